@@ -1,0 +1,1 @@
+//! Inspects, heals and upgrades databases on Kubernetes, member by member.

@@ -1,0 +1,1 @@
+//! The work queue, leader election, ownership and reporting that Kubernetes operators share.

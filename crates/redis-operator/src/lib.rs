@@ -1,0 +1,1 @@
+//! Runs replicated Redis on Kubernetes and fails it over without Sentinel.

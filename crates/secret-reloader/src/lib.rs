@@ -1,0 +1,1 @@
+//! Rolls Kubernetes workloads when their secrets change.

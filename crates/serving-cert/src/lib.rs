@@ -1,0 +1,1 @@
+//! Gives Kubernetes Services TLS certificates and renews them.

@@ -1,0 +1,1 @@
+//! Runs highly available Vault on Kubernetes.

@@ -1,0 +1,1 @@
+//! Tests, demo, soak and benchmarks of db-inspector on a real cluster.

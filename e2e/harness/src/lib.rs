@@ -1,0 +1,1 @@
+//! What the cluster tests, the demo, the soak and the benchmarks share.

@@ -1,0 +1,1 @@
+//! Tests, demo, soak and benchmarks of redis-operator on a real cluster.

@@ -1,0 +1,1 @@
+//! Tests, demo, soak and benchmarks of secret-reloader on a real cluster.

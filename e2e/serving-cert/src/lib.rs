@@ -1,0 +1,1 @@
+//! Tests, demo, soak and benchmarks of serving-cert on a real cluster.

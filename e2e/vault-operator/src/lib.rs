@@ -1,0 +1,1 @@
+//! Tests, demo, soak and benchmarks of vault-operator on a real cluster.
