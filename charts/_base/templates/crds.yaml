@@ -1,0 +1,13 @@
+{{- if .Values.crds.enabled }}
+{{- range $text := .Files.Get "crds.yaml" | splitList "\n---\n" }}
+{{- with $crd := fromYaml $text }}
+{{- $annotations := deepCopy $.Values.crds.annotations }}
+{{- if $.Values.crds.keep }}
+{{- $_ := set $annotations "helm.sh/resource-policy" "keep" }}
+{{- end }}
+{{- $metadata := dict "labels" (include "base.labels" $ | fromYaml) "annotations" $annotations }}
+---
+{{ merge $crd (dict "metadata" $metadata) | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}

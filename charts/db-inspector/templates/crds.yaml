@@ -1,0 +1,14 @@
+{{- /* Written by `cargo xtask gen-charts` from charts/_base. Do not edit. */ -}}
+{{- if .Values.crds.enabled }}
+{{- range $text := .Files.Get "crds.yaml" | splitList "\n---\n" }}
+{{- with $crd := fromYaml $text }}
+{{- $annotations := deepCopy $.Values.crds.annotations }}
+{{- if $.Values.crds.keep }}
+{{- $_ := set $annotations "helm.sh/resource-policy" "keep" }}
+{{- end }}
+{{- $metadata := dict "labels" (include "base.labels" $ | fromYaml) "annotations" $annotations }}
+---
+{{ merge $crd (dict "metadata" $metadata) | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,3 @@
+{{/* What the operator may do in the namespaces that it watches. */}}
+{{- define "operator.namespacedRules" }}
+{{- end }}
