@@ -1,1 +1,52 @@
 //! What the cluster tests, the demo, the soak and the benchmarks share.
+//!
+//! A test gets a throwaway [`Namespace`], installs an [`Operator`] into it from its chart and image,
+//! and waits for conditions with [`eventually`]:
+//!
+//! ```no_run
+//! # use serde_json::json;
+//! # async fn example() -> anyhow::Result<()> {
+//! e2e_harness::test("issues", async |ns| {
+//!     let operator = ns.install("serving-cert", json!({})).await?;
+//!     ns.apply_file(e2e_harness::example("serving-cert/service.yaml")).await?;
+//!     ns.wait_event("Service", "web", "Issued").await?;
+//!     operator.assert_quiet(1).await
+//! })
+//! .await
+//! # }
+//! ```
+//!
+//! Nothing here connects to a cluster that `cargo xtask` has not marked as disposable.
+
+mod cluster;
+mod crds;
+mod dump;
+mod footprint;
+mod kill;
+mod manifests;
+mod metrics;
+mod namespace;
+pub mod nodes;
+mod operator;
+mod paths;
+mod pods;
+mod process;
+pub mod programs;
+mod quiet;
+mod reach;
+mod status;
+mod story;
+mod wait;
+
+pub use cluster::Cluster;
+pub use manifests::documents;
+pub use metrics::Metrics;
+pub use namespace::{Namespace, test};
+pub use operator::Operator;
+pub use paths::{example, examples, samples};
+pub use pods::{TOOLBOX, is_ready, restricted_pod};
+pub use process::Output;
+pub use reach::Target;
+pub use status::{condition, wait_condition, wait_gone};
+pub use story::Story;
+pub use wait::{DEADLINE, eventually, eventually_within};

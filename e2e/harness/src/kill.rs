@@ -1,0 +1,76 @@
+//! Kills an operator as the kernel would.
+//!
+//! Deleting a pod always sends SIGTERM first, and the image has no shell. So the signal comes from an
+//! ephemeral container in the pod's own process namespace, which works on any cluster.
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DeleteParams, Patch, PatchParams};
+use serde_json::json;
+
+use crate::operator::{CONTAINER, restarts};
+use crate::pods::restricted_context;
+use crate::{Operator, TOOLBOX, eventually};
+
+const KILLER: &str = "killer";
+
+/// The user of the operators' images. Only a process of the same user may send the signal.
+const OPERATOR_USER: u32 = 65532;
+
+impl Operator {
+    /// Does the slow part of [`Self::kill`] ahead, for a test that aims at a certain moment.
+    /// Returns the leader's name.
+    pub async fn prepare_kill(&self) -> Result<String> {
+        let pod = self.leader().await?;
+        let container = json!({
+            "name": KILLER,
+            "image": TOOLBOX,
+            "command": ["sleep", "86400"],
+            "securityContext": restricted_context(OPERATOR_USER),
+        });
+        let patch = Patch::Strategic(json!({ "spec": { "ephemeralContainers": [container] } }));
+        self.namespace()
+            .api::<Pod>()
+            .patch_ephemeral_containers(&pod, &PatchParams::default(), &patch)
+            .await?;
+        eventually("the container that sends the signal", async || {
+            self.namespace().exec_in(&pod, KILLER, &["true"]).await
+        })
+        .await?;
+        Ok(pod)
+    }
+
+    /// Sends SIGKILL to the leader, waits until Kubernetes has seen it die, and returns its name.
+    ///
+    /// The operator comes back by itself; [`Self::wait_ready`] waits for that.
+    pub async fn kill(&self) -> Result<String> {
+        let pods = self.namespace().api::<Pod>();
+        let name = self.prepare_kill().await?;
+        let before = pods.get(&name).await?;
+        let script = format!("kill -KILL $(pidof {})", self.name());
+        self.namespace().exec_in(&name, KILLER, &["sh", "-c", &script]).await?;
+        eventually("the kubelet to see the operator die", async || {
+            let pod = pods.get(&name).await?;
+            ensure!(
+                restarts(&pod) > restarts(&before) || !is_running(&pod),
+                "it still counts as running"
+            );
+            Ok(())
+        })
+        .await?;
+        self.log().await?;
+        // From the second death on the kubelet would wait ever longer to restart it.
+        if restarts(&before) > 0 {
+            pods.delete(&name, &DeleteParams::default()).await?;
+        }
+        Ok(name)
+    }
+}
+
+fn is_running(pod: &Pod) -> bool {
+    let mut containers =
+        pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
+    containers.any(|it| {
+        it.name == CONTAINER && it.state.as_ref().is_some_and(|state| state.running.is_some())
+    })
+}

@@ -1,0 +1,62 @@
+//! Stops and cuts off nodes of xtask's own cluster.
+//!
+//! This disturbs every other test, so use it only in a module named `exclusive`, or in the soak.
+
+use std::env;
+use std::panic::{AssertUnwindSafe, resume_unwind};
+
+use anyhow::{Context, Result, ensure};
+use futures::FutureExt;
+use k8s_openapi::api::core::v1::Node;
+use kube::Api;
+
+use crate::{Cluster, condition, eventually, process};
+
+/// Names the xtask binary, and is set only inside xtask's own cluster.
+const XTASK: &str = "DECKHAND_XTASK";
+
+/// Whether this process runs in the network of xtask's own cluster.
+pub(crate) fn are_ours() -> bool {
+    env::var_os(XTASK).is_some()
+}
+
+/// Runs `body` while a node is powered off. The node is Ready again afterwards, whatever happened.
+pub async fn while_stopped<T>(
+    cluster: &Cluster,
+    node: &str,
+    body: impl AsyncFnOnce() -> Result<T>,
+) -> Result<T> {
+    during(cluster, node, ["stop", "start"], body).await
+}
+
+/// Runs `body` while a node runs but has no network. The node is Ready again afterwards, whatever happened.
+pub async fn while_cut_off<T>(
+    cluster: &Cluster,
+    node: &str,
+    body: impl AsyncFnOnce() -> Result<T>,
+) -> Result<T> {
+    during(cluster, node, ["cut", "heal"], body).await
+}
+
+async fn during<T>(
+    cluster: &Cluster,
+    node: &str,
+    [fault, repair]: [&str; 2],
+    body: impl AsyncFnOnce() -> Result<T>,
+) -> Result<T> {
+    let xtask = env::var_os(XTASK)
+        .context("only the nodes of `cargo xtask cluster up` can be stopped or cut off")?;
+    let order = async |verb| {
+        process::run(&xtask, &["cluster", "node", verb, node], "").await?.into_stdout()
+    };
+    order(fault).await?;
+    let outcome = AssertUnwindSafe(body()).catch_unwind().await;
+    order(repair).await?;
+    eventually(&format!("{node} to be Ready"), async || {
+        let ready = condition(&Api::<Node>::all(cluster.client()).get(node).await?, "Ready");
+        ensure!(ready.as_ref().is_some_and(|ready| ready.status == "True"), "{ready:?}");
+        Ok(())
+    })
+    .await?;
+    outcome.unwrap_or_else(|panic| resume_unwind(panic))
+}
