@@ -1,0 +1,88 @@
+//! Calls Cargo so that no call makes another one compile again.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde::Deserialize;
+
+use crate::{process, workspace};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Profile {
+    /// Quick to build
+    Dev,
+    /// Small and fast
+    Release,
+}
+
+/// `cargo`, at the top of the repository.
+pub fn command() -> Command {
+    tool(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+/// A program that calls Cargo, at the top of the repository.
+pub fn tool(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(workspace::root()).env("CARGO_TARGET_DIR", workspace::target_dir());
+    // `cargo run` set these for xtask. Build scripts watch them, and would run again.
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// The option that selects `package`, among others if that keeps the dependencies' features the same.
+pub fn selection_with(package: &str) -> String {
+    if env::var_os("CARGO_RESOLVER_FEATURE_UNIFICATION").is_some_and(|it| it == "workspace") {
+        format!("--package={package}")
+    } else {
+        "--workspace".to_owned()
+    }
+}
+
+/// Builds binaries, and returns their paths in the same order.
+pub fn build(binaries: &[impl AsRef<str>], profile: Profile) -> Result<Vec<PathBuf>> {
+    // Without a name Cargo would build everything.
+    if binaries.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut cargo = command();
+    cargo.args(["build", "--message-format=json-render-diagnostics"]);
+    // The selected packages decide the dependencies' features, so the selection never varies.
+    match profile {
+        Profile::Dev => cargo.arg("--workspace"),
+        // What only the tests need stays out of a release.
+        Profile::Release => cargo
+            .arg("--release")
+            .args(workspace::OPERATORS.map(|it| format!("--package={}", it.name))),
+    };
+    cargo.args(binaries.iter().map(|binary| format!("--bin={}", binary.as_ref())));
+    let messages = tempfile::NamedTempFile::new()?;
+    process::run(cargo.stdout(messages.reopen()?))?;
+
+    let built = executables(messages.path())?;
+    let find = |name: &str| built.iter().find(|path| path.ends_with(name)).cloned();
+    binaries
+        .iter()
+        .map(|name| find(name.as_ref()).with_context(|| format!("{} was not built", name.as_ref())))
+        .collect()
+}
+
+fn executables(messages: &Path) -> Result<Vec<PathBuf>> {
+    #[derive(Deserialize)]
+    struct Message {
+        executable: Option<PathBuf>,
+    }
+    let lines = BufReader::new(File::open(messages)?).lines().map_while(Result::ok);
+    Ok(lines.filter_map(|line| serde_json::from_str::<Message>(&line).ok()?.executable).collect())
+}

@@ -1,0 +1,66 @@
+//! `e2e`: the quick loop while working on one operator.
+
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use clap::ValueEnum;
+use clap::builder::PossibleValuesParser;
+
+use crate::cargo::Profile;
+use crate::nextest::{EXCLUSIVE, Tests};
+use crate::testbed::{Disposable, Testbed};
+use crate::workspace::{self, OPERATORS, Operator};
+use crate::{demo, images, process};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The operator whose image is built and loaded and whose tests run, or `cluster` or
+    /// `harness` for the tests of those
+    #[arg(value_parser = suites())]
+    name: String,
+    /// Run only the tests whose names contain one of these
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
+    /// Also run the tests in `exclusive`, which disturb the whole cluster
+    #[arg(long)]
+    exclusive: bool,
+    /// Call no compiler: use the tests and the image of the last run. Charts and examples are read anew
+    #[arg(long)]
+    no_build: bool,
+    /// Further options for `cargo nextest run`, such as --no-capture
+    #[arg(last = true)]
+    nextest: Vec<String>,
+    #[command(flatten)]
+    disposable: Disposable,
+}
+
+fn suites() -> PossibleValuesParser {
+    PossibleValuesParser::new(OPERATORS.iter().map(|it| it.name).chain(["cluster", "harness"]))
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let testbed = args.disposable.open()?.map_or_else(Testbed::running, Ok)?;
+    let package = format!("e2e-{}", args.name);
+    let named = Operator::from_str(&args.name, false).ok();
+    let operators = workspace::with_used(named.as_slice());
+    let (reused, built): (Vec<_>, Vec<_>) = operators.iter().partition(|&&operator| {
+        (args.no_build || Some(operator) != named) && images::archive(operator).exists()
+    });
+
+    // The nodes unpack the images while the tests compile.
+    let tests = thread::scope(|scope| {
+        let provided = scope.spawn(|| {
+            testbed.provide(&built, Profile::Dev)?;
+            testbed.provide_as_built(&reused)?;
+            demo::remove(&testbed, &operators)
+        });
+        let tests = if args.no_build { Tests::as_built(&package) } else { Tests::of(&package) };
+        provided.join().map_err(|_| anyhow!("a thread panicked"))?.and(tests)
+    })?;
+
+    let mut selection = format!("package(={package})");
+    if !args.exclusive {
+        selection += &format!(" and not {EXCLUSIVE}");
+    }
+    process::run(tests.on(&testbed, &selection).args(&args.filters).args(&args.nextest))
+}

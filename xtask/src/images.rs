@@ -1,0 +1,139 @@
+//! `images`: one static binary on an empty base, written as an OCI archive with no container engine.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo::{self, Profile};
+use crate::oci::{Image, Layer};
+use crate::testbed::Testbed;
+use crate::workspace::{self, Operator, VERSION};
+use crate::{process, tools};
+
+/// Numeric, because the kubelet cannot check `runAsNonRoot` against a name.
+const USER: &str = "65532:65532";
+
+const PROGRAMS: &str = "/usr/local/bin";
+const PUBLIC_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How the operators are built
+    #[arg(long, default_value = "release")]
+    profile: Profile,
+    /// Also load them into the running cluster
+    #[arg(long)]
+    load: bool,
+    /// The operators [default: all]
+    #[arg(value_name = "NAME")]
+    operators: Vec<Operator>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let operators = workspace::or_all(&args.operators);
+    if args.load {
+        Testbed::running()?.provide(&operators, args.profile)
+    } else {
+        build(&operators, args.profile).map(drop)
+    }
+}
+
+/// Where the archives go.
+pub fn folder() -> PathBuf {
+    workspace::target_dir().join("images")
+}
+
+/// Where an operator's archive goes.
+pub fn archive(operator: Operator) -> PathBuf {
+    folder().join(format!("{}.tar", operator.name))
+}
+
+/// Builds the operators and returns their archives.
+pub fn build(operators: &[Operator], profile: Profile) -> Result<Vec<PathBuf>> {
+    let names: Vec<_> = operators.iter().map(|operator| operator.name).collect();
+    let binaries = cargo::build(&names, profile)?;
+    fs::create_dir_all(folder())?;
+    operators
+        .iter()
+        .zip(binaries)
+        .map(|(operator, binary)| write(*operator, &binary, profile))
+        .collect()
+}
+
+fn write(operator: Operator, binary: &Path, profile: Profile) -> Result<PathBuf> {
+    let name = operator.name;
+    let content = match profile {
+        Profile::Dev => stripped(binary)?,
+        Profile::Release => fs::read(binary)?,
+    };
+    let needs_loader = needs_loader(&content).with_context(|| {
+        format!("{name} is not a 64-bit Linux program: on this system, build the images from the Dockerfile")
+    })?;
+    ensure!(
+        !needs_loader,
+        "{name} is not static: RUSTFLAGS replaces the flags in .cargo/config.toml, so unset it"
+    );
+
+    let program = format!("{PROGRAMS}/{name}");
+    let mut layer = Layer::default();
+    layer.bytes(&program, 0o755, content);
+    if operator.public_roots {
+        layer.file(PUBLIC_ROOTS, 0o644, &tools::ca_bundle()?);
+    }
+    let tag = format!("localhost/deckhand/{name}:{VERSION}");
+    let labels = [("title", name), ("version", VERSION), ("licenses", env!("CARGO_PKG_LICENSE"))];
+    let image = Image {
+        names: vec![tag.clone()],
+        entrypoint: vec![program],
+        env: vec![format!("PATH={PROGRAMS}")],
+        user: Some(USER.to_owned()),
+        labels: labels
+            .map(|(key, value)| (format!("org.opencontainers.image.{key}"), value.to_owned()))
+            .into(),
+        layers: vec![layer],
+        ..Image::default()
+    };
+    let archive = archive(operator);
+    image.write(&archive)?;
+    let megabytes = fs::metadata(&archive)?.len().div_ceil(1_000_000);
+    println!("{tag}: {} ({megabytes} MB)", workspace::relative(&archive).display());
+    Ok(archive)
+}
+
+/// Symbols are half of an unoptimised binary, and every node has to unpack it.
+fn stripped(binary: &Path) -> Result<Vec<u8>> {
+    let scratch = tempfile::tempdir()?;
+    let copy = scratch.path().join("stripped");
+    process::run(Command::new("strip").arg("-o").arg(&copy).arg(binary))?;
+    Ok(fs::read(copy)?)
+}
+
+/// Whether a 64-bit little-endian ELF file names a dynamic loader. `None` for any other file.
+fn needs_loader(elf: &[u8]) -> Option<bool> {
+    const INTERPRETER: usize = 3;
+    let number = |offset: usize, size: usize| {
+        let bytes = elf.get(offset..offset.checked_add(size)?)?;
+        Some(bytes.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte)))
+    };
+    elf.starts_with(b"\x7fELF\x02\x01").then_some(())?;
+    let (headers, size, count) = (number(0x20, 8)?, number(0x36, 2)?, number(0x38, 2)?);
+    (0..count).try_fold(false, |found, index| {
+        Some(found || number(headers + index * size, 4)? == INTERPRETER)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn static_and_dynamic_programs_are_told_apart() {
+        let this_test = fs::read(std::env::current_exe().unwrap()).unwrap();
+        assert_eq!(needs_loader(&this_test), Some(false));
+        assert_eq!(needs_loader(&fs::read(env!("CARGO")).unwrap()), Some(true));
+        assert_eq!(needs_loader(&this_test[..64]), None);
+        assert_eq!(needs_loader(b"#!/bin/sh"), None);
+    }
+}
