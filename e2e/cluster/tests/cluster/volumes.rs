@@ -1,0 +1,35 @@
+//! The default StorageClass.
+
+use anyhow::{Context, Result, ensure};
+use e2e_harness::{eventually, test, wait_gone};
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
+use kube::Api;
+
+use crate::fixtures::{claim, path_from, wait_starts, web_and_client, web_server_on};
+
+#[tokio::test]
+async fn a_volume_is_provisioned_outlives_its_pod_grows_and_is_reclaimed() -> Result<()> {
+    test("volume", async |ns| {
+        web_and_client(ns, "node3", "node3").await?;
+        ns.kubectl(&["delete", "pod", "web"]).await?;
+        ns.run_pod("web", web_server_on("node3")).await?;
+        wait_starts(ns, "web", 2).await?;
+
+        ns.apply(claim("2Gi")).await?;
+        let volume = eventually("the claim to grow", async || {
+            let claim = ns.api::<PersistentVolumeClaim>().get("data").await?;
+            let capacity = claim.status.and_then(|status| status.capacity).unwrap_or_default();
+            ensure!(capacity.get("storage").is_some_and(|size| size.0 == "2Gi"), "{capacity:?}");
+            claim.spec.and_then(|spec| spec.volume_name).context("it has no volume")
+        })
+        .await?;
+
+        let folder = path_from("DECKHAND_CLUSTER_DIR")?.join("node3/lib/volumes").join(&volume);
+        assert!(folder.join("starts").exists());
+        ns.kubectl(&["delete", "pod/web", "pvc/data"]).await?;
+        wait_gone(&Api::<PersistentVolume>::all(ns.client()), &volume).await?;
+        assert!(!folder.exists());
+        Ok(())
+    })
+    .await
+}

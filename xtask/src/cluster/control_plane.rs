@@ -1,0 +1,84 @@
+//! etcd, the API server, the controllers, the scheduler and DNS, with their settings. Paths are within the state folder.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::network::{GATEWAY, SERVICE_RANGE};
+use super::pki::{CONTEXT, FRONT_PROXY, KUBECONFIG};
+use super::{supervise, wait};
+use crate::tools::output;
+
+/// Not etcd's usual ports, which stay free for tests that run one on the cluster's network.
+const ETCD: &str = "http://127.0.0.1:23790";
+const ETCD_PEER: &str = "http://127.0.0.1:23800";
+
+/// Starts everything, and returns once the API server is ready.
+pub fn start() -> Result<()> {
+    // No cluster outlives the machine, so fsync would protect nothing. A lone member need not fear a slow heartbeat.
+    let etcd = format!(
+        "--data-dir=etcd --unsafe-no-fsync --logger=zap --log-level=warn --snapshot-count=10000 \
+         --listen-client-urls={ETCD} --advertise-client-urls={ETCD} --listen-peer-urls={ETCD_PEER}"
+    );
+    supervise::start("etcd", "etcd", &etcd);
+    supervise::start("kube-apiserver", "kube-apiserver", &api_server_arguments());
+    wait::until("the API server", || {
+        Ok(output(Command::new("kubectl").args(["get", "--raw=/readyz"])).is_ok())
+    })?;
+
+    let client = format!(
+        "--kubeconfig={KUBECONFIG} --leader-elect=false --secure-port=0 --kube-api-qps=200 --kube-api-burst=400"
+    );
+    let controllers = format!(
+        "{client} --service-account-private-key-file=pki/service-accounts.key --root-ca-file=pki/ca.crt \
+         --flex-volume-plugin-dir=/tmp/volume-plugins --feature-gates=WatchListClient=false"
+    );
+    supervise::start("kube-controller-manager", "kube-controller-manager", &controllers);
+    supervise::start("kube-scheduler", "kube-scheduler", &client);
+    fs::write("Corefile", corefile())?;
+    supervise::start("coredns", "coredns", "-conf Corefile");
+    Ok(())
+}
+
+/// `OwnerReferencesPermissionEnforcement` is on as in OpenShift, so that a chart that lacks those rights fails a test.
+/// The features that are off need progress reports, which this etcd is too old to give: watches would time out.
+fn api_server_arguments() -> String {
+    format!(
+        "--etcd-servers={ETCD} --advertise-address={GATEWAY} --service-cluster-ip-range={SERVICE_RANGE} \
+         --tls-cert-file=pki/apiserver.crt --tls-private-key-file=pki/apiserver.key --client-ca-file=pki/ca.crt \
+         --authorization-mode=RBAC --enable-admission-plugins=OwnerReferencesPermissionEnforcement --allow-privileged \
+         --service-account-issuer=https://kubernetes.default.svc.cluster.local \
+         --service-account-key-file=pki/service-accounts.key \
+         --service-account-signing-key-file=pki/service-accounts.key \
+         --kubelet-preferred-address-types=InternalIP \
+         --kubelet-client-certificate=pki/admin.crt --kubelet-client-key=pki/admin.key \
+         --proxy-client-cert-file=pki/{FRONT_PROXY}.crt --proxy-client-key-file=pki/{FRONT_PROXY}.key \
+         --requestheader-client-ca-file=pki/front-proxy-ca.crt --requestheader-allowed-names={FRONT_PROXY} \
+         --requestheader-username-headers=X-Remote-User --requestheader-group-headers=X-Remote-Group \
+         --requestheader-extra-headers-prefix=X-Remote-Extra- \
+         --feature-gates=WatchList=false,SizeBasedListCostEstimate=false"
+    )
+}
+
+/// Nothing is cached. A name outside the cluster does not exist, so that an image pull fails at once.
+fn corefile() -> String {
+    format!(
+        "cluster.local in-addr.arpa ip6.arpa {{
+  bind {GATEWAY}
+  errors
+  kubernetes {{
+    kubeconfig {KUBECONFIG} {CONTEXT}
+    pods insecure
+    ttl 1
+  }}
+}}
+. {{
+  bind {GATEWAY}
+  template ANY ANY {{
+    rcode NXDOMAIN
+  }}
+}}
+"
+    )
+}

@@ -1,0 +1,133 @@
+//! The pinned programs and server images that the cluster and the tests use.
+//!
+//! They come from conda-forge and Debian into a cache folder, and nothing is installed. They are fetched in groups, so
+//! that someone who brings a cluster of their own gets no part of ours.
+
+pub mod cache;
+mod conda;
+mod debian;
+mod layers;
+mod servers;
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use self::conda::Environment;
+use self::debian::Packages;
+pub use self::servers::server_images;
+
+const CLIENT: Environment = Environment {
+    name: "client",
+    packages: &[
+        "kubernetes-client=1.34.3",
+        "kubernetes-helm=4.2.0",
+        "cargo-nextest=0.9.132",
+        "openssl=3.6.5",
+        "curl=8.23.0",
+        "ca-certificates=2026.10.18",
+    ],
+    exposed: &["kubectl", "helm", "cargo-nextest", "openssl", "curl"],
+};
+
+const KUBERNETES: Environment = Environment {
+    name: "kubernetes",
+    packages: &[
+        "kubernetes-server=1.34.3",
+        "kubernetes-node=1.34.3",
+        "kubernetes-client=1.34.3",
+        "etcd=3.4.16",
+        "coredns=1.8.4",
+    ],
+    exposed: &[],
+};
+
+const NODE_SYSTEM: Packages = Packages {
+    name: "node-system",
+    packages: &[
+        "catatonit",
+        "conntrack",
+        "containerd",
+        "containernetworking-plugins",
+        "iproute2",
+        "iptables",
+        "mount",
+        "netbase",
+        "runc",
+    ],
+};
+
+/// The programs that talk to a cluster: kubectl, helm, cargo-nextest, openssl and curl.
+#[derive(Clone, Debug)]
+pub struct Client {
+    programs: PathBuf,
+}
+
+impl Client {
+    /// Fetches them unless they are cached. Needs neither root nor apt.
+    pub fn ensure() -> Result<Self> {
+        Ok(Self { programs: CLIENT.ensure()?.join(conda::EXPOSED) })
+    }
+
+    /// This process's `PATH`, with these programs first.
+    pub fn path_variable(&self) -> OsString {
+        let mut path = self.programs.clone().into_os_string();
+        if let Some(inherited) = env::var_os("PATH") {
+            path.push(":");
+            path.push(inherited);
+        }
+        path
+    }
+}
+
+/// What the cluster itself is made of.
+#[derive(Debug)]
+pub struct Cluster {
+    /// A folder whose `bin` holds Kubernetes, etcd and CoreDNS.
+    pub kubernetes: PathBuf,
+    /// A small Debian root with the container runtime, the network tools and every library that they load.
+    pub system: PathBuf,
+}
+
+impl Cluster {
+    /// Fetches both unless they are cached.
+    pub fn ensure() -> Result<Self> {
+        Ok(Self { kubernetes: KUBERNETES.ensure()?, system: NODE_SYSTEM.ensure()? })
+    }
+
+    /// What has to be installed before the cluster's tools and images can be fetched.
+    pub fn missing() -> Vec<String> {
+        let mut environments = [&CLIENT, &KUBERNETES].into_iter().chain(servers::ENVIRONMENTS);
+        let mut missing = Vec::new();
+        if !environments.all(Environment::is_cached) {
+            missing.extend(conda::missing());
+        }
+        if !(NODE_SYSTEM.is_cached() && servers::DEBIAN.is_cached()) {
+            missing.extend(debian::missing());
+        }
+        missing
+    }
+}
+
+/// Mozilla's root certificates, as one PEM file.
+pub fn ca_bundle() -> Result<PathBuf> {
+    Ok(CLIENT.ensure()?.join("ssl/cacert.pem"))
+}
+
+/// Runs a program to its end and returns what it printed. A failure carries the program's own complaint.
+pub fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output =
+        command.stderr(Stdio::piped()).output().with_context(|| format!("cannot run {program}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{program} failed ({}): {}", output.status, complaint.trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn is_installed(program: &str) -> bool {
+    env::var_os("PATH")
+        .is_some_and(|path| env::split_paths(&path).any(|folder| folder.join(program).is_file()))
+}

@@ -1,0 +1,228 @@
+//! Images of real servers under the official names, with the official entrypoints, paths and accounts, so that
+//! manifests written for those run unchanged where no registry can be reached.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::cache::Entry;
+use super::conda::Environment;
+use super::debian::Packages;
+use super::layers::{Debian, add_account};
+use crate::oci::{Image, Layer};
+
+const VAULT_1: Environment =
+    Environment { name: "vault", packages: &["vault=1.21.4"], exposed: &[] };
+const VAULT_2: Environment =
+    Environment { name: "vault", packages: &["vault=2.0.1"], exposed: &[] };
+const REDIS_6: Environment =
+    Environment { name: "redis", packages: &["redis-server=6.2.6"], exposed: &[] };
+const REDIS_7: Environment =
+    Environment { name: "redis", packages: &["redis-server=7.4.7"], exposed: &[] };
+const REDIS_8: Environment =
+    Environment { name: "redis", packages: &["redis-server=8.8.0"], exposed: &[] };
+const VALKEY: Environment =
+    Environment { name: "valkey", packages: &["valkey-server=9.1.0"], exposed: &[] };
+const ETCD: Environment = Environment { name: "etcd", packages: &["etcd=3.4.16"], exposed: &[] };
+
+pub const ENVIRONMENTS: [&Environment; 7] =
+    [&VAULT_1, &VAULT_2, &REDIS_6, &REDIS_7, &REDIS_8, &VALKEY, &ETCD];
+
+pub const DEBIAN: Packages = Packages {
+    name: "image-system",
+    packages: &[
+        "busybox-static",
+        "curl",
+        "dumb-init",
+        "etcd-client",
+        "etcd-server",
+        "gosu",
+        "jq",
+        "openssl",
+        "prometheus-redis-exporter",
+        "redis-tools",
+    ],
+};
+
+const ENTRYPOINT: &str = "/usr/local/bin/docker-entrypoint.sh";
+
+const VAULT_ENTRYPOINT: &str = r#"#!/usr/bin/dumb-init /bin/sh
+set -e
+[ -z "$VAULT_LOCAL_CONFIG" ] || printf '%s\n' "$VAULT_LOCAL_CONFIG" >/vault/config/local.json
+[ "$1" != vault ] || shift
+case "$1" in
+  server)
+    shift
+    set -- server -config=/vault/config "-dev-root-token-id=$VAULT_DEV_ROOT_TOKEN_ID" \
+      "-dev-listen-address=${VAULT_DEV_LISTEN_ADDRESS:-0.0.0.0:8200}" "$@" ;;
+  -* | version) ;;
+  *) ! command -v "$1" >/dev/null || exec "$@" ;;
+esac
+[ "$(id -u)" = 0 ] || exec vault "$@"
+[ -n "$SKIP_CHOWN" ] || chown -R vault:vault /vault/config /vault/file /vault/logs || true
+exec gosu vault vault "$@"
+"#;
+
+/// `FLAVOR` stands for `redis` or `valkey`.
+const REDIS_ENTRYPOINT: &str = r#"#!/bin/sh
+set -e
+case "$1" in -* | *.conf) set -- FLAVOR-server "$@" ;; esac
+[ "$1:$(id -u)" = FLAVOR-server:0 ] || exec "$@"
+chown -R FLAVOR .
+exec gosu FLAVOR "$@"
+"#;
+
+/// The archives of all server images and of the toolbox, built unless they are cached. Needs no root.
+pub fn server_images() -> Result<Vec<PathBuf>> {
+    let debian = Debian { root: DEBIAN.ensure()? };
+    let images = [
+        vault(&debian, &VAULT_1, "1.21.4")?,
+        vault(&debian, &VAULT_2, "2.0.1")?,
+        redis(&debian, &REDIS_6, "docker.io/library/redis", &["6.2.6", "6", "6-alpine"], 1000)?,
+        redis(&debian, &REDIS_7, "docker.io/library/redis", &["7.4.7", "7"], 999)?,
+        redis(&debian, &REDIS_8, "docker.io/library/redis", &["8.8.0", "8"], 999)?,
+        redis(&debian, &VALKEY, "docker.io/valkey/valkey", &["9.1.0", "9"], 999)?,
+        redis_exporter(&debian)?,
+        etcd(&debian, ETCD.ensure()?.join("bin"), "v3.4.16"),
+        etcd(&debian, debian.root.join("usr/bin"), "v3.4.23"),
+        toolbox(&debian)?,
+    ];
+    images.iter().map(cached_archive).collect()
+}
+
+fn cached_archive(image: &Image) -> Result<PathBuf> {
+    let name = image.names.first().context("an image has no name")?;
+    let short_name = name.rsplit('/').next().unwrap_or(name).replace(':', "-");
+    let file = format!("{short_name}.tar");
+    // An image names its files by their paths in other entries, so it changes whenever they do.
+    let entry = Entry::new(&format!("image-{short_name}"), image)?;
+    Ok(entry
+        .ensure(&format!("Building the image {name}"), |folder, _| {
+            image.write(&folder.join(&file))
+        })?
+        .join(&file))
+}
+
+/// An image whose first tag is the true version.
+fn image(repository: &str, tags: &[&str], layers: Vec<Layer>) -> Image {
+    let version =
+        tags.first().map(|tag| ("org.opencontainers.image.version".to_owned(), (*tag).to_owned()));
+    Image {
+        names: tags.iter().map(|tag| format!("{repository}:{tag}")).collect(),
+        env: vec!["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin".into()],
+        labels: BTreeMap::from_iter(version),
+        layers,
+        ..Image::default()
+    }
+}
+
+fn vault(debian: &Debian, environment: &Environment, version: &str) -> Result<Image> {
+    let account = (100, 1000);
+    let mut layer = Layer::default();
+    layer.file("/bin/vault", 0o755, &environment.ensure()?.join("bin/vault"));
+    debian.add_program(&mut layer, "/usr/bin/dumb-init", &debian.root.join("usr/bin/dumb-init"))?;
+    layer.file("/usr/sbin/gosu", 0o755, &debian.root.join("usr/sbin/gosu"));
+    layer.bytes(ENTRYPOINT, 0o755, VAULT_ENTRYPOINT);
+    add_account(&mut layer, "vault", account);
+    for folder in ["/vault", "/vault/config", "/vault/file", "/vault/logs"] {
+        layer.dir(folder, 0o755, account);
+    }
+    Ok(Image {
+        entrypoint: vec!["docker-entrypoint.sh".into()],
+        cmd: vec!["server".into(), "-dev".into()],
+        ..image(
+            "docker.io/hashicorp/vault",
+            &[version],
+            vec![debian.base(), debian.shell()?, layer],
+        )
+    })
+}
+
+/// Redis or Valkey. The group is 1000 in the images based on Alpine and 999 in those based on Debian.
+fn redis(
+    debian: &Debian,
+    environment: &Environment,
+    repository: &str,
+    tags: &[&str],
+    gid: u64,
+) -> Result<Image> {
+    let (flavor, programs) = (environment.name, environment.ensure()?.join("bin"));
+    let mut layer = Layer::default();
+    for program in ["server", "cli", "benchmark"].map(|program| format!("{flavor}-{program}")) {
+        debian.add_program(
+            &mut layer,
+            &format!("/usr/local/bin/{program}"),
+            &programs.join(&program),
+        )?;
+    }
+    for alias in ["check-aof", "check-rdb", "sentinel"] {
+        layer.symlink(&format!("/usr/local/bin/{flavor}-{alias}"), &format!("{flavor}-server"));
+    }
+    if flavor == "valkey" {
+        for alias in ["benchmark", "check-aof", "check-rdb", "cli", "sentinel", "server"] {
+            layer.symlink(&format!("/usr/local/bin/redis-{alias}"), &format!("valkey-{alias}"));
+        }
+    }
+    layer.file("/usr/sbin/gosu", 0o755, &debian.root.join("usr/sbin/gosu"));
+    layer.bytes(ENTRYPOINT, 0o755, REDIS_ENTRYPOINT.replace("FLAVOR", flavor));
+    add_account(&mut layer, flavor, (999, gid));
+    layer.dir("/data", 0o755, (999, gid));
+    Ok(Image {
+        entrypoint: vec!["docker-entrypoint.sh".into()],
+        cmd: vec![format!("{flavor}-server")],
+        working_dir: Some("/data".into()),
+        ..image(repository, tags, vec![debian.base(), debian.shell()?, layer])
+    })
+}
+
+/// No package has v1.11.1, which the Go operator's sample names, so that tag is an alias.
+fn redis_exporter(debian: &Debian) -> Result<Image> {
+    let mut layer = Layer::default();
+    debian.add_program(
+        &mut layer,
+        "/redis_exporter",
+        &debian.root.join("usr/bin/prometheus-redis-exporter"),
+    )?;
+    Ok(Image {
+        entrypoint: vec!["/redis_exporter".into()],
+        user: Some("59000:59000".into()),
+        ..image(
+            "docker.io/oliver006/redis_exporter",
+            &["v1.45.0", "v1.11.1"],
+            vec![debian.base(), layer],
+        )
+    })
+}
+
+/// With no shell, like the official images from 3.4.23 on.
+fn etcd(debian: &Debian, programs: PathBuf, tag: &str) -> Image {
+    let mut layer = Layer::default();
+    for program in ["etcd", "etcdctl"] {
+        layer.file(&format!("/usr/local/bin/{program}"), 0o755, &programs.join(program));
+    }
+    for folder in ["/var/etcd", "/var/lib/etcd"] {
+        layer.dir(folder, 0o755, (0, 0));
+    }
+    Image {
+        cmd: vec!["/usr/local/bin/etcd".into()],
+        ..image("quay.io/coreos/etcd", &[tag], vec![debian.base(), layer])
+    }
+}
+
+/// A workload for tests, which runs as any user and by default sleeps until it is told to stop.
+fn toolbox(debian: &Debian) -> Result<Image> {
+    let mut layer = Layer::default();
+    for program in ["curl", "dumb-init", "etcdctl", "jq", "openssl", "redis-benchmark", "redis-cli"]
+    {
+        let source = debian.root.join("usr/bin").join(program);
+        debian.add_program(&mut layer, &format!("/usr/bin/{program}"), &source)?;
+    }
+    layer.file("/usr/lib/ssl/openssl.cnf", 0o644, &debian.root.join("etc/ssl/openssl.cnf"));
+    layer.dir("/etc/ssl/certs", 0o755, (0, 0));
+    Ok(Image {
+        cmd: ["dumb-init", "sleep", "infinity"].map(String::from).into(),
+        user: Some("65532:65532".into()),
+        ..image("localhost/deckhand/toolbox", &["1"], vec![debian.base(), debian.shell()?, layer])
+    })
+}
