@@ -143,7 +143,7 @@ fn epilogue(testbed: &Testbed, operators: &[Operator]) -> String {
     let last = names.last().unwrap_or(&"NAME");
     format!(
         "
-Everything is still running. To look around:
+What was installed is still running. To look around:
   {kubectl} get pods --all-namespaces
   {kubectl} -n demo-{last} events
   {kubectl} -n {NAMESPACE} logs deployment/{last}

@@ -129,6 +129,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_dockerfile_describes_the_same_images() {
+        let dockerfile = fs::read_to_string(workspace::root().join("Dockerfile")).unwrap();
+        let mut wanted = vec![format!("USER {USER}\n"), format!("image.version={VERSION}\n")];
+        for Operator { name, public_roots, .. } in workspace::OPERATORS {
+            let base = if public_roots { "base-with-roots" } else { "base" };
+            wanted.push(format!("FROM {base} AS {name}\n"));
+            wanted.push(format!("ENTRYPOINT [\"{PROGRAMS}/{name}\"]\n"));
+        }
+        for text in wanted {
+            assert!(dockerfile.contains(&text), "the Dockerfile lacks {text:?}");
+        }
+    }
+
+    #[test]
     fn static_and_dynamic_programs_are_told_apart() {
         let this_test = fs::read(std::env::current_exe().unwrap()).unwrap();
         assert_eq!(needs_loader(&this_test), Some(false));
