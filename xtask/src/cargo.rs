@@ -68,7 +68,7 @@ pub fn build(binaries: &[impl AsRef<str>], profile: Profile) -> Result<Vec<PathB
     };
     cargo.args(binaries.iter().map(|binary| format!("--bin={}", binary.as_ref())));
     let messages = tempfile::NamedTempFile::new()?;
-    process::run(cargo.stdout(messages.reopen()?))?;
+    process::run(cargo.stdout(messages.reopen()?)).context("cargo build")?;
 
     let built = executables(messages.path())?;
     let find = |name: &str| built.iter().find(|path| path.ends_with(name)).cloned();

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 
@@ -63,4 +63,5 @@ pub fn run(args: &Args) -> Result<()> {
         selection += &format!(" and not {EXCLUSIVE}");
     }
     process::run(tests.on(&testbed, &selection).args(&args.filters).args(&args.nextest))
+        .context("the tests")
 }

@@ -14,16 +14,13 @@ const POLL: Duration = Duration::from_millis(20);
 
 /// Runs a program on xtask's terminal, and fails if it does.
 pub fn run(command: &mut Command) -> Result<()> {
-    let status = wait(spawn(command)?)?;
-    ensure!(status.success(), "`{}` failed ({status})", name(command));
-    Ok(())
+    judge(wait(spawn(command)?)?)
 }
 
 /// [`run`], which also shows each line of the program's output to `observe`.
 pub fn run_observed(mut command: Command, mut observe: impl FnMut(&str) + Send) -> Result<()> {
     let (reader, writer) = io::pipe()?;
     let child = spawn(command.stdout(writer.try_clone()?).stderr(writer))?;
-    let name = name(&command);
     // The reader sees the end of the output only when these copies of the pipe are closed too.
     drop(command);
     let status = thread::scope(|scope| {
@@ -37,8 +34,7 @@ pub fn run_observed(mut command: Command, mut observe: impl FnMut(&str) + Send) 
         });
         wait(child)
     })?;
-    ensure!(status.success(), "`{name}` failed ({status})");
-    Ok(())
+    judge(status)
 }
 
 fn spawn(command: &mut Command) -> Result<Child> {
@@ -58,9 +54,10 @@ fn wait(mut child: Child) -> Result<ExitStatus> {
     Ok(child.wait()?)
 }
 
-fn name(command: &Command) -> String {
-    let words = [command.get_program()].into_iter().chain(command.get_args());
-    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+/// The program has said why on the terminal.
+fn judge(status: ExitStatus) -> Result<()> {
+    ensure!(status.success(), "failed, as shown above ({status})");
+    Ok(())
 }
 
 #[cfg(test)]

@@ -126,8 +126,8 @@ pub fn check_can_start() -> Result<()> {
     let missing = cluster::preflight();
     ensure!(
         missing.is_empty(),
-        "cannot start a cluster here:\n  {}\nTo use one that you have, such as kind, add --disposable-cluster KUBECONFIG",
-        missing.join("\n  ")
+        "cannot start a cluster without {}\nTo use one that you have, such as kind, add --disposable-cluster KUBECONFIG",
+        missing.join("; and without ")
     );
     Ok(())
 }

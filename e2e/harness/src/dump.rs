@@ -7,15 +7,18 @@ use kube::api::{ListParams, LogParams};
 
 use crate::{Namespace, Operator, crds};
 
+/// From the Events that every pod has.
+const ROUTINE: [&str; 3] = ["already present on machine", "Created container", "Created pod"];
+
 const POD_LINES: i64 = 25;
 const SECTION_LINES: usize = 120;
 
 pub(crate) async fn print(ns: &Namespace, operators: &[Operator]) {
     section(
-        "objects",
+        &format!("objects in {}", ns.name()),
         ns.kubectl(&["get", "pods,persistentvolumeclaims,services", "--output=wide"]).await,
     );
-    section("Events", ns.kubectl(&["events"]).await);
+    section("Events", events(ns).await);
     for pod in ns.pods("app.kubernetes.io/component!=operator").await.unwrap_or_default() {
         let spec = pod.spec.clone().unwrap_or_default();
         for container in spec.init_containers.into_iter().flatten().chain(spec.containers) {
@@ -35,6 +38,12 @@ pub(crate) async fn print(ns: &Namespace, operators: &[Operator]) {
         section(&format!("log of {}", operator.name()), operator.log().await);
         section(&format!("resources of {}", operator.name()), statuses(ns, operator).await);
     }
+}
+
+async fn events(ns: &Namespace) -> Result<String> {
+    let table = ns.kubectl(&["events"]).await?;
+    let tells = |line: &&str| !ROUTINE.iter().any(|text| line.contains(text));
+    Ok(table.lines().filter(tells).collect::<Vec<_>>().join("\n"))
 }
 
 async fn statuses(ns: &Namespace, operator: &Operator) -> Result<String> {

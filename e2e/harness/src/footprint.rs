@@ -31,7 +31,8 @@ pub(crate) async fn measure(ns: &Namespace, name: &str) -> Result<()> {
     starts.sort();
     let memory = idle_memory(&operator).await?;
     let images = std::env::var_os("DECKHAND_IMAGES").context("DECKHAND_IMAGES is not set")?;
-    let archive = std::fs::read(Path::new(&images).join(format!("{name}.tar")))?;
+    let path = Path::new(&images).join(format!("{name}.tar"));
+    let archive = std::fs::read(&path).with_context(|| format!("reading {}", path.display()))?;
 
     report("idle resident memory", format!("{:.1} MiB", memory / MIB));
     let (fastest, median, slowest) = (starts[0], starts[STARTS / 2], starts[STARTS - 1]);

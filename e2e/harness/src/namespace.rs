@@ -46,7 +46,8 @@ async fn run(name: String, body: Body<'_>) -> Result<()> {
     let ns = Namespace::create(cluster, name).await?;
     let checked = async {
         body(ns.clone()).await?;
-        for operator in ns.operators() {
+        let siblings = ns.leftovers(|leftovers| leftovers.siblings.clone());
+        for operator in siblings.iter().chain([&ns]).flat_map(Namespace::operators) {
             operator.assert_clean_log(&[]).await?;
         }
         Ok(())
@@ -59,6 +60,9 @@ async fn run(name: String, body: Body<'_>) -> Result<()> {
         _ = interrupt.recv() => (Err(anyhow!("interrupted")), true),
     };
     if result.is_err() && !interrupted {
+        for sibling in ns.leftovers(|leftovers| leftovers.siblings.clone()) {
+            dump::print(&sibling, &sibling.operators()).await;
+        }
         dump::print(&ns, &ns.operators()).await;
     }
     let removed = ns.remove().await.with_context(|| format!("removing namespace {}", ns.name));

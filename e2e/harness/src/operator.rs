@@ -272,8 +272,11 @@ impl Operator {
                     previous: run < restarts,
                     ..LogParams::default()
                 };
-                // A container that has not started, or has just gone, has no log.
-                if let Ok(text) = self.ns.api::<Pod>().logs(&pod.name_any(), &params).await {
+                // A container that has not started has no log. For one that has gone, the kubelet
+                // sends its complaint as the log.
+                if let Ok(text) = self.ns.api::<Pod>().logs(&pod.name_any(), &params).await
+                    && !text.starts_with("unable to retrieve container logs")
+                {
                     fetched.push(((pod.name_any(), run), text));
                 }
             }

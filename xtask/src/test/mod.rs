@@ -122,7 +122,7 @@ impl Report {
     }
 
     fn not_run(&mut self, name: &str, reason: &str) {
-        let reason = reason.lines().next().unwrap_or_default().trim_end_matches(':');
+        let reason = reason.lines().next().unwrap_or_default();
         self.lines.push(format!("{name:<10} {:>7}  COULD NOT RUN: {reason}", ""));
         self.total.failed += 1;
     }
