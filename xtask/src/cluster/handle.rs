@@ -85,7 +85,11 @@ impl Cluster {
                 let present = image_store::list(&socket)?;
                 let loaded = !wanted.is_empty()
                     && wanted.iter().all(|(name, digest)| present.get(name) == Some(digest));
-                if loaded { Ok(()) } else { image_store::import(&socket, file) }
+                if !loaded {
+                    image_store::import(&socket, file)?;
+                    image_store::prune(&socket)?;
+                }
+                Ok(())
             })
         };
         let phases = control::ask(&self.control, &Request::Phases)?;

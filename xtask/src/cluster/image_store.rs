@@ -107,19 +107,46 @@ pub fn await_containerd(socket: &Path) -> Result<()> {
     wait::until("containerd", || Ok(UnixStream::connect(socket).is_ok()))
 }
 
-/// Imports an archive. Like [`list`], this works only inside the cluster's root.
+/// Imports an archive. Like the functions below, this works only inside the cluster's root.
 pub fn import(socket: &Path, archive: File) -> Result<()> {
     output(ctr(socket).args(["import", "-"]).stdin(archive)).map(drop)
 }
 
 /// The digest of each image, by name.
 pub fn list(socket: &Path) -> Result<BTreeMap<String, String>> {
+    let mut images = references(socket)?;
+    images.retain(|reference, _| !is_id(reference));
+    Ok(images)
+}
+
+/// Removes the images that have lost their last name to a newer build, which would otherwise fill
+/// the disk. A running container keeps its files.
+pub fn prune(socket: &Path) -> Result<()> {
+    let images = references(socket)?;
+    let nameless = nameless(&images);
+    if !nameless.is_empty() {
+        output(ctr(socket).arg("remove").args(nameless).stdin(Stdio::null()))?;
+    }
+    Ok(())
+}
+
+fn nameless(images: &BTreeMap<String, String>) -> Vec<&str> {
+    let is_named = |digest| images.iter().any(|(other, its)| its == digest && !is_id(other));
+    images.iter().filter(|(_, digest)| !is_named(*digest)).map(|(id, _)| id.as_str()).collect()
+}
+
+/// Beside its names, containerd lists each image under its id.
+fn is_id(reference: &str) -> bool {
+    reference.starts_with("sha256:")
+}
+
+fn references(socket: &Path) -> Result<BTreeMap<String, String>> {
     let table = output(ctr(socket).arg("list").stdin(Stdio::null()))?;
     let rows = table.lines().skip(1).filter_map(|row| {
         let mut columns = row.split_whitespace();
         Some((columns.next()?.to_owned(), columns.nth(1)?.to_owned()))
     });
-    Ok(rows.filter(|(name, _)| !name.starts_with("sha256:")).collect())
+    Ok(rows.collect())
 }
 
 fn ctr(socket: &Path) -> Command {
@@ -135,6 +162,13 @@ fn ctr(socket: &Path) -> Command {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_image_without_a_name_is_pruned() {
+        let images = [("app:1", "new"), ("sha256:a", "new"), ("sha256:b", "old"), ("db:1", "db")];
+        let images = images.map(|(reference, digest)| (reference.into(), digest.into())).into();
+        assert_eq!(nameless(&images), ["sha256:b"]);
+    }
 
     #[test]
     fn a_replica_shares_content_but_not_databases() {

@@ -126,6 +126,8 @@ fn kubelet_configuration(node: Node) -> Value {
         "clusterDomain": "cluster.local",
         "resolvConf": "",
         "volumePluginDir": "/run/volume-plugins",
+        // Should it ever want a setting beyond those that have a stand-in, it fails and changes nothing.
+        "protectKernelDefaults": true,
         "oomScoreAdj": 0,
         // The disk and the memory are the host's, and an image that was collected could not be pulled again.
         "failSwapOn": false,

@@ -8,11 +8,14 @@ use rustix::thread::{CapabilitySet, capabilities};
 
 use super::cgroups::Cgroups;
 use super::state::{self, State};
-use crate::tools;
+use crate::tools::{self, cache};
 
 /// By their magic numbers. Containers' files lie on an overlay, which cannot write to any of these.
 const UNFIT_FILE_SYSTEMS: [(u32, &str); 4] =
     [(0x794c_7630, "overlayfs"), (0x6969, "NFS"), (0x6573_5546, "FUSE"), (0x0102_1997, "9p")];
+
+/// What the cache grows to, with some room for the cluster itself.
+pub const DISK_GIB: u64 = 7;
 
 /// Everything that is missing, each as the end of a sentence that begins "it needs".
 pub fn preflight() -> Vec<String> {
@@ -22,7 +25,7 @@ pub fn preflight() -> Vec<String> {
 
 pub fn for_folder(state: &State) -> Vec<String> {
     let mut missing = Vec::new();
-    for check in [privileges(), cgroups(), kernel_log(), state_folder(state)] {
+    for check in [privileges(), cgroups(), kernel_log(), state_folder(state), disk_space()] {
         missing
             .extend(check.unwrap_or_else(|error| Some(format!("a check that failed: {error:#}"))));
     }
@@ -60,10 +63,28 @@ fn kernel_log() -> Result<Option<String>> {
     Ok((!Path::new("/dev/kmsg").try_exists()?).then(|| "/dev/kmsg, which the kubelet reads".into()))
 }
 
+fn disk_space() -> Result<Option<String>> {
+    if tools::Cluster::is_cached() {
+        return Ok(None);
+    }
+    let cache = cache::root()?;
+    let disk = statvfs(nearest_existing(&cache)?)?;
+    let free = (disk.f_bavail * disk.f_frsize) >> 30;
+    Ok((free < DISK_GIB).then(|| {
+        format!(
+            "{DISK_GIB} GiB for its tools and images, and {} has {free}: free some or set {}",
+            cache.display(),
+            cache::VARIABLE
+        )
+    }))
+}
+
+fn nearest_existing(folder: &Path) -> Result<&Path> {
+    folder.ancestors().find(|folder| folder.exists()).context("no folder exists")
+}
+
 fn state_folder(state: &State) -> Result<Option<String>> {
-    let existing =
-        state.folder().ancestors().find(|folder| folder.exists()).context("no folder exists")?;
-    let kind = statfs(existing)?.f_type;
+    let kind = statfs(nearest_existing(state.folder())?)?.f_type;
     let unfit = UNFIT_FILE_SYSTEMS.iter().find(|(magic, _)| i128::from(*magic) == i128::from(kind));
     Ok(unfit.map(|(_, name)| {
         format!("a folder on a local disk in {}: {state} is on {name}", state::VARIABLE)

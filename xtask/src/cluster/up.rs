@@ -38,6 +38,13 @@ impl Cluster {
         ensure!(state.running()?.is_none(), "a cluster is already running in {state}");
         eprintln!("Starting a cluster in {state}, with its tools in {}", cache::root()?.display());
 
+        if !tools::Cluster::is_cached() {
+            eprintln!(
+                "They are fetched once, and take up to {} GiB there. Nothing is installed",
+                preflight::DISK_GIB
+            );
+        }
+
         let started = Instant::now();
         let _guard = interrupt::defer()?;
         // Ctrl-C also ends the program that was running at the time, whose failure is then no news.

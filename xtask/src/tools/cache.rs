@@ -15,10 +15,12 @@ use crate::cluster::interrupt;
 /// Written last. Conda environments cannot be moved, so an entry is made in place and not renamed into it.
 const COMPLETE: &str = ".complete";
 
-/// `DECKHAND_CACHE_DIR`, or `deckhand` in the user's cache folder.
+pub const VARIABLE: &str = "DECKHAND_CACHE_DIR";
+
+/// [`VARIABLE`], or `deckhand` in the user's cache folder.
 pub fn root() -> Result<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let root = variable("DECKHAND_CACHE_DIR")
+    let root = variable(VARIABLE)
         .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("deckhand")))
         .or_else(|| Some(env::home_dir()?.join(".cache/deckhand")))
         .context("there is no home folder to keep a cache in: set DECKHAND_CACHE_DIR")?;

@@ -98,18 +98,30 @@ impl Cluster {
         Ok(Self { kubernetes: KUBERNETES.ensure()?, system: NODE_SYSTEM.ensure()? })
     }
 
+    /// Whether nothing remains to be fetched for the cluster and its images.
+    pub fn is_cached() -> bool {
+        conda_is_cached() && debian_is_cached()
+    }
+
     /// What has to be installed before the cluster's tools and images can be fetched.
     pub fn missing() -> Vec<String> {
-        let mut environments = [&CLIENT, &KUBERNETES].into_iter().chain(servers::ENVIRONMENTS);
         let mut missing = Vec::new();
-        if !environments.all(Environment::is_cached) {
+        if !conda_is_cached() {
             missing.extend(conda::missing());
         }
-        if !(NODE_SYSTEM.is_cached() && servers::DEBIAN.is_cached()) {
+        if !debian_is_cached() {
             missing.extend(debian::missing());
         }
         missing
     }
+}
+
+fn conda_is_cached() -> bool {
+    [&CLIENT, &KUBERNETES].into_iter().chain(servers::ENVIRONMENTS).all(Environment::is_cached)
+}
+
+fn debian_is_cached() -> bool {
+    NODE_SYSTEM.is_cached() && servers::DEBIAN.is_cached()
 }
 
 /// Mozilla's root certificates, as one PEM file.

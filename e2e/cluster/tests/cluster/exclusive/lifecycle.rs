@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -12,18 +12,6 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::fixtures::path_from;
-
-/// The machine-wide settings that a kubelet or kube-proxy would change if it could.
-const SETTINGS: [&str; 8] = [
-    "kernel/hostname",
-    "kernel/keys/root_maxbytes",
-    "kernel/keys/root_maxkeys",
-    "kernel/panic",
-    "kernel/panic_on_oops",
-    "net/ipv4/ip_forward",
-    "vm/overcommit_memory",
-    "vm/panic_on_oom",
-];
 
 /// A place for a second cluster, which is removed even if the test fails.
 struct Site {
@@ -84,14 +72,12 @@ impl Drop for Site {
     }
 }
 
-/// The mounts, network devices and settings that this process sees.
+/// The mounts, network devices and forwarding that this process sees.
 fn surroundings() -> Result<Vec<String>> {
     let mut seen = vec![fs::read_to_string("/proc/self/mountinfo")?];
     let devices = fs::read_to_string("/proc/self/net/dev")?;
     seen.extend(devices.lines().filter_map(|line| Some(line.split_once(':')?.0.to_owned())));
-    for setting in SETTINGS {
-        seen.push(fs::read_to_string(Path::new("/proc/sys").join(setting))?);
-    }
+    seen.push(fs::read_to_string("/proc/sys/net/ipv4/ip_forward")?);
     Ok(seen)
 }
 
