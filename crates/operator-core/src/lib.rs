@@ -1,1 +1,55 @@
-//! The work queue, leader election, ownership and reporting that Kubernetes operators share.
+//! What every Kubernetes operator needs beside its own decisions.
+//!
+//! An operator implements [`Operator`], and its `main` is one call to [`main`]. That gives it flags,
+//! logs, metrics, probes, leader election, a clean shutdown and the `explain` and `crds` commands.
+//!
+//! While it leads, it starts [`Watch`]es that fill [`Cache`]s and feed a [`Queue`]. The queue takes each
+//! object through the steps of a [`Reconciler`]: observe, plan, apply, report. An [`Owner`] writes the
+//! object's children, and a [`Subject`] its status.
+//!
+//! This operator gives every ServiceAccount a ConfigMap:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/greeter.rs")]
+//! ```
+//!
+//! Features: `http` is a client for the servers that an operator runs, and `pki` makes certificates.
+
+#![warn(missing_docs)]
+
+pub mod conditions;
+mod context;
+mod events;
+mod explain;
+#[cfg(feature = "http")]
+pub mod http;
+mod key;
+mod kind;
+mod metrics;
+mod outcome;
+mod owner;
+pub mod pods;
+mod process;
+mod queue;
+mod subject;
+pub mod text;
+pub mod volumes;
+mod watch;
+
+pub use context::Context;
+pub use events::Severity;
+pub use explain::{DryRun, Explanation, Target, dry_run};
+pub use key::Key;
+pub use kind::{Kind, Scope, Tracked};
+pub use outcome::{Doing, Failure, Outcome, State, Verdict};
+pub use owner::{Applied, MANAGED_BY, Owner};
+pub use process::flags::{Flags, parse_duration};
+pub use process::{NoCommands, NoFlags, Operator, install_crypto_provider, listen, main};
+pub use queue::{Queue, Reconciler};
+pub use subject::Subject;
+pub use watch::{Cache, Index, Watch};
+
+/// Locks a mutex whose contents stay usable after a panic, as every cache's do.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

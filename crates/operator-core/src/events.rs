@@ -1,0 +1,90 @@
+//! Kubernetes Events.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{ObjectMeta, PostParams};
+
+use crate::{Context, outcome, text};
+
+/// The API server refuses a longer note.
+const NOTE_LIMIT: usize = 1024;
+const DEADLINE: Duration = Duration::from_secs(5);
+
+/// An Event's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// Something was done.
+    Normal,
+    /// Something needs a person's attention.
+    Warning,
+}
+
+impl Context {
+    /// Publishes an Event and logs it. Each call is a write, so make it when something has changed.
+    ///
+    /// An Event that cannot be stored is only logged: no work should fail for it.
+    pub async fn event(
+        &self,
+        about: &ObjectReference,
+        severity: Severity,
+        reason: &str,
+        message: &str,
+    ) {
+        if self.process.read_only {
+            return;
+        }
+        let name = about.name.as_deref().unwrap_or_default();
+        let (kind, namespace) = (about.kind.as_deref(), about.namespace.as_deref());
+        match severity {
+            Severity::Normal => tracing::info!(kind, namespace, name, reason, "{message}"),
+            Severity::Warning => tracing::warn!(kind, namespace, name, reason, "{message}"),
+        }
+        let event = Event {
+            metadata: ObjectMeta { name: Some(event_name(name)), ..ObjectMeta::default() },
+            event_time: Some(MicroTime(Timestamp::now())),
+            type_: Some(format!("{severity:?}")),
+            action: Some("Reconcile".to_owned()),
+            reason: Some(reason.to_owned()),
+            note: Some(text::shorten(message, NOTE_LIMIT)),
+            regarding: Some(about.clone()),
+            reporting_controller: Some(self.name().to_owned()),
+            reporting_instance: Some(text::shorten(&self.process.identity, 128)),
+            ..Event::default()
+        };
+        // `kubectl describe` finds the Events of a cluster-wide object in `default`.
+        let api = self.api::<Event>(namespace.unwrap_or("default"));
+        let cause = match tokio::time::timeout(DEADLINE, api.create(&PostParams::default(), &event))
+            .await
+        {
+            Ok(Ok(_)) => return,
+            Ok(Err(error)) => outcome::describe(&error),
+            Err(_) => "no answer".to_owned(),
+        };
+        tracing::warn!(kind, namespace, name, reason, "Cannot publish an Event: {cause}");
+    }
+}
+
+/// A legal name even when the object's own is the longest allowed, or holds a colon.
+fn event_name(object: &str) -> String {
+    let stem: String =
+        object.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(200).collect();
+    let stem = stem.trim_matches('-').to_ascii_lowercase();
+    format!("{}.{}", if stem.is_empty() { "event" } else { &stem }, text::random_token(8))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_object_name_gives_a_legal_event_name() {
+        for object in ["web", &"a-".repeat(126), "system:Thing", ""] {
+            let name = super::event_name(object);
+            let legal =
+                regex_lite::Regex::new(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?\.[0-9a-f]+$").unwrap();
+            assert!(name.len() <= 253 && legal.is_match(&name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The `explain` command: what an operator sees and would do next, with nothing written.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use jiff::Timestamp;
+
+use crate::{Cache, Context, Failure, Key, Reconciler, Subject};
+
+const SYNC_DEADLINE: Duration = Duration::from_secs(30);
+
+/// The object that the user asked about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The kind as the user typed it, in lower case.
+    pub kind: Option<String>,
+    /// The object's namespace.
+    pub namespace: String,
+    /// The object's name.
+    pub name: String,
+}
+
+impl Target {
+    pub(crate) fn parse(object: &str, namespace: String) -> Self {
+        let (kind, name) = object.split_once('/').map_or((None, object), |(k, n)| (Some(k), n));
+        Self { kind: kind.map(str::to_lowercase), namespace, name: name.to_owned() }
+    }
+
+    /// The object's namespace and name.
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+
+    /// Whether the user named one of these lower-case spellings of a kind, or no kind at all.
+    pub fn may_be(&self, spellings: &[&str]) -> bool {
+        // kubectl prints a kind with its group, as in deployment.apps.
+        let kind = self.kind.as_deref().and_then(|kind| kind.split('.').next());
+        kind.is_none_or(|kind| spellings.contains(&kind))
+    }
+}
+
+/// What `explain` prints.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Explanation {
+    subject: String,
+    sees: Vec<String>,
+    next: Vec<String>,
+}
+
+impl Explanation {
+    /// An empty explanation of `subject`, such as "Service shop/web".
+    pub fn of(subject: impl Into<String>) -> Self {
+        Self { subject: subject.into(), sees: Vec::new(), next: Vec::new() }
+    }
+
+    /// Adds a fact that the operator observed.
+    pub fn sees(&mut self, fact: impl Into<String>) {
+        self.sees.push(fact.into());
+    }
+
+    /// Adds a step that it would take, or something that it waits for, with the reason.
+    pub fn next(&mut self, step: impl Into<String>) {
+        self.next.push(step.into());
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.subject)?;
+        for (title, lines) in [("Sees", &self.sees), ("Next", &self.next)] {
+            writeln!(f, "\n{title}:")?;
+            if lines.is_empty() {
+                writeln!(f, "  nothing")?;
+            }
+            for line in lines {
+                writeln!(f, "  - {line}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first two steps of a reconcile.
+pub struct DryRun<R: Reconciler> {
+    /// The object.
+    pub object: Arc<R::Object>,
+    /// What was seen around it.
+    pub observed: R::Observed,
+    /// What would be done, or why nothing can be.
+    pub plan: Result<R::Plan, Failure>,
+}
+
+/// Observes and plans exactly as a reconcile of `key` would, and stops there.
+pub async fn dry_run<R: Reconciler>(
+    cx: &Context,
+    reconciler: &R,
+    cache: &Cache<R::Object>,
+    key: &Key,
+) -> anyhow::Result<DryRun<R>> {
+    if tokio::time::timeout(SYNC_DEADLINE, cx.synced()).await.is_err() {
+        bail!("cannot list {}", cx.waiting_for().unwrap_or_default());
+    }
+    let subject = Subject::new(cx, cache, key).with_context(|| {
+        format!("{key} does not exist, or is not managed by this {}", cx.name())
+    })?;
+    let observed = tokio::time::timeout(cx.flags().reconcile_timeout, reconciler.observe(&subject))
+        .await
+        .with_context(|| format!("observing {key} took too long"))??;
+    let object = subject.get();
+    let plan = R::plan(&object, &observed, Timestamp::now());
+    Ok(DryRun { object, observed, plan })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kind_is_optional_and_taken_as_kubectl_prints_it() {
+        let target = |text| Target::parse(text, "shop".into());
+        assert!(target("web").may_be(&["deployment"]));
+        assert!(target("Deployment.apps/web").may_be(&["deployment"]));
+        assert!(!target("service/web").may_be(&["deployment"]));
+        assert_eq!(target("service/web").key(), Key::new("shop", "web"));
+    }
+}

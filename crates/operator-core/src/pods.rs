@@ -1,0 +1,170 @@
+//! Reading the state of pods, and the defaults of those that an operator makes.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use k8s_openapi::api::core::v1::{
+    Capabilities, ContainerStatus, Pod, PodSecurityContext, SeccompProfile, SecurityContext,
+    TopologySpreadConstraint,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::ResourceExt;
+
+/// An annotation for workloads whose pods only their operator may restart: no reloader rolls them.
+pub const NO_RELOAD: (&str, &str) = ("reloader.stakater.com/auto", "false");
+
+/// Whether the pod is ready and not being deleted.
+pub fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    pod.metadata.deletion_timestamp.is_none()
+        && conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+}
+
+/// The pod's address at `port`, unless it has none or has ended: its IP may then be another pod's.
+pub fn address(pod: &Pod, port: u16) -> Option<SocketAddr> {
+    let status = pod.status.as_ref()?;
+    if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
+        return None;
+    }
+    Some(SocketAddr::new(status.pod_ip.as_ref()?.parse().ok()?, port))
+}
+
+/// The status of the pod's container of that name.
+pub fn container<'a>(pod: &'a Pod, name: &str) -> Option<&'a ContainerStatus> {
+    pod.status.as_ref()?.container_statuses.iter().flatten().find(|status| status.name == name)
+}
+
+/// The number that ends the name of a StatefulSet's pod or claim.
+pub fn ordinal(name: &str) -> Option<u32> {
+    name.rsplit_once('-')?.1.parse().ok()
+}
+
+/// Why the pod cannot run, when Kubernetes knows. The text stays the same from one try to the next.
+pub fn fault(pod: &Pod) -> Option<String> {
+    let (name, status) = (pod.name_any(), pod.status.as_ref()?);
+    let unscheduled = status.conditions.iter().flatten().find(|condition| {
+        condition.type_ == "PodScheduled" && condition.reason.as_deref() == Some("Unschedulable")
+    });
+    if let Some(condition) = unscheduled {
+        let cause = condition.message.as_deref().unwrap_or("no node fits");
+        return Some(format!("pod {name} cannot be scheduled: {cause}"));
+    }
+    let containers = [&status.init_container_statuses, &status.container_statuses];
+    containers.into_iter().flatten().flatten().find_map(|container| {
+        let waiting = container.state.as_ref()?.waiting.as_ref()?;
+        let which = &container.name;
+        match waiting.reason.as_deref()? {
+            "ContainerCreating" | "PodInitializing" => None,
+            "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName" => {
+                Some(format!("pod {name} cannot pull the image {}", container.image))
+            }
+            "CrashLoopBackOff" => Some(format!(
+                "pod {name} keeps crashing: see kubectl logs {name} -c {which} --previous"
+            )),
+            reason => {
+                let cause = waiting.message.as_deref().unwrap_or(reason);
+                Some(format!("pod {name} cannot start its container {which}: {cause}"))
+            }
+        }
+    })
+}
+
+/// What the `restricted` Pod Security level asks of a pod, for one that runs as `user` and `group`.
+pub fn restricted_pod(user: i64, group: i64) -> PodSecurityContext {
+    PodSecurityContext {
+        run_as_non_root: Some(true),
+        run_as_user: Some(user),
+        run_as_group: Some(group),
+        fs_group: Some(group),
+        fs_group_change_policy: Some("OnRootMismatch".into()),
+        seccomp_profile: Some(SeccompProfile {
+            type_: "RuntimeDefault".into(),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}
+
+/// What the `restricted` level asks of a container, and a read-only root.
+pub fn restricted_container() -> SecurityContext {
+    SecurityContext {
+        allow_privilege_escalation: Some(false),
+        capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+        read_only_root_filesystem: Some(true),
+        ..Default::default()
+    }
+}
+
+/// Spreads the pods with these labels over hosts and zones, as far as the cluster allows.
+pub fn spread(labels: &BTreeMap<String, String>) -> Vec<TopologySpreadConstraint> {
+    let over = |topology: &str| TopologySpreadConstraint {
+        topology_key: topology.into(),
+        max_skew: 1,
+        when_unsatisfiable: "ScheduleAnyway".into(),
+        label_selector: Some(LabelSelector {
+            match_labels: Some(labels.clone()),
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    vec![over("kubernetes.io/hostname"), over("topology.kubernetes.io/zone")]
+}
+
+/// Those of a resource's labels that its children may carry.
+///
+/// A GitOps tool prunes whatever bears its tracking label and is not in Git.
+pub fn inheritable_labels(labels: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    const TRACKING: [&str; 7] = [
+        "app.kubernetes.io/instance",
+        "app.kubernetes.io/managed-by",
+        "argocd.argoproj.io/",
+        "kustomize.toolkit.fluxcd.io/",
+        "helm.toolkit.fluxcd.io/",
+        "applyset.kubernetes.io/",
+        "kapp.k14s.io/",
+    ];
+    let tracks = |label: &str| TRACKING.iter().any(|prefix| label.starts_with(prefix));
+    labels.iter().filter(|(label, _)| !tracks(label)).map(|(k, v)| (k.clone(), v.clone())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn pod(status: Value) -> Pod {
+        serde_json::from_value(json!({ "metadata": { "name": "db-0" }, "status": status })).unwrap()
+    }
+
+    fn waiting(reason: &str, message: &str) -> Pod {
+        pod(json!({ "containerStatuses": [{
+            "name": "db", "image": "db:0", "imageID": "", "ready": false, "restartCount": 0,
+            "state": { "waiting": { "reason": reason, "message": message } },
+        }]}))
+    }
+
+    #[test]
+    fn only_a_pod_that_has_not_ended_has_an_address() {
+        let at = |phase| address(&pod(json!({ "phase": phase, "podIP": "fd00::1" })), 80);
+        assert_eq!(at("Running").unwrap().to_string(), "[fd00::1]:80");
+        assert_eq!(at("Failed"), None);
+    }
+
+    #[test]
+    fn a_fault_reads_the_same_while_the_kubelet_retries() {
+        assert_eq!(fault(&waiting("ContainerCreating", "")), None);
+        assert_eq!(
+            fault(&waiting("ErrImagePull", "a")).unwrap(),
+            "pod db-0 cannot pull the image db:0"
+        );
+        assert_eq!(fault(&waiting("ErrImagePull", "a")), fault(&waiting("ImagePullBackOff", "b")));
+    }
+
+    #[test]
+    fn tracking_labels_are_not_inherited() {
+        let labels = [("team", "a"), ("app.kubernetes.io/instance", "b")];
+        let labels = labels.map(|(k, v)| (k.to_owned(), v.to_owned())).into();
+        assert_eq!(inheritable_labels(&labels).into_keys().collect::<Vec<_>>(), ["team"]);
+    }
+}

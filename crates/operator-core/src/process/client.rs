@@ -1,0 +1,101 @@
+//! The client for the API server, which counts its requests.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures::future::BoxFuture;
+use http::{Method, Request, Response};
+use kube::client::ClientBuilder;
+use kube::{Client, Config};
+use tower::{BoxError, Service};
+
+use crate::metrics::Metrics;
+
+/// A client that refuses every write when it is `read_only`.
+pub(super) fn connect(
+    config: Config,
+    metrics: &Arc<Metrics>,
+    read_only: bool,
+) -> kube::Result<Client> {
+    let host: Arc<str> = config.cluster_url.authority().map_or("", |host| host.as_str()).into();
+    let layer = tower::layer::layer_fn(|inner| Counted {
+        inner,
+        metrics: metrics.clone(),
+        host: host.clone(),
+        read_only,
+    });
+    Ok(ClientBuilder::try_from(config)?.with_layer(&layer).build())
+}
+
+struct Counted<S> {
+    inner: S,
+    metrics: Arc<Metrics>,
+    host: Arc<str>,
+    read_only: bool,
+}
+
+impl<S, In, Out> Service<Request<In>> for Counted<S>
+where
+    S: Service<Request<In>, Response = Response<Out>, Error = BoxError, Future: Send + 'static>,
+    Out: Send + 'static,
+{
+    type Response = Response<Out>;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<Response<Out>, BoxError>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        let method = request.method().clone();
+        if method != Method::GET {
+            if self.read_only {
+                return Box::pin(std::future::ready(Err("this command writes nothing".into())));
+            }
+            self.metrics.writes.with_label_values(&[resource(request.uri().path())]).inc();
+        }
+        let (metrics, host, response) =
+            (self.metrics.clone(), self.host.clone(), self.inner.call(request));
+        Box::pin(async move {
+            let response = response.await;
+            let status = response.as_ref().map(Response::status);
+            let code = status.as_ref().map_or("<error>", http::StatusCode::as_str);
+            metrics.requests.with_label_values(&[code, method.as_str(), &host]).inc();
+            response
+        })
+    }
+}
+
+/// The resource that a path names, as RBAC spells it.
+fn resource(path: &str) -> String {
+    // A proxy may put a prefix of its own before the API's paths.
+    let mut segments = path.split('/').skip_while(|segment| !matches!(*segment, "api" | "apis"));
+    let version_segments = if segments.next() == Some("api") { 1 } else { 2 };
+    let segments: Vec<_> = segments.skip(version_segments).collect();
+    let within = match segments.as_slice() {
+        ["namespaces", _, within @ ..] if !within.is_empty() => within,
+        all => all,
+    };
+    match within {
+        [resource, _, subresource, ..] => format!("{resource}/{subresource}"),
+        [resource, ..] => (*resource).to_owned(),
+        [] => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_gives_its_resource_and_never_a_name() {
+        for (path, resource) in [
+            ("/api/v1/namespaces/a/secrets", "secrets"),
+            ("/api/v1/namespaces/a", "namespaces"),
+            ("/apis/coordination.k8s.io/v1/namespaces/a/leases/b", "leases"),
+            ("/proxy/apis/apps/v1/namespaces/api/deployments/b/status", "deployments/status"),
+            ("/apis/apiregistration.k8s.io/v1/apiservices/b", "apiservices"),
+        ] {
+            assert_eq!(super::resource(path), resource);
+        }
+    }
+}

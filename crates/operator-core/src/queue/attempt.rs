@@ -1,0 +1,125 @@
+//! One reconcile: its steps under a deadline, then the one exit that reports how they ended.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures::FutureExt;
+use jiff::Timestamp;
+
+use super::Reconciler;
+use crate::{Context, Failure, Outcome, Severity, State, Subject, Verdict};
+
+const REPORT_DEADLINE: Duration = Duration::from_secs(15);
+
+/// What the queue remembers of an object between reconciles.
+#[derive(Clone, Default)]
+pub(super) struct History {
+    pub uid: Option<String>,
+    pub failures: u32,
+    /// Stands for the verdict last told, so that a lasting state gives one Event.
+    pub told: Option<u64>,
+}
+
+pub(super) struct Attempt<'a, R: Reconciler> {
+    pub cx: &'a Context,
+    pub controller: &'a str,
+    pub reconciler: &'a R,
+    pub subject: &'a Subject<R::Object>,
+}
+
+impl<R: Reconciler> Attempt<'_, R> {
+    pub async fn run(&self, history: &mut History) -> Result<Outcome, Failure> {
+        let mut observed = None;
+        let steps = async {
+            let observed = observed.insert(self.reconciler.observe(self.subject).await?);
+            let plan = R::plan(&self.subject.get(), observed, Timestamp::now())?;
+            self.reconciler.apply(self.subject, observed, plan).await
+        };
+        let result = self.guarded(self.cx.flags().reconcile_timeout, steps).await;
+
+        let failures = (history.failures + 1).min(R::RETRY_LIMIT);
+        let verdict = verdict(&result, failures, R::RETRY_LIMIT);
+        tracing::debug!(state = ?verdict.state, reason = verdict.reason, "{}", verdict.message);
+        // Conflicts are routine, and the view that a status would be made from is known to be outdated.
+        let routine = result.as_ref().is_err_and(Failure::is_conflict) && failures < R::RETRY_LIMIT;
+        let mut reported = Ok(());
+        if !routine {
+            let silent = result.as_ref().is_ok_and(|outcome| outcome.silent);
+            reported = self.report(observed.as_ref(), &verdict, silent, history).await;
+        }
+        let result = match (result, reported) {
+            (Ok(outcome), Err(failure)) => Err(Failure { recheck: outcome.recheck, ..failure }),
+            // The user has not been told yet, so this must not go to the slow lane.
+            (Err(cause), Err(failure)) if cause.is_terminal() => {
+                Err(Failure { recheck: cause.recheck, ..failure })
+            }
+            (result, _) => result,
+        };
+        history.failures = if result.is_ok() { 0 } else { failures };
+        result
+    }
+
+    async fn report(
+        &self,
+        observed: Option<&R::Observed>,
+        verdict: &Verdict,
+        silent: bool,
+        history: &mut History,
+    ) -> Result<(), Failure> {
+        let report = async { self.reconciler.report(self.subject, observed, verdict).await };
+        let news = self.guarded(REPORT_DEADLINE, report).await.inspect_err(|failure| {
+            if !failure.is_conflict() {
+                tracing::warn!(reason = failure.reason, unreported = verdict.message, "{failure}");
+            }
+        })?;
+
+        let mut hasher = DefaultHasher::new();
+        (verdict.state, verdict.reason, verdict.failed().then_some(&verdict.message))
+            .hash(&mut hasher);
+        if history.told.replace(hasher.finish()) == Some(hasher.finish()) {
+            return Ok(());
+        }
+        if news && !silent {
+            let severity = if verdict.failed() { Severity::Warning } else { Severity::Normal };
+            self.subject.event(severity, verdict.reason, &verdict.message).await;
+        } else if verdict.failed() {
+            tracing::warn!(reason = verdict.reason, "{}", verdict.message);
+        }
+        Ok(())
+    }
+
+    async fn guarded<T>(
+        &self,
+        deadline: Duration,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let metrics = &self.cx.process.metrics;
+        match tokio::time::timeout(deadline, AssertUnwindSafe(work).catch_unwind()).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(_)) => {
+                metrics.panics.with_label_values(&[self.controller]).inc();
+                // The panic's text may quote a secret, so the user is not shown it.
+                let message = "The operator hit a bug, which its log locates. Please report it";
+                Err(Failure::transient("InternalError", message))
+            }
+            Err(_) => {
+                metrics.timeouts.with_label_values(&[self.controller]).inc();
+                Err(Failure::transient("TimedOut", format!("The work took more than {deadline:?}")))
+            }
+        }
+    }
+}
+
+fn verdict(result: &Result<Outcome, Failure>, failures: u32, limit: u32) -> Verdict {
+    match result {
+        Ok(Outcome { state, reason, message, .. }) => {
+            Verdict { state: *state, reason, message: message.clone(), failures: 0 }
+        }
+        Err(failure) => {
+            let stalled = failure.is_terminal() || failures >= limit;
+            let state = if stalled { State::Stalled } else { State::Retrying };
+            Verdict { state, reason: failure.reason, message: failure.message.clone(), failures }
+        }
+    }
+}

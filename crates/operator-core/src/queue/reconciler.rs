@@ -1,0 +1,59 @@
+//! The steps of a reconcile, as an operator writes them.
+
+use jiff::Timestamp;
+
+use crate::{Failure, Key, Outcome, Subject, Tracked, Verdict};
+
+/// Brings one kind of object to what its user asked for.
+///
+/// The [`Queue`](crate::Queue) runs the steps in order. A failure, a panic or the deadline ends the first
+/// three early, and [`report`](Self::report) runs in every case. The process may be killed at any
+/// `await`, so whatever is kept in `self` can only be a cache.
+pub trait Reconciler: Send + Sync + 'static {
+    /// What is reconciled.
+    type Object: Tracked;
+    /// All that the plan depends on beside the object: caches, live answers and settings.
+    type Observed: Send + Sync;
+    /// The next steps, or what is waited for and why.
+    type Plan: Send;
+
+    /// After this many failures in a row, the object is stalled and retried every five minutes.
+    const RETRY_LIMIT: u32 = 15;
+
+    /// Reads the world. It writes nothing, because `explain` runs it too.
+    fn observe(
+        &self,
+        subject: &Subject<Self::Object>,
+    ) -> impl Future<Output = Result<Self::Observed, Failure>> + Send;
+
+    /// Decides. It has no client, clock or random source, so a table can test it.
+    fn plan(
+        object: &Self::Object,
+        observed: &Self::Observed,
+        now: Timestamp,
+    ) -> Result<Self::Plan, Failure>;
+
+    /// Carries out the plan.
+    fn apply(
+        &self,
+        subject: &Subject<Self::Object>,
+        observed: &Self::Observed,
+        plan: Self::Plan,
+    ) -> impl Future<Output = Result<Outcome, Failure>> + Send;
+
+    /// Writes the verdict where the user looks, and says whether that told them anything new.
+    ///
+    /// Only news becomes an Event, so that a restarted operator stays quiet. `observed` is `None` when
+    /// observing failed.
+    fn report(
+        &self,
+        subject: &Subject<Self::Object>,
+        observed: Option<&Self::Observed>,
+        verdict: &Verdict,
+    ) -> impl Future<Output = Result<bool, Failure>> + Send;
+
+    /// Drops what is kept for an object that is gone or was replaced: connections, tasks, metric labels.
+    ///
+    /// The object may still exist, no longer watched or readable, so this is no place to delete anything.
+    fn forget(&self, _key: &Key) {}
+}

@@ -1,0 +1,250 @@
+//! The queue's timing, on a paused clock, with an API server that only takes Events.
+
+use std::convert::Infallible;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use kube::client::Body;
+use tokio::time::sleep;
+
+use super::*;
+use crate::{Flags, State, Verdict};
+
+/// What happened, each with the milliseconds since the start.
+#[derive(Clone, Default)]
+struct Log {
+    verdicts: Arc<Mutex<Vec<(u128, String, Verdict)>>>,
+    events: Arc<Mutex<Vec<String>>>,
+    forgotten: Arc<Mutex<Vec<String>>>,
+}
+
+/// Does what the object's name says.
+struct Scripted {
+    start: Instant,
+    log: Log,
+}
+
+impl Reconciler for Scripted {
+    type Object = ConfigMap;
+    type Observed = ();
+    type Plan = String;
+
+    async fn observe(&self, _: &Subject<ConfigMap>) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn plan(object: &ConfigMap, (): &(), _: Timestamp) -> Result<String, Failure> {
+        Ok(object.name_any())
+    }
+
+    async fn apply(
+        &self,
+        _: &Subject<ConfigMap>,
+        (): &(),
+        name: String,
+    ) -> Result<Outcome, Failure> {
+        match name.trim_end_matches(char::is_numeric) {
+            "fails" => return Err(Failure::transient("Broken", "it broke")),
+            "heals" => return Err(Failure::terminal("Broken", "it broke").recheck(seconds(2))),
+            "invalid" => return Err(Failure::terminal("Invalid", "it is wrong")),
+            "conflicts" => return Err(Failure::conflict("it changed")),
+            "panics" => panic!("a secret"),
+            "hangs" => std::future::pending().await,
+            "slow" => sleep(seconds(10)).await,
+            _ => {}
+        }
+        Ok(Outcome::done("Fine", "it is fine"))
+    }
+
+    async fn report(
+        &self,
+        subject: &Subject<ConfigMap>,
+        _: Option<&()>,
+        verdict: &Verdict,
+    ) -> Result<bool, Failure> {
+        let at = self.start.elapsed().as_millis();
+        lock(&self.log.verdicts).push((at, subject.key().name.clone(), verdict.clone()));
+        Ok(true)
+    }
+
+    fn forget(&self, key: &Key) {
+        lock(&self.log.forgotten).push(key.name.clone());
+    }
+}
+
+struct Rig {
+    cx: Context,
+    queue: Queue,
+    cache: Cache<ConfigMap>,
+    log: Log,
+    task: tokio::task::JoinHandle<()>,
+}
+
+impl Rig {
+    fn start(arguments: &[&str], names: &[&str]) -> Self {
+        let log = Log::default();
+        let events = log.events.clone();
+        let server = tower::service_fn(move |request: http::Request<Body>| {
+            let events = events.clone();
+            async move {
+                let body = request.into_body().collect_bytes().await.unwrap();
+                let event: serde_json::Value = serde_json::from_slice(&body).unwrap();
+                lock(&events)
+                    .push(format!("{} {}", event["type"], event["reason"]).replace('"', ""));
+                Ok::<_, Infallible>(http::Response::new(Body::from(body)))
+            }
+        });
+        let flags = Flags::from_arguments(arguments).unwrap();
+        let cx = Context::standalone("test", kube::Client::new(server, "own"), flags).unwrap();
+        let (queue, cache) = (Queue::new(&cx, "test"), Cache::unwatched());
+        let reconciler = Scripted { start: Instant::now(), log: log.clone() };
+        let task = tokio::spawn({
+            let (queue, cache) = (queue.clone(), cache.clone());
+            async move { queue.run(cache, reconciler).await }
+        });
+        let rig = Self { cx, queue, cache, log, task };
+        names.iter().for_each(|name| rig.put(name, "first"));
+        rig
+    }
+
+    fn put(&self, name: &str, uid: &str) {
+        let metadata =
+            ObjectMeta { name: Some(name.into()), uid: Some(uid.into()), ..Default::default() };
+        self.cache.watched(&key(name), None, Some(ConfigMap { metadata, ..Default::default() }));
+        self.queue.restart(key(name));
+    }
+
+    fn verdicts(&self, name: &str) -> Vec<(u128, Verdict)> {
+        let all = lock(&self.log.verdicts);
+        all.iter().filter(|(_, of, _)| of == name).map(|(at, _, v)| (*at, v.clone())).collect()
+    }
+
+    fn seconds_of(&self, name: &str) -> Vec<u128> {
+        self.verdicts(name).iter().map(|(at, _)| at / 1000).collect()
+    }
+
+    fn metrics(&self) -> String {
+        self.cx.process.metrics.render().unwrap()
+    }
+}
+
+fn key(name: &str) -> Key {
+    Key::new("", name)
+}
+
+fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+#[tokio::test(start_paused = true)]
+async fn failures_back_off_then_stall_once_and_are_never_given_up() {
+    let rig = Rig::start(&[], &["fails"]);
+    sleep(seconds(700)).await;
+    let verdicts = rig.verdicts("fails");
+    let gaps = verdicts.windows(2).map(|pair| pair[1].0 - pair[0].0);
+    let expected = (0..14).map(|doublings| 5 << doublings).chain([300_000, 300_000]);
+    assert_eq!(verdicts.len(), 17);
+    for (gap, expected) in gaps.zip(expected) {
+        assert!((expected..=expected + 2).contains(&gap), "waited {gap} ms, not {expected}");
+    }
+    assert_eq!(verdicts[13].1.state, State::Retrying);
+    assert!(verdicts[14..].iter().all(|(_, v)| v.state == State::Stalled && v.failures == 15));
+    assert_eq!(*lock(&rig.log.events), ["Warning Broken", "Warning Broken"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wake_skips_the_backoff_and_a_change_also_starts_it_afresh() {
+    let rig = Rig::start(&[], &["fails"]);
+    sleep(seconds(100)).await;
+    rig.queue.wake(key("fails"));
+    sleep(seconds(1)).await;
+    assert_eq!(rig.verdicts("fails")[15].1.failures, 15);
+    rig.queue.restart(key("fails"));
+    sleep(seconds(1)).await;
+    assert_eq!(rig.verdicts("fails")[16].1.failures, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_terminal_failure_stalls_at_once_unless_something_must_be_rechecked() {
+    let rig = Rig::start(&[], &["invalid", "heals"]);
+    sleep(seconds(301)).await;
+    assert_eq!(rig.seconds_of("invalid"), [0, 300]);
+    assert_eq!(rig.verdicts("invalid")[0].1.state, State::Stalled);
+    assert_eq!(rig.seconds_of("heals")[..3], [0, 2, 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn conflicts_are_reported_only_when_they_do_not_end() {
+    let rig = Rig::start(&[], &["conflicts"]);
+    sleep(seconds(60)).await;
+    assert_eq!(rig.verdicts("conflicts"), []);
+    sleep(seconds(60)).await;
+    assert_eq!(rig.verdicts("conflicts")[0].1.state, State::Stalled);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_and_a_hang_are_failures_that_delay_no_other_object() {
+    let rig = Rig::start(&["--reconcile-timeout=30s"], &["panics", "hangs", "fine"]);
+    sleep(seconds(31)).await;
+    assert_eq!(rig.seconds_of("fine"), [0]);
+    let (panicked, hung) = (&rig.verdicts("panics")[0].1, &rig.verdicts("hangs")[0]);
+    assert!(panicked.reason == "InternalError" && !panicked.message.contains("secret"));
+    assert_eq!((hung.0 / 1000, hung.1.reason), (30, "TimedOut"));
+    assert!(rig.metrics().contains("reconcile_timeouts_total{controller=\"test\"} 1\n"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn triggers_during_a_reconcile_cause_exactly_one_more_after_it() {
+    let rig = Rig::start(&[], &["slow"]);
+    for _ in 0..5 {
+        sleep(seconds(1)).await;
+        rig.queue.wake(key("slow"));
+    }
+    sleep(seconds(100)).await;
+    assert_eq!(rig.seconds_of("slow"), [10, 20]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_more_than_the_allowed_number_run_at_once() {
+    let rig = Rig::start(&["--max-concurrent-reconciles=2"], &["slow1", "slow2", "slow3"]);
+    sleep(seconds(5)).await;
+    let metrics = rig.metrics();
+    assert!(metrics.contains("active_workers{controller=\"test\"} 2\n"), "{metrics}");
+    assert!(metrics.contains("depth{controller=\"test\",name=\"test\",priority=\"0\"} 1\n"));
+    sleep(seconds(20)).await;
+    let mut ends = ["slow1", "slow2", "slow3"].map(|name| rig.seconds_of(name)[0]);
+    ends.sort_unstable();
+    assert_eq!(ends, [10, 10, 20]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_at_rest_is_resynced_with_no_further_event() {
+    let rig = Rig::start(&["--resync-period=10s"], &["fine"]);
+    sleep(seconds(101)).await;
+    assert!((11..=13).contains(&rig.verdicts("fine").len()));
+    assert_eq!(*lock(&rig.log.events), ["Normal Fine"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_is_forgotten_when_it_is_replaced_and_when_it_is_gone() {
+    let rig = Rig::start(&[], &["fine"]);
+    sleep(seconds(1)).await;
+    rig.put("fine", "second");
+    sleep(seconds(1)).await;
+    rig.cache.watched(&key("fine"), None, None);
+    rig.queue.restart(key("fine"));
+    sleep(seconds(1000)).await;
+    assert_eq!(*lock(&rig.log.forgotten), ["fine", "fine"]);
+    assert_eq!(rig.seconds_of("fine"), [0, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn stopping_lets_running_reconciles_finish_and_starts_no_other() {
+    let mut rig = Rig::start(&["--max-concurrent-reconciles=1"], &["slow1", "slow2"]);
+    sleep(seconds(1)).await;
+    rig.cx.stop();
+    (&mut rig.task).await.unwrap();
+    assert_eq!([rig.seconds_of("slow1"), rig.seconds_of("slow2")].concat(), [10]);
+}

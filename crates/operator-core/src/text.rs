@@ -1,0 +1,59 @@
+//! Text for messages, names and annotations.
+
+use std::error::Error;
+
+use serde::Serialize;
+
+/// An error followed by each of its causes.
+pub fn chain(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| (*cause).source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// At most `limit` bytes of `text`, ending in an ellipsis if some were cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let end = text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()));
+    format!("{}…", &text[..end])
+}
+
+/// Sixteen hexadecimal digits of the SHA-256 of `value` as JSON, the same in every release.
+///
+/// It has no key, so it must never cover a secret.
+pub fn checksum(value: &impl Serialize) -> String {
+    // Only a map whose keys are not text fails to serialise, and no Kubernetes type has one.
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    hex::encode(&aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &json).as_ref()[..8])
+}
+
+/// `bytes` random bytes in hexadecimal, fit for a password or a token.
+pub fn random_token(bytes: usize) -> String {
+    let mut token = vec![0_u8; bytes];
+    rand::fill(token.as_mut_slice());
+    hex::encode(token)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shortening_never_splits_a_character() {
+        assert_eq!(shorten("short", 5), "short");
+        assert_eq!(shorten("ééééé", 8), "éé…");
+    }
+
+    #[test]
+    fn the_checksum_is_pinned_because_a_new_one_would_restart_databases() {
+        // printf '{"a":1}' | sha256sum
+        assert_eq!(checksum(&serde_json::json!({"a": 1})), "015abd7f5cc57a2d");
+    }
+}

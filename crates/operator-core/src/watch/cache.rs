@@ -1,0 +1,215 @@
+//! The objects that a watch has seen.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::{Key, lock};
+
+pub(super) type Listener<T> = Box<dyn Fn(&Key, Option<&T>, Option<&T>) + Send + Sync>;
+
+/// A cheap handle on what a [`Watch`](crate::Watch) keeps. It lags behind the API server, so before
+/// anything destructive, read live.
+pub struct Cache<T>(Arc<Shared<T>>);
+
+struct Shared<T> {
+    entries: Mutex<BTreeMap<Key, Entry<T>>>,
+    /// Locked around each change, so that listeners see changes in order and can still read the cache.
+    listeners: Mutex<Vec<Listener<T>>>,
+    unsynced: AtomicUsize,
+}
+
+struct Entry<T> {
+    value: Arc<T>,
+    version: Option<u64>,
+    /// It came from the reply to a write, and the watch has yet to get there.
+    ahead: bool,
+    /// The list in progress has not returned it so far.
+    unlisted: bool,
+}
+
+impl<T> Clone for Cache<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Cache<T> {
+    pub(super) fn new(listeners: Vec<Listener<T>>, watches: usize) -> Self {
+        Self(Arc::new(Shared {
+            entries: Mutex::default(),
+            listeners: Mutex::new(listeners),
+            unsynced: AtomicUsize::new(watches),
+        }))
+    }
+
+    /// The object with that key.
+    pub fn get(&self, key: &Key) -> Option<Arc<T>> {
+        lock(&self.0.entries).get(key).map(|entry| entry.value.clone())
+    }
+
+    /// The objects of a namespace that `keep` accepts, by name.
+    pub fn select(&self, namespace: &str, keep: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        lock(&self.0.entries)
+            .range(Key::new(namespace, "")..)
+            .take_while(|(key, _)| key.namespace == namespace)
+            .filter(|(_, entry)| keep(&entry.value))
+            .map(|(_, entry)| entry.value.clone())
+            .collect()
+    }
+
+    /// Every object, by namespace and name.
+    pub fn all(&self) -> Vec<(Key, Arc<T>)> {
+        lock(&self.0.entries)
+            .iter()
+            .map(|(key, entry)| (key.clone(), entry.value.clone()))
+            .collect()
+    }
+
+    /// Whether the first list has arrived. Until then, an object that is missing here may exist.
+    pub fn is_synced(&self) -> bool {
+        self.0.unsynced.load(Ordering::Acquire) == 0
+    }
+
+    /// Takes the reply to a write ahead of the watch, so that the next reconcile sees that write.
+    ///
+    /// It only ever replaces an older entry: adding one could bring back an object deleted meanwhile.
+    pub fn advance(&self, key: &Key, resource_version: &str, value: Arc<T>) {
+        let Ok(version) = resource_version.parse() else { return };
+        self.change(key, Some(value), Some(version), true, |old| {
+            old.and_then(|old| old.version).is_some_and(|old| old < version)
+        });
+    }
+
+    /// Takes an event of the watch. No value means that the object is gone, or of no more interest.
+    pub(crate) fn watched(&self, key: &Key, version: Option<u64>, value: Option<T>) {
+        let gone = value.is_none();
+        self.change(key, value.map(Arc::new), version, false, |old| {
+            gone || !old.is_some_and(|old| old.ahead && version.is_some() && version < old.version)
+        });
+    }
+
+    /// Starts a list of `namespace`, or of all when that is empty. The old entries serve until it ends.
+    pub(super) fn start_list(&self, namespace: &str) {
+        for (key, entry) in lock(&self.0.entries).iter_mut() {
+            if namespace.is_empty() || key.namespace == namespace {
+                // Versions go backwards when a cluster is restored, so a list always wins.
+                (entry.unlisted, entry.ahead) = (true, false);
+            }
+        }
+    }
+
+    /// Drops what the list did not return: it was deleted while the watch was down.
+    pub(super) fn finish_list(&self, namespace: &str) {
+        let gone: Vec<_> = lock(&self.0.entries)
+            .iter()
+            .filter(|(key, entry)| {
+                entry.unlisted && (namespace.is_empty() || key.namespace == namespace)
+            })
+            .map(|(key, _)| key.clone())
+            .collect();
+        for key in gone {
+            self.watched(&key, None, None);
+        }
+    }
+
+    pub(super) fn one_more_synced(&self) {
+        self.0.unsynced.fetch_sub(1, Ordering::Release);
+    }
+
+    fn change(
+        &self,
+        key: &Key,
+        value: Option<Arc<T>>,
+        version: Option<u64>,
+        ahead: bool,
+        applies: impl FnOnce(Option<&Entry<T>>) -> bool,
+    ) {
+        let listeners = lock(&self.0.listeners);
+        let old = {
+            let mut entries = lock(&self.0.entries);
+            let old = entries.get(key);
+            if !applies(old) {
+                return;
+            }
+            let unlisted = ahead && old.is_some_and(|old| old.unlisted);
+            match value.clone() {
+                Some(value) => {
+                    entries.insert(key.clone(), Entry { value, version, ahead, unlisted })
+                }
+                None => entries.remove(key),
+            }
+        };
+        let unchanged = match (&old, &value) {
+            (Some(old), Some(_)) => version.is_some() && old.version == version,
+            (old, value) => old.is_none() && value.is_none(),
+        };
+        if !unchanged {
+            for listener in listeners.iter() {
+                listener(key, old.as_ref().map(|old| &*old.value), value.as_deref());
+            }
+        }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn unwatched() -> Self {
+        Self::new(Vec::new(), 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Heard = Arc<Mutex<Vec<(Option<u32>, Option<u32>)>>>;
+
+    fn cache() -> (Cache<u32>, Heard) {
+        let heard = Heard::default();
+        let log = heard.clone();
+        let listener: Listener<u32> =
+            Box::new(move |_, old, new| lock(&log).push((old.copied(), new.copied())));
+        (Cache::new(vec![listener], 0), heard)
+    }
+
+    fn key() -> Key {
+        Key::new("a", "x")
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_undo_our_own_write() {
+        let (cache, heard) = cache();
+        cache.watched(&key(), Some(1), Some(1));
+        cache.advance(&key(), "3", Arc::new(3));
+        cache.watched(&key(), Some(2), Some(2));
+        assert_eq!(cache.get(&key()).as_deref(), Some(&3));
+        cache.watched(&key(), Some(3), Some(3));
+        cache.watched(&key(), Some(4), Some(4));
+        assert_eq!(*lock(&heard), [(None, Some(1)), (Some(1), Some(3)), (Some(3), Some(4))]);
+    }
+
+    #[test]
+    fn a_late_reply_brings_back_neither_an_old_nor_a_deleted_object() {
+        let (cache, _) = cache();
+        cache.watched(&key(), Some(5), Some(5));
+        cache.advance(&key(), "4", Arc::new(4));
+        assert_eq!(cache.get(&key()).as_deref(), Some(&5));
+        cache.watched(&key(), Some(7), None);
+        cache.advance(&key(), "6", Arc::new(6));
+        assert_eq!(cache.get(&key()), None);
+    }
+
+    #[test]
+    fn a_new_list_reports_only_what_changed_in_the_gap_and_only_in_its_namespace() {
+        let (cache, heard) = cache();
+        for (namespace, name, version) in [("a", "kept", 1), ("a", "gone", 2), ("b", "other", 3)] {
+            cache.watched(&Key::new(namespace, name), Some(version.into()), Some(version));
+        }
+        lock(&heard).clear();
+        cache.start_list("a");
+        cache.watched(&Key::new("a", "kept"), Some(1), Some(1));
+        assert_eq!(cache.select("a", |_| true).len(), 2);
+        cache.finish_list("a");
+        assert_eq!(*lock(&heard), [(Some(2), None)]);
+        assert_eq!(cache.all().len(), 2);
+    }
+}

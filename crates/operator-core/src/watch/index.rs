@@ -1,0 +1,71 @@
+//! Who refers to what.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+use crate::{Key, lock};
+
+/// A cheap handle on a map from what is referred to, such as a Secret, to the objects that refer to it.
+pub struct Index<S = Key, U = Key>(Arc<Mutex<Maps<S, U>>>);
+
+struct Maps<S, U> {
+    users: BTreeMap<S, BTreeSet<U>>,
+    sources: BTreeMap<U, Vec<S>>,
+}
+
+impl<S, U> Clone for Index<S, U> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<S, U> Default for Index<S, U> {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Maps { users: BTreeMap::new(), sources: BTreeMap::new() })))
+    }
+}
+
+impl<S: Ord + Clone, U: Ord + Clone> Index<S, U> {
+    /// Records all that `user` refers to now. With no sources, it forgets the user.
+    pub fn set(&self, user: &U, sources: impl IntoIterator<Item = S>) {
+        let sources: Vec<S> = sources.into_iter().collect();
+        let mut maps = lock(&self.0);
+        for old in maps.sources.remove(user).unwrap_or_default() {
+            if maps.users.get_mut(&old).is_some_and(|users| users.remove(user) && users.is_empty())
+            {
+                maps.users.remove(&old);
+            }
+        }
+        for source in &sources {
+            maps.users.entry(source.clone()).or_default().insert(user.clone());
+        }
+        if !sources.is_empty() {
+            maps.sources.insert(user.clone(), sources);
+        }
+    }
+
+    /// The objects that refer to `source`.
+    pub fn users(&self, source: &S) -> Vec<U> {
+        lock(&self.0).users.get(source).into_iter().flatten().cloned().collect()
+    }
+
+    /// Everything that some object refers to.
+    pub fn sources(&self) -> Vec<S> {
+        lock(&self.0).users.keys().cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_source_is_kept_as_long_as_it_has_a_user() {
+        let index = super::Index::<&str, u8>::default();
+        index.set(&1, ["a", "b", "a"]);
+        index.set(&2, ["b"]);
+        assert_eq!(index.users(&"b"), [1, 2]);
+        index.set(&1, ["c"]);
+        assert_eq!(index.sources(), ["b", "c"]);
+        index.set(&2, []);
+        assert_eq!(index.sources(), ["c"]);
+    }
+}
