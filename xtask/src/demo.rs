@@ -27,8 +27,8 @@ pub fn run(args: &Args) -> Result<()> {
     };
     let named = workspace::or_all(&args.operators);
     let mut operators = Vec::new();
-    // An operator that is only used, and whose demo has run, stays as it is.
-    for operator in workspace::with_used(&named) {
+    // An operator that is only built on, and whose demo has run, stays as it is.
+    for operator in workspace::with_followed(&named) {
         if named.contains(&operator) || !is_installed(&testbed, operator)? {
             operators.push(operator);
         }

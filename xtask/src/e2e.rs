@@ -14,8 +14,8 @@ use crate::{demo, images, process};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The operator whose image is built and loaded and whose tests run, or `cluster` or
-    /// `harness` for the tests of those
+    /// The operator whose image is built and loaded and whose tests run, or another folder
+    /// of e2e
     #[arg(value_parser = suites())]
     name: String,
     /// Run only the tests whose names contain one of these
@@ -35,22 +35,36 @@ pub struct Args {
 }
 
 fn suites() -> PossibleValuesParser {
-    PossibleValuesParser::new(OPERATORS.iter().map(|it| it.name).chain(["cluster", "harness"]))
+    PossibleValuesParser::new(OPERATORS.iter().map(|it| it.name).chain([
+        "operator-core",
+        "cluster",
+        "harness",
+    ]))
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let testbed = args.disposable.open()?.map_or_else(Testbed::running, Ok)?;
     let package = format!("e2e-{}", args.name);
     let named = Operator::from_str(&args.name, false).ok();
-    let operators = workspace::with_used(named.as_slice());
-    let (reused, built): (Vec<_>, Vec<_>) = operators.iter().partition(|&&operator| {
-        (args.no_build || Some(operator) != named) && images::archive(operator).exists()
-    });
+    // The core's tests need some operator to run.
+    let installed = if args.name == "operator-core" { "db-inspector" } else { &args.name };
+    let operators = workspace::with_used(Operator::from_str(installed, false).ok().as_slice());
+    let (reused, built): (Vec<Operator>, Vec<Operator>) =
+        operators.iter().partition(|&&operator| {
+            (args.no_build || Some(operator) != named) && images::archive(operator).exists()
+        });
 
     // The nodes unpack the images while the tests compile.
     let tests = thread::scope(|scope| {
         let provided = scope.spawn(|| {
-            testbed.provide(&built, Profile::Dev)?;
+            for operator in built {
+                match testbed.provide(&[operator], Profile::Dev) {
+                    Err(error) if Some(operator) != named => {
+                        eprintln!("Tests that install {} will fail: {error:#}", operator.name);
+                    }
+                    provided => provided?,
+                }
+            }
             testbed.provide_as_built(&reused)?;
             demo::remove(&testbed, &operators)
         });

@@ -13,7 +13,9 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operator {
     pub name: &'static str,
-    /// The other operators that its tests and its demo install.
+    /// The other operators whose demo its own builds on.
+    follows: &'static [&'static str],
+    /// The other operators that its tests install.
     uses: &'static [&'static str],
     /// Whether its image carries the public root certificates.
     pub public_roots: bool,
@@ -21,15 +23,24 @@ pub struct Operator {
 
 /// In the order of the demo.
 pub const OPERATORS: [Operator; 5] = [
-    Operator { name: "serving-cert", uses: &[], public_roots: false },
+    Operator::new("serving-cert"),
     // vaultrs refuses an https address on a system without roots, even when it is given a CA.
-    Operator { name: "vault-operator", uses: &[], public_roots: true },
-    Operator { name: "secret-reloader", uses: &["vault-operator"], public_roots: true },
-    Operator { name: "redis-operator", uses: &[], public_roots: false },
-    Operator { name: "db-inspector", uses: &[], public_roots: false },
+    Operator { public_roots: true, ..Operator::new("vault-operator") },
+    Operator {
+        follows: &["vault-operator"],
+        uses: &["serving-cert", "vault-operator"],
+        public_roots: true,
+        ..Operator::new("secret-reloader")
+    },
+    Operator::new("redis-operator"),
+    Operator::new("db-inspector"),
 ];
 
 impl Operator {
+    const fn new(name: &'static str) -> Self {
+        Self { name, follows: &[], uses: &[], public_roots: false }
+    }
+
     pub fn chart(self) -> PathBuf {
         root().join("charts").join(self.name)
     }
@@ -55,10 +66,19 @@ pub fn or_all(named: &[Operator]) -> Vec<Operator> {
     OPERATORS.into_iter().filter(|operator| named.is_empty() || named.contains(operator)).collect()
 }
 
-/// These operators and those that they use, in the order of the demo.
+/// These operators and those that their tests install, in the order of the demo.
 pub fn with_used(operators: &[Operator]) -> Vec<Operator> {
+    with(operators, |operator| operator.uses)
+}
+
+/// These operators and those whose demo theirs build on, in the order of the demo.
+pub fn with_followed(operators: &[Operator]) -> Vec<Operator> {
+    with(operators, |operator| operator.follows)
+}
+
+fn with(operators: &[Operator], others: fn(&Operator) -> &'static [&'static str]) -> Vec<Operator> {
     let needed = |candidate: &Operator| {
-        operators.iter().any(|it| it == candidate || it.uses.contains(&candidate.name))
+        operators.iter().any(|it| it == candidate || others(it).contains(&candidate.name))
     };
     OPERATORS.into_iter().filter(needed).collect()
 }
@@ -86,9 +106,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_operator_comes_after_those_that_it_uses() {
+    fn an_operator_comes_after_those_that_it_follows() {
         let reloader = Operator::from_str("secret-reloader", false).unwrap();
-        let names: Vec<_> = with_used(&[reloader]).iter().map(|operator| operator.name).collect();
+        let names: Vec<_> =
+            with_followed(&[reloader]).iter().map(|operator| operator.name).collect();
         assert_eq!(names, ["vault-operator", "secret-reloader"]);
     }
 

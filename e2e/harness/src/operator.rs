@@ -23,7 +23,7 @@ pub(crate) const CONTAINER: &str = "operator";
 /// How often a wait for readiness looks for a reason to give up.
 const HEALTH_PERIOD: Duration = Duration::from_secs(5);
 
-/// What the API server answers when RBAC refuses, and what Rust prints on a panic.
+/// What the API server answers when RBAC refuses, and what a panic logs.
 const NEVER_LOGGED: [&str; 4] = [
     "is forbidden: User",
     "attempting to grant RBAC permissions",
@@ -153,7 +153,7 @@ impl Operator {
 
     /// Waits until exactly the wanted pods run, all are ready, and one leads.
     ///
-    /// It gives up early on an operator that keeps crashing, or that RBAC keeps from becoming ready.
+    /// It gives up early on an operator that has no image, keeps crashing, or lacks a permission.
     pub async fn wait_ready(&self) -> Result<()> {
         let what = format!("{} to be ready", self.name);
         let ready = eventually(&what, async || self.check_ready().await);
@@ -172,6 +172,8 @@ impl Operator {
         loop {
             tokio::time::sleep(HEALTH_PERIOD).await;
             ensure!(crashes().await < before + 2, "{} keeps crashing", self.name);
+            let pods = summary(&self.pods().await.unwrap_or_default());
+            ensure!(!pods.contains("ImagePull"), "the nodes lack the image: {pods}");
             self.assert_clean_log(&[]).await?;
         }
     }
