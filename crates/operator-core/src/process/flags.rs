@@ -144,6 +144,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         Some((days, rest)) => {
             (days.parse().map_err(|_| invalid())?, if rest.is_empty() { "0" } else { rest })
         }
+        None if text.is_empty() => return Err(invalid()),
         None => (0_u64, text),
     };
     let rest: kube::core::Duration = rest.parse().map_err(|_| invalid())?;

@@ -21,6 +21,7 @@ pub(super) fn start(flags: &Flags, operator_crate: &str) {
 
     // A panic's text can quote the value that caused it, so only its place is logged.
     std::panic::set_hook(Box::new(|panic| {
-        tracing::error!(location = panic.location().map(ToString::to_string), "Panicked");
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        tracing::error!("The operator panicked at {place}");
     }));
 }

@@ -1,0 +1,13 @@
+//! What operator-core relies on the API server for.
+
+mod children;
+mod leadership;
+mod resources;
+
+use e2e_harness::Namespace;
+use operator_core::{Context, Flags};
+
+/// The context of an operator named `test` that serves `ns`.
+fn context(ns: &Namespace) -> anyhow::Result<Context> {
+    Context::standalone("test", ns.client(), Flags::from_arguments(&["--namespaces", ns.name()])?)
+}
