@@ -28,6 +28,8 @@ mod kind;
 mod metrics;
 mod outcome;
 mod owner;
+#[cfg(feature = "pki")]
+pub mod pki;
 pub mod pods;
 mod process;
 mod queue;
