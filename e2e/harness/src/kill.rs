@@ -44,13 +44,19 @@ impl Operator {
     ///
     /// The operator comes back by itself; [`Self::wait_ready`] waits for that.
     pub async fn kill(&self) -> Result<String> {
+        let pod = self.prepare_kill().await?;
+        self.kill_prepared(&pod).await?;
+        Ok(pod)
+    }
+
+    /// The quick part of [`Self::kill`], for the pod that [`Self::prepare_kill`] named.
+    pub async fn kill_prepared(&self, name: &str) -> Result<()> {
         let pods = self.namespace().api::<Pod>();
-        let name = self.prepare_kill().await?;
-        let before = pods.get(&name).await?;
+        let before = pods.get(name).await?;
         let script = format!("kill -KILL $(pidof {})", self.name());
-        self.namespace().exec_in(&name, KILLER, &["sh", "-c", &script]).await?;
+        self.namespace().exec_in(name, KILLER, &["sh", "-c", &script]).await?;
         eventually("the kubelet to see the operator die", async || {
-            let pod = pods.get(&name).await?;
+            let pod = pods.get(name).await?;
             ensure!(
                 restarts(&pod) > restarts(&before) || !is_running(&pod),
                 "it still counts as running"
@@ -61,9 +67,9 @@ impl Operator {
         self.log().await?;
         // From the second death on the kubelet would wait ever longer to restart it.
         if restarts(&before) > 0 {
-            pods.delete(&name, &DeleteParams::default()).await?;
+            pods.delete(name, &DeleteParams::default()).await?;
         }
-        Ok(name)
+        Ok(())
     }
 }
 

@@ -92,8 +92,8 @@ struct Leftovers {
 }
 
 impl Namespace {
-    /// A handle on a namespace that exists already.
-    pub(crate) fn existing(cluster: Cluster, name: String) -> Self {
+    /// A handle on a namespace that exists already, such as another demo's. Nothing removes it.
+    pub fn existing(cluster: Cluster, name: String) -> Self {
         Self { name, cluster, leftovers: Arc::default() }
     }
 
