@@ -43,6 +43,13 @@ impl<T> Cache<T> {
         }))
     }
 
+    /// A cache that always holds this one value, for a queue whose subject may not exist yet.
+    pub fn constant(key: Key, value: T) -> Self {
+        let cache = Self::new(Vec::new(), 0);
+        cache.watched(&key, None, Some(value));
+        cache
+    }
+
     /// The object with that key.
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
         lock(&self.0.entries).get(key).map(|entry| entry.value.clone())
