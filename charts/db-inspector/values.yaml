@@ -1,7 +1,15 @@
 # Written by `cargo xtask gen-charts` from own/ and charts/_base. Do not edit.
 
 # Each setting reaches the operator as a variable: someName as DECKHAND_SOME_NAME.
-settings: {}
+settings:
+  # How long a member may be down, while the others have a quorum, before it is replaced.
+  memberFailureTimeout: 5m
+  # How long an action may take before it is reported as stalled, and a new member to join before it is given up.
+  actionTimeout: 15m
+  # The version of a new EtcdCluster that names none. Empty means the operator's default.
+  defaultEtcdVersion: ""
+  # An etcd member is defragmented when its file is larger than this and over half unused.
+  etcdDefragmentAboveMib: 100
 
 # Namespaces to watch. Empty means all. When set, namespaced permissions are Roles in these only.
 namespaces: []

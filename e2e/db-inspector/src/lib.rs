@@ -1,1 +1,194 @@
-//! Tests, demo, soak and benchmarks of db-inspector on a real cluster.
+//! Fixtures for the tests, demo, soak and benchmarks of db-inspector on a real cluster.
+
+mod data;
+mod tls;
+
+use std::cell::RefCell;
+
+use anyhow::{Context, Result, ensure};
+use e2e_harness::{Namespace, condition, documents, eventually, example, wait_condition};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+pub use tls::Certificates;
+
+pub const OPERATOR: &str = "db-inspector";
+pub const KIND: &str = "EtcdCluster";
+
+/// The manifest in one of the documented examples.
+pub fn manifest(file: &str) -> Result<Value> {
+    documents(example(&format!("{OPERATOR}/{file}")))?.pop().context("the example is empty")
+}
+
+/// An `EtcdCluster`, and a client of the database that it describes.
+pub struct Etcd {
+    pub ns: Namespace,
+    pub name: String,
+    pub api: Api<DynamicObject>,
+    /// The authority to trust, and the certificate and key to present.
+    credentials: RefCell<Option<(String, String)>>,
+    /// Every key whose write etcd has acknowledged.
+    acknowledged: RefCell<Vec<String>>,
+}
+
+impl Etcd {
+    pub async fn named(ns: &Namespace, name: &str) -> Result<Self> {
+        let api = ns.dynamic("etcd.database.coreos.com/v1beta2", KIND).await?;
+        let (credentials, acknowledged) = Default::default();
+        Ok(Self { ns: ns.clone(), name: name.into(), api, credentials, acknowledged })
+    }
+
+    pub async fn apply(ns: &Namespace, manifest: &Value) -> Result<Self> {
+        ns.apply(manifest).await?;
+        Self::named(ns, manifest["metadata"]["name"].as_str().context("it has no name")?).await
+    }
+
+    /// Merges `changes` into the resource.
+    pub async fn patch(&self, changes: Value) -> Result<()> {
+        self.api.patch(&self.name, &PatchParams::default(), &Patch::Merge(changes)).await?;
+        Ok(())
+    }
+
+    pub async fn set(&self, spec: Value) -> Result<()> {
+        self.patch(json!({ "spec": spec })).await
+    }
+
+    pub async fn status(&self) -> Result<Value> {
+        Ok(self.api.get(&self.name).await?.data["status"].take())
+    }
+
+    /// The members in the status, oldest first.
+    pub async fn members(&self) -> Result<Vec<String>> {
+        Ok(texts(&self.status().await?["memberRecords"], "name"))
+    }
+
+    pub async fn pods(&self) -> Result<Vec<Pod>> {
+        self.ns.pods(&self.selector()).await
+    }
+
+    pub async fn claims(&self) -> Result<Vec<PersistentVolumeClaim>> {
+        Ok(self.ns.api().list(&ListParams::default().labels(&self.selector())).await?.items)
+    }
+
+    fn selector(&self) -> String {
+        format!("app=etcd,etcd_cluster={}", self.name)
+    }
+
+    /// Waits until the operator has nothing left to do, and etcd itself counts `size` voters, each with a Pod.
+    pub async fn settled(&self, size: usize) -> Result<Vec<String>> {
+        self.settled_without(size, &[]).await
+    }
+
+    /// As [`Self::settled`], once none of `gone` is a member.
+    pub async fn settled_without(&self, size: usize, gone: &[&String]) -> Result<Vec<String>> {
+        eventually(&format!("{} to settle on {size} members", self.name), async || {
+            let object = self.api.get(&self.name).await?;
+            let status = &object.data["status"];
+            let state = condition(&object, "UpToDate").context("there is no status")?;
+            let current = state.observed_generation == object.metadata.generation;
+            ensure!(state.status == "True" && current, "{}: {}", state.reason, state.message);
+            let members = texts(&status["memberRecords"], "name");
+            ensure!(
+                members.len() == size && !members.iter().any(|it| gone.contains(&it)),
+                "{members:?}"
+            );
+
+            let listed = self.post("cluster/member/list", json!({})).await?;
+            ensure!(!listed.to_string().contains("isLearner"), "{listed}");
+            ensure!(
+                sorted(texts(&listed["members"], "name")) == sorted(members.clone()),
+                "{listed}"
+            );
+            let pods = self.pods().await?;
+            let names: Vec<_> = pods.iter().map(ResourceExt::name_any).collect();
+            ensure!(names == sorted(members.clone()), "the pods are {names:?}");
+            ensure!(pods.iter().all(e2e_harness::is_ready), "a pod is not ready");
+            Ok(members)
+        })
+        .await
+    }
+
+    /// Waits until there is exactly one claim for each of these members.
+    pub async fn claims_become(&self, members: &[String]) -> Result<()> {
+        eventually("the claims to match the members", async || {
+            let names: Vec<_> = self.claims().await?.iter().map(ResourceExt::name_any).collect();
+            ensure!(names == sorted(members.to_vec()), "the claims are {names:?}");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits until the operator gives this reason for not being done, and returns its message.
+    pub async fn held_by(&self, reason: &str, words: &str) -> Result<String> {
+        eventually(&format!("{} to report {reason}", self.name), async || {
+            let state = wait_condition(&self.api, &self.name, "UpToDate", "False").await?;
+            ensure!(
+                state.reason == reason && state.message.contains(words),
+                "{}: {}",
+                state.reason,
+                state.message
+            );
+            Ok(state.message)
+        })
+        .await
+    }
+
+    /// The messages of the Events with this reason, oldest first.
+    pub async fn events(&self, reason: &str) -> Result<Vec<String>> {
+        let events = self.ns.events(KIND, &self.name).await?.into_iter();
+        Ok(events
+            .filter(|it| it.reason.as_deref() == Some(reason))
+            .filter_map(|it| it.message)
+            .collect())
+    }
+
+    pub async fn delete_pod(&self, member: &str) -> Result<()> {
+        self.ns.api::<Pod>().delete(member, &DeleteParams::default()).await?;
+        Ok(())
+    }
+
+    /// Deletes a member's Pod, and returns the one that the operator makes, once that is ready.
+    pub async fn kill_and_await(&self, member: &str) -> Result<Pod> {
+        let old = self.ns.api::<Pod>().get(member).await?.uid();
+        self.delete_pod(member).await?;
+        self.new_pod(member, old).await
+    }
+
+    pub async fn new_pod(&self, member: &str, old: Option<String>) -> Result<Pod> {
+        eventually(&format!("a new pod for {member}"), async || {
+            let pod = self.ns.api::<Pod>().get(member).await?;
+            ensure!(pod.uid() != old && e2e_harness::is_ready(&pod), "it is old or not ready");
+            Ok(pod)
+        })
+        .await
+    }
+
+    /// Destroys a member's volume. A claim goes only once its Pod has.
+    pub async fn lose_volume(&self, member: &str) -> Result<()> {
+        self.ns.api::<PersistentVolumeClaim>().delete(member, &DeleteParams::default()).await?;
+        self.delete_pod(member).await
+    }
+
+    pub async fn annotate_pod(&self, member: &str, order: &str) -> Result<()> {
+        self.ns
+            .kubectl(&["annotate", "pod", member, &format!("db-inspector.deckhand/{order}=true")])
+            .await?;
+        Ok(())
+    }
+}
+
+/// One text field of each object in a list.
+pub fn texts(list: &Value, field: &str) -> Vec<String> {
+    let items = list.as_array().into_iter().flatten();
+    items.map(|item| item[field].as_str().unwrap_or_default().to_owned()).collect()
+}
+
+pub fn uids(objects: &[impl ResourceExt]) -> Vec<Option<String>> {
+    objects.iter().map(ResourceExt::uid).collect()
+}
+
+fn sorted(mut names: Vec<String>) -> Vec<String> {
+    names.sort();
+    names
+}

@@ -1,0 +1,137 @@
+//! Carries out a pass: the ledger first, then its effects.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
+use operator_core::{Cache, Context, Doing, Failure, Kind, Outcome, Owner, Subject, volumes};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::api::FINALIZER;
+use crate::controller::Controller;
+use crate::engine::{Answer, Engine, Operation, Shared};
+use crate::observe::{self, Observed};
+use crate::plan::{Effect, Pass, SOON};
+
+pub async fn apply<E: Engine>(
+    controller: &Controller<E>,
+    subject: &Subject<E::Resource>,
+    observed: &Observed<E>,
+    pass: Pass<E::Call>,
+) -> Result<Outcome, Failure> {
+    let Pass { ledger, finalizer, shared, effects, events, outcome } = pass;
+    let planned_on = subject.get().resource_version();
+    if finalizer == Some(true) {
+        subject.add_finalizer(FINALIZER).await?;
+    }
+    // Either request fails on an outdated resource, so a stale cache or a second leader does not act.
+    if let Some(ledger) = ledger {
+        subject.write_status(|status| E::store(status, ledger)).await?;
+    }
+    if !effects.is_empty()
+        && subject.get().resource_version() == planned_on
+        && subject.refresh().await?.resource_version() != planned_on
+    {
+        return Err(Failure::conflict(format!("{} has changed", subject.key())));
+    }
+
+    let owner = Owner::new(&controller.cx, &*subject.get());
+    let writer = Writer { controller, subject, observed, owner };
+    // One write that fails must not keep a Pod from being healed.
+    let mut failures = Vec::new();
+    let mut not_yet = None;
+    for effect in effects {
+        match writer.perform(effect).await {
+            Ok(Answer::Accepted) => {}
+            Ok(Answer::NotYet(why)) => not_yet = Some(why),
+            Err(failure) => failures.push(failure),
+        }
+    }
+    if let Some(shared) = shared {
+        failures.extend(writer.share(&shared).await.err());
+    }
+    for (severity, reason, message) in events {
+        subject.event(severity, &reason, &message).await;
+    }
+    if let Some(failure) = failures.into_iter().min_by_key(Failure::is_conflict) {
+        return Err(failure);
+    }
+    if finalizer == Some(false) {
+        subject.remove_finalizer(FINALIZER).await?;
+    }
+    outcome.map(|outcome| match not_yet {
+        Some(why) => {
+            let message = format!("{} waits: {why}", outcome.message());
+            Outcome::waiting(outcome.reason(), message).recheck(SOON * 4).silent()
+        }
+        None => outcome,
+    })
+}
+
+struct Writer<'a, E: Engine> {
+    controller: &'a Controller<E>,
+    subject: &'a Subject<E::Resource>,
+    observed: &'a Observed<E>,
+    owner: Owner,
+}
+
+impl<E: Engine> Writer<'_, E> {
+    async fn perform(&self, effect: Effect<E::Call>) -> Result<Answer, Failure> {
+        let cx = &self.controller.cx;
+        tracing::debug!("About to {effect}");
+        match effect {
+            Effect::CreateClaim(claim) => drop(self.owner.lasting().create(*claim).await?),
+            Effect::CreatePod(pod) => drop(self.owner.create(*pod).await?),
+            Effect::PatchClaim(claim, changes) => patch(cx, &*claim, changes).await?,
+            Effect::PatchPod(pod, changes) => patch(cx, &*pod, changes).await?,
+            Effect::GrowClaim(claim, size) => volumes::grow(cx, &claim, &size).await?,
+            Effect::DeletePod(pod) => drop(cx.delete(&*pod).await?),
+            Effect::DiscardClaim(claim) => drop(cx.delete(&*claim).await?),
+            Effect::DeleteClaim { claim, member } => {
+                if let Err(why) = self.ask_again(Operation::DeleteVolume, &member).await {
+                    return Ok(Answer::NotYet(why));
+                }
+                cx.delete(&*claim).await?;
+            }
+            Effect::Call(call) => return E::call(&self.observed.view, &call).await,
+        }
+        Ok(Answer::Accepted)
+    }
+
+    /// The view that the plan rests on is as old as all the writes before this one.
+    async fn ask_again(&self, operation: Operation, member: &str) -> Result<(), String> {
+        let (spec, _) = self.observed.resolved.accepted.as_ref().ok_or("the spec is refused")?;
+        let ledger = observe::ledger_of::<E>(&self.subject.get());
+        let pods = observe::running::<E>(&spec.key, &ledger, &self.observed.pods);
+        E::may(&E::observe(&self.controller.cx, spec, &ledger, &pods).await, operation, member)
+    }
+
+    async fn share(&self, shared: &Shared) -> Result<(), Failure> {
+        let services = self.keep(&self.controller.services, &shared.services).await;
+        services.and(self.keep(&self.controller.budgets, &shared.budgets).await)
+    }
+
+    async fn keep<K: Kind + Serialize>(
+        &self,
+        cache: &Cache<K>,
+        wanted: &[K],
+    ) -> Result<(), Failure> {
+        let key = self.subject.key();
+        for child in wanted {
+            self.owner.apply(child, cache.get(&key.sibling(child.name_any())).as_deref()).await?;
+        }
+        let ours: Vec<Arc<K>> = cache.select(&key.namespace, |child| self.owner.owns(child));
+        let is_wanted = |child: &K| wanted.iter().any(|it| it.meta().name == child.meta().name);
+        self.owner.prune(&ours, is_wanted).await.map(drop)
+    }
+}
+
+async fn patch<K: Kind>(cx: &Context, object: &K, changes: Value) -> Result<(), Failure> {
+    let (api, name) = (cx.api::<K>(&object.namespace().unwrap_or_default()), object.name_any());
+    let params = PatchParams { field_manager: Some(cx.name().into()), ..PatchParams::default() };
+    match api.patch_metadata(&name, &params, &Patch::Merge(changes)).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        other => other.map(drop).doing(format!("label {} {name}", K::kind(&()))),
+    }
+}

@@ -1,0 +1,96 @@
+//! The watches of one kind of database, and the steps of a pass.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use kube::Resource;
+use operator_core::{Cache, Context, Failure, Key, Outcome, Queue, Reconciler, Subject, Verdict};
+use prometheus::GaugeVec;
+
+use crate::engine::Engine;
+use crate::observe::{self, Observed};
+use crate::plan::{self, AT_REST, Pass};
+use crate::{Inspector, Settings, apply, status};
+
+pub struct Controller<E> {
+    pub cx: Context,
+    pub settings: Arc<Settings>,
+    pub pods: Cache<Pod>,
+    pub claims: Cache<PersistentVolumeClaim>,
+    pub services: Cache<Service>,
+    pub budgets: Cache<PodDisruptionBudget>,
+    durations: GaugeVec,
+    engine: PhantomData<E>,
+}
+
+impl<E: Engine> Controller<E> {
+    pub fn watch(inspector: &Inspector, cx: &Context, queue: &Queue) -> (Cache<E::Resource>, Self) {
+        // Only a Pod's metadata and status are ever read.
+        let lean = |pod: Pod| Some(Pod { spec: None, ..pod });
+        let controller = Self {
+            cx: cx.clone(),
+            settings: inspector.settings.clone(),
+            pods: cx.watch::<Pod>().ours().project(lean).wakes_owner(queue).start(),
+            claims: cx.watch::<PersistentVolumeClaim>().ours().wakes_owner(queue).start(),
+            services: cx.watch::<Service>().ours().wakes_owner(queue).start(),
+            budgets: cx.watch::<PodDisruptionBudget>().ours().wakes_owner(queue).start(),
+            durations: inspector.durations.clone(),
+            engine: PhantomData,
+        };
+        (cx.watch_custom::<E::Resource>().drives(queue).start(), controller)
+    }
+
+    fn series(key: &Key) -> [String; 3] {
+        [E::Resource::kind(&()).into_owned(), key.namespace.clone(), key.name.clone()]
+    }
+}
+
+// No watch sees inside a database, so no failure may put off the next look for long.
+impl<E: Engine> Reconciler for Controller<E> {
+    type Object = E::Resource;
+    type Observed = Observed<E>;
+    type Plan = Pass<E::Call>;
+
+    async fn observe(&self, subject: &Subject<E::Resource>) -> Result<Observed<E>, Failure> {
+        observe::observe(self, &subject.get()).await.map_err(|failure| failure.recheck(AT_REST))
+    }
+
+    fn plan(
+        resource: &E::Resource,
+        observed: &Observed<E>,
+        now: Timestamp,
+    ) -> Result<Self::Plan, Failure> {
+        Ok(plan::plan(resource, observed, now))
+    }
+
+    async fn apply(
+        &self,
+        subject: &Subject<E::Resource>,
+        observed: &Observed<E>,
+        pass: Self::Plan,
+    ) -> Result<Outcome, Failure> {
+        let result = apply::apply(self, subject, observed, pass).await;
+        result.map(|outcome| outcome.recheck(AT_REST)).map_err(|failure| failure.recheck(AT_REST))
+    }
+
+    async fn report(
+        &self,
+        subject: &Subject<E::Resource>,
+        observed: Option<&Observed<E>>,
+        verdict: &Verdict,
+    ) -> Result<bool, Failure> {
+        if let Some(observed) = observed {
+            let seconds = observed.started.elapsed().as_secs_f64();
+            self.durations.with_label_values(&Self::series(subject.key())).set(seconds);
+        }
+        status::report(subject, observed, verdict).await
+    }
+
+    fn forget(&self, key: &Key) {
+        // There is none if no pass got as far as its report.
+        let _ = self.durations.remove_label_values(&Self::series(key));
+    }
+}

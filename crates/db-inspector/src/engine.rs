@@ -1,0 +1,183 @@
+//! The boundary between the loop and a database.
+//!
+//! The loop owns time, the ledger, the plan and every write to Kubernetes. An engine knows its
+//! resource, its Pods and its protocol. Only `observe` and `call` do I/O, and an engine keeps no state.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{Pod, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::core::object::HasStatus;
+use operator_core::{Context, Failure, Key, Kind};
+use semver::Version;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Settings;
+use crate::api::{Image, Ledger, Member};
+use crate::spec::Spec;
+use crate::status::Summary;
+use crate::view::View;
+
+pub type Labels = BTreeMap<String, String>;
+
+pub trait Engine: Sized + Send + Sync + 'static {
+    type Resource: Kind + HasStatus<Status = Self::Status>;
+    type Status: Clone + Default + Serialize + Send + Sync;
+    /// The part of an accepted spec that the loop does not read.
+    type Config: Send + Sync;
+    /// The part of a view that the loop does not read.
+    type Detail: Default + Send + Sync;
+    /// A request that changes the database.
+    type Call: Display + Send + Sync;
+
+    /// What a user may call the kind, in lower case. The first names the work queue.
+    const SPELLINGS: &[&str];
+
+    /// The parts of the resource that count even while its spec is refused.
+    fn orders(resource: &Self::Resource) -> Orders;
+
+    /// Fills in and checks a spec, or says which field to change. `running` stands in for a default image.
+    fn accept(
+        key: &Key,
+        spec: &Value,
+        running: Option<&Image>,
+        settings: &Settings,
+    ) -> Result<Spec<Self::Config>, String>;
+
+    /// Whether a database whose oldest member runs `from` may be taken to `to`.
+    fn check_upgrade(from: &Version, to: &Version) -> Result<(), String>;
+
+    /// The labels of all of a resource's Pods and claims, also under the operator that this one replaces.
+    fn labels(key: &Key) -> Labels;
+
+    /// A member's name, from ten random letters and digits.
+    fn member_name(key: &Key, group: &str, random: &str) -> String;
+
+    fn pod_name(_key: &Key, member: &Member) -> String {
+        member.name.clone()
+    }
+
+    fn claim_name(_key: &Key, member: &Member) -> String {
+        member.name.clone()
+    }
+
+    /// A member's Pod. Its labels and annotations are kept up to date without a restart.
+    fn pod(
+        spec: &Spec<Self::Config>,
+        ledger: &Ledger,
+        view: &View<Self::Detail>,
+        member: &Member,
+    ) -> Pod;
+
+    /// A checksum of the user's settings that reach a member only through a new Pod.
+    ///
+    /// It covers nothing that a new release of the operator could change.
+    fn revision(spec: &Spec<Self::Config>, member: &Member) -> String;
+
+    /// A Pod whose first container succeeds if the spec's image can be run.
+    fn image_probe(spec: &Spec<Self::Config>) -> Pod;
+
+    fn shared(spec: &Spec<Self::Config>, ledger: &Ledger) -> Shared;
+
+    /// Asks the members, whose running Pods are given by member name. It changes nothing.
+    fn observe(
+        cx: &Context,
+        spec: &Spec<Self::Config>,
+        ledger: &Ledger,
+        pods: &BTreeMap<String, Arc<Pod>>,
+    ) -> impl Future<Output = View<Self::Detail>> + Send;
+
+    /// Allows an operation on a member, or says what it has to wait for.
+    fn may(view: &View<Self::Detail>, operation: Operation, member: &str) -> Result<(), String>;
+
+    /// The types of the actions that carry out a change: the loop's, from `plan::actions`, and its own.
+    fn steps(change: Change, group: &str) -> &'static [&'static str];
+
+    /// Upkeep to do when nothing else is.
+    fn chore(spec: &Spec<Self::Config>, view: &View<Self::Detail>) -> Option<Chore>;
+
+    /// Where one of the engine's own actions stands.
+    fn progress(
+        spec: &Spec<Self::Config>,
+        view: &View<Self::Detail>,
+        action: &str,
+        member: &str,
+    ) -> Progress<Self::Call>;
+
+    /// Sends a request. It may be one that was sent before.
+    fn call(
+        view: &View<Self::Detail>,
+        call: &Self::Call,
+    ) -> impl Future<Output = Result<Answer, Failure>> + Send;
+
+    /// Facts from the engine's part of a view, for a person who chooses a survivor or runs `explain`.
+    fn describe(view: &View<Self::Detail>, member: &str) -> Option<String>;
+
+    fn ledger(status: &Self::Status) -> Ledger;
+
+    fn store(status: &mut Self::Status, ledger: Ledger);
+
+    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition>;
+
+    /// Writes the fields and conditions that users of this kind expect.
+    fn publish(status: &mut Self::Status, summary: &Summary<'_, Self>);
+}
+
+pub struct Orders {
+    pub spec: Value,
+    pub paused: bool,
+    pub retain_volumes: bool,
+    /// The fields and annotations that are set and have no effect.
+    pub unsupported: Vec<String>,
+}
+
+/// The children that belong to no one member.
+#[derive(Default)]
+pub struct Shared {
+    pub services: Vec<Service>,
+    pub budgets: Vec<PodDisruptionBudget>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Stop,
+    Remove,
+    DeleteVolume,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Add,
+    Remove,
+    Restart,
+}
+
+pub struct Chore {
+    pub name: &'static str,
+    pub member: String,
+    pub reason: String,
+    pub steps: &'static [&'static str],
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Progress<C> {
+    Done,
+    /// Do this, then look again.
+    Do(C),
+    /// As `Do`, and the member cannot be kept afterwards, since the request may take effect late.
+    Retire(C),
+    /// The text completes "waits: ...".
+    Wait(String),
+    /// An earlier step no longer holds, so the plan is made anew.
+    Abort,
+}
+
+pub enum Answer {
+    Accepted,
+    /// The database will take the request later. The text says why not now.
+    NotYet(String),
+}

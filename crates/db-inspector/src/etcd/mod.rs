@@ -1,0 +1,141 @@
+//! The engine for `EtcdCluster`: one group of members that grows through learners.
+
+mod api;
+mod gateway;
+mod membership;
+mod observe;
+mod resources;
+mod spec;
+mod status;
+
+pub use api::crd;
+use api::{EtcdCluster, EtcdClusterStatus};
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use operator_core::{Context, Failure, Key};
+use semver::Version;
+use serde_json::Value;
+
+use crate::api::{Image, Ledger, Member};
+use crate::engine::{Answer, Change, Chore, Engine, Labels, Operation, Orders, Progress, Shared};
+use crate::observe::ByName;
+use crate::status::Summary;
+
+const GROUP: &str = "members";
+const CLIENT_PORT: u16 = 2379;
+const PEER_PORT: u16 = 2380;
+
+type Spec = crate::spec::Spec<spec::Config>;
+type View = crate::view::View<observe::Detail>;
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(about = None, long_about = None)]
+#[group(skip)]
+pub struct Settings {
+    /// The version of a new EtcdCluster that names none
+    #[arg(long, env = "DECKHAND_DEFAULT_ETCD_VERSION", default_value = "3.4.23", value_parser = spec::version, value_name = "VERSION")]
+    default_etcd_version: Version,
+
+    /// An etcd member is defragmented when its file is larger than this and over half unused
+    #[arg(long, env = "DECKHAND_ETCD_DEFRAGMENT_ABOVE_MIB", default_value = "100", value_parser = clap::value_parser!(u64).range(1..), value_name = "MIB")]
+    etcd_defragment_above_mib: u64,
+}
+
+pub struct Etcd;
+
+impl Engine for Etcd {
+    type Resource = EtcdCluster;
+    type Status = EtcdClusterStatus;
+    type Config = spec::Config;
+    type Detail = observe::Detail;
+    type Call = membership::Call;
+
+    const SPELLINGS: &[&str] = &["etcdcluster", "etcdclusters", "etcd"];
+
+    fn orders(cluster: &EtcdCluster) -> Orders {
+        spec::orders(cluster)
+    }
+
+    fn accept(
+        key: &Key,
+        text: &Value,
+        running: Option<&Image>,
+        settings: &crate::Settings,
+    ) -> Result<Spec, String> {
+        spec::accept(key, text, running, &settings.etcd)
+    }
+
+    fn check_upgrade(from: &Version, to: &Version) -> Result<(), String> {
+        spec::check_upgrade(from, to)
+    }
+
+    fn labels(key: &Key) -> Labels {
+        resources::labels(key)
+    }
+
+    fn member_name(key: &Key, _: &str, random: &str) -> String {
+        format!("{}-{random}", key.name)
+    }
+
+    fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
+        resources::pod(spec, ledger, view, member)
+    }
+
+    fn revision(spec: &Spec, member: &Member) -> String {
+        resources::revision(spec, member)
+    }
+
+    fn image_probe(spec: &Spec) -> Pod {
+        resources::image_probe(spec)
+    }
+
+    fn shared(spec: &Spec, ledger: &Ledger) -> Shared {
+        resources::shared(spec, ledger)
+    }
+
+    async fn observe(cx: &Context, spec: &Spec, ledger: &Ledger, pods: &ByName<Pod>) -> View {
+        observe::observe(cx, spec, ledger, pods).await
+    }
+
+    fn may(view: &View, operation: Operation, member: &str) -> Result<(), String> {
+        membership::may(view, operation, member)
+    }
+
+    fn steps(change: Change, _: &str) -> &'static [&'static str] {
+        membership::steps(change)
+    }
+
+    fn chore(spec: &Spec, view: &View) -> Option<Chore> {
+        membership::chore(spec, view)
+    }
+
+    fn progress(spec: &Spec, view: &View, action: &str, member: &str) -> Progress<Self::Call> {
+        membership::progress(spec, view, action, member)
+    }
+
+    async fn call(view: &View, call: &Self::Call) -> Result<Answer, Failure> {
+        membership::call(view, call).await
+    }
+
+    fn describe(view: &View, member: &str) -> Option<String> {
+        let status = view.detail.statuses.get(member)?;
+        let role = if status.is_learner { "learner, " } else { "" };
+        Some(format!("{role}applied index {}", status.raft_applied_index))
+    }
+
+    fn ledger(status: &EtcdClusterStatus) -> Ledger {
+        status.ledger.clone()
+    }
+
+    fn store(status: &mut EtcdClusterStatus, ledger: Ledger) {
+        status.ledger = ledger;
+    }
+
+    fn conditions(status: &mut EtcdClusterStatus) -> &mut Vec<Condition> {
+        &mut status.conditions
+    }
+
+    fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Self>) {
+        status::publish(status, summary);
+    }
+}

@@ -1,0 +1,339 @@
+//! The Pods, Services and disruption budget of an etcd cluster.
+
+use k8s_openapi::api::core::v1::{
+    Affinity, Container, ContainerPort, EmptyDirVolumeSource, HTTPGetAction,
+    PersistentVolumeClaimVolumeSource, Pod, PodAffinityTerm, PodSpec, Probe, SecretVolumeSource,
+    Service, ServicePort, ServiceSpec, TCPSocketAction, Volume, VolumeMount,
+};
+use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::api::ObjectMeta;
+use operator_core::{Key, pods, text};
+use serde_json::json;
+
+use super::api::PodPolicy;
+use super::{CLIENT_PORT, PEER_PORT, Spec, View};
+use crate::api::{Ledger, Member, Phase, SERVING};
+use crate::engine::{Labels, Shared};
+
+const PROGRAM: &str = "/usr/local/bin/etcd";
+const METRICS_PORT: i32 = 2381;
+const USER: i64 = 65532;
+
+/// The flags that the operator sets, and those that would undo them.
+pub const RESERVED_FLAGS: [&str; 23] = [
+    "advertise-client-urls",
+    "cert-file",
+    "client-cert-auth",
+    "config-file",
+    "data-dir",
+    "enable-grpc-gateway",
+    "force-new-cluster",
+    "initial-advertise-peer-urls",
+    "initial-cluster",
+    "initial-cluster-state",
+    "initial-cluster-token",
+    "key-file",
+    "listen-client-urls",
+    "listen-metrics-urls",
+    "listen-peer-urls",
+    "name",
+    "peer-cert-file",
+    "peer-client-cert-auth",
+    "peer-key-file",
+    "peer-trusted-ca-file",
+    "pre-vote",
+    "trusted-ca-file",
+    "wal-dir",
+];
+
+pub fn labels(key: &Key) -> Labels {
+    [("app".into(), "etcd".into()), ("etcd_cluster".into(), key.name.clone())].into()
+}
+
+pub fn client_service(key: &Key) -> String {
+    format!("{}-client", key.name)
+}
+
+pub fn host(spec: &Spec, member: &str) -> String {
+    let domain = spec.config.pod.cluster_domain.as_deref().unwrap_or_default();
+    format!("{member}.{}.{}.svc{domain}", spec.key.name, spec.key.namespace)
+}
+
+pub fn peer_url(spec: &Spec, member: &str) -> String {
+    format!("{}://{}:{PEER_PORT}", scheme(spec.config.peer_secret.as_ref()), host(spec, member))
+}
+
+pub fn client_url(spec: &Spec, member: &str) -> String {
+    format!("{}://{}:{CLIENT_PORT}", scheme(spec.config.server_secret.as_ref()), host(spec, member))
+}
+
+fn scheme(secret: Option<&String>) -> &'static str {
+    if secret.is_some() { "https" } else { "http" }
+}
+
+/// Settings that are not set are left out, so that a new field restarts nothing.
+pub fn revision(spec: &Spec, member: &Member) -> String {
+    let config = &spec.config;
+    let pod = PodPolicy {
+        labels: Labels::new(),
+        annotations: Labels::new(),
+        persistent_volume_claim_spec: None,
+        busybox_image: None,
+        dns_timeout_in_second: None,
+        ..config.pod.clone()
+    };
+    text::checksum(&json!([member.image, pod, config.peer_secret, config.server_secret]))
+}
+
+fn command(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Vec<String> {
+    let (config, name) = (&spec.config, &member.name);
+    // A member that has data ignores this list. One that has none needs exactly the database's.
+    let peers = ledger.members.iter().filter(|it| !view.has_dropped(&it.name));
+    let peers: Vec<_> =
+        peers.map(|it| format!("{}={}", it.name, peer_url(spec, &it.name))).collect();
+    let state = if ledger.cluster_id.is_none() { "new" } else { "existing" };
+    // Go listens on IPv6 too when it is given 0.0.0.0.
+    let mut command = vec![
+        PROGRAM.to_owned(),
+        "--data-dir=/var/etcd/data".into(),
+        format!("--name={name}"),
+        format!("--initial-advertise-peer-urls={}", peer_url(spec, name)),
+        format!("--listen-peer-urls={}://0.0.0.0:{PEER_PORT}", scheme(config.peer_secret.as_ref())),
+        format!("--advertise-client-urls={}", client_url(spec, name)),
+        format!(
+            "--listen-client-urls={}://0.0.0.0:{CLIENT_PORT}",
+            scheme(config.server_secret.as_ref())
+        ),
+        format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
+        format!("--initial-cluster={}", peers.join(",")),
+        format!("--initial-cluster-state={state}"),
+        // The members' random names make the cluster's ID unique. A UID here would not survive a restore.
+        format!("--initial-cluster-token={}", spec.key.name),
+        "--pre-vote".into(),
+    ];
+    for (side, _) in tls_secrets(spec) {
+        let (flag, file) =
+            (if side == "peer" { "--peer-" } else { "--" }, format!("{}/{side}", tls_folder(side)));
+        command.extend([
+            format!("{flag}client-cert-auth=true"),
+            format!("{flag}trusted-ca-file={file}-ca.crt"),
+            format!("{flag}cert-file={file}.crt"),
+            format!("{flag}key-file={file}.key"),
+        ]);
+    }
+    if member.phase == Phase::Recovering {
+        command.push("--force-new-cluster".into());
+    }
+    command
+}
+
+pub fn tls_secrets(spec: &Spec) -> impl Iterator<Item = (&'static str, &String)> {
+    let sides = [("peer", &spec.config.peer_secret), ("server", &spec.config.server_secret)];
+    sides.into_iter().filter_map(|(side, secret)| Some((side, secret.as_ref()?)))
+}
+
+fn tls_folder(side: &str) -> String {
+    format!("/etc/etcdtls/member/{side}-tls")
+}
+
+fn volumes(spec: &Spec, member: &Member) -> (Vec<Volume>, Vec<VolumeMount>) {
+    let persistent = spec.claim(&member.group).is_some();
+    let data = Volume {
+        name: "etcd-data".into(),
+        persistent_volume_claim: persistent.then(|| PersistentVolumeClaimVolumeSource {
+            claim_name: member.name.clone(),
+            read_only: None,
+        }),
+        empty_dir: (!persistent).then(EmptyDirVolumeSource::default),
+        ..Volume::default()
+    };
+    let secrets = tls_secrets(spec).map(|(side, secret)| {
+        let secret =
+            Some(SecretVolumeSource { secret_name: Some(secret.clone()), ..Default::default() });
+        (
+            Volume { name: format!("member-{side}-tls"), secret, ..Volume::default() },
+            tls_folder(side),
+        )
+    });
+    std::iter::once((data, "/var/etcd".to_owned()))
+        .chain(secrets)
+        .map(|(volume, mount_path)| {
+            let name = volume.name.clone();
+            (volume, VolumeMount { name, mount_path, ..VolumeMount::default() })
+        })
+        .unzip()
+}
+
+pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
+    let policy = &spec.config.pod;
+    let (volumes, mounts) = volumes(spec, member);
+    // /health fails without a quorum, and a restart would not bring one back.
+    let alive = |period, failures| Probe {
+        tcp_socket: Some(TCPSocketAction { port: IntOrString::Int(METRICS_PORT), host: None }),
+        period_seconds: Some(period),
+        timeout_seconds: Some(5),
+        failure_threshold: Some(failures),
+        ..Probe::default()
+    };
+    // A full database must stay in the Service, or nobody could make room in it.
+    let health = HTTPGetAction {
+        path: Some("/health?exclude=NOSPACE".into()),
+        port: IntOrString::Int(METRICS_PORT),
+        ..HTTPGetAction::default()
+    };
+    let ports =
+        [("client", CLIENT_PORT.into()), ("server", PEER_PORT.into()), ("metrics", METRICS_PORT)];
+    let ports = ports.map(|(name, container_port)| ContainerPort {
+        name: Some(name.into()),
+        container_port,
+        ..ContainerPort::default()
+    });
+    let container = Container {
+        command: Some(command(spec, ledger, view, member)),
+        env: Some(policy.etcd_env.clone()),
+        ports: Some(ports.into()),
+        volume_mounts: Some(mounts),
+        startup_probe: Some(alive(2, 1800)),
+        liveness_probe: Some(alive(10, 6)),
+        readiness_probe: Some(Probe { http_get: Some(health), tcp_socket: None, ..alive(3, 3) }),
+        ..container(policy, &member.image)
+    };
+
+    let mut pod_labels = policy.labels.clone();
+    pod_labels.extend(labels(&spec.key));
+    pod_labels.insert("etcd_node".into(), member.name.clone());
+    let mut annotations = policy.annotations.clone();
+    annotations.insert("etcd.version".into(), member.version.clone());
+    Pod {
+        metadata: ObjectMeta {
+            labels: Some(pod_labels),
+            annotations: Some(annotations),
+            ..ObjectMeta::default()
+        },
+        spec: Some(PodSpec {
+            hostname: Some(member.name.clone()),
+            subdomain: Some(spec.key.name.clone()),
+            affinity: affinity(spec),
+            topology_spread_constraints: Some(pods::spread(&labels(&spec.key))),
+            volumes: Some(volumes),
+            ..pod_spec(policy, container)
+        }),
+        status: None,
+    }
+}
+
+pub fn image_probe(spec: &Spec) -> Pod {
+    let policy = &spec.config.pod;
+    let command = Some(vec![PROGRAM.into(), "--version".into()]);
+    let container = Container { command, ..container(policy, &spec.image.image) };
+    let node_affinity = policy.affinity.as_ref().and_then(|it| it.node_affinity.clone());
+    Pod {
+        // A mesh's sidecar would keep the Pod from ending.
+        metadata: ObjectMeta {
+            labels: Some([("sidecar.istio.io/inject".into(), "false".into())].into()),
+            annotations: Some([("linkerd.io/inject".into(), "disabled".into())].into()),
+            ..ObjectMeta::default()
+        },
+        spec: Some(PodSpec {
+            restart_policy: Some("Never".into()),
+            affinity: Some(Affinity { node_affinity, ..Affinity::default() }),
+            ..pod_spec(policy, container)
+        }),
+        status: None,
+    }
+}
+
+fn container(policy: &PodPolicy, image: &str) -> Container {
+    Container {
+        name: "etcd".into(),
+        image: Some(image.into()),
+        resources: policy.resources.clone(),
+        security_context: Some(pods::restricted_container()),
+        ..Container::default()
+    }
+}
+
+fn pod_spec(policy: &PodPolicy, container: Container) -> PodSpec {
+    let security =
+        policy.security_context.clone().unwrap_or_else(|| pods::restricted_pod(USER, USER));
+    PodSpec {
+        containers: vec![container],
+        node_selector: Some(policy.node_selector.clone()),
+        tolerations: Some(policy.tolerations.clone()),
+        security_context: Some(security),
+        automount_service_account_token: Some(false),
+        // A Service named etcd would give variables that etcd reads as flags.
+        enable_service_links: Some(false),
+        ..PodSpec::default()
+    }
+}
+
+fn affinity(spec: &Spec) -> Option<Affinity> {
+    let mut affinity = spec.config.pod.affinity.clone();
+    if spec.config.pod.anti_affinity {
+        let rules = affinity.get_or_insert_default().pod_anti_affinity.get_or_insert_default();
+        rules.required_during_scheduling_ignored_during_execution.get_or_insert_default().push(
+            PodAffinityTerm {
+                label_selector: Some(selector(labels(&spec.key))),
+                topology_key: "kubernetes.io/hostname".into(),
+                ..PodAffinityTerm::default()
+            },
+        );
+    }
+    affinity
+}
+
+fn selector(labels: Labels) -> LabelSelector {
+    LabelSelector { match_labels: Some(labels), match_expressions: None }
+}
+
+pub fn voters(ledger: &Ledger) -> i32 {
+    let votes =
+        |it: &&Member| matches!(it.phase, Phase::Running | Phase::Restarting | Phase::Recovering);
+    i32::try_from(ledger.members.iter().filter(votes).count()).unwrap_or(i32::MAX)
+}
+
+pub fn shared(spec: &Spec, ledger: &Ledger) -> Shared {
+    let key = &spec.key;
+    let metadata =
+        |name| ObjectMeta { name: Some(name), labels: Some(labels(key)), ..ObjectMeta::default() };
+    let service = |name, spec| Service { metadata: metadata(name), spec: Some(spec), status: None };
+    let port = |name: &str, port: u16| ServicePort {
+        name: Some(name.into()),
+        port: port.into(),
+        ..Default::default()
+    };
+    // A learner passes its readiness probe, yet refuses clients and has no vote.
+    let mut serving = labels(key);
+    serving.insert(SERVING.into(), "true".into());
+
+    let peers = ServiceSpec {
+        cluster_ip: Some("None".into()),
+        publish_not_ready_addresses: Some(true),
+        selector: Some(labels(key)),
+        ports: Some(vec![port("client", CLIENT_PORT), port("peer", PEER_PORT)]),
+        ..ServiceSpec::default()
+    };
+    let clients = ServiceSpec {
+        selector: Some(serving.clone()),
+        ports: Some(vec![port("client", CLIENT_PORT)]),
+        ..ServiceSpec::default()
+    };
+    // Kubernetes cannot work out maxUnavailable for Pods that it does not count itself.
+    let voters = voters(ledger);
+    let budget = spec.groups.iter().any(|group| group.count >= 3).then(|| PodDisruptionBudget {
+        metadata: metadata(key.name.clone()),
+        spec: Some(PodDisruptionBudgetSpec {
+            min_available: Some(IntOrString::Int((voters - 1).max(voters / 2 + 1))),
+            selector: Some(selector(serving)),
+            ..PodDisruptionBudgetSpec::default()
+        }),
+        status: None,
+    });
+    Shared {
+        services: vec![service(key.name.clone(), peers), service(client_service(key), clients)],
+        budgets: budget.into_iter().collect(),
+    }
+}

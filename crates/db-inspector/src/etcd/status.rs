@@ -1,0 +1,61 @@
+//! The status fields and conditions that clients of the etcd operator read.
+
+use operator_core::State;
+use operator_core::conditions::{self, Conditions, READY};
+
+use super::api::{EtcdClusterStatus, MemberNames};
+use super::{CLIENT_PORT, Etcd, resources};
+use crate::plan::actions::{ADD, RECOVER_INTENT, REMOVE};
+use crate::status::Summary;
+
+pub fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Etcd>) {
+    let Summary { ledger, observed, verdict, paused, generation, now } = *summary;
+    let stalled = verdict.state == State::Stalled;
+    let phase = match ledger.cluster_id {
+        Some(_) => "Running",
+        None if stalled && ledger.members.is_empty() => "Failed",
+        None => "Creating",
+    };
+    status.observed_generation = generation.unwrap_or_default();
+    status.phase = Some(phase.into());
+    status.reason = stalled.then(|| verdict.message.clone());
+    status.control_paused = paused;
+    status.size = Some(resources::voters(ledger));
+    status.current_version = ledger.lowest_version().map(|version| version.to_string());
+    let image = ledger.current_image.as_ref();
+    let upgrade = image.filter(|image| ledger.members.iter().any(|it| it.image != image.image));
+    status.target_version = upgrade.map(|image| image.version.clone());
+
+    if let Some(observed) = observed
+        && let Some((spec, _)) = &observed.resolved.accepted
+        && !ledger.members.is_empty()
+    {
+        let view = &observed.view;
+        let names = ledger.members.iter().map(|member| member.name.clone());
+        let (ready, unready) = names.partition(|name| view.is_full(name) && view.is_healthy(name));
+        status.members = Some(MemberNames { ready, unready });
+        status.service_name = Some(resources::client_service(&spec.key));
+        status.client_port = Some(CLIENT_PORT.into());
+    }
+
+    let ready = conditions::find(&status.conditions, READY).cloned();
+    let mut conditions = Conditions::new(&mut status.conditions, generation, now);
+    if let Some(ready) = ready {
+        conditions.set("Available", ready.status == "True", &ready.reason, &ready.message);
+    }
+    let during = |intents: &[&str]| {
+        let action =
+            ledger.plan.first().filter(|action| intents.contains(&action.intent.as_str()))?;
+        Some(format!("{} {}, because {}", action.intent, action.member, action.reason))
+    };
+    for (type_, message) in [
+        ("Scaling", during(&[ADD, REMOVE])),
+        ("Recovering", during(&[RECOVER_INTENT])),
+        ("Upgrading", upgrade.map(|image| format!("Members are being moved to {}", image.image))),
+    ] {
+        match message {
+            Some(message) => conditions.set(type_, true, type_, &message),
+            None => conditions.remove(type_),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Reads the caches, the API server and the database into one value.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::api::ListParams;
+use kube::core::object::HasStatus;
+use kube::{Resource, ResourceExt};
+use operator_core::{Doing, Failure, Key, Kind, Owner, text};
+
+use crate::Settings;
+use crate::api::Ledger;
+use crate::controller::Controller;
+use crate::engine::{Engine, Labels};
+use crate::spec::{self, Resolved};
+use crate::view::View;
+
+pub type ByName<K> = BTreeMap<String, Arc<K>>;
+
+pub struct Observed<E: Engine> {
+    pub settings: Arc<Settings>,
+    /// Hexadecimal digits, from which the planner makes names and tokens.
+    pub random: String,
+    pub started: Instant,
+    pub resolved: Resolved<E::Config>,
+    /// A member's Pod or claim that is absent here was absent from the API server, not only from a cache.
+    pub pods: ByName<Pod>,
+    pub claims: ByName<PersistentVolumeClaim>,
+    /// Pods and claims of a database of this name that another operator made. Sought only before founding.
+    pub foreign: Vec<String>,
+    pub view: View<E::Detail>,
+}
+
+pub fn ledger_of<E: Engine>(resource: &E::Resource) -> Ledger {
+    resource.status().map(E::ledger).unwrap_or_default()
+}
+
+/// The Pods that can be asked, by member name.
+pub fn running<E: Engine>(key: &Key, ledger: &Ledger, pods: &ByName<Pod>) -> ByName<Pod> {
+    let pods = ledger.members.iter().filter_map(|member| {
+        let pod = pods.get(&E::pod_name(key, member))?;
+        pod.metadata.deletion_timestamp.is_none().then(|| (member.name.clone(), pod.clone()))
+    });
+    pods.collect()
+}
+
+pub async fn observe<E: Engine>(
+    controller: &Controller<E>,
+    resource: &E::Resource,
+) -> Result<Observed<E>, Failure> {
+    let Controller { cx, settings, .. } = controller;
+    let (key, ledger) = (Key::of(resource), ledger_of::<E>(resource));
+    let owner = Owner::new(cx, resource);
+    let mut observed = Observed {
+        settings: settings.clone(),
+        random: text::random_token(16),
+        started: Instant::now(),
+        resolved: spec::resolve::<E>(&key, &E::orders(resource).spec, &ledger, settings),
+        pods: by_name(controller.pods.select(&key.namespace, |pod| owner.owns(pod))),
+        claims: by_name(controller.claims.select(&key.namespace, |claim| owner.owns(claim))),
+        foreign: Vec::new(),
+        view: View::default(),
+    };
+    let spec = observed.resolved.accepted.as_ref().map(|(spec, _)| spec);
+
+    let founding = ledger.members.is_empty() && spec.is_some();
+    if founding || resource.meta().deletion_timestamp.is_some() {
+        let labels = E::labels(&key);
+        let selector: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let search = Search { cx, key: &key, owner: &owner, labels: &labels };
+        let labelled = ListParams::default().labels(&selector.join(","));
+        observed.pods = search.run(labelled, &mut observed.foreign).await?;
+        // A claim that has lost its labels still holds data.
+        observed.claims = search.run(ListParams::default(), &mut observed.foreign).await?;
+        return Ok(observed);
+    }
+    let Some(spec) = spec else { return Ok(observed) };
+
+    for member in &ledger.members {
+        let known = member.volume_uid.as_ref();
+        let lookup = Lookup { cx, owner: &owner, known };
+        lookup.confirm(&mut observed.pods, key.sibling(E::pod_name(&key, member))).await?;
+        if spec.claim(&member.group).is_some() {
+            lookup.confirm(&mut observed.claims, key.sibling(E::claim_name(&key, member))).await?;
+        }
+    }
+    observed.view =
+        E::observe(cx, spec, &ledger, &running::<E>(&key, &ledger, &observed.pods)).await;
+    Ok(observed)
+}
+
+fn by_name<K: Resource>(objects: Vec<Arc<K>>) -> ByName<K> {
+    objects.into_iter().map(|object| (object.name_any(), object)).collect()
+}
+
+struct Lookup<'a> {
+    cx: &'a operator_core::Context,
+    owner: &'a Owner,
+    /// The UID of an object that is ours even if someone has taken our marks off it.
+    known: Option<&'a String>,
+}
+
+impl Lookup<'_> {
+    async fn confirm<K: Kind>(&self, cached: &mut ByName<K>, key: Key) -> Result<(), Failure> {
+        if cached.contains_key(&key.name) {
+            return Ok(());
+        }
+        let live = self.cx.api::<K>(&key.namespace).get_opt(&key.name).await;
+        if let Some(live) = live.doing(format!("read {} {}", K::kind(&()), key.name))?
+            && (self.owner.owns(&live) || live.meta().uid.as_ref() == self.known)
+        {
+            cached.insert(key.name, Arc::new(live));
+        }
+        Ok(())
+    }
+}
+
+struct Search<'a> {
+    cx: &'a operator_core::Context,
+    key: &'a Key,
+    owner: &'a Owner,
+    labels: &'a Labels,
+}
+
+impl Search<'_> {
+    /// Lists live, returns what is ours, and adds what only bears the database's labels to `foreign`.
+    async fn run<K: Kind>(
+        &self,
+        params: ListParams,
+        foreign: &mut Vec<String>,
+    ) -> Result<ByName<K>, Failure> {
+        let (api, kind) = (self.cx.api::<K>(&self.key.namespace), K::kind(&()));
+        let mut params = params.limit(100);
+        let mut ours = ByName::new();
+        loop {
+            let page = api.list(&params).await.doing(format!("list {kind}s"))?;
+            for object in page.items {
+                let has = |(label, value)| object.labels().get(label) == Some(value);
+                if self.owner.owns(&object) {
+                    ours.insert(object.name_any(), Arc::new(object));
+                } else if self.labels.iter().all(has) {
+                    foreign.push(format!("{kind} {}", object.name_any()));
+                }
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(ours);
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! How members get into the ledger other than by a plan: by founding, or by being found.
+
+use kube::{Resource, ResourceExt};
+use operator_core::{Failure, Outcome, Severity};
+
+use super::{Planner, SOON, waiting};
+use crate::api::{Image, Member, Phase, STAMP, Stamp};
+use crate::engine::Engine;
+use crate::spec::check_layout;
+
+impl<E: Engine> Planner<'_, E> {
+    /// With an empty ledger: takes up the data that is there, and founds a database only if there is none.
+    pub(super) fn begin(&mut self) -> Result<Outcome, Failure> {
+        if !self.observed.foreign.is_empty() {
+            let message = format!(
+                "Another operator made {}. No empty database is started beside them: copy their data to a resource of another name, or delete them",
+                self.observed.foreign.join(", ")
+            );
+            return Err(Failure::terminal("ForeignObjects", message));
+        }
+        let mut stamps = Vec::new();
+        for (name, stamp) in self.stamped() {
+            let message = format!(
+                "The annotation {STAMP} of {name} cannot be read. Restore it, or delete {name}"
+            );
+            stamps.push(stamp.ok_or_else(|| Failure::terminal("UnusableVolumes", message))?);
+        }
+        if !stamps.is_empty() {
+            return self.rebuild(&stamps);
+        }
+        if !self.observed.claims.is_empty() || !self.observed.pods.is_empty() {
+            let message = "The Pods and volumes of an earlier resource of this name have yet to go";
+            return Ok(waiting("Creating", message, SOON * 4));
+        }
+
+        self.ledger.layout = Some(self.spec.layout.clone());
+        self.ledger.current_image = Some(self.spec.image.clone());
+        for group in &self.spec.groups {
+            for _ in 0..group.count {
+                let founder = Member { phase: Phase::Joining, ..self.new_member(group.name) };
+                self.ledger.members.push(founder);
+            }
+        }
+        self.event(
+            Severity::Normal,
+            "Founding",
+            format!("Founding a database of {}", self.names()),
+        );
+        Ok(waiting("Creating", "The first members are named", SOON))
+    }
+
+    pub(super) fn new_member(&self, group: &str) -> Member {
+        let random = self.random(&format!("member {}", self.ledger.members.len()));
+        let Image { image, version } = self.image().clone();
+        let name = E::member_name(&self.spec.key, group, &random[..10]);
+        Member { name, group: group.into(), image, version, ..Member::default() }
+    }
+
+    fn rebuild(&mut self, stamps: &[Stamp]) -> Result<Outcome, Failure> {
+        let unusable = |message| Failure::terminal("UnusableVolumes", message);
+        let cluster_id = stamps.iter().find_map(|stamp| stamp.cluster_id.clone());
+        if stamps.iter().any(|stamp| stamp.cluster_id.is_some() && stamp.cluster_id != cluster_id) {
+            return Err(unusable(format!(
+                "The volumes of this resource come from different databases, as their annotation {STAMP} shows. Delete all but one database's"
+            )));
+        }
+        for stamp in stamps {
+            check_layout(&stamp.layout, &self.spec.layout).map_err(unusable)?;
+        }
+        let newest =
+            stamps.iter().max_by_key(|stamp| stamp.version.parse::<semver::Version>().ok());
+        self.ledger.current_image =
+            newest.map(|it| Image { image: it.image.clone(), version: it.version.clone() });
+        self.ledger.layout = Some(self.spec.layout.clone());
+        self.ledger.epoch = stamps.iter().filter_map(|stamp| stamp.epoch).max();
+        self.ledger.cluster_id = cluster_id;
+        self.adopt();
+        Ok(waiting("Adopting", "The status was rebuilt from the volumes", SOON))
+    }
+
+    /// Adds the members that the ledger lacks, and says whether there were any.
+    pub(super) fn adopt(&mut self) -> bool {
+        let known = self.ledger.members.len();
+        for stamp in self.stamped().into_iter().filter_map(|(_, stamp)| stamp) {
+            if stamp.fits(&self.ledger) && self.ledger.member(&stamp.member).is_none() {
+                let Stamp { member: name, group, image, version, joined, .. } = stamp;
+                let phase = if joined { Phase::Running } else { Phase::Joining };
+                self.ledger.members.push(Member {
+                    name,
+                    group,
+                    phase,
+                    image,
+                    version,
+                    ..Member::default()
+                });
+            }
+        }
+        // One that the database counts and that has no data here can only be removed.
+        for (name, seat) in self.view.roster.iter().flat_map(|roster| &roster.seats) {
+            if self.ledger.member(name).is_none() {
+                let (name, phase) = (name.clone(), Phase::Stopped);
+                self.ledger.members.push(Member { name, phase, ..self.new_member(&seat.group) });
+            }
+        }
+        let found = self.ledger.members.len() > known;
+        if found {
+            let message =
+                format!("Found members that the status lacked. It now has {}", self.names());
+            self.event(Severity::Normal, "Adopted", message);
+        }
+        found
+    }
+
+    /// What holds data that is not on its way out, with its stamp if that can be read.
+    fn stamped(&self) -> Vec<(String, Option<Stamp>)> {
+        let stays = |pod: &k8s_openapi::api::core::v1::Pod| {
+            let owners = pod.owner_references();
+            pod.metadata.deletion_timestamp.is_none()
+                && owners.iter().all(|owner| Some(&owner.uid) == self.resource.meta().uid.as_ref())
+        };
+        let claims = self.observed.claims.values();
+        let claims = claims.filter(|claim| claim.metadata.deletion_timestamp.is_none());
+        let pods = self.observed.pods.values();
+        let pods = pods.filter(|pod| pod.annotations().contains_key(STAMP) && stays(pod));
+        (claims.map(|claim| (format!("volume {}", claim.name_any()), Stamp::on(&**claim))))
+            .chain(pods.map(|pod| (format!("pod {}", pod.name_any()), Stamp::on(&**pod))))
+            .collect()
+    }
+
+    fn names(&self) -> String {
+        let names: Vec<_> = self.ledger.members.iter().map(|member| member.name.as_str()).collect();
+        names.join(", ")
+    }
+}

@@ -1,0 +1,169 @@
+//! Keeps each member's claim and Pod in place. None of this waits for the plan or needs a quorum.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::{Resource, ResourceExt};
+use operator_core::volumes::{self, Size};
+use operator_core::{Failure, Severity, pods};
+
+use super::inspect::has_ended;
+use super::{Effect, Planner};
+use crate::api::{Member, Phase, Stamp};
+use crate::engine::Engine;
+use crate::resources::{self, metadata_patch};
+
+impl<E: Engine> Planner<'_, E> {
+    pub(super) fn heal(&mut self) {
+        // The plan's step comes last: it may be slow, and a leaving member is first taken out of service.
+        let step = std::mem::take(&mut self.effects);
+        let is_stopping = |pod: &Arc<Pod>| {
+            step.iter()
+                .any(|effect| matches!(effect, Effect::DeletePod(it) if Arc::ptr_eq(it, pod)))
+        };
+        for member in self.ledger.members.clone() {
+            if matches!(member.phase, Phase::Pending | Phase::Stopped) {
+                continue;
+            }
+            self.keep_claim(&member);
+            match self.live_pod(&member) {
+                Some(pod) if is_stopping(pod) => {}
+                Some(pod) => self.keep_pod(&member, pod),
+                None if self.pod(&member).is_none() && self.may_start(&member) => {
+                    self.start(&member)
+                }
+                None => {}
+            }
+        }
+        self.effects.extend(step);
+    }
+
+    fn keep_claim(&mut self, member: &Member) {
+        let Some(template) = self.spec.claim(&member.group) else { return };
+        let wanted = resources::claim::<E>(self.spec, &self.ledger, member, template);
+        let Some(claim) = self.claim(member) else {
+            if !self.has_lost_data(member) && !self.view.has_dropped(&member.name) {
+                self.effects.push(Effect::CreateClaim(Box::new(wanted)));
+            }
+            return;
+        };
+        if claim.metadata.deletion_timestamp.is_some() {
+            return;
+        }
+        if let Some(patch) = metadata_patch(&claim.metadata, &wanted.metadata) {
+            self.effects.push(Effect::PatchClaim(claim.clone(), patch));
+            return;
+        }
+        match self.size(member, claim) {
+            Some(Ok((Size::TooSmall, size))) => {
+                self.effects.push(Effect::GrowClaim(claim.clone(), size))
+            }
+            Some(Ok((Size::TooLarge, size))) => {
+                let message = format!(
+                    "Volume {} is larger than {}, and volumes cannot shrink. Set the size back, or have its member replaced",
+                    claim.name_any(),
+                    size.0
+                );
+                self.block("VolumeCannotShrink", message);
+            }
+            Some(Err(failure)) => self.blocked.push(failure),
+            _ => {}
+        }
+    }
+
+    fn size(
+        &self,
+        member: &Member,
+        claim: &PersistentVolumeClaim,
+    ) -> Option<Result<(Size, Quantity), Failure>> {
+        let requests = self.spec.claim(&member.group)?.resources.as_ref()?.requests.as_ref()?;
+        let wanted = requests.get("storage")?;
+        let size = volumes::compare(claim, wanted, "resources.requests.storage");
+        Some(size.map(|size| (size, wanted.clone())))
+    }
+
+    pub(super) fn growing_claim(&self) -> Option<String> {
+        self.ledger.members.iter().find_map(|member| {
+            let claim = self.claim(member)?;
+            matches!(self.size(member, claim)?, Ok((Size::Growing, _))).then(|| claim.name_any())
+        })
+    }
+
+    fn may_start(&self, member: &Member) -> bool {
+        let has_volume =
+            |it: &Member| self.spec.claim(&it.group).is_none() || self.claim(it).is_some();
+        let in_order = match member.phase {
+            Phase::Recovering => self.ledger.members.len() == 1 && self.is_stamped(member),
+            // Founders are told of one another, so the stamps must name them all before one starts.
+            _ if self.ledger.cluster_id.is_none() => self.ledger.members.iter().all(has_volume),
+            // A newcomer is told who the members are, and that is known only with a quorum.
+            Phase::Joining if member.volume_uid.is_none() => self.view.roster.is_some(),
+            _ => true,
+        };
+        in_order
+            && has_volume(member)
+            && !self.has_lost_data(member)
+            && !self.view.has_dropped(&member.name)
+    }
+
+    fn start(&mut self, member: &Member) {
+        let revision = E::revision(self.spec, member);
+        let pod =
+            resources::newborn(self.wanted_pod(member), member, revision, self.view.trust.as_ref());
+        self.effects.push(Effect::CreatePod(Box::new(pod)));
+    }
+
+    fn keep_pod(&mut self, member: &Member, pod: &Arc<Pod>) {
+        if let Some(reason) = self.cure(member, pod) {
+            if self.outdated(member).is_some() && !has_ended(pod) {
+                self.prepare_restart(&member.name);
+            }
+            let message = format!("Pod {} is deleted, because {reason}", pod.name_any());
+            self.event(Severity::Normal, "PodDeleted", message);
+            self.effects.push(Effect::DeletePod(pod.clone()));
+            return;
+        }
+        let mut wanted = self.wanted_pod(member).metadata;
+        wanted.owner_references = self.resource.controller_owner_ref(&()).map(|owner| vec![owner]);
+        self.effects.extend(
+            metadata_patch(&pod.metadata, &wanted).map(|it| Effect::PatchPod(pod.clone(), it)),
+        );
+    }
+
+    /// Why a Pod is replaced without the database's consent, which it may be unable to give.
+    fn cure(&self, member: &Member, pod: &Pod) -> Option<&'static str> {
+        let founding = self.ledger.cluster_id.is_none();
+        if has_ended(pod) {
+            return Some("it has ended");
+        }
+        if self.spec.claim(&member.group).is_none() && !founding {
+            return None;
+        }
+        if self.is_forced(member) && member.phase != Phase::Recovering {
+            return Some("it was started for a recovery that is over");
+        }
+        if self.has_old_trust(member) && (founding || self.is_outage()) {
+            return Some("there is no quorum and a certificate authority has changed");
+        }
+        let down = !self.view.is_healthy(&member.name) && !pods::is_ready(pod);
+        let stuck = founding || member.phase == Phase::Restarting || pods::fault(pod).is_some();
+        self.outdated(member).filter(|_| down && stuck)
+    }
+
+    fn wanted_pod(&self, member: &Member) -> Pod {
+        // Clients are let in only once the data that they write could be found again without the status.
+        let findable =
+            self.claim(member).is_none_or(|claim| Stamp::on(&**claim).is_some_and(|it| it.joined));
+        let serving = matches!(member.phase, Phase::Running | Phase::Restarting)
+            && !member.retiring
+            && !self.is_forced(member)
+            && findable;
+        resources::pod::<E>(self.spec, &self.ledger, self.view, member, serving)
+    }
+
+    fn is_stamped(&self, member: &Member) -> bool {
+        self.claim(member).and_then(|claim| Stamp::on(&**claim))
+            == Some(Stamp::new(&self.ledger, member))
+    }
+}

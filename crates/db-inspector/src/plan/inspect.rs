@@ -1,0 +1,217 @@
+//! What the Pods, the claims and the database's answers say about each member.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use operator_core::{Key, Severity, pods};
+
+use super::Planner;
+use crate::api::{FORCED, Image, Member, Phase, REPLACE, REVISION, ROTATE, Stamp, TRUST};
+use crate::engine::Engine;
+use crate::observe::Observed;
+use crate::view::Health;
+
+/// Why a member does not count as healthy. The text stays the same while the cause does.
+pub fn trouble<E: Engine>(key: &Key, observed: &Observed<E>, member: &Member) -> Option<String> {
+    let pod = observed.pods.get(&E::pod_name(key, member));
+    Some(match (pod, observed.view.health(&member.name)) {
+        (None, _) => "it has no pod".into(),
+        (Some(pod), _) if pod.metadata.deletion_timestamp.is_some() => "its pod is ending".into(),
+        (_, Some(Health::Healthy)) => return None,
+        (_, Some(Health::Foreign(id))) => format!("it belongs to cluster {id}"),
+        (Some(pod), Some(Health::Unproven(why))) => pods::fault(pod).unwrap_or_else(|| why.clone()),
+        (Some(pod), None) => pods::fault(pod).unwrap_or_else(|| "its pod is starting".into()),
+    })
+}
+
+/// Whether the kubelet has given the Pod up, as after an eviction.
+pub(super) fn has_ended(pod: &Pod) -> bool {
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    matches!(phase, Some("Succeeded" | "Failed"))
+}
+
+impl<'a, E: Engine> Planner<'a, E> {
+    pub(super) fn inspect(&mut self) {
+        if let Some(roster) = &self.view.roster {
+            if self.ledger.cluster_id.is_none() {
+                self.ledger.cluster_id = Some(roster.cluster_id.clone());
+                self.event(
+                    Severity::Normal,
+                    "Formed",
+                    format!("Cluster {} has formed", roster.cluster_id),
+                );
+            }
+            if !roster.strangers.is_empty() {
+                let message = format!(
+                    "The database has members that the operator did not make: {}. Remove them by hand",
+                    roster.strangers.join(", ")
+                );
+                self.block("UnknownMember", message);
+            }
+        }
+        self.ledger.members = self.ledger.members.iter().map(|it| self.inspected(it)).collect();
+        for member in self.ledger.members.clone() {
+            if let Some(Health::Foreign(id)) = self.view.health(&member.name) {
+                let message = format!(
+                    "Member {} holds the data of cluster {id}, so it is left alone. Delete its volume and its pod to have it replaced",
+                    member.name
+                );
+                self.block("ForeignMember", message);
+            }
+        }
+    }
+
+    fn inspected(&self, old: &Member) -> Member {
+        let (view, name, mut member) = (self.view, &old.name, old.clone());
+        let (healthy, pod) = (view.is_healthy(name), self.live_pod(old));
+
+        // Until the database has formed no client has been let in, so a founder may start afresh.
+        if let uid @ Some(_) = self.volume_uid(old) {
+            member.volume_uid = uid;
+        } else if self.ledger.cluster_id.is_none() {
+            member.volume_uid = None;
+        }
+        if let Some(pod) = pod {
+            member.trust = pod.annotations().get(TRUST).cloned();
+        }
+        if healthy && let Some(version) = view.members.get(name).and_then(|it| it.version.clone()) {
+            member.version = version;
+        }
+        if let Some(seat) = view.seat(name) {
+            member.id = Some(seat.id.clone());
+            member.phase = match old.phase {
+                Phase::Joining if seat.full && healthy => Phase::Running,
+                Phase::Restarting if healthy && self.outdated(old).is_none() => Phase::Running,
+                Phase::Running if !seat.full => Phase::Joining,
+                phase => phase,
+            };
+        }
+
+        // A Pod that is ready and does not answer may only be hidden from the operator.
+        let silent = matches!(view.health(name), None | Some(Health::Unproven(_)));
+        let down = silent && !pod.is_some_and(|pod| pods::is_ready(pod));
+        let counts = match member.phase {
+            Phase::Running => down,
+            Phase::Joining => down || !view.is_full(name),
+            _ => false,
+        };
+        // After an outage the last member to return gets as long as any other.
+        member.unready_since = (counts && view.roster.is_some())
+            .then(|| old.unready_since.clone().unwrap_or(Time(self.now)));
+        member
+    }
+
+    /// Why the member is of no more use, and is removed before another takes its place.
+    pub(super) fn failure(&self, member: &Member) -> Option<&'static str> {
+        let settings = &self.observed.settings;
+        let (limit, overdue) = if self.view.is_full(&member.name) {
+            (settings.member_failure_timeout, "it has been down for too long")
+        } else {
+            (settings.action_timeout, "it did not join in time")
+        };
+        match (member.phase, self.view.health(&member.name)) {
+            (Phase::Pending, _) | (_, Some(Health::Foreign(_))) => None,
+            _ if self.view.has_dropped(&member.name) => Some("the database no longer counts it"),
+            (Phase::Stopped, _) => Some("it has no data here"),
+            (_, health) if health != Some(&Health::Healthy) && self.has_lost_data(member) => {
+                Some("its volume is gone")
+            }
+            _ => member.unready_since.as_ref().filter(|it| self.age(it) >= limit).map(|_| overdue),
+        }
+    }
+
+    /// Why a member that still works is to leave, once another has taken its place.
+    pub(super) fn retirement(&self, member: &Member) -> Option<&'static str> {
+        let (template, claim) = (self.spec.claim(&member.group), self.claim(member));
+        let class = claim.and_then(|claim| claim.spec.as_ref()?.storage_class_name.as_ref());
+        let wanted = template.and_then(|template| template.storage_class_name.as_ref());
+        if member.retiring {
+            Some("its removal has begun")
+        } else if self.is_asked(member, REPLACE) {
+            Some("its pod is annotated to be replaced")
+        } else if self.has_lost_data(member)
+            || claim.is_some_and(|claim| claim.metadata.deletion_timestamp.is_some())
+        {
+            Some("its volume is being deleted")
+        } else if claim.is_some() && wanted.is_some_and(|it| !it.is_empty()) && class != wanted {
+            Some("its volume is of another storage class")
+        } else if template.is_none() || member.phase == Phase::Joining {
+            // A restart would lose the first one's data, and the second has none worth keeping.
+            self.outdated(member)
+        } else {
+            None
+        }
+    }
+
+    /// Why the member needs a new Pod.
+    pub(super) fn outdated(&self, member: &Member) -> Option<&'static str> {
+        if member.image != self.image().image {
+            return Some("the image has changed");
+        }
+        let annotations = self.live_pod(member)?.annotations();
+        if annotations.get(REVISION) != Some(&E::revision(self.spec, member)) {
+            Some("the spec has changed")
+        } else if self.has_old_trust(member) {
+            Some("a certificate authority has changed")
+        } else {
+            self.is_asked(member, ROTATE).then_some("its pod is annotated to be restarted")
+        }
+    }
+
+    pub(super) fn has_old_trust(&self, member: &Member) -> bool {
+        let (wanted, pod) = (self.view.trust.as_ref(), self.live_pod(member));
+        wanted.is_some() && pod.is_some_and(|pod| pod.annotations().get(TRUST) != wanted)
+    }
+
+    pub(super) fn is_forced(&self, member: &Member) -> bool {
+        self.pod(member).is_some_and(|pod| pod.annotations().contains_key(FORCED))
+    }
+
+    fn is_asked(&self, member: &Member, annotation: &str) -> bool {
+        let value = self.live_pod(member).and_then(|pod| pod.annotations().get(annotation));
+        value.is_some_and(|value| value == "true")
+    }
+
+    pub(super) fn has_lost_data(&self, member: &Member) -> bool {
+        let had_some =
+            member.volume_uid.is_some() || !matches!(member.phase, Phase::Pending | Phase::Joining);
+        had_some && self.volume_uid(member).is_none()
+    }
+
+    /// The UID of what holds the member's data, if it can still be used.
+    fn volume_uid(&self, member: &Member) -> Option<String> {
+        let pod = self.live_pod(member).filter(|pod| !has_ended(pod));
+        if self.spec.claim(&member.group).is_none() {
+            return pod?.uid();
+        }
+        let claim = self.claim(member)?;
+        let phase = claim.status.as_ref().and_then(|status| status.phase.as_deref());
+        // No new Pod can use a claim that is being deleted.
+        let usable =
+            phase != Some("Lost") && (claim.metadata.deletion_timestamp.is_none() || pod.is_some());
+        claim.uid().filter(|_| usable)
+    }
+
+    /// The member's claim: the one on record, or a copy that a backup tool has put back.
+    pub(super) fn claim(&self, member: &Member) -> Option<&'a Arc<PersistentVolumeClaim>> {
+        let claim = self.observed.claims.get(&E::claim_name(&self.spec.key, member))?;
+        let stamped = |stamp: Stamp| stamp.member == member.name && stamp.fits(&self.ledger);
+        (claim.metadata.uid == member.volume_uid || Stamp::on(&**claim).is_some_and(stamped))
+            .then_some(claim)
+    }
+
+    pub(super) fn pod(&self, member: &Member) -> Option<&'a Arc<Pod>> {
+        self.observed.pods.get(&E::pod_name(&self.spec.key, member))
+    }
+
+    pub(super) fn live_pod(&self, member: &Member) -> Option<&'a Arc<Pod>> {
+        self.pod(member).filter(|pod| pod.metadata.deletion_timestamp.is_none())
+    }
+
+    /// The image that members are brought to.
+    pub(super) fn image(&self) -> &Image {
+        self.ledger.current_image.as_ref().unwrap_or(&self.spec.image)
+    }
+}

@@ -1,0 +1,272 @@
+//! Every decision of the loop, as a pure function of the resource, what was observed and the time.
+//!
+//! A pass updates the ledger from what it sees (`adopt`, `inspect`), works out the one change that is
+//! due (`intent`, `recover`), takes that change's plan a step on (`actions`), and whatever came of
+//! that, keeps every member's Pod and claim in place (`heal`).
+
+pub mod actions;
+mod adopt;
+mod heal;
+mod image;
+mod inspect;
+mod intent;
+mod recover;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use inspect::trouble;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::{Resource, ResourceExt};
+use operator_core::{Failure, Outcome, Severity, text};
+use serde_json::Value;
+
+use crate::api::{Ledger, MAINTENANCE, Stamp};
+use crate::engine::{Engine, Orders, Shared};
+use crate::observe::{self, Observed};
+use crate::spec::Spec;
+use crate::view::View;
+
+/// The shortest and the longest pause between two passes.
+pub const SOON: Duration = Duration::from_millis(250);
+pub const AT_REST: Duration = Duration::from_secs(10);
+
+/// What one pass is to write, and how it ends if all of that works.
+pub struct Pass<C> {
+    /// The ledger, if it has changed.
+    pub ledger: Option<Ledger>,
+    /// Whether the resource is to have the finalizer. `None` leaves it as it is.
+    pub finalizer: Option<bool>,
+    pub shared: Option<Shared>,
+    pub effects: Vec<Effect<C>>,
+    pub events: Vec<(Severity, String, String)>,
+    pub outcome: Result<Outcome, Failure>,
+}
+
+pub enum Effect<C> {
+    CreateClaim(Box<PersistentVolumeClaim>),
+    CreatePod(Box<Pod>),
+    PatchClaim(Arc<PersistentVolumeClaim>, Value),
+    PatchPod(Arc<Pod>, Value),
+    GrowClaim(Arc<PersistentVolumeClaim>, Quantity),
+    DeletePod(Arc<Pod>),
+    /// Needs the database's word that it has no use for this member.
+    DeleteClaim {
+        claim: Arc<PersistentVolumeClaim>,
+        member: String,
+    },
+    /// The user has deleted the database.
+    DiscardClaim(Arc<PersistentVolumeClaim>),
+    Call(C),
+}
+
+impl<C: fmt::Display> fmt::Display for Effect<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CreateClaim(claim) => write!(f, "create volume {}", claim.name_any()),
+            Self::CreatePod(pod) => write!(f, "create pod {}", pod.name_any()),
+            Self::PatchClaim(claim, _) => write!(f, "stamp volume {}", claim.name_any()),
+            Self::PatchPod(pod, _) => write!(f, "label pod {}", pod.name_any()),
+            Self::GrowClaim(claim, to) => write!(f, "grow volume {} to {}", claim.name_any(), to.0),
+            Self::DeletePod(pod) => write!(f, "delete pod {}", pod.name_any()),
+            Self::DeleteClaim { claim, .. } | Self::DiscardClaim(claim) => {
+                write!(f, "delete volume {}", claim.name_any())
+            }
+            Self::Call(call) => call.fmt(f),
+        }
+    }
+}
+
+impl<C> Pass<C> {
+    fn only(outcome: Result<Outcome, Failure>) -> Self {
+        let (effects, events) = (Vec::new(), Vec::new());
+        Self { ledger: None, finalizer: None, shared: None, effects, events, outcome }
+    }
+}
+
+pub fn is_paused(resource: &impl Resource, orders: &Orders) -> bool {
+    orders.paused || resource.annotations().get(MAINTENANCE).is_some_and(|value| value == "true")
+}
+
+pub fn plan<E: Engine>(
+    resource: &E::Resource,
+    observed: &Observed<E>,
+    now: Timestamp,
+) -> Pass<E::Call> {
+    let (orders, stored) = (E::orders(resource), observe::ledger_of::<E>(resource));
+    if resource.meta().deletion_timestamp.is_some() {
+        return finalize(resource, &orders, &stored, observed);
+    }
+    let refusal =
+        observed.resolved.refusal.as_ref().map(|why| Failure::terminal("InvalidSpec", why));
+    let Some((spec, text)) = &observed.resolved.accepted else {
+        return Pass::only(Err(refusal.unwrap_or_else(|| Failure::terminal("InvalidSpec", ""))));
+    };
+    let mut planner = Planner {
+        resource,
+        observed,
+        spec,
+        view: &observed.view,
+        now,
+        ledger: stored.clone(),
+        effects: Vec::new(),
+        events: Vec::new(),
+        blocked: refusal.into_iter().collect(),
+    };
+    let paused = is_paused(resource, &orders);
+    let outcome = if paused { Ok(planner.pause()) } else { planner.run() };
+
+    let Planner { mut ledger, effects, events, .. } = planner;
+    let exists = !ledger.members.is_empty();
+    if exists && !paused {
+        ledger.accepted_spec = Some(text.clone());
+    }
+    let has_volumes = spec.groups.iter().any(|group| group.claim.is_some());
+    Pass {
+        finalizer: exists.then_some(has_volumes && !orders.retain_volumes),
+        shared: (exists && !paused).then(|| E::shared(spec, &ledger)),
+        ledger: (ledger != stored).then_some(ledger),
+        effects,
+        events,
+        outcome,
+    }
+}
+
+/// Pods and Services go by their owner references. Only the claims are left to do.
+fn finalize<E: Engine>(
+    resource: &E::Resource,
+    orders: &Orders,
+    ledger: &Ledger,
+    observed: &Observed<E>,
+) -> Pass<E::Call> {
+    // For `--cascade=orphan` Kubernetes disowns the Pods first, and drops its own finalizer afterwards.
+    let orphaned = resource.finalizers().iter().any(|finalizer| finalizer == "orphan")
+        || observed.pods.values().any(|pod| pod.owner_references().is_empty());
+    let is_ours = |claim: &PersistentVolumeClaim| {
+        Stamp::on(claim).is_some_and(|stamp| match stamp.cluster_id {
+            Some(_) => stamp.cluster_id == ledger.cluster_id,
+            None => ledger.member(&stamp.member).is_some(),
+        })
+    };
+    let mut pass = Pass::only(Ok(Outcome::done("Deleted", "The resource is deleted").silent()));
+    pass.finalizer = Some(false);
+    if !orders.retain_volumes && !orphaned {
+        let claims = observed.claims.values().filter(|claim| is_ours(claim));
+        pass.effects = claims.cloned().map(Effect::DiscardClaim).collect();
+    }
+    pass
+}
+
+struct Planner<'a, E: Engine> {
+    resource: &'a E::Resource,
+    observed: &'a Observed<E>,
+    spec: &'a Spec<E::Config>,
+    view: &'a View<E::Detail>,
+    now: Timestamp,
+    ledger: Ledger,
+    effects: Vec<Effect<E::Call>>,
+    events: Vec<(Severity, String, String)>,
+    /// What the user has to mend. Each holds up only the change concerned.
+    blocked: Vec<Failure>,
+}
+
+impl<E: Engine> Planner<'_, E> {
+    fn pause(&mut self) -> Outcome {
+        // Time spent in maintenance must not count against a member.
+        self.ledger.members.iter_mut().for_each(|member| member.unready_since = None);
+        let message = format!("Nothing is changed while spec.paused or {MAINTENANCE} is true");
+        Outcome::waiting("Paused", message)
+    }
+
+    fn run(&mut self) -> Result<Outcome, Failure> {
+        if self.ledger.members.is_empty() {
+            return self.begin();
+        }
+        if self.adopt() {
+            // The database has not been asked about the newcomers yet.
+            return Ok(waiting("Adopting", "Members were found that the status lacked", SOON));
+        }
+        self.inspect();
+        self.choose_image();
+        self.follow_recovery_order();
+        let step = self.execute();
+        self.heal();
+        self.conclude(step)
+    }
+
+    /// Tells the user the most pressing thing.
+    fn conclude(&mut self, step: Option<Result<Outcome, Failure>>) -> Result<Outcome, Failure> {
+        if let Some(obstacle) = &self.view.obstacle {
+            return Err(Failure::terminal("Unreachable", obstacle).recheck(AT_REST / 4));
+        }
+        let troubles = self.troubles();
+        if self.ledger.cluster_id.is_none() {
+            let message = format!("The members have yet to form a quorum: {troubles}");
+            return match self.blocked.first() {
+                Some(failure) => Err(failure.clone()),
+                None => Ok(waiting("Creating", message, SOON * 4)),
+            };
+        }
+        if let Some(outage) = self.outage(&troubles) {
+            return outage;
+        }
+        if let Some(failure) = self.blocked.first() {
+            let delay = if step.is_some() { SOON * 4 } else { AT_REST };
+            return Err(failure.clone().recheck(delay));
+        }
+        if let Some(step) = step {
+            return step;
+        }
+        if !self.view.alarms.is_empty() {
+            return Err(Failure::terminal("Alarm", self.view.alarms.join("; ")));
+        }
+        if !troubles.is_empty() {
+            return Ok(waiting("Degraded", troubles, AT_REST / 4));
+        }
+        if self.ledger.current_image.as_ref() != Some(&self.spec.image) {
+            let message = format!("A Pod is trying the image {}", self.spec.image.image);
+            return Ok(waiting("TryingImage", message, AT_REST));
+        }
+        if let Some(claim) = self.growing_claim() {
+            return Ok(waiting("Growing", format!("Volume {claim} is being grown"), AT_REST));
+        }
+        if !self.effects.is_empty() {
+            return Ok(waiting("Updating", "Pods and volumes are being brought up to date", SOON));
+        }
+        Ok(Outcome::done("UpToDate", "Every member is healthy and as the spec says"))
+    }
+
+    fn troubles(&self) -> String {
+        let troubles = self.ledger.members.iter().filter_map(|member| {
+            let trouble = trouble(&self.spec.key, self.observed, member)?;
+            Some(format!("{}: {trouble}", member.name))
+        });
+        troubles.collect::<Vec<_>>().join("; ")
+    }
+
+    fn block(&mut self, reason: &'static str, message: String) {
+        self.blocked.push(Failure::terminal(reason, message));
+    }
+
+    fn event(&mut self, severity: Severity, reason: &str, message: String) {
+        self.events.push((severity, reason.to_owned(), message));
+    }
+
+    fn age(&self, since: &Time) -> Duration {
+        self.now.duration_since(since.0).try_into().unwrap_or_default()
+    }
+
+    /// Sixteen random digits, different for each purpose.
+    fn random(&self, purpose: &str) -> String {
+        text::checksum(&(&self.observed.random, purpose))
+    }
+}
+
+/// The plan's own Events tell of progress, so waiting adds none.
+fn waiting(reason: &'static str, message: impl Into<String>, delay: Duration) -> Outcome {
+    Outcome::waiting(reason, message).recheck(delay).silent()
+}

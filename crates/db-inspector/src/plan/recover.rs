@@ -1,0 +1,150 @@
+//! A lost quorum: what the user is told, and the recovery that only the user can order.
+//!
+//! A recovery keeps one member's data and gives up whatever only the others had. Their volumes are
+//! left in place, since no database can prove that they hold nothing needed.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use operator_core::{Failure, Outcome, Severity};
+
+use super::actions::{FORGET_MEMBER, SHUTDOWN_MEMBER};
+use super::{AT_REST, Effect, Planner, SOON, trouble, waiting};
+use crate::api::{Member, Phase, RECOVER};
+use crate::engine::{Engine, Progress};
+
+pub const RECOVER_INTENT: &str = "Recover";
+const FORCE_QUORUM: &str = "ForceQuorum";
+
+/// Longer than an election, or than all Pods take to return.
+const OUTAGE: Duration = Duration::from_secs(60);
+
+impl<E: Engine> Planner<'_, E> {
+    pub(super) fn is_outage(&self) -> bool {
+        let limit = OUTAGE.min(self.observed.settings.member_failure_timeout);
+        self.ledger.no_quorum_since.as_ref().is_some_and(|since| self.age(since) >= limit)
+    }
+
+    pub(super) fn follow_recovery_order(&mut self) {
+        let recovering = self.ledger.in_phase(Phase::Recovering).is_some();
+        if self.view.roster.is_some() || self.ledger.cluster_id.is_none() || recovering {
+            (self.ledger.no_quorum_since, self.ledger.recovery_token) = (None, None);
+            return;
+        }
+        self.ledger.no_quorum_since.get_or_insert(Time(self.now));
+        let with_data = self.ledger.members.iter().filter(|it| self.can_survive(it)).count();
+        let hopeless =
+            self.ledger.members.iter().filter(|it| self.has_lost_data(it)).count() >= with_data;
+        if self.ledger.recovery_token.is_none() && with_data > 0 && (hopeless || self.is_outage()) {
+            self.ledger.recovery_token = Some(self.random("recovery"));
+        }
+        if let Some(Ok(survivor)) = self.survivor() {
+            for member in &mut self.ledger.members {
+                member.phase =
+                    if member.name == survivor { Phase::Recovering } else { Phase::Stopped };
+                member.retiring = false;
+            }
+            self.ledger.epoch = Some(self.ledger.epoch.unwrap_or_default() + 1);
+            (self.ledger.no_quorum_since, self.ledger.recovery_token) = (None, None);
+            self.ledger.plan.clear();
+            let message = format!(
+                "Recovering from {survivor}. The other members' volumes are kept and never used again"
+            );
+            self.event(Severity::Warning, "RecoveryOrdered", message);
+        }
+    }
+
+    /// The member that the user's order names, or why the order is ignored.
+    fn survivor(&self) -> Option<Result<String, &'static str>> {
+        let order = self.resource.annotations().get(RECOVER)?;
+        let (name, token) = order.split_once('/').unwrap_or((order, ""));
+        Some(if Some(token) != self.ledger.recovery_token.as_deref() {
+            Err("its token is not the current one")
+        } else if self.ledger.member(name).is_some_and(|member| self.can_survive(member)) {
+            Ok(name.to_owned())
+        } else {
+            Err("it names no full member with a volume")
+        })
+    }
+
+    fn can_survive(&self, member: &Member) -> bool {
+        matches!(member.phase, Phase::Running | Phase::Restarting)
+            && self.claim(member).is_some_and(|claim| claim.metadata.deletion_timestamp.is_none())
+    }
+
+    /// How the pass ends if there is no quorum and no recovery under way.
+    pub(super) fn outage(&self, troubles: &str) -> Option<Result<Outcome, Failure>> {
+        self.ledger.no_quorum_since.as_ref()?;
+        let state = format!(
+            "There is no quorum, so no member is removed and no volume deleted. {troubles}"
+        );
+        let Some(token) = &self.ledger.recovery_token else {
+            if !self.is_outage() {
+                return Some(Ok(waiting("NoQuorum", state, SOON * 4)));
+            }
+            let message = format!("{state}. No member has a volume to recover from");
+            return Some(Err(Failure::terminal("QuorumLost", message).recheck(AT_REST / 4)));
+        };
+        let candidates =
+            self.ledger.members.iter().filter(|it| self.can_survive(it)).map(|member| {
+                let facts = E::describe(self.view, &member.name).map(|facts| format!(" ({facts})"));
+                format!("{}{}", member.name, facts.unwrap_or_default())
+            });
+        let ignored = self.survivor().and_then(Result::err);
+        let message = format!(
+            "{state}. If a majority cannot return, annotate this resource with {RECOVER}=MEMBER/{token} to keep only the data of one of {}{}",
+            candidates.collect::<Vec<_>>().join(", "),
+            ignored
+                .map(|why| format!(". The present annotation is ignored, because {why}"))
+                .unwrap_or_default(),
+        );
+        Some(Err(Failure::terminal("QuorumLost", message).recheck(AT_REST / 4)))
+    }
+
+    /// Makes the plan of a recovery unless it is there, and says whether it did.
+    pub(super) fn plan_recovery(&mut self) -> bool {
+        if !self.ledger.plan.is_empty() {
+            return false;
+        }
+        let (others, survivor): (Vec<_>, Vec<_>) =
+            self.ledger.members.iter().cloned().partition(|it| it.phase == Phase::Stopped);
+        for (step, members) in
+            [(SHUTDOWN_MEMBER, &others), (FORGET_MEMBER, &others), (FORCE_QUORUM, &survivor)]
+        {
+            for member in members {
+                self.push(RECOVER_INTENT, step, member, "a recovery was ordered");
+            }
+        }
+        true
+    }
+
+    pub(super) fn recovery_progress(
+        &mut self,
+        action: &str,
+        member: &Member,
+    ) -> Progress<Effect<E::Call>> {
+        match (action, self.live_pod(member)) {
+            (SHUTDOWN_MEMBER, Some(pod)) => Progress::Do(Effect::DeletePod(pod.clone())),
+            // It shares the cluster's ID with the survivor, and must never meet it again.
+            (SHUTDOWN_MEMBER, None) if self.pod(member).is_some() => {
+                Progress::Wait("its pod has to end; if its node is gone, delete the node".into())
+            }
+            (SHUTDOWN_MEMBER, None) => Progress::Done,
+            (FORGET_MEMBER, _) => {
+                self.forget(&member.name);
+                Progress::Done
+            }
+            (_, Some(pod)) if !self.is_forced(member) => {
+                Progress::Do(Effect::DeletePod(pod.clone()))
+            }
+            _ => match trouble(&self.spec.key, self.observed, member) {
+                Some(why) => Progress::Wait(why),
+                None => {
+                    self.ledger.edit(&member.name, |member| member.phase = Phase::Running);
+                    Progress::Done
+                }
+            },
+        }
+    }
+}

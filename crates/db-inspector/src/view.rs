@@ -1,0 +1,80 @@
+//! What a database says about itself, in terms that hold for every engine.
+
+use std::collections::BTreeMap;
+
+/// One look at a database. `D` is what only its engine understands.
+#[derive(Clone, Debug, Default)]
+pub struct View<D> {
+    /// Present only if the database has just proved that it has a quorum.
+    pub roster: Option<Roster>,
+    /// What each member said. One that could not be asked is absent.
+    pub members: BTreeMap<String, Reply>,
+    /// A checksum of the certificate authorities that a member would start with now.
+    pub trust: Option<String>,
+    /// Faults that the database reports about itself.
+    pub alarms: Vec<String>,
+    /// What keeps the operator from asking, if only the user can mend it.
+    pub obstacle: Option<String>,
+    pub detail: D,
+}
+
+/// The database's own list of its members.
+#[derive(Clone, Debug, Default)]
+pub struct Roster {
+    pub cluster_id: String,
+    pub leader: Option<String>,
+    /// By member name.
+    pub seats: BTreeMap<String, Seat>,
+    /// The addresses of members that cannot have been made by the operator.
+    pub strangers: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Seat {
+    pub id: String,
+    pub group: String,
+    /// False while it only copies the data.
+    pub full: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub health: Health,
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Health {
+    Healthy,
+    /// It gave no answer, or a bad one, for this reason.
+    Unproven(String),
+    /// It is part of the database with this ID, so its data is not the operator's to judge.
+    Foreign(String),
+}
+
+impl<D> View<D> {
+    pub fn health(&self, member: &str) -> Option<&Health> {
+        self.members.get(member).map(|reply| &reply.health)
+    }
+
+    pub fn is_healthy(&self, member: &str) -> bool {
+        self.health(member) == Some(&Health::Healthy)
+    }
+
+    pub fn seat(&self, member: &str) -> Option<&Seat> {
+        self.roster.as_ref()?.seats.get(member)
+    }
+
+    pub fn is_full(&self, member: &str) -> bool {
+        self.seat(member).is_some_and(|seat| seat.full)
+    }
+
+    /// Whether it is proved that the database does not count this member.
+    pub fn has_dropped(&self, member: &str) -> bool {
+        self.roster.is_some() && self.seat(member).is_none()
+    }
+
+    pub fn leads(&self, member: &str) -> bool {
+        self.roster.as_ref().is_some_and(|roster| roster.leader.as_deref() == Some(member))
+    }
+}

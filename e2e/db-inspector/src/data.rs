@@ -1,0 +1,99 @@
+//! Reads and writes keys through the client Service, as an application does.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
+use e2e_harness::{Target, eventually};
+use operator_core::http::{Dial, Trust};
+use operator_core::text::random_token;
+use serde_json::{Value, json};
+
+use crate::{Etcd, texts};
+
+const PACE: Duration = Duration::from_millis(200);
+
+impl Etcd {
+    /// One call to etcd's JSON gateway, on a new connection.
+    pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
+        self.post_to(Target::Service(&format!("{}-client", self.name)), path, body).await
+    }
+
+    pub async fn post_to(&self, target: Target<'_>, path: &str, body: Value) -> Result<Value> {
+        let address = self.ns.reach(target, 2379).await?;
+        let host = format!("{}-client.{}.svc", self.name, self.ns.name());
+        let credentials = self.credentials.borrow().clone();
+        let dial = Dial {
+            trust: credentials.as_ref().map_or(Trust::Nobody, |it| Trust::Only(it.0.as_bytes())),
+            identity: credentials.as_ref().map(|it| it.1.as_bytes()),
+            pin: Some((&host, address)),
+        };
+        let scheme = if credentials.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{host}:{}/v3/{path}", address.port());
+        let response = dial.client(Duration::from_secs(5))?.post(url).json(&body).send().await?;
+        ensure!(response.status().is_success(), "{path}: {}", response.text().await?);
+        Ok(response.json().await?)
+    }
+
+    pub async fn put(&self, key: &str, value: &str) -> Result<Value> {
+        self.post("kv/put", json!({ "key": BASE64.encode(key), "value": BASE64.encode(value) }))
+            .await
+    }
+
+    async fn write(&self) -> Result<()> {
+        let key = format!("keys/{}", random_token(6));
+        self.put(&key, &key).await?;
+        self.acknowledged.borrow_mut().push(key);
+        Ok(())
+    }
+
+    /// Writes `count` keys, which [`Self::assert_no_key_lost`] then looks for.
+    pub async fn write_keys(&self, count: usize) -> Result<()> {
+        for _ in 0..count {
+            eventually("a write", async || self.write().await).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes keys all through `work`, then checks that none that was acknowledged is lost.
+    pub async fn under_writes<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.write_keys(3).await?;
+        let writer = async {
+            loop {
+                // A write that fails was not acknowledged, so nothing is owed for it.
+                let _ = self.write().await;
+                tokio::time::sleep(PACE).await;
+            }
+        };
+        let result = tokio::select! { result = Box::pin(work) => result?, never = writer => never };
+        self.assert_no_key_lost().await?;
+        Ok(result)
+    }
+
+    /// Returns how many keys were checked.
+    pub async fn assert_no_key_lost(&self) -> Result<usize> {
+        let all = json!({ "key": BASE64.encode("keys/"), "range_end": BASE64.encode("keys0") });
+        let stored =
+            eventually("a read", async || self.post("kv/range", all.clone()).await).await?;
+        let (values, acknowledged) = (texts(&stored["kvs"], "value"), self.acknowledged.borrow());
+        let lost: Vec<_> =
+            acknowledged.iter().filter(|key| !values.contains(&BASE64.encode(key))).collect();
+        ensure!(!acknowledged.is_empty(), "no key was written");
+        ensure!(lost.is_empty(), "of {} keys, these are lost: {lost:?}", acknowledged.len());
+        Ok(acknowledged.len())
+    }
+
+    /// The name of the member that leads.
+    pub async fn leader(&self) -> Result<String> {
+        eventually("a leader", async || {
+            let status = self.post("maintenance/status", json!({})).await?;
+            let listed = self.post("cluster/member/list", json!({})).await?;
+            let mut members = listed["members"].as_array().into_iter().flatten();
+            let leader =
+                members.find(|it| it["ID"] == status["leader"]).context("there is none")?;
+            Ok(leader["name"].as_str().unwrap_or_default().to_owned())
+        })
+        .await
+    }
+}

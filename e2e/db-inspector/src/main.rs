@@ -1,0 +1,59 @@
+//! db-inspector's part of the demo, its soak parts and its benchmarks.
+
+mod bench;
+mod soak;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use e2e_db_inspector::{Etcd, OPERATOR};
+use e2e_harness::Story;
+use e2e_harness::programs::{self, Part};
+
+fn main() -> ExitCode {
+    let parts = vec![
+        Part::soak(
+            "kills",
+            "Scales and upgrades etcd while the operator is killed at each action",
+            soak::kills,
+        ),
+        Part::bench(
+            "healing",
+            "Time from a member's Pod being gone to its successor",
+            bench::healing,
+        ),
+        Part::bench("fleet", "Memory and writes with 30 one-member clusters at rest", bench::fleet),
+    ];
+    programs::main(OPERATOR, demo, parts)
+}
+
+async fn demo(story: &Story) -> Result<()> {
+    story.step("Ask for an etcd cluster of three members, each on its own volume.");
+    story.apply("db-inspector/etcd.yaml").await?;
+    let etcd = Etcd::named(&story.ns, "store").await?;
+    let founders = etcd.settled(3).await?;
+    story.kubectl(&["get", "etcd,pods,pvc"]).await?;
+    story.done("It has formed. From here on a client writes keys");
+
+    let work = async {
+        story.step(
+            "Scale it to five. Each new member copies the data as a learner before it may vote.",
+        );
+        story.kubectl(&["scale", "etcd/store", "--replicas=5"]).await?;
+        etcd.held_by("Executing", "").await?;
+        story.explain("store").await?;
+        etcd.settled(5).await?;
+        story.done("etcd counts five voters");
+
+        story.step(
+            "Destroy one member's volume. The member is removed, and a new one takes its place.",
+        );
+        story.kubectl(&["delete", "--wait=false", "pvc,pod", &founders[0]]).await?;
+        etcd.settled_without(5, &[&founders[0]]).await?;
+        story.say(etcd.events("PlanCreated").await?.join("\n"));
+        story.kubectl(&["get", "etcd,pods"]).await
+    };
+    etcd.under_writes(work).await?;
+    story.done(format!("All {} acknowledged keys are there", etcd.assert_no_key_lost().await?));
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! What is accepted, what is refused, and how the user learns of it.
+
+use anyhow::{Context, Result};
+use e2e_db_inspector::{Certificates, Etcd, KIND, OPERATOR, manifest};
+use e2e_harness::{TOOLBOX, documents, restricted_pod, samples, test, wait_condition};
+use serde_json::{Value, json};
+
+fn cluster(name: &str, spec: Value) -> Value {
+    json!({ "apiVersion": "etcd.database.coreos.com/v1beta2", "kind": KIND, "metadata": { "name": name }, "spec": spec })
+}
+
+#[tokio::test]
+async fn a_bad_manifest_is_refused_at_admission_or_in_a_condition() -> Result<()> {
+    test("refusals", async |ns| {
+        let operator = ns.install(OPERATOR, json!({})).await?;
+        let old = Etcd::apply(ns, &cluster("old", json!({ "size": 3, "version": "3.2.13" }))).await?;
+        old.held_by("InvalidSpec", "spec.version: etcd 3.2.13 is past its end of life").await?;
+        let stalled = wait_condition(&old.api, "old", "Stalled", "True").await?;
+        assert!(stalled.message.ends_with("Set it to 3.4.23 or later"), "{}", stalled.message);
+
+        let tls = |secrets| json!({ "size": 3, "TLS": { "static": secrets } });
+        for (name, spec, refusal) in [
+            ("a", json!({ "size": 8 }), "spec.size"),
+            ("a", json!({ "size": 3, "sise": 3 }), "spec.sise"),
+            ("a.b", json!({ "size": 3 }), "metadata.name must start with a letter"),
+            ("a", json!({ "size": 3, "pod": { "ClusterDomain": "a,b" } }), "spec.pod.ClusterDomain"),
+            ("a", tls(json!({ "operatorSecret": "s" })), "must be set together"),
+            ("old", tls(json!({ "member": { "peerSecret": "s" } })), "cannot be added or removed"),
+            ("old", manifest("etcd.yaml")?["spec"].take(), "cannot be added or removed"),
+        ] {
+            ns.assert_refused(cluster(name, spec), refusal).await?;
+        }
+
+        let pod = json!({ "etcdEnv": [{ "name": "ETCD_NAME", "value": "x" }], "busyboxImage": "busybox" });
+        old.set(json!({ "version": null, "pod": pod })).await?;
+        old.held_by("InvalidSpec", "spec.pod.etcdEnv: the operator decides ETCD_NAME").await?;
+        assert!(ns.wait_event(KIND, "old", "UnsupportedFields").await?.contains("spec.pod.busyboxImage"));
+
+        let labels = json!({ "app": "etcd", "etcd_cluster": "moved" });
+        let spec = restricted_pod(TOOLBOX, &["sleep", "3600"]);
+        ns.apply(json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "theirs", "labels": labels }, "spec": spec })).await?;
+        let moved = Etcd::apply(ns, &cluster("moved", json!({ "size": 1 }))).await?;
+        moved.held_by("ForeignObjects", "Pod theirs").await?;
+        assert_eq!(ns.pods("app=etcd").await?.len(), 1);
+        operator.assert_quiet(2).await
+    })
+    .await
+}
+
+/// It also covers members with no volume, which is what these manifests ask for.
+#[tokio::test]
+async fn manifests_for_the_etcd_operator_run_or_say_which_version_to_set() -> Result<()> {
+    test("samples", async |ns| {
+        ns.install(OPERATOR, json!({})).await?;
+        let mut manifests = Vec::new();
+        for file in samples(OPERATOR)? {
+            manifests.extend(documents(file)?.into_iter().filter(|it| it["kind"] == KIND));
+        }
+        manifests.push(manifest("etcd-tls.yaml")?);
+
+        let mut last: Option<Etcd> = None;
+        for manifest in &manifests {
+            if let Some(earlier) = last.take() {
+                earlier.api.delete(&earlier.name, &Default::default()).await?;
+            }
+            let etcd =
+                Etcd::named(ns, manifest["metadata"]["name"].as_str().context("no name")?).await?;
+            if manifest["spec"]["TLS"].is_object() {
+                Certificates::new()?.issue(&etcd, manifest).await?;
+            }
+            ns.apply(manifest).await?;
+            if manifest["spec"]["version"] == "3.2.13" {
+                etcd.held_by("InvalidSpec", "Set it to 3.4.23 or later").await?;
+            } else {
+                etcd.settled(3).await?;
+            }
+            last = Some(etcd);
+        }
+
+        let etcd = last.context("there is no manifest")?;
+        let members = etcd.members().await?;
+        let work = async {
+            etcd.delete_pod(&members[0]).await?;
+            etcd.settled_without(3, &[&members[0]]).await?;
+            etcd.annotate_pod(&members[1], "rotate").await?;
+            etcd.settled_without(3, &[&members[1]]).await
+        };
+        etcd.under_writes(work).await?;
+        let plans = etcd.events("PlanCreated").await?;
+        let intents: Vec<_> = plans.iter().filter_map(|plan| plan.split(' ').next()).collect();
+        assert_eq!(intents, ["Remove", "Add", "Add", "Remove"], "{plans:?}");
+        Ok(())
+    })
+    .await
+}

@@ -1,0 +1,108 @@
+//! Members join, fail and leave, and no acknowledged key is lost.
+
+use anyhow::{Result, ensure};
+use e2e_db_inspector::{Etcd, OPERATOR, manifest, texts};
+use e2e_harness::{TOOLBOX, eventually, restricted_pod, test};
+use serde_json::json;
+
+#[tokio::test]
+async fn a_cluster_forms_grows_through_learners_heals_and_shrinks() -> Result<()> {
+    test("members", async |ns| {
+        let operator = ns.install(OPERATOR, json!({})).await?;
+        let manifest = manifest("etcd.yaml")?;
+        let etcd = Etcd::apply(ns, &manifest).await?;
+        let founders = etcd.settled(3).await?;
+        assert_eq!(etcd.api.get("store").await?.data["spec"], manifest["spec"]);
+
+        let work = async {
+            let pod = operator.prepare_kill().await?;
+            ns.kubectl(&["scale", "etcd/store", "--replicas=5"]).await?;
+            eventually("a learner, and a plan that is under way", async || {
+                let listed = etcd.post("cluster/member/list", json!({})).await?;
+                ensure!(listed.to_string().contains("isLearner"), "{listed}");
+                let plan = texts(&etcd.status().await?["plan"], "type");
+                ensure!(plan.contains(&"PromoteLearner".into()), "{plan:?}");
+                Ok(())
+            })
+            .await?;
+            operator.kill_prepared(&pod).await?;
+            let five = etcd.settled(5).await?;
+            assert_eq!(five[..3], founders);
+            etcd.claims_become(&five).await?;
+
+            let lost = etcd.leader().await?;
+            etcd.lose_volume(&lost).await?;
+            let healed = etcd.settled_without(5, &[&lost]).await?;
+            assert_eq!(healed.iter().filter(|member| five.contains(member)).count(), 4);
+
+            let leader = etcd.leader().await?;
+            etcd.annotate_pod(&leader, "replace").await?;
+            etcd.set(json!({ "size": 3 })).await?;
+            etcd.claims_become(&etcd.settled_without(3, &[&leader]).await?).await?;
+            assert!(etcd.events("MoveLeader").await?.iter().any(|event| event.contains(&leader)));
+            Ok(())
+        };
+        etcd.under_writes(work).await?;
+
+        let explanation = operator.explain(ns, "etcdcluster/store").await?;
+        for fact in ["a quorum of cluster", "healthy, leader", "Every member is healthy"] {
+            assert!(explanation.contains(fact), "{explanation}");
+        }
+        let metrics = operator.metrics().await?;
+        assert!(metrics.get("inspect_deployment_duration", &[("deployment", "store")]) > Some(0.0));
+        operator.assert_quiet(1).await
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_member_with_no_room_harms_nothing_and_one_that_stays_down_is_replaced() -> Result<()> {
+    test("down", async |ns| {
+        let operator = ns.install(OPERATOR, json!({})).await?;
+        let etcd = Etcd::apply(ns, &manifest("etcd-production.yaml")?).await?;
+        let founders = etcd.settled(3).await?;
+
+        let work = async {
+            let nodes = ns.kubectl(&["get", "nodes", "--output=name"]).await?.lines().count();
+            etcd.set(json!({ "size": nodes + 1 })).await?;
+            etcd.held_by("Executing", "cannot be scheduled").await?;
+            let explanation = operator.explain(ns, "orders").await?;
+            for step in ["WaitForMemberUp waits: pod orders-", "then: PromoteLearner"] {
+                assert!(explanation.contains(step), "{explanation}");
+            }
+            etcd.write_keys(1).await?;
+            etcd.set(json!({ "size": 3 })).await?;
+            operator.upgrade(json!({ "settings": { "memberFailureTimeout": "20s" } })).await?;
+            let members = etcd.settled(3).await?;
+            assert_eq!(members[0], founders[0]);
+            etcd.claims_become(&members).await?;
+
+            // The claim stays, and etcd cannot start on what is left in it.
+            let broken = &members[0];
+            let mut shell = restricted_pod(TOOLBOX, &["sleep", "3600"]);
+            shell["containers"][0]["securityContext"]["runAsUser"] = json!(65532);
+            shell["containers"][0]["volumeMounts"] =
+                json!([{ "name": "data", "mountPath": "/data" }]);
+            shell["volumes"] =
+                json!([{ "name": "data", "persistentVolumeClaim": { "claimName": broken } }]);
+            ns.run_pod("shell", shell).await?;
+            ns.exec(
+                "shell",
+                &[
+                    "sh",
+                    "-c",
+                    "echo damaged > /data/data/member/wal/ffffffffffffffff-0000000000000000.wal",
+                ],
+            )
+            .await?;
+            ns.kubectl(&["delete", "--wait=false", "pod", "shell", broken]).await?;
+            etcd.claims_become(&etcd.settled_without(3, &[broken]).await?).await?;
+            let plans = etcd.events("PlanCreated").await?;
+            let removal = format!("Remove {broken}, because it has been down for too long");
+            assert!(plans.iter().any(|plan| plan.starts_with(&removal)), "{plans:?}");
+            Ok(())
+        };
+        etcd.under_writes(work).await
+    })
+    .await
+}

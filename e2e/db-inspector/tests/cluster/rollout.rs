@@ -1,0 +1,79 @@
+//! Changes to the spec reach the members one at a time, and a bad one holds up nothing else.
+
+use anyhow::{Result, ensure};
+use e2e_db_inspector::{Etcd, OPERATOR, manifest, texts, uids};
+use e2e_harness::{eventually, test, wait_condition};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use serde_json::json;
+
+fn image(pod: &Pod) -> Option<&str> {
+    pod.spec.as_ref()?.containers.first()?.image.as_deref()
+}
+
+#[tokio::test]
+async fn an_upgrade_rolls_with_the_leader_last_and_bad_changes_block_only_themselves() -> Result<()>
+{
+    test("rollout", async |ns| {
+        ns.install(OPERATOR, json!({})).await?;
+        let etcd = Etcd::apply(ns, &manifest("etcd.yaml")?).await?;
+        let members = etcd.settled(3).await?;
+        let volumes = uids(&etcd.claims().await?);
+
+        let work = async {
+            let pods = uids(&etcd.pods().await?);
+            etcd.set(json!({ "version": "3.6.0" })).await?;
+            etcd.held_by("UpgradeRefused", "Go to 3.5 first").await?;
+            etcd.set(json!({ "version": "3.4.99", "repository": "localhost/deckhand/absent" }))
+                .await?;
+            etcd.held_by("BadImage", "cannot pull the image localhost/deckhand/absent:v3.4.99")
+                .await?;
+            assert_eq!(uids(&etcd.pods().await?), pods);
+            let healed = etcd.kill_and_await(&members[0]).await?;
+            assert_eq!(image(&healed), Some("quay.io/coreos/etcd:v3.4.16"));
+
+            etcd.set(json!({ "version": "3.2.13", "repository": null })).await?;
+            wait_condition(&etcd.api, "store", "SpecAccepted", "False").await?;
+            etcd.kill_and_await(&members[1]).await?;
+
+            // A change that no member survives costs one member, until it is taken back.
+            let env = json!([{ "name": "ETCD_HEARTBEAT_INTERVAL", "value": "often" }]);
+            etcd.set(json!({ "version": "3.4.16", "pod": { "etcdEnv": env } })).await?;
+            etcd.held_by("Executing", "keeps crashing").await?;
+            assert_eq!(etcd.status().await?["members"]["ready"].as_array().map(Vec::len), Some(2));
+            etcd.set(json!({ "pod": { "etcdEnv": null } })).await?;
+            etcd.settled(3).await?;
+
+            let (before, moves) =
+                (etcd.events("RestartMember").await?.len(), etcd.events("MoveLeader").await?.len());
+            etcd.set(json!({ "version": "3.4.23" })).await?;
+            assert_eq!(etcd.settled(3).await?, members);
+            let restarts = etcd.events("RestartMember").await?.split_off(before);
+            let moves = etcd.events("MoveLeader").await?.split_off(moves);
+            assert_eq!(restarts.len(), 3, "{restarts:?}");
+            // Whoever led had to hand over, and only the last to restart ever has to.
+            let last = restarts[2].replace("RestartMember", "MoveLeader");
+            assert!(moves.contains(&last), "{moves:?} {restarts:?}");
+            Ok(())
+        };
+        etcd.under_writes(work).await?;
+
+        let status = etcd.status().await?;
+        assert_eq!(texts(&status["memberRecords"], "version"), ["3.4.23"; 3]);
+        assert_eq!(
+            (&status["currentVersion"], status.get("targetVersion")),
+            (&json!("3.4.23"), None)
+        );
+        assert_eq!(uids(&etcd.claims().await?), volumes);
+
+        let old = ns.api::<Pod>().get(&members[2]).await?.uid();
+        etcd.annotate_pod(&members[2], "rotate").await?;
+        etcd.new_pod(&members[2], old).await?;
+        eventually("the Pods that tried images to go", async || {
+            ensure!(ns.pods("db-inspector.deckhand/image-probe").await?.is_empty(), "one is left");
+            Ok(())
+        })
+        .await
+    })
+    .await
+}
