@@ -1,0 +1,91 @@
+//! The annotations and data keys that users and stored objects rely on.
+
+use kube::api::ObjectMeta;
+
+/// An OpenShift annotation, which has a beta and an alpha spelling.
+#[derive(Clone, Copy)]
+pub struct Spelled {
+    pub beta: &'static str,
+    pub alpha: &'static str,
+}
+
+impl Spelled {
+    pub fn both(self) -> [&'static str; 2] {
+        [self.beta, self.alpha]
+    }
+
+    /// The beta value, or else the alpha one.
+    pub fn read(self, meta: &ObjectMeta) -> Option<&str> {
+        annotation(meta, self.beta).or_else(|| annotation(meta, self.alpha))
+    }
+
+    /// Whether either spelling has a value that `accept` takes.
+    pub fn any(self, meta: &ObjectMeta, accept: impl Fn(&str) -> bool) -> bool {
+        self.both().into_iter().filter_map(|name| annotation(meta, name)).any(accept)
+    }
+}
+
+/// An annotation's value. An empty one counts as absent.
+pub fn annotation<'a>(meta: &'a ObjectMeta, name: &str) -> Option<&'a str> {
+    meta.annotations.as_ref()?.get(name).map(String::as_str).filter(|value| !value.is_empty())
+}
+
+macro_rules! spelled {
+    ($name:literal) => {
+        Spelled {
+            beta: concat!("service.beta.openshift.io/", $name),
+            alpha: concat!("service.alpha.openshift.io/", $name),
+        }
+    };
+}
+
+// On a Service.
+pub const SECRET_NAME: Spelled = spelled!("serving-cert-secret-name");
+pub const SIGNED_BY: Spelled = spelled!("serving-cert-signed-by");
+pub const ERROR: Spelled = spelled!("serving-cert-generation-error");
+pub const ERROR_COUNT: Spelled = spelled!("serving-cert-generation-error-num");
+pub const KEY_TYPE: &str = "serving-cert.deckhand/key-type";
+pub const EXTRA_NAMES: &str = "serving-cert.deckhand/extra-dns-names";
+/// Also on the Secret, where it says that `ca.crt` is ours to remove.
+pub const INCLUDE_CA: &str = "serving-cert.deckhand/include-ca";
+
+// On a Service's Secret.
+pub const ORIGIN_UID: Spelled = spelled!("originating-service-uid");
+pub const ORIGIN_NAME: Spelled = spelled!("originating-service-name");
+pub const EXPIRY: Spelled = spelled!("expiry");
+pub const OWNING_COMPONENT: &str = "openshift.io/owning-component";
+pub const DESCRIPTION: &str = "openshift.io/description";
+
+// On an object that wants the bundle.
+pub const INJECT: Spelled = spelled!("inject-cabundle");
+pub const INJECT_LEGACY: &str = "service.alpha.openshift.io/inject-vulnerable-legacy-cabundle";
+pub const BUNDLE_KEY: &str = "serving-cert.deckhand/bundle-key";
+
+// On the signing Secret: two orders, each with the record that it was carried out.
+pub const FORCE_ROTATION: &str = "serving-cert.deckhand/force-rotation";
+pub const FORCED_ROTATION: &str = "service-ca.operators.openshift.io/forced-rotation-reason";
+pub const REVOKE: &str = "serving-cert.deckhand/revoke-ca";
+pub const REVOKED: &str = "serving-cert.deckhand/revoked-ca";
+
+// On the bundle's ConfigMap.
+pub const PHASE: &str = "serving-cert.deckhand/phase";
+pub const PHASE_SINCE: &str = "serving-cert.deckhand/phase-since";
+pub const BUNDLE_CHECKSUM: &str = "serving-cert.deckhand/bundle-checksum";
+
+// Data keys.
+pub const TLS_CRT: &str = "tls.crt";
+pub const TLS_KEY: &str = "tls.key";
+pub const CA_CRT: &str = "ca.crt";
+pub const CA_BUNDLE_CRT: &str = "ca-bundle.crt";
+pub const INTERMEDIATE_CRT: &str = "intermediate-ca.crt";
+pub const NEXT_CRT: &str = "next-tls.crt";
+pub const NEXT_KEY: &str = "next-tls.key";
+pub const SERVICE_CA_CRT: &str = "service-ca.crt";
+
+pub const TLS_SECRET_TYPE: &str = "kubernetes.io/tls";
+
+/// A CA's common name is this and its time of creation in Unix seconds.
+pub const SIGNER_PREFIX: &str = "openshift-service-serving-signer@";
+
+/// The certificate extension that holds the Service's UID.
+pub const SERVICE_UID_OID: &[u64] = &[1, 3, 6, 1, 4, 1, 2312, 17, 100, 2, 1];

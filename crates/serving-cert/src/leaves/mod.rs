@@ -1,0 +1,301 @@
+//! Keeps the Secret of each annotated Service.
+
+pub mod observe;
+mod pace;
+pub mod plan;
+pub mod resources;
+pub mod spec;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Secret, Service};
+use kube::api::Patch;
+use observe::{Found, Observed};
+use operator_core::{
+    Cache, Doing, Failure, Key, Outcome, Reconciler, Severity, Subject, Tracked, Verdict, pki,
+};
+use pace::Pace;
+use plan::{Fault, Issue, Keep, Plan};
+use serde_json::{Value, json};
+use spec::Request;
+use status::Marks;
+
+use crate::controller::Shared;
+use crate::ledger::{self, Lag, Rest, time_until};
+use crate::names;
+use crate::requests::{self, Object};
+
+pub struct Issuer {
+    shared: Arc<Shared>,
+    /// The `resourceVersion` of each Secret that we made or that a Service names.
+    versions: Cache<String>,
+    pace: Pace,
+}
+
+/// Changes when anything does that a finding about the Secret rests on.
+fn inputs(request: &Request, edition: u64, secret_version: &str) -> u64 {
+    ledger::hash((request.fingerprint(), &request.marks, edition, secret_version))
+}
+
+fn resting(until: Timestamp) -> Outcome {
+    Outcome::done("Current", "The certificate is good")
+        .silent()
+        .recheck(time_until(until, Timestamp::now()))
+}
+
+impl Reconciler for Issuer {
+    type Object = Request;
+    type Observed = Observed;
+    type Plan = Plan;
+
+    const RETRY_LIMIT: u32 = status::MOST_FAILURES;
+
+    async fn observe(&self, subject: &Subject<Request>) -> Result<Observed, Failure> {
+        let edition = self.shared.trust.wait().await;
+        let found = self.find(&subject.get(), edition.number).await?;
+        Ok(Observed { settings: self.shared.settings.clone(), edition, found })
+    }
+
+    fn plan(request: &Request, observed: &Observed, now: Timestamp) -> Result<Plan, Failure> {
+        plan::plan(request, observed, now)
+    }
+
+    async fn apply(
+        &self,
+        subject: &Subject<Request>,
+        observed: &Observed,
+        plan: Plan,
+    ) -> Result<Outcome, Failure> {
+        let result = match plan {
+            Plan::Rest(until) => Ok(resting(until)),
+            Plan::Keep(keep) => self.keep(subject, observed, keep).await,
+            Plan::Issue(issue) => self.issue(subject, observed, issue).await,
+        };
+        result.map_err(|failure| self.with_pause(subject.key(), failure))
+    }
+
+    async fn report(
+        &self,
+        subject: &Subject<Request>,
+        observed: Option<&Observed>,
+        verdict: &Verdict,
+    ) -> Result<bool, Failure> {
+        if !verdict.failed() {
+            return Ok(false);
+        }
+        let (request, now) = (subject.get(), Timestamp::now());
+        if let Some(observed) = observed {
+            self.note_unfinished(&request, observed);
+        }
+        self.shared.services.edit(&request.key, |note| {
+            note.failing_since.get_or_insert(now);
+        });
+        let marks = request.marks.failed(verdict);
+        let news = marks.error != request.marks.error;
+        self.mark(subject, marks).await?;
+        Ok(news)
+    }
+
+    fn forget(&self, key: &Key) {
+        self.shared.services.forget(key);
+        self.pace.forget(key);
+    }
+}
+
+impl Issuer {
+    pub fn new(shared: Arc<Shared>, versions: Cache<String>) -> Self {
+        Self { pace: Pace::new(shared.settings.options.reissue_rate), shared, versions }
+    }
+
+    async fn find(&self, request: &Request, edition: u64) -> Result<Found, Failure> {
+        let secret = request.secret();
+        let note = self.shared.services.note(&request.key);
+        match (self.versions.get(&secret), note) {
+            _ if !names::is_object_name(&secret.name) => return Ok(Found::Absent),
+            // A new Service's Secret is nearly always absent, and if it is not, creating it fails harmlessly.
+            (None, None) if request.marks == Marks::default() => return Ok(Found::Absent),
+            (Some(version), Some(ledger::Note { rest: Some(rest), .. }))
+                if rest.inputs == inputs(request, edition, &version)
+                    && Timestamp::now() < rest.until =>
+            {
+                return Ok(Found::Unchanged(rest.until));
+            }
+            _ => {}
+        }
+        let read = Object::of::<Secret>(&self.shared.cx, &secret).read().await;
+        let read = read.doing(format!("read Secret {}", secret.name));
+        read.map(Found::of).map_err(|failure| self.with_pause(&request.key, failure))
+    }
+
+    async fn keep(
+        &self,
+        subject: &Subject<Request>,
+        observed: &Observed,
+        keep: Keep,
+    ) -> Result<Outcome, Failure> {
+        let request = subject.get();
+        let mut version =
+            observed.found.stored().and_then(|stored| stored.meta.resource_version.clone());
+        if let Some(fields) = keep.amend {
+            self.check_uncontested(&request)?;
+            version = self.write(&request, observed, fields, true).await?;
+        }
+        let marks = request.marks.succeeded(keep.signed_by.as_deref());
+        let found =
+            Finding { version, expires: keep.leaf.not_after(), held: keep.held, until: keep.until };
+        self.finish(subject, observed, marks, found).await
+    }
+
+    async fn issue(
+        &self,
+        subject: &Subject<Request>,
+        observed: &Observed,
+        issue: Issue,
+    ) -> Result<Outcome, Failure> {
+        let request = subject.get();
+        let _turn = match issue.can_wait.then(|| self.pace.turn(&request.key)).transpose() {
+            Ok(turn) => turn,
+            Err(pause) => {
+                self.note_unfinished(&request, observed);
+                return Ok(Outcome::waiting("Queued", "It waits for its turn")
+                    .silent()
+                    .recheck(pause));
+            }
+        };
+        self.check_uncontested(&request)?;
+        let unsigned = |error: pki::Error| {
+            Failure::transient("SigningFailed", format!("Cannot sign: {error}"))
+        };
+        let key = self.pace.generate(issue.key_type).await.map_err(unsigned)?;
+        let (leaf, fields) = resources::issued(
+            &request,
+            observed.found.stored(),
+            &issue,
+            &key,
+            &observed.edition.trust,
+        )
+        .map_err(unsigned)?;
+        let Some(version) = self.write(&request, observed, fields, !issue.can_wait).await? else {
+            self.note_unfinished(&request, observed);
+            return Ok(Outcome::waiting("Gone", "It is being deleted")
+                .silent()
+                .recheck(Duration::from_secs(30)));
+        };
+
+        let (name, signer) = (&request.secret_name, issue.signer.name());
+        let message =
+            format!("Secret {name} has a new certificate from {signer}, because {}", issue.fault);
+        match issue.fault {
+            // `signed-by` tells of a first certificate, and an Event would add half again to the writes.
+            Fault::Missing if request.marks.signed_by.is_none() => tracing::info!("{message}"),
+            Fault::Due => subject.event(Severity::Normal, "Renewed", &message).await,
+            _ => subject.event(Severity::Normal, "Reissued", &message).await,
+        }
+        let until = leaf.renewal_time(&request.uid);
+        let found =
+            Finding { version: Some(version), expires: leaf.not_after(), held: false, until };
+        self.finish(subject, observed, request.marks.succeeded(Some(signer)), found).await
+    }
+
+    /// Returns the Secret's new version, or `None` if it or its namespace is going away.
+    async fn write(
+        &self,
+        request: &Request,
+        observed: &Observed,
+        fields: Value,
+        is_repair: bool,
+    ) -> Result<Option<String>, Failure> {
+        // With a note, the next try reads the Secret instead of guessing that it is absent.
+        self.shared.services.edit(&request.key, |note| note.rest = None);
+        let (secret, seen) = (request.secret(), observed.found.stored().map(|stored| &stored.meta));
+        let written = match Object::of::<Secret>(&self.shared.cx, &secret).write(seen, fields).await
+        {
+            Err(error) if requests::is_gone(&error) => return Ok(None),
+            written => written.doing(format!("write Secret {}", secret.name))?,
+        };
+        if is_repair {
+            self.shared.services.edit(&request.key, |note| note.count_repair(Timestamp::now()));
+        }
+        Ok(written.resource_version)
+    }
+
+    async fn finish(
+        &self,
+        subject: &Subject<Request>,
+        observed: &Observed,
+        marks: Marks,
+        found: Finding,
+    ) -> Result<Outcome, Failure> {
+        let (mut request, edition) = (Request::clone(&subject.get()), observed.edition.number);
+        request.marks = marks.clone();
+        self.shared.services.edit(&request.key, |note| {
+            (note.edition, note.lag) = (edition, Lag { bundle: false, leaf: found.held });
+            (note.expires, note.failing_since) = (Some(found.expires), None);
+            let rest = |version: String| Rest {
+                inputs: inputs(&request, edition, &version),
+                until: found.until,
+            };
+            note.rest = found.version.map(rest);
+        });
+        self.mark(subject, marks).await?;
+        Ok(resting(found.until))
+    }
+
+    fn note_unfinished(&self, request: &Request, observed: &Observed) {
+        let ours = observed.found.stored().filter(|stored| stored.belongs_to(request));
+        let lag = ours.map(|stored| stored.lag(request, &observed.edition.trust, Timestamp::now()));
+        self.shared.services.edit(&request.key, |note| {
+            (note.edition, note.lag, note.rest) =
+                (observed.edition.number, lag.unwrap_or_default(), None);
+            note.expires =
+                ours.and_then(|stored| stored.chain.first()).map(pki::Certificate::not_after);
+        });
+    }
+
+    async fn mark(&self, subject: &Subject<Request>, marks: Marks) -> Result<(), Failure> {
+        let request = subject.get();
+        if marks == request.marks {
+            return Ok(());
+        }
+        // The UID keeps this off a successor, and unlike a version it conflicts with no other writer.
+        let fields =
+            json!({ "metadata": { "uid": request.uid, "annotations": marks.annotations() } });
+        let meta = match Object::of::<Service>(&self.shared.cx, &request.key)
+            .patch(Patch::Merge(fields))
+            .await
+        {
+            Err(error) if requests::is_gone(&error) => return Ok(()),
+            written => written.doing(format!("annotate Service {}", request.key.name))?,
+        };
+        if let (Some(version), Some(marked)) =
+            (&meta.resource_version, Request::new(&meta, request.headless))
+        {
+            subject.advance(version, marked);
+        }
+        Ok(())
+    }
+
+    fn check_uncontested(&self, request: &Request) -> Result<(), Failure> {
+        let note = self.shared.services.note(&request.key).unwrap_or_default();
+        note.check_uncontested(&format!("Secret {}", request.secret_name), Timestamp::now())
+    }
+
+    fn with_pause(&self, key: &Key, failure: Failure) -> Failure {
+        failure.recheck(
+            self.shared.services.note(key).unwrap_or_default().retry_pause(Timestamp::now()),
+        )
+    }
+}
+
+/// How a good Secret stands after a reconcile.
+struct Finding {
+    version: Option<String>,
+    expires: Timestamp,
+    held: bool,
+    until: Timestamp,
+}
