@@ -52,6 +52,6 @@ pub use subject::Subject;
 pub use watch::{Cache, Index, Watch};
 
 /// Locks a mutex whose contents stay usable after a panic, as every cache's do.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

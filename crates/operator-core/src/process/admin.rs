@@ -24,7 +24,7 @@ pub(super) enum Role {
 
 pub(super) type SharedRole = Arc<Mutex<Role>>;
 
-pub(super) fn serve(cx: &Context, role: SharedRole) -> anyhow::Result<()> {
+pub(super) fn serve(cx: &Context, role: SharedRole, liveness_paths: &[&str]) -> anyhow::Result<()> {
     let ready = move || {
         let obstacle = match &*lock(&role) {
             Role::Starting(cause) => Some(cause.clone()),
@@ -44,7 +44,10 @@ pub(super) fn serve(cx: &Context, role: SharedRole) -> anyhow::Result<()> {
             .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
         std::future::ready(text.map(|text| ([("content-type", prometheus::TEXT_FORMAT)], text)))
     };
-    let probes = Router::new().route("/healthz", get(async || "ok")).route("/readyz", get(ready));
+    let mut probes = Router::new().route("/readyz", get(ready));
+    for path in liveness_paths.iter().chain(&["/healthz"]) {
+        probes = probes.route(path, get(async || "ok"));
+    }
     let metrics = Router::new().route("/metrics", get(render));
 
     let flags = cx.flags();

@@ -15,14 +15,14 @@ use crate::{Context, lock};
 /// Leaves time to release the Lease within Kubernetes' default grace period of 30 seconds.
 const DRAIN_DEADLINE: Duration = Duration::from_secs(20);
 
-pub(super) async fn serve(
-    operator: &impl Operator,
+pub(super) async fn serve<O: Operator>(
+    operator: &O,
     cx: &Context,
     mut election: Option<Election>,
 ) -> anyhow::Result<()> {
     stop_on_signal(cx)?;
     let role = Arc::new(Mutex::new(Role::Starting("Starting".into())));
-    admin::serve(cx, role.clone())?;
+    admin::serve(cx, role.clone(), O::LIVENESS_PATHS)?;
     let result = match &mut election {
         Some(election) => take_turns(operator, cx, election, &role).await,
         None => lead(operator, &Term::begin(cx, &role).0).await,

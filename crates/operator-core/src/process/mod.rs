@@ -7,6 +7,7 @@ mod lead;
 mod lease;
 mod logs;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -29,10 +30,18 @@ pub trait Operator: Sized {
     /// What `--version` prints.
     const VERSION: &str;
 
+    /// Further paths that answer as `/healthz` does, for the probes of an operator that it replaces.
+    const LIVENESS_PATHS: &[&str] = &[];
+
     /// Its own flags, or [`NoFlags`].
     type Flags: Args;
     /// Its own commands, such as a sidecar, or [`NoCommands`].
     type Command: Subcommand;
+
+    /// Rewrites the command line, program name included, to take another operator's spellings.
+    fn arguments(given: Vec<OsString>) -> Vec<OsString> {
+        given
+    }
 
     /// Checks the flags and registers metrics, once, on standbys too. An error stops start-up.
     fn new(cx: &Context, flags: Self::Flags) -> anyhow::Result<Self>;
@@ -103,8 +112,12 @@ enum Command<C: Subcommand> {
 pub fn main<O: Operator>() -> ExitCode {
     install_crypto_provider();
     let command = CommandLine::<O::Flags, O::Command>::command();
-    let matches =
-        command.name(O::NAME).version(O::VERSION).about(O::ABOUT).long_about(None).get_matches();
+    let matches = command
+        .name(O::NAME)
+        .version(O::VERSION)
+        .about(O::ABOUT)
+        .long_about(None)
+        .get_matches_from(O::arguments(std::env::args_os().collect()));
     let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // An operator mostly waits, and each further thread costs memory whatever the host's size.
     let runtime = tokio::runtime::Builder::new_multi_thread()

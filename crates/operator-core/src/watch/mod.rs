@@ -157,6 +157,12 @@ where
         }
     }
 
+    /// Lists this many objects at a time. A page of large objects sets the peak memory.
+    pub fn page_size(mut self, objects: u32) -> Self {
+        self.config.page_size = Some(objects);
+        self
+    }
+
     /// Only this namespace, whichever the operator serves.
     pub fn in_namespace(self, namespace: &str) -> Self {
         Self { namespaces: vec![namespace.to_owned()], ..self }
