@@ -1,1 +1,48 @@
-//! Runs highly available Vault on Kubernetes.
+//! Runs Vault on Raft for each `VaultService`: certificates, init, unseal, rollouts and scaling.
+//!
+//! # Invariants
+//!
+//! - A Vault holds no data before its keys are stored, and stored keys are never overwritten.
+//! - Nothing is initialised beside a volume, a key or a status that tells of an earlier cluster.
+//! - Keys and tokens go only to pods of our StatefulSet, over verified TLS.
+//! - One pod is disturbed at a time, and a serving pod only while all the others are healthy.
+//! - Unsealing depends on nothing else: it goes on while the spec is refused or a write fails.
+//!
+//! # Modules
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `api`, `spec`, `config` | The resource, its defaults and checks, and the `vault.hcl` made from it |
+//! | `names`, `keys`, `tls` | What is stored: names, labels and stamps, the key Secret, the certificates |
+//! | `observe`, `referenced` | Reads the caches and asks each pod |
+//! | `plan`, `resources` | Decides, and builds the children. Pure |
+//! | `apply` | Writes |
+//! | `status`, `explain`, `metrics` | Tells the user |
+//! | `vault` | Vault's API, and the only module that knows `vaultrs` |
+//! | `prepare`, `sidecar` | The two commands that run in Vault's pods |
+
+mod api;
+mod apply;
+mod config;
+mod controller;
+mod explain;
+mod keys;
+mod metrics;
+mod names;
+mod observe;
+mod plan;
+mod prepare;
+mod referenced;
+mod resources;
+mod sidecar;
+mod spec;
+mod status;
+mod tls;
+mod vault;
+
+pub use controller::VaultOperator;
+
+/// Locks a mutex whose contents are a cache, and so stay usable after a panic.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

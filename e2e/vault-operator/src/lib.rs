@@ -1,1 +1,280 @@
-//! Tests, demo, soak and benchmarks of vault-operator on a real cluster.
+//! Fixtures for whatever needs a Vault run by vault-operator.
+
+pub mod scenes;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use e2e_harness::{Cluster, Namespace, Operator, Target, condition, eventually};
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use serde_json::{Value, json};
+
+/// The key of the CA bundle in [`Vault::ca_secret`].
+pub const CA_KEY: &str = "vault-client-ca.crt";
+/// Where the demo leaves its Vault running.
+pub const DEMO_NAMESPACE: &str = "demo-vault-operator";
+/// The name of that Vault.
+pub const DEMO_VAULT: &str = "example";
+/// The version that tests start with.
+pub const VERSION: &str = "1.21.4";
+/// The version that tests upgrade to.
+pub const NEXT_VERSION: &str = "2.0.1";
+
+const GROUP: &str = "vault.security.coreos.com";
+const PORT: u16 = 8200;
+
+/// Installs the operator for this namespace.
+pub async fn install(ns: &Namespace) -> Result<Operator> {
+    ns.install("vault-operator", json!({})).await
+}
+
+/// The manifest of a VaultService.
+pub fn manifest(name: &str, spec: Value) -> Value {
+    json!({
+        "apiVersion": format!("{GROUP}/v1alpha1"),
+        "kind": "VaultService",
+        "metadata": { "name": name },
+        "spec": spec,
+    })
+}
+
+/// A VaultService.
+#[derive(Clone)]
+pub struct Vault {
+    ns: Namespace,
+    name: String,
+}
+
+impl Vault {
+    /// Starts a Vault that the operator initialises and unseals, and waits until it has settled.
+    pub async fn start(ns: &Namespace, name: &str, nodes: u32) -> Result<Self> {
+        Self::start_with(ns, name, json!({ "nodes": nodes, "version": VERSION, "unseal": {} }))
+            .await
+    }
+
+    /// Applies this spec and waits until the Vault has settled.
+    pub async fn start_with(ns: &Namespace, name: &str, spec: Value) -> Result<Self> {
+        ns.apply(manifest(name, spec)).await?;
+        Self::attach(ns, name).await
+    }
+
+    /// A Vault that has been applied, once it has settled.
+    pub async fn attach(ns: &Namespace, name: &str) -> Result<Self> {
+        let vault = Self::named(ns, name);
+        vault.settled().await?;
+        Ok(vault)
+    }
+
+    /// The Vault that the demo leaves running.
+    pub async fn of_demo(cluster: &Cluster) -> Result<Self> {
+        let vault =
+            Self::named(&Namespace::existing(cluster.clone(), DEMO_NAMESPACE.into()), DEMO_VAULT);
+        vault.object().await.context("run `cargo xtask demo vault-operator` first")?;
+        vault.settled().await?;
+        Ok(vault)
+    }
+
+    /// A handle that waits for nothing.
+    pub fn named(ns: &Namespace, name: &str) -> Self {
+        Self { ns: ns.clone(), name: name.to_owned() }
+    }
+
+    /// Its namespace.
+    pub fn namespace(&self) -> &Namespace {
+        &self.ns
+    }
+
+    /// Its URL for pods.
+    pub fn address(&self) -> String {
+        format!("https://{}:{PORT}", self.host())
+    }
+
+    /// The Secret that holds its CA bundle under [`CA_KEY`].
+    pub fn ca_secret(&self) -> String {
+        format!("{}-default-vault-client-tls", self.name)
+    }
+
+    /// The Secret that holds its keys.
+    pub fn keys_secret(&self) -> String {
+        format!("{}-unseal-keys", self.name)
+    }
+
+    /// The CA bundle.
+    pub async fn ca_pem(&self) -> Result<String> {
+        self.secret_text(&self.ca_secret(), CA_KEY).await
+    }
+
+    /// The root token.
+    pub async fn root_token(&self) -> Result<String> {
+        self.secret_text(&self.keys_secret(), "vault-root").await
+    }
+
+    /// One value of a Secret in its namespace.
+    pub async fn secret_text(&self, secret: &str, key: &str) -> Result<String> {
+        let data = self.ns.api::<Secret>().get(secret).await?.data.unwrap_or_default();
+        let value = data.get(key).with_context(|| format!("Secret {secret} has no {key}"))?;
+        Ok(String::from_utf8(value.0.clone())?)
+    }
+
+    /// Runs `vault` with the root token in the active pod, and returns what it printed.
+    pub async fn cli(&self, args: &[&str]) -> Result<String> {
+        let token = format!("VAULT_TOKEN={}", self.root_token().await?);
+        let command = [&["env", &token, "vault"], args].concat();
+        self.ns.exec_in(&self.active().await?, "vault", &command).await
+    }
+
+    /// Calls the API with the root token. `path` leaves out `/v1/`, and a null `body` sends none.
+    pub async fn request(&self, method: &str, path: &str, body: Value) -> Result<Value> {
+        let active = self.active().await?;
+        let session = self.session(Target::Pod(&active), &self.root_token().await?).await?;
+        session.request(method, path, body).await
+    }
+
+    /// A client for one pod or Service, which trusts today's CA bundle.
+    pub async fn session(&self, target: Target<'_>, token: &str) -> Result<Session> {
+        self.session_trusting(target, token, &self.ca_pem().await?).await
+    }
+
+    /// A client that trusts `ca`. Each of its requests makes a new connection.
+    pub async fn session_trusting(
+        &self,
+        target: Target<'_>,
+        token: &str,
+        ca: &str,
+    ) -> Result<Session> {
+        let address = self.ns.reach(target, PORT).await?;
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .tls_certs_only(reqwest::Certificate::from_pem_bundle(ca.as_bytes())?)
+            .tls_info(true)
+            .pool_max_idle_per_host(0)
+            .resolve(&self.host(), address)
+            .connect_timeout(Duration::from_secs(10))
+            .timeout(Duration::from_secs(50))
+            .build()?;
+        let base = format!("https://{}:{}/v1", self.host(), address.port());
+        Ok(Session { http, base, token: token.to_owned() })
+    }
+
+    /// Lets the pods review tokens, which Vault's Kubernetes login needs.
+    pub async fn allow_token_reviews(&self) -> Result<()> {
+        let binding = format!("{}-token-reviews", self.ns.name());
+        self.ns.remove_afterwards(&format!("clusterrolebinding/{binding}"));
+        let api_group = "rbac.authorization.k8s.io";
+        self.ns
+            .apply(json!({
+                "apiVersion": format!("{api_group}/v1"),
+                "kind": "ClusterRoleBinding",
+                "metadata": { "name": binding },
+                "roleRef": { "apiGroup": api_group, "kind": "ClusterRole", "name": "system:auth-delegator" },
+                "subjects": [{ "kind": "ServiceAccount", "name": "default", "namespace": self.ns.name() }],
+            }))
+            .await
+    }
+
+    /// The resource as it is now.
+    pub async fn object(&self) -> Result<DynamicObject> {
+        Ok(self.api().get(&self.name).await?)
+    }
+
+    /// Its status as it is now.
+    pub async fn status(&self) -> Result<Value> {
+        Ok(self.object().await?.data["status"].take())
+    }
+
+    /// Merges `spec` into its spec.
+    pub async fn patch(&self, spec: Value) -> Result<()> {
+        let patch = Patch::Merge(json!({ "spec": spec }));
+        self.api().patch(&self.name, &PatchParams::default(), &patch).await?;
+        Ok(())
+    }
+
+    /// Its pods, by name.
+    pub async fn pods(&self) -> Result<Vec<Pod>> {
+        self.ns.pods(&format!("app=vault,vault_cluster={}", self.name)).await
+    }
+
+    /// Waits until status names an active pod, and returns that name.
+    pub async fn active(&self) -> Result<String> {
+        eventually("an active pod", async || {
+            let status = self.status().await?;
+            let active = status["vaultStatus"]["active"].as_str().filter(|name| !name.is_empty());
+            Ok(active.with_context(|| status.to_string())?.to_owned())
+        })
+        .await
+    }
+
+    /// Waits until it is ready and the operator has nothing left to do, and returns the status.
+    pub async fn settled(&self) -> Result<Value> {
+        eventually(&format!("{} to settle", self.name), async || {
+            let mut object = self.object().await?;
+            let holds = |type_| condition(&object, type_).is_some_and(|it| it.status == "True");
+            let settled = holds("Ready") && !holds("Reconciling") && !holds("Stalled");
+            let status = object.data["status"].take();
+            let current = status["observedGeneration"].as_i64() == object.metadata.generation;
+            ensure!(settled && current, "{status}");
+            Ok(status)
+        })
+        .await
+    }
+
+    /// Waits until a condition has this reason for the current spec, and returns its message.
+    pub async fn reports(&self, type_: &str, reason: &str) -> Result<String> {
+        eventually(&format!("{} to report {type_}: {reason}", self.name), async || {
+            let object = self.object().await?;
+            let found = condition(&object, type_).filter(|it| {
+                it.reason == reason && it.observed_generation == object.metadata.generation
+            });
+            Ok(found.with_context(|| object.data["status"].to_string())?.message)
+        })
+        .await
+    }
+
+    fn host(&self) -> String {
+        format!("{}.{}.svc", self.name, self.ns.name())
+    }
+
+    fn api(&self) -> Api<DynamicObject> {
+        let kind = GroupVersionKind::gvk(GROUP, "v1alpha1", "VaultService");
+        Api::namespaced_with(self.ns.client(), self.ns.name(), &ApiResource::from_gvk(&kind))
+    }
+}
+
+/// A client for Vault's API, with a token.
+pub struct Session {
+    http: reqwest::Client,
+    base: String,
+    token: String,
+}
+
+impl Session {
+    /// The reply's JSON, or null if it has none. Any status but success is an error.
+    pub async fn request(&self, method: &str, path: &str, body: Value) -> Result<Value> {
+        let mut request = self.http.request(method.parse()?, format!("{}/{path}", self.base));
+        if !self.token.is_empty() {
+            request = request.header("X-Vault-Token", &self.token);
+        }
+        if !body.is_null() {
+            request = request.json(&body);
+        }
+        let response = request.send().await?;
+        let (status, text) = (response.status(), response.text().await?);
+        ensure!(status.is_success(), "{method} {path}: {status}: {text}");
+        Ok(if text.is_empty() { Value::Null } else { serde_json::from_str(&text)? })
+    }
+
+    /// A GET.
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        self.request("GET", path, Value::Null).await
+    }
+
+    /// The certificate that the server presents, in DER.
+    pub async fn certificate(&self) -> Result<Vec<u8>> {
+        let response = self.http.get(format!("{}/sys/seal-status", self.base)).send().await?;
+        let tls = response.extensions().get::<reqwest::tls::TlsInfo>();
+        Ok(tls.and_then(|tls| tls.peer_certificate()).context("no certificate")?.to_vec())
+    }
+}

@@ -1,0 +1,338 @@
+//! The `VaultService` resource. The doc comments are the user's reference.
+//!
+//! No field of the original resource is required, and `""`, `0` and `null` all mean "unset".
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{
+    Affinity, ConfigMapVolumeSource, EnvFromSource, EnvVar, LocalObjectReference,
+    ResourceRequirements, SecretVolumeSource, Toleration, VolumeMount,
+};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSON,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::{CustomResource, CustomResourceExt, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A Vault cluster.
+#[derive(CustomResource, KubeSchema, Clone, Debug, Default, Deserialize, Serialize)]
+#[kube(
+    group = "vault.security.coreos.com",
+    version = "v1alpha1",
+    kind = "VaultService",
+    doc = "A Vault cluster on Raft storage",
+    namespaced,
+    shortname = "vault",
+    status = "Status",
+    scale(
+        spec_replicas_path = ".spec.nodes",
+        status_replicas_path = ".status.replicas",
+        label_selector_path = ".status.selector"
+    ),
+    validation = Rule::new("self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')")
+        .message("metadata.name must start with a letter and have at most 52 letters, digits and dashes"),
+    printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
+    printcolumn(name = "Pods", type_ = "integer", json_path = ".status.replicas"),
+    printcolumn(name = "Active", type_ = "string", json_path = ".status.vaultStatus.active"),
+    printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
+    printcolumn(name = "Image", type_ = "string", json_path = ".status.image"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct VaultServiceSpec {
+    /// The number of Vault pods. Default 1. It takes 3 to survive the loss of one.
+    #[schemars(range(min = 0, max = 15))]
+    pub nodes: Option<i32>,
+    /// The image without its tag. Default hashicorp/vault.
+    pub base_image: Option<String>,
+    /// The image's tag, 1.19 or later. Unset, a new Vault gets the operator's default and keeps it.
+    pub version: Option<String>,
+    /// Settings of the pods. A change replaces them one by one.
+    pub pod: Option<PodPolicy>,
+    /// A ConfigMap whose key vault.hcl holds further configuration. A change replaces the pods one by one.
+    #[schemars(regex(pattern = r"^[-.a-z0-9]{0,248}$"))]
+    pub config_map_name: Option<String>,
+    /// The certificates that the pods serve. By default they are generated and renewed.
+    #[serde(rename = "TLS")]
+    pub tls: Option<TlsPolicy>,
+    /// Where Vault keeps its data.
+    pub storage: Option<Storage>,
+    /// With this block, even an empty one, the operator initialises and unseals Vault and keeps its keys in a Secret.
+    pub unseal: Option<Unseal>,
+    /// If true, the operator reports status but changes nothing and unseals nothing.
+    pub paused: Option<bool>,
+}
+
+/// Settings of the pods, each as in a Pod.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodPolicy {
+    /// Resources of the Vault container.
+    pub resources: Option<ResourceRequirements>,
+    /// Variables of the Vault container, such as a seal's credentials.
+    pub env: Option<Vec<EnvVar>>,
+    /// Sources of further variables.
+    pub env_from: Option<Vec<EnvFromSource>>,
+    /// Secrets and ConfigMaps to mount.
+    pub volumes: Option<Vec<Volume>>,
+    /// Where the Vault container mounts them.
+    pub volume_mounts: Option<Vec<VolumeMount>>,
+    /// Further labels.
+    pub labels: Option<BTreeMap<String, String>>,
+    /// Further annotations.
+    pub annotations: Option<BTreeMap<String, String>>,
+    /// Labels that a node must have.
+    pub node_selector: Option<BTreeMap<String, String>>,
+    /// Taints that the pods tolerate.
+    pub tolerations: Option<Vec<Toleration>>,
+    /// Further rules for scheduling. The pods spread over hosts and zones without any.
+    pub affinity: Option<Affinity>,
+    /// The pods' PriorityClass.
+    pub priority_class_name: Option<String>,
+    /// The pods' ServiceAccount.
+    pub service_account_name: Option<String>,
+    /// Secrets for pulling the image.
+    pub image_pull_secrets: Option<Vec<LocalObjectReference>>,
+}
+
+/// A volume made from a Secret or a ConfigMap.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Volume {
+    /// The name that a mount refers to.
+    pub name: String,
+    /// A Secret.
+    pub secret: Option<SecretVolumeSource>,
+    /// A ConfigMap.
+    pub config_map: Option<ConfigMapVolumeSource>,
+}
+
+/// Where certificates come from.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct TlsPolicy {
+    /// Certificates of your own. The operator never writes to these Secrets.
+    #[serde(rename = "static")]
+    pub supplied: Option<StaticTls>,
+    /// Settings of generated certificates.
+    pub generated: Option<GeneratedTls>,
+}
+
+/// Secrets with certificates of your own.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StaticTls {
+    /// Holds server.crt and server.key, or tls.crt and tls.key. The certificate must cover NAME.NAMESPACE.svc.
+    #[schemars(regex(pattern = r"^[-.a-z0-9]{0,253}$"))]
+    pub server_secret: Option<String>,
+    /// Holds the CA as vault-client-ca.crt or ca.crt.
+    #[schemars(regex(pattern = r"^[-.a-z0-9]{0,253}$"))]
+    pub client_secret: Option<String>,
+}
+
+/// Settings of generated certificates. Durations are written as 90d, 12h or 1h30m.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GeneratedTls {
+    /// How long a server certificate lasts. Default 90d.
+    pub duration: Option<String>,
+    /// How long before its end it is renewed. Default a third of the duration.
+    pub renew_before: Option<String>,
+    /// How long a new CA lasts. Default 3650d.
+    pub ca_duration: Option<String>,
+    /// Further DNS names and IP addresses.
+    #[serde(rename = "extraSANs")]
+    #[schemars(length(max = 100))]
+    pub extra_sans: Option<Vec<String>>,
+}
+
+/// Where Vault keeps its data.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct Storage {
+    /// Vault's own replicated storage, on one volume for each pod. This is the default.
+    pub raft: Option<Raft>,
+}
+
+/// Raft storage. The volumes outlive the resource.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Raft {
+    /// The size of each volume. Default 10Gi. It can be raised but not lowered.
+    #[schemars(regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])$"))]
+    pub size: Option<String>,
+    /// The volumes' StorageClass. It cannot be changed.
+    pub storage_class_name: Option<String>,
+    /// Scales Raft's timeouts. Default 1, the fastest failover. Raise it on slow machines or networks.
+    #[schemars(range(min = 1, max = 10))]
+    pub performance_multiplier: Option<i32>,
+}
+
+/// How Vault is initialised and unsealed.
+#[derive(KubeSchema, Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[x_kube(
+    validation = Rule::new("!has(self.threshold) || self.threshold <= (has(self.shares) ? self.shares : 5)")
+        .message("threshold must not exceed shares"),
+    validation = Rule::new("!has(self.threshold) || self.threshold > 1 || has(self.shares) && self.shares == 1")
+        .message("threshold must be at least 2 when there are several shares")
+)]
+pub struct Unseal {
+    /// Auto, the default, or Manual, which leaves init and unseal to you.
+    pub mode: Option<Mode>,
+    /// The Secret with the keys. Default NAME-unseal-keys. Whoever can read it owns the Vault.
+    #[schemars(regex(pattern = r"^[-.a-z0-9]{0,253}$"))]
+    pub keys_secret: Option<String>,
+    /// The number of unseal or recovery keys. Default 5. It applies only at init.
+    #[schemars(range(min = 1, max = 255))]
+    pub shares: Option<i32>,
+    /// How many of them it takes. Default 3, or all if there are fewer. It applies only at init.
+    #[schemars(range(min = 1, max = 255))]
+    pub threshold: Option<i32>,
+    /// Keep, the default, or Revoke, which ends the root token once the operator's own login works.
+    pub root_token: Option<RootToken>,
+    /// A seal with which Vault unseals itself. Its type cannot be changed after init.
+    pub seal: Option<Seal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Mode {
+    Auto,
+    Manual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum RootToken {
+    Keep,
+    Revoke,
+}
+
+/// A seal stanza of Vault's configuration.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct Seal {
+    /// Such as transit or awskms.
+    #[serde(rename = "type")]
+    #[schemars(regex(pattern = r"^[a-z][a-z0-9]{0,31}$"))]
+    pub type_: String,
+    /// The stanza's settings. Credentials belong in pod.env.
+    pub config: Option<BTreeMap<String, String>>,
+}
+
+/// What the operator last saw.
+#[derive(KubeSchema, Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation that this status describes.
+    #[serde(default = "operator_core::conditions::never_observed")]
+    pub observed_generation: i64,
+    /// Running once the pods have been asked for. Health is in the conditions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    /// What the operator is doing or is stopped by, in one word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// Whether Vault has been initialised.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initialized: Option<bool>,
+    /// The Service for clients.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_name: Option<String>,
+    /// Its port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_port: Option<i32>,
+    /// The pods by their state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vault_status: Option<VaultStatus>,
+    /// The pods that answer and run the wanted image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub updated_nodes: Option<Vec<String>>,
+    /// The number of pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
+    /// The label selector of the pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+    /// The image that new pods get.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// Vault's own ID of the cluster.
+    #[serde(rename = "clusterID", skip_serializing_if = "Option::is_none")]
+    pub cluster_id: Option<String>,
+    /// The kind of storage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<String>,
+    /// Raft's membership, while the operator can log in to read it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raft: Option<RaftStatus>,
+    /// The server certificate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<TlsStatus>,
+    /// Ready, Initialized, TLSReady, Degraded, Reconciling and Stalled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+}
+
+/// The pods by their state.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct VaultStatus {
+    /// The pod that leads, or an empty string.
+    pub active: Option<String>,
+    /// The other unsealed pods.
+    pub standby: Option<Vec<String>>,
+    /// The pods that are sealed or not initialised.
+    pub sealed: Option<Vec<String>>,
+}
+
+/// Raft's membership.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RaftStatus {
+    /// The pods that vote.
+    pub voters: Vec<String>,
+    /// How many more of them may fail.
+    pub failure_tolerance: i32,
+}
+
+/// The server certificate.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TlsStatus {
+    /// When it ends.
+    pub not_after: Time,
+}
+
+/// The definition of the resource, in which even `spec` may be left out.
+pub fn crd() -> CustomResourceDefinition {
+    let mut crd = VaultService::crd();
+    let versions = crd.spec.versions.iter_mut();
+    for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+    {
+        root.required = None;
+        if let Some(spec) = root.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
+            spec.default = Some(JSON(serde_json::json!({})));
+        }
+    }
+    crd
+}
+
+/// A text field, unless it is absent or empty.
+pub fn set(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
+
+impl VaultService {
+    /// Whether the operator initialises and unseals.
+    pub fn is_automatic(&self) -> bool {
+        self.spec.unseal.as_ref().is_some_and(|unseal| unseal.mode != Some(Mode::Manual))
+    }
+
+    pub fn raft(&self) -> Option<&Raft> {
+        self.spec.storage.as_ref()?.raft.as_ref()
+    }
+
+    /// The cluster ID that status has recorded.
+    pub fn cluster_id(&self) -> Option<&str> {
+        set(&self.status.as_ref()?.cluster_id)
+    }
+}

@@ -1,0 +1,266 @@
+//! Carries out a plan.
+
+mod change;
+mod init;
+mod tls;
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+pub use init::Inits;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
+use operator_core::{Context, Doing, Failure, Kind, Outcome, Owner, Severity, Subject, volumes};
+use secrecy::SecretString;
+use serde_json::{Value, json};
+
+use crate::api::VaultService;
+use crate::controller::Vaults;
+use crate::keys::{Keys, Progress, ROOT_TOKEN, STATE};
+use crate::names::{self, Names, OPERATOR, ROLE};
+use crate::observe::{Access, Node, Observed};
+use crate::plan::{Plan, Step};
+use crate::resources::{self, Blueprint};
+use crate::vault::{self, ACT, Client};
+
+/// One reconcile's writes.
+struct Work<'a> {
+    vaults: &'a Vaults,
+    cx: &'a Context,
+    subject: &'a Subject<VaultService>,
+    seen: &'a Observed,
+    owner: Owner,
+    names: Names,
+    keys_secret: String,
+}
+
+impl Vaults {
+    pub async fn carry_out(
+        &self,
+        subject: &Subject<VaultService>,
+        seen: &Observed,
+        plan: Plan,
+    ) -> Result<Outcome, Failure> {
+        let vault = subject.get();
+        let work = Work {
+            vaults: self,
+            cx: &self.cx,
+            subject,
+            seen,
+            owner: Owner::new(&self.cx, &*vault),
+            names: Names::of(&vault),
+            keys_secret: names::keys_secret(&vault),
+        };
+        // Together, because after an outage no pod opens fully until a quorum has its keys.
+        let (unseals, others): (Vec<_>, Vec<_>) =
+            plan.steps.iter().partition(|step| matches!(step, Step::Unseal(_)));
+        let mut results = join_all(unseals.into_iter().map(|step| work.step(step))).await;
+        for step in others {
+            // If the old leader has kept its label, the new one must not get it.
+            let labels_active = matches!(step, Step::Label { role: Some("active"), .. });
+            if !labels_active || work.is_active_label_free(step) {
+                results.push(work.step(step).await);
+            }
+        }
+        if let Some(blueprint) = &plan.children {
+            let built = work.workload(blueprint).await;
+            if let (Ok(()), Some(change)) = (&built, &plan.change) {
+                results.push(work.change(change).await);
+            }
+            results.extend([built, work.surroundings(blueprint).await]);
+        }
+        let failures = results.into_iter().filter_map(Result::err);
+        failures.min_by_key(Failure::is_conflict).map_or(plan.outcome, Err)
+    }
+}
+
+impl Work<'_> {
+    async fn step(&self, step: &Step) -> Result<(), Failure> {
+        match step {
+            Step::Unseal(ordinal) => self.unseal(self.node(*ordinal)?).await,
+            Step::Label { ordinal, role } => {
+                let pod = &self.node(*ordinal)?.pod;
+                let patch = json!({ "metadata": { "uid": pod.uid(), "labels": { ROLE: role } } });
+                self.patch_cached(&self.vaults.pods, &**pod, patch).await
+            }
+            Step::Stamp { ordinal, stamps } => {
+                let claim = &self.seen.claim(*ordinal).ok_or_else(outdated)?.object;
+                let patch = json!({ "metadata": { "uid": claim.uid(), "annotations": stamps } });
+                self.patch_cached(&self.vaults.claims, &**claim, patch).await
+            }
+            Step::Grow { ordinal, size } => {
+                volumes::grow(
+                    self.cx,
+                    &self.seen.claim(*ordinal).ok_or_else(outdated)?.object,
+                    size,
+                )
+                .await
+            }
+            Step::AbandonInit => {
+                let state = json!({ STATE: Progress::Unknown.name() });
+                self.write_keys(json!({ "metadata": { "annotations": state } })).await
+            }
+            Step::Enrol => {
+                let login = self.keys()?.login.as_ref().ok_or_else(outdated)?;
+                self.as_root()?.enrol(login).await.map_err(failed("make the operator's login"))
+            }
+            Step::RevokeRoot => self.revoke_root().await,
+            Step::Ca(step) => self.change_ca(*step).await,
+            Step::Publish(bundle) => self.publish(bundle).await,
+            Step::Issue(wanted) => self.issue(wanted).await,
+        }
+    }
+
+    fn is_active_label_free(&self, step: &Step) -> bool {
+        let mut others = self.seen.nodes.iter().filter(
+            |node| !matches!(step, Step::Label { ordinal, .. } if *ordinal == node.ordinal),
+        );
+        others.all(|node| {
+            let pod = self.vaults.pods.get(&self.subject.key().sibling(&node.name));
+            pod.is_none_or(|pod| pod.labels().get(ROLE).is_none_or(|role| role != "active"))
+        })
+    }
+
+    async fn unseal(&self, node: &Node) -> Result<(), Failure> {
+        let (pod, secret) = (&node.name, &self.keys_secret);
+        let refuse = |cause: &str| {
+            let message = format!("The keys in Secret {secret} do not unseal pod {pod}: {cause}");
+            Err(Failure::transient("KeysRejected", message))
+        };
+        match client(node)?.unseal(&self.keys()?.shares).await {
+            Ok(true) => {
+                self.tell("Unsealed", &format!("Gave pod {pod} its unseal keys")).await;
+                Ok(())
+            }
+            Ok(false) => refuse("there are too few"),
+            // Vault's own text may quote a part of the key.
+            Err(error) if error.is_rejection() => refuse("they are damaged, or another Vault's"),
+            Err(error) => Err(failed(&format!("unseal pod {pod}"))(error)),
+        }
+    }
+
+    async fn revoke_root(&self) -> Result<(), Failure> {
+        match self.as_root()?.revoke_own_token().await {
+            // A token that is refused was revoked before an interruption.
+            Err(error) if !error.is_forbidden() => {
+                return Err(failed("revoke the root token")(error));
+            }
+            _ => self.write_keys(json!({ "data": { ROOT_TOKEN: null } })).await?,
+        }
+        self.tell("RootTokenRevoked", "Revoked the root token").await;
+        Ok(())
+    }
+
+    /// The configuration goes first, since a new pod reads it as it starts.
+    async fn workload(&self, blueprint: &Blueprint) -> Result<(), Failure> {
+        let config =
+            self.vaults.config_maps.get(self.subject.key(), &blueprint.config_copy).await?;
+        self.owner.apply(&blueprint.config_map()?, config.as_deref()).await?;
+        self.owner.apply(&blueprint.workload()?, self.seen.workload.as_deref()).await.map(drop)
+    }
+
+    async fn surroundings(&self, blueprint: &Blueprint) -> Result<(), Failure> {
+        let key = self.subject.key();
+        for service in resources::services(&self.names)? {
+            let cached = self.vaults.services.get(&key.sibling(service.name_any()));
+            self.owner.apply(&service, cached.as_deref()).await?;
+        }
+        let cached = self.vaults.budgets.get(key);
+        match blueprint.budget()? {
+            Some(budget) => self.owner.apply(&budget, cached.as_deref()).await.map(drop),
+            None => self.owner.prune(cached.as_slice(), |_| false).await.map(drop),
+        }
+    }
+
+    async fn patch_cached<K: Kind>(
+        &self,
+        cache: &operator_core::Cache<K>,
+        object: &K,
+        patch: Value,
+    ) -> Result<(), Failure> {
+        let key = operator_core::Key::of(object);
+        let mut written: K =
+            merge(self.cx, &key.namespace, &key.name, patch).await.map_err(|failure| {
+                // The object has gone, or a new one has its name.
+                if matches!(failure.reason(), "NotFound" | "Rejected") {
+                    Failure::conflict(failure.message())
+                } else {
+                    failure
+                }
+            })?;
+        written.meta_mut().managed_fields = None;
+        cache.advance(&key, &written.resource_version().unwrap_or_default(), Arc::new(written));
+        Ok(())
+    }
+
+    /// Changes the key Secret, provided that it is still as it was observed.
+    async fn write_keys(&self, patch: Value) -> Result<(), Failure> {
+        self.write_secret(&self.keys_secret, &self.keys()?.resource_version, patch).await
+    }
+
+    async fn write_secret(
+        &self,
+        name: &str,
+        version: &str,
+        mut patch: Value,
+    ) -> Result<(), Failure> {
+        patch["metadata"]["resourceVersion"] = version.into();
+        self.vaults
+            .secrets
+            .wrote(merge::<Secret>(self.cx, &self.names.namespace, name, patch).await?);
+        Ok(())
+    }
+
+    async fn tell(&self, reason: &str, message: &str) {
+        self.subject.event(Severity::Normal, reason, message).await;
+    }
+
+    fn node(&self, ordinal: u32) -> Result<&Node, Failure> {
+        self.seen.node(ordinal).ok_or_else(outdated)
+    }
+
+    fn keys(&self) -> Result<&Keys, Failure> {
+        self.seen.keys.as_ref().ok_or_else(outdated)
+    }
+
+    fn active_with(&self, token: Option<&SecretString>) -> Result<Client, Failure> {
+        let (active, token) = self.seen.active().zip(token).ok_or_else(outdated)?;
+        Ok(client(active)?.with_token(token))
+    }
+
+    fn as_root(&self) -> Result<Client, Failure> {
+        self.active_with(self.keys()?.root_token.as_ref())
+    }
+
+    fn as_operator(&self) -> Result<Client, Failure> {
+        match &self.seen.access {
+            Access::Granted(token) => self.active_with(Some(token)),
+            _ => Err(outdated()),
+        }
+    }
+}
+
+async fn merge<K: Kind>(
+    cx: &Context,
+    namespace: &str,
+    name: &str,
+    patch: Value,
+) -> Result<K, Failure> {
+    let params = PatchParams { field_manager: Some(OPERATOR.into()), ..PatchParams::default() };
+    let written = cx.api::<K>(namespace).patch(name, &params, &Patch::Merge(patch)).await;
+    written.doing(format!("write {} {name}", K::kind(&())))
+}
+
+fn client(node: &Node) -> Result<Client, Failure> {
+    Ok(node.client.as_ref().ok_or_else(outdated)?.within(ACT))
+}
+
+fn outdated() -> Failure {
+    Failure::conflict("Things changed while they were being looked at")
+}
+
+/// `action` completes "Cannot ...".
+fn failed(action: &str) -> impl Fn(vault::Error) -> Failure {
+    move |error| Failure::transient("VaultError", format!("Cannot {action}: {error}"))
+}

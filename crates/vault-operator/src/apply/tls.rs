@@ -1,0 +1,127 @@
+//! Makes keys and certificates, and writes their Secrets.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use operator_core::pki::{self, Authority, Certificate, KeyType, Leaf, PrivateKey, Validity};
+use operator_core::{Doing, Failure, text};
+use serde_json::json;
+
+use super::{Work, outdated};
+use crate::plan::CaStep;
+use crate::spec::Certificates;
+use crate::tls::{self, Authorities, CLIENT_CA, NEXT, PREVIOUS, SERVER, SERVER_CA, STANDARD};
+
+impl Work<'_> {
+    pub(super) async fn change_ca(&self, step: CaStep) -> Result<(), Failure> {
+        let name = self.names.ca_secret();
+        let data = match step {
+            CaStep::Create(lifetime) => {
+                let (certificate, key) = self.new_ca(lifetime)?;
+                let secret = self.secret(&name, [(STANDARD.0, certificate), (STANDARD.1, key)]);
+                self.vaults.secrets.wrote(self.owner.create(secret).await?);
+                return Ok(());
+            }
+            CaStep::AddNext(lifetime) => {
+                let (certificate, key) = self.new_ca(lifetime)?;
+                json!({ NEXT.0: certificate, NEXT.1: key })
+            }
+            CaStep::Promote => {
+                let secret = self.observed_ca().await?;
+                let old = |key: &str| secret.data.as_ref().and_then(|data| data.get(key));
+                json!({
+                    PREVIOUS: old(STANDARD.0),
+                    STANDARD.0: old(NEXT.0),
+                    STANDARD.1: old(NEXT.1),
+                    NEXT.0: null,
+                    NEXT.1: null,
+                })
+            }
+            CaStep::DropPrevious => json!({ PREVIOUS: null }),
+        };
+        let version = self.observed_ca().await?.resource_version().unwrap_or_default();
+        self.write_secret(&name, &version, json!({ "data": data })).await
+    }
+
+    pub(super) async fn publish(&self, bundle: &[Certificate]) -> Result<(), Failure> {
+        let data = [(CLIENT_CA, bytes(&pki::bundle_pem(bundle)))];
+        self.apply_secret(self.secret(&self.names.client_secret(), data)).await
+    }
+
+    pub(super) async fn issue(&self, wanted: &Certificates) -> Result<(), Failure> {
+        let secret = self.observed_ca().await?;
+        let pem = |key| tls::value(&secret, key).unwrap_or_default();
+        let ca = Authority::from_pem(pem(STANDARD.0), pem(STANDARD.1)).map_err(unusable)?;
+        let key = PrivateKey::generate(KeyType::EcdsaP256).map_err(unusable)?;
+        let leaf = Leaf {
+            common_name: self.names.name.clone(),
+            dns_names: wanted.dns_names.clone(),
+            ip_addresses: wanted.ip_addresses.clone(),
+            ..Leaf::default()
+        };
+        let validity = Validity::starting(Timestamp::now(), wanted.lifetime);
+        let certificate = ca.issue(&leaf, &key, validity).map_err(unusable)?;
+        let data = [
+            (SERVER.0, bytes(&certificate.to_pem())),
+            (SERVER.1, bytes(&key.to_pem())),
+            (SERVER_CA, bytes(&ca.certificate().to_pem())),
+        ];
+        self.apply_secret(self.secret(&self.names.server_secret(), data)).await?;
+        let message =
+            format!("Issued a server certificate that lasts until {}", certificate.not_after());
+        self.tell("CertificateIssued", &message).await;
+        Ok(())
+    }
+
+    /// The CA Secret, provided that it still holds the authorities that the plan rests on.
+    async fn observed_ca(&self) -> Result<Arc<Secret>, Failure> {
+        let secret = self.vaults.secrets.get(self.subject.key(), &self.names.ca_secret()).await?;
+        let same =
+            |secret: &Arc<Secret>| Some(Authorities::read(secret)) == self.seen.tls.authorities;
+        secret.filter(same).ok_or_else(outdated)
+    }
+
+    /// Reads the Secret back, or the next reconcile could see the old one and issue again.
+    async fn apply_secret(&self, secret: Secret) -> Result<(), Failure> {
+        self.owner.apply(&secret, None).await?;
+        let name = secret.name_any();
+        let written = self.cx.api::<Secret>(&self.names.namespace).get(&name).await;
+        self.vaults.secrets.wrote(written.doing(format!("read Secret {name}"))?);
+        Ok(())
+    }
+
+    fn new_ca(&self, lifetime: Duration) -> Result<(ByteString, ByteString), Failure> {
+        // Two CAs of one name in a bundle confuse some clients.
+        let name = format!("{}-ca-{}", self.names.name, text::random_token(4));
+        let key = PrivateKey::generate(KeyType::EcdsaP256).map_err(unusable)?;
+        let validity = Validity::starting(Timestamp::now(), lifetime);
+        let ca = Authority::create(&name, key, validity).map_err(unusable)?;
+        Ok((bytes(&ca.certificate().to_pem()), bytes(&ca.key().to_pem())))
+    }
+
+    fn secret(
+        &self,
+        name: &str,
+        data: impl IntoIterator<Item = (&'static str, ByteString)>,
+    ) -> Secret {
+        let labels = Some(self.names.labels());
+        Secret {
+            metadata: ObjectMeta { name: Some(name.to_owned()), labels, ..ObjectMeta::default() },
+            data: Some(data.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()),
+            ..Secret::default()
+        }
+    }
+}
+
+fn bytes(pem: &str) -> ByteString {
+    ByteString(pem.as_bytes().to_vec())
+}
+
+fn unusable(error: pki::Error) -> Failure {
+    Failure::transient("InvalidCertificate", format!("Cannot issue a certificate: {error}"))
+}

@@ -1,0 +1,184 @@
+//! The operator's commands, its watches, and the steps of a reconcile.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use anyhow::ensure;
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::ResourceExt;
+use operator_core::{
+    Cache, Context, Explanation, Failure, Key, NoFlags, Operator, Outcome, Queue, Reconciler,
+    Subject, Target, Verdict,
+};
+use secrecy::SecretString;
+use tokio::time::Instant;
+
+use crate::api::{self, VaultService};
+use crate::apply::Inits;
+use crate::metrics::Metrics;
+use crate::names::{CLUSTER, OPERATOR, VOLUME_DIR};
+use crate::observe::Observed;
+use crate::plan::{self, Plan};
+use crate::referenced::Referenced;
+use crate::{explain, lock, prepare, sidecar, status};
+
+/// The operator. What it holds outlasts a term as leader.
+#[derive(Clone)]
+pub struct VaultOperator {
+    pub(crate) inits: Inits,
+    metrics: Metrics,
+}
+
+/// The commands that run in Vault's pods.
+#[derive(clap::Subcommand)]
+#[command(about = None, long_about = None)]
+pub enum Command {
+    /// Prepares the volume of a Vault pod
+    Prepare {
+        /// The init attempt for which the volume's content is to be set aside
+        #[arg(long, env = "DECKHAND_SET_ASIDE", default_value = "")]
+        set_aside: String,
+    },
+    /// Reloads the certificate of a Vault pod and serves its metrics
+    Sidecar {
+        /// A name that Vault's certificate covers
+        #[arg(long, env = "DECKHAND_SERVER_NAME")]
+        server_name: String,
+    },
+}
+
+impl Operator for VaultOperator {
+    const NAME: &str = OPERATOR;
+    const ABOUT: &str = env!("CARGO_PKG_DESCRIPTION");
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    type Flags = NoFlags;
+    type Command = Command;
+
+    fn new(cx: &Context, _: NoFlags) -> anyhow::Result<Self> {
+        ensure!(
+            cx.flags().operator_image.is_some(),
+            "set --operator-image: Vault's pods run it as their sidecar"
+        );
+        Ok(Self { inits: Inits::default(), metrics: Metrics::register(cx.registry())? })
+    }
+
+    async fn run(&self, cx: Context) -> anyhow::Result<()> {
+        let (services, vaults) = Vaults::watch(&cx, self);
+        vaults.queue.clone().run(services, vaults).await;
+        Ok(())
+    }
+
+    async fn explain(&self, cx: Context, target: Target) -> anyhow::Result<Explanation> {
+        let spellings = ["vaultservice", "vaultservices", "vault"];
+        ensure!(target.may_be(&spellings), "vault-operator explains only a VaultService");
+        let (services, vaults) = Vaults::watch(&cx, self);
+        let run = operator_core::dry_run(&cx, &vaults, &services, &target.key()).await?;
+        Ok(explain::explain(&run.object, &run.observed, &run.plan?))
+    }
+
+    fn crds() -> Vec<CustomResourceDefinition> {
+        vec![api::crd()]
+    }
+
+    async fn command(command: Command) -> anyhow::Result<()> {
+        match command {
+            Command::Prepare { set_aside } => prepare::run(VOLUME_DIR.as_ref(), &set_aside),
+            Command::Sidecar { server_name } => sidecar::run(server_name).await,
+        }
+    }
+}
+
+/// Reconciles the resources for one term as leader.
+pub struct Vaults {
+    pub cx: Context,
+    pub shared: VaultOperator,
+    pub queue: Queue,
+    pub sets: Cache<StatefulSet>,
+    pub services: Cache<Service>,
+    pub budgets: Cache<PodDisruptionBudget>,
+    pub pods: Cache<Pod>,
+    pub claims: Cache<PersistentVolumeClaim>,
+    pub secrets: Referenced<Secret>,
+    pub config_maps: Referenced<ConfigMap>,
+    /// Each Vault's token, with the version of the key Secret and the time that it was got with.
+    pub tokens: Mutex<HashMap<Key, (SecretString, String, Instant)>>,
+}
+
+impl Vaults {
+    fn watch(cx: &Context, shared: &VaultOperator) -> (Cache<VaultService>, Self) {
+        fn cluster(child: &impl ResourceExt) -> Option<String> {
+            child.labels().get(CLUSTER).cloned()
+        }
+        let queue = Queue::new(cx, "vaultservice");
+        let services = cx.watch_custom::<VaultService>().drives(&queue).start();
+        let vaults = Self {
+            cx: cx.clone(),
+            shared: shared.clone(),
+            sets: cx.watch::<StatefulSet>().ours().wakes_owner(&queue).start(),
+            services: cx.watch::<Service>().ours().wakes_owner(&queue).start(),
+            budgets: cx.watch::<PodDisruptionBudget>().ours().wakes_owner(&queue).start(),
+            pods: cx.watch::<Pod>().ours().wakes(&queue, cluster).start(),
+            claims: cx.watch::<PersistentVolumeClaim>().ours().wakes(&queue, cluster).start(),
+            secrets: Referenced::watch(cx, &queue),
+            config_maps: Referenced::watch(cx, &queue),
+            tokens: Mutex::default(),
+            queue,
+        };
+        (services, vaults)
+    }
+}
+
+impl Drop for Vaults {
+    fn drop(&mut self) {
+        self.shared.metrics.clear();
+    }
+}
+
+impl Reconciler for Vaults {
+    type Object = VaultService;
+    type Observed = Observed;
+    type Plan = Plan;
+
+    async fn observe(&self, vault: &Subject<VaultService>) -> Result<Observed, Failure> {
+        self.look(&vault.get()).await.map_err(|failure| failure.recheck(plan::AT_REST))
+    }
+
+    fn plan(vault: &VaultService, seen: &Observed, now: Timestamp) -> Result<Plan, Failure> {
+        Ok(plan::plan(vault, seen, now))
+    }
+
+    async fn apply(
+        &self,
+        vault: &Subject<VaultService>,
+        seen: &Observed,
+        plan: Plan,
+    ) -> Result<Outcome, Failure> {
+        let recheck = plan.recheck;
+        let result = self.carry_out(vault, seen, plan).await;
+        result.map(|outcome| outcome.recheck(recheck)).map_err(|failure| failure.recheck(recheck))
+    }
+
+    async fn report(
+        &self,
+        vault: &Subject<VaultService>,
+        seen: Option<&Observed>,
+        verdict: &Verdict,
+    ) -> Result<bool, Failure> {
+        if let Some(seen) = seen {
+            self.shared.metrics.record(vault.key(), seen);
+        }
+        let object = vault.get();
+        vault.write_status(|it| status::update(it, &object, seen, verdict, Timestamp::now())).await
+    }
+
+    fn forget(&self, key: &Key) {
+        self.shared.metrics.forget(key);
+        self.secrets.forget(key);
+        self.config_maps.forget(key);
+        lock(&self.tokens).remove(key);
+    }
+}

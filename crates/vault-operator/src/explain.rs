@@ -1,0 +1,78 @@
+//! What `explain` prints.
+
+use operator_core::{Explanation, Key};
+
+use crate::api::VaultService;
+use crate::keys::Keys;
+use crate::names::{self, CLUSTER_ID};
+use crate::observe::{Access, Node, Observed, State};
+use crate::plan::Plan;
+
+pub fn explain(vault: &VaultService, seen: &Observed, plan: &Plan) -> Explanation {
+    let mut text = Explanation::of(format!("VaultService {}", Key::of(vault)));
+    for node in &seen.nodes {
+        text.sees(pod(seen, node));
+    }
+    for claim in &seen.claims {
+        text.sees(match claim.stamp(CLUSTER_ID) {
+            Some(cluster) => format!("volume {} holds data of cluster {cluster}", claim.name),
+            None if claim.holds_data() => format!("volume {} is initialised", claim.name),
+            None => format!("volume {} has no record of any data", claim.name),
+        });
+    }
+    let secret = names::keys_secret(vault);
+    text.sees(match &seen.keys {
+        Some(keys) => format!("Secret {secret} holds {}", contents(keys)),
+        None => format!("there is no Secret {secret}"),
+    });
+    text.sees(match seen.access {
+        Access::Missing => "the operator has no login to Vault",
+        Access::Unknown => "the operator's login cannot be tried now",
+        Access::Rejected => "Vault rejects the operator's login",
+        Access::Granted(_) => "the operator's login works",
+    });
+    if let Some(certificate) = seen.tls.certificate() {
+        let (secret, end) = (&seen.tls.server_secret, certificate.not_after());
+        text.sees(format!("the certificate in Secret {secret} lasts until {end}"));
+    }
+
+    for step in &plan.steps {
+        text.next(step.to_string());
+    }
+    if let Some(children) = &plan.children {
+        let (replicas, image) = (children.replicas, &children.spec.image);
+        text.next(format!("keep the StatefulSet at {replicas} of {image}, with its Services"));
+    }
+    text.next(match (&plan.change, &plan.outcome) {
+        (Some(change), _) => change.to_string(),
+        (None, Ok(outcome)) => format!("{}: {}", outcome.reason(), outcome.message()),
+        (None, Err(failure)) => format!("{}: {failure}", failure.reason()),
+    });
+    text
+}
+
+fn pod(seen: &Observed, node: &Node) -> String {
+    let state = match &node.state {
+        State::Silent(cause) => format!("gives no answer ({cause})"),
+        State::Blank => "is not initialised".into(),
+        State::Sealed => "is sealed".into(),
+        State::Removed => "was removed from Raft".into(),
+        State::Standby if !node.caught_up => "is a standby that has not caught up".into(),
+        State::Standby => "is a standby".into(),
+        State::Active => "is active".into(),
+    };
+    let vote = match seen.peer(&node.name) {
+        Some(peer) if peer.voter => ", votes",
+        Some(_) => ", does not vote yet",
+        None => "",
+    };
+    format!("pod {} {state}{vote} and runs {}", node.name, node.image().unwrap_or_default())
+}
+
+fn contents(keys: &Keys) -> String {
+    let root = if keys.root_token.is_some() { "the" } else { "no" };
+    let progress =
+        keys.progress.map(|it| format!(" (init state: {})", it.name())).unwrap_or_default();
+    let (shares, recovery) = (keys.shares.len(), keys.recovery_shares);
+    format!("{shares} unseal keys, {recovery} recovery keys and {root} root token{progress}")
+}

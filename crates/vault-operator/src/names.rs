@@ -1,0 +1,127 @@
+//! Names, labels, annotations, ports and paths. All are stored in users' clusters, so none may change.
+
+use std::collections::BTreeMap;
+
+use kube::ResourceExt;
+use operator_core::MANAGED_BY;
+
+use crate::api::{VaultService, set};
+
+pub const OPERATOR: &str = "vault-operator";
+
+pub const CLIENT_PORT: u16 = 8200;
+pub const CLUSTER_PORT: u16 = 8201;
+pub const METRICS_PORT: u16 = 9102;
+
+/// The label that names a child's resource.
+pub const CLUSTER: &str = "vault_cluster";
+/// The label that says whether a pod is `active` or `standby`.
+pub const ROLE: &str = "vault.security.coreos.com/role";
+
+/// On a pod: the checksum of the settings that it was started with.
+pub const REVISION: &str = "vault-operator.deckhand/revision";
+/// On a pod: the init attempt for which it must first set its data aside.
+pub const SET_ASIDE: &str = "vault-operator.deckhand/set-aside";
+/// On a pod and on a volume: the type of seal.
+pub const SEAL: &str = "vault-operator.deckhand/seal";
+/// What `kubectl rollout restart` puts on the pod template.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+/// On the rendered configuration: the user's ConfigMap that it was made from.
+pub const SOURCE: &str = "vault-operator.deckhand/source";
+
+/// On a volume: the kind of storage.
+pub const STORAGE: &str = "vault-operator.deckhand/storage";
+/// On a volume: the Raft node whose data it holds. A volume with this stamp is never initialised.
+pub const MEMBER: &str = "vault-operator.deckhand/member";
+/// On a volume: the cluster whose data it holds.
+pub const CLUSTER_ID: &str = "vault-operator.deckhand/cluster-id";
+/// On a volume: the image that last opened it.
+pub const IMAGE: &str = "vault-operator.deckhand/image";
+/// On a volume: the highest minor version that has led, and so may have changed the data's format.
+pub const LED_BY: &str = "vault-operator.deckhand/led-by";
+
+pub const CONTAINER: &str = "vault";
+pub const DATA_VOLUME: &str = "vault-data";
+pub const TLS_VOLUME: &str = "vault-tls";
+pub const CONFIG_KEY: &str = "vault.hcl";
+pub const CONFIG_DIR: &str = "/run/vault/config";
+pub const TLS_DIR: &str = "/run/vault/tls";
+/// Where the volume is mounted.
+pub const VOLUME_DIR: &str = "/vault/data";
+/// The folder on the volume that Vault keeps its storage in.
+pub const STORE: &str = "store";
+
+/// The names of what belongs to one resource.
+#[derive(Clone, Debug)]
+pub struct Names {
+    pub name: String,
+    pub namespace: String,
+}
+
+impl Names {
+    pub fn of(vault: &VaultService) -> Self {
+        Self { name: vault.name_any(), namespace: vault.namespace().unwrap_or_default() }
+    }
+
+    /// `NAME-suffix`.
+    pub fn with(&self, suffix: &str) -> String {
+        format!("{}-{suffix}", self.name)
+    }
+
+    pub fn pod(&self, ordinal: u32) -> String {
+        self.with(&ordinal.to_string())
+    }
+
+    /// The ordinal of a pod or Raft node of this resource.
+    pub fn ordinal(&self, pod: &str) -> Option<u32> {
+        operator_core::pods::ordinal(pod).filter(|ordinal| self.pod(*ordinal) == pod)
+    }
+
+    /// The ordinal of a volume of this resource.
+    pub fn claim_ordinal(&self, claim: &str) -> Option<u32> {
+        self.ordinal(claim.strip_prefix(DATA_VOLUME)?.strip_prefix('-')?)
+    }
+
+    /// The name that every pod's certificate covers.
+    pub fn host(&self) -> String {
+        format!("{}.{}.svc", self.name, self.namespace)
+    }
+
+    /// The domain under which each pod has a name.
+    pub fn pod_domain(&self) -> String {
+        format!("{}.{}.svc", self.with("internal"), self.namespace)
+    }
+
+    pub fn ca_secret(&self) -> String {
+        self.with("vault-ca")
+    }
+
+    pub fn server_secret(&self) -> String {
+        self.with("default-vault-server-tls")
+    }
+
+    pub fn client_secret(&self) -> String {
+        self.with("default-vault-client-tls")
+    }
+
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        [("app".into(), "vault".into()), (CLUSTER.into(), self.name.clone())].into()
+    }
+
+    /// Selects our pods, and not those that the original operator made for the same resource.
+    pub fn selector(&self) -> BTreeMap<String, String> {
+        let mut labels = self.labels();
+        labels.insert(MANAGED_BY.into(), OPERATOR.into());
+        labels
+    }
+
+    pub fn selector_text(&self) -> String {
+        let pairs: Vec<_> = self.selector().iter().map(|(k, v)| format!("{k}={v}")).collect();
+        pairs.join(",")
+    }
+}
+
+pub fn keys_secret(vault: &VaultService) -> String {
+    let named = vault.spec.unseal.as_ref().and_then(|unseal| set(&unseal.keys_secret));
+    named.map_or_else(|| Names::of(vault).with("unseal-keys"), str::to_owned)
+}

@@ -1,0 +1,163 @@
+//! Asks the pods.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use operator_core::{Failure, Key, pods};
+use secrecy::SecretString;
+use tokio::time::Instant;
+
+use super::{Access, Node, Observed, State};
+use crate::controller::Vaults;
+use crate::keys::Keys;
+use crate::lock;
+use crate::names::{CLIENT_PORT, Names, TLS_VOLUME};
+use crate::tls::{self, SERVER_CA};
+use crate::vault::{Client, Error, Peer, TOKEN_LIFE};
+
+/// A follower hears of a commit with the next message, so under load it is always this far behind.
+const COMMIT_LAG: Duration = Duration::from_millis(250);
+
+impl Vaults {
+    pub(super) async fn ask_pods(
+        &self,
+        key: &Key,
+        names: &Names,
+        seen: &mut Observed,
+    ) -> Result<(), Failure> {
+        let workload = seen.workload.as_ref().and_then(|workload| workload.uid());
+        let ours = |pod: &Pod| {
+            let mut owners = pod.owner_references().iter();
+            owners.any(|owner| {
+                owner.controller == Some(true) && Some(&owner.uid) == workload.as_ref()
+            })
+        };
+        for pod in self.pods.select(&key.namespace, ours) {
+            let Some(ordinal) = names.ordinal(&pod.name_any()) else { continue };
+            let mut node = Node::new(ordinal, pod);
+            match self.dial(key, names, &node.pod).await? {
+                Ok(client) => node.client = Some(client),
+                Err(cause) => node.state = State::Silent(cause),
+            }
+            seen.nodes.push(node);
+        }
+        seen.nodes.sort_by_key(|node| node.ordinal);
+        join_all(seen.nodes.iter_mut().map(ask_state)).await;
+
+        let active = seen.active().and_then(|node| node.client.clone());
+        if let Some(active) = &active
+            && let Ok(leader) = active.leader().await
+        {
+            join_all(seen.nodes.iter_mut().map(|node| ask_index(node, leader.committed))).await;
+        }
+        if let Some(keys) =
+            seen.keys.as_ref().filter(|it| it.login.is_some() || it.root_token.is_some())
+        {
+            (seen.access, seen.peers) = match active {
+                Some(active) => self.ask_peers(key, keys, &active).await,
+                None => (Access::Unknown, None),
+            };
+        }
+        Ok(())
+    }
+
+    /// Trusts the CA that the pod itself mounts, which in a change of Secrets is not yet the spec's.
+    async fn dial(
+        &self,
+        key: &Key,
+        names: &Names,
+        pod: &Arc<Pod>,
+    ) -> Result<Result<Client, String>, Failure> {
+        let (Some(address), Some((name, item))) =
+            (pods::address(pod, CLIENT_PORT), mounted_ca(pod))
+        else {
+            return Ok(Err("it has not started".into()));
+        };
+        let secret = self.secrets.get(key, name).await?;
+        Ok(match secret.as_ref().and_then(|secret| tls::value(secret, item)) {
+            Some(ca) => Client::new(&names.host(), address, ca).map_err(|error| error.to_string()),
+            None => Err(format!("Secret {name} has no {item} to verify it with")),
+        })
+    }
+
+    async fn ask_peers(
+        &self,
+        key: &Key,
+        keys: &Keys,
+        active: &Client,
+    ) -> (Access, Option<Vec<Peer>>) {
+        let asked = async {
+            let token = self.token(key, keys, active).await?;
+            let peers = active.with_token(&token).peers().await?;
+            Ok::<_, Error>((token, peers))
+        };
+        match asked.await {
+            Ok((token, peers)) => (Access::Granted(token), Some(peers)),
+            Err(error) => {
+                tracing::debug!("Cannot list Raft's members: {error}");
+                lock(&self.tokens).remove(key);
+                (if error.is_rejection() { Access::Rejected } else { Access::Unknown }, None)
+            }
+        }
+    }
+
+    async fn token(&self, key: &Key, keys: &Keys, active: &Client) -> Result<SecretString, Error> {
+        let Some(login) = &keys.login else {
+            return Ok(keys.root_token.clone().unwrap_or_default());
+        };
+        let cached = lock(&self.tokens).get(key).cloned();
+        if let Some((token, version, since)) = cached
+            && version == keys.resource_version
+            && since.elapsed() < TOKEN_LIFE / 2
+        {
+            return Ok(token);
+        }
+        let token = active.login(login).await?;
+        let entry = (token.clone(), keys.resource_version.clone(), Instant::now());
+        lock(&self.tokens).insert(key.clone(), entry);
+        Ok(token)
+    }
+}
+
+/// The Secret and the key that the pod mounts as its CA.
+fn mounted_ca(pod: &Pod) -> Option<(&str, &str)> {
+    let volume = pod.spec.as_ref()?.volumes.iter().flatten().find(|it| it.name == TLS_VOLUME)?;
+    volume.projected.as_ref()?.sources.iter().flatten().find_map(|source| {
+        let secret = source.secret.as_ref()?;
+        let item = secret.items.iter().flatten().find(|item| item.path == SERVER_CA)?;
+        Some((secret.name.as_str(), item.key.as_str()))
+    })
+}
+
+async fn ask_state(node: &mut Node) {
+    let Some(client) = &node.client else { return };
+    let asked = async { Ok::<_, Error>((client.seal_status().await?, client.health().await?)) };
+    match asked.await {
+        Ok((seal, health)) => {
+            node.state = match health {
+                _ if health.removed_from_cluster == Some(true) => State::Removed,
+                _ if !health.initialized => State::Blank,
+                _ if health.sealed => State::Sealed,
+                _ if health.standby => State::Standby,
+                _ => State::Active,
+            };
+            node.unseals_itself = seal.recovery_seal;
+            node.cluster_id = health.cluster_id.filter(|id| !id.is_empty());
+        }
+        Err(error) => node.state = State::Silent(error.to_string()),
+    }
+}
+
+async fn ask_index(node: &mut Node, committed: u64) {
+    let Some(client) = node.client.as_ref().filter(|_| node.is_unsealed()) else { return };
+    for pause in [Duration::ZERO, COMMIT_LAG] {
+        tokio::time::sleep(pause).await;
+        if client.leader().await.is_ok_and(|own| own.is_self || own.applied >= committed) {
+            node.caught_up = true;
+            return;
+        }
+    }
+}

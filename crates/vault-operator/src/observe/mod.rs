@@ -1,0 +1,140 @@
+//! Reads the caches and asks each pod, into one value.
+
+mod live;
+mod seen;
+
+use std::sync::Arc;
+
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta};
+use kube::{Api, ResourceExt};
+use operator_core::{Doing, Failure, Key, Owner};
+pub use seen::{Access, Claim, Legacy, Node, Observed, OwnImage, State};
+
+use crate::api::{VaultService, set};
+use crate::controller::Vaults;
+use crate::keys::Keys;
+use crate::names::{self, CONFIG_KEY, Names, SOURCE};
+use crate::tls::{Authorities, Bundle, Pair, Tls};
+
+impl Vaults {
+    pub async fn look(&self, vault: &VaultService) -> Result<Observed, Failure> {
+        let (key, names, owner) = (Key::of(vault), Names::of(vault), Owner::new(&self.cx, vault));
+        // Before the Secret is read: the other way round, a call that ends in between would look lost.
+        let init_running = self.shared.inits.is_running(&key);
+        let keys = self.secrets.get(&key, &names::keys_secret(vault)).await?;
+        let workload = self.sets.get(&key).filter(|workload| owner.owns(&**workload));
+        let legacy = match workload {
+            Some(_) => None,
+            None => self.legacy(vault, &names).await?,
+        };
+        let claims = self.claims.select(&key.namespace, |_| true);
+        let user_config = match set(&vault.spec.config_map_name) {
+            Some(name) => self.config_maps.get(&key, name).await?.as_deref().and_then(hcl),
+            None => Some(String::new()),
+        };
+        let flags = self.cx.flags();
+        let mut seen = Observed {
+            own_image: OwnImage {
+                name: flags.operator_image.clone().unwrap_or_default(),
+                pull_policy: flags.operator_image_pull_policy.clone(),
+                pull_secrets: flags.operator_image_pull_secrets.clone(),
+            },
+            domain: flags.cluster_domain.clone(),
+            claims: claims.into_iter().filter_map(|claim| Claim::of(&names, claim)).collect(),
+            keys: keys.as_deref().map(Keys::read),
+            config_copy: self.config_copy(vault, &owner).await?,
+            tls: self.certificates(vault, &owner).await?,
+            workload,
+            legacy,
+            init_running,
+            user_config,
+            ..Observed::default()
+        };
+        self.ask_pods(&key, &names, &mut seen).await?;
+        Ok(seen)
+    }
+
+    /// Finds what the original operator runs for this resource.
+    async fn legacy(&self, vault: &VaultService, names: &Names) -> Result<Option<Legacy>, Failure> {
+        let belongs = |meta: &ObjectMeta| {
+            let mut owners = meta.owner_references.iter().flatten();
+            let label = meta.labels.as_ref().and_then(|labels| labels.get(names::CLUSTER));
+            label == Some(&names.name)
+                || owners.any(|owner| owner.kind == "VaultService" && owner.name == names.name)
+        };
+        let deployments = self.cx.api::<Deployment>(&names.namespace);
+        let deployment = deployments.get_metadata_opt(&names.name).await;
+        let deployment = deployment.doing(format!("read Deployment {}", names.name))?;
+        if deployment.is_some_and(|deployment| belongs(&deployment.metadata)) {
+            return Ok(Some(Legacy::Deployment));
+        }
+        if vault.raft().is_some() {
+            return Ok(None);
+        }
+        let kind = GroupVersionKind::gvk("etcd.database.coreos.com", "v1beta2", "EtcdCluster");
+        let clusters = Api::<DynamicObject>::namespaced_with(
+            self.cx.client().clone(),
+            &names.namespace,
+            &ApiResource::from_gvk(&kind),
+        );
+        match clusters.get_metadata(&names.with("etcd")).await {
+            Ok(etcd) => Ok(belongs(&etcd.metadata).then_some(Legacy::Etcd)),
+            // So it is also when that kind is not installed.
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            Err(error) => {
+                Err(Failure::api(format!("read EtcdCluster {}", names.with("etcd")), &error))
+            }
+        }
+    }
+
+    /// Names the rendered configuration after the user's ConfigMap, unless that name is taken.
+    async fn config_copy(&self, vault: &VaultService, owner: &Owner) -> Result<String, Failure> {
+        let (key, own) = (Key::of(vault), Names::of(vault).with("copy"));
+        let Some(source) = set(&vault.spec.config_map_name) else { return Ok(own) };
+        let preferred = format!("{source}-copy");
+        let ours = |map: &Arc<ConfigMap>| owner.owns(&**map);
+        Ok(match self.config_maps.get(&key, &preferred).await? {
+            Some(map) if ours(&map) => preferred,
+            Some(_) => own,
+            // Moving back once the name is free would replace the pods for nothing.
+            None => match self.config_maps.get(&key, &own).await?.filter(ours) {
+                Some(map) if map.annotations().get(SOURCE).is_some_and(|it| it == source) => own,
+                _ => preferred,
+            },
+        })
+    }
+
+    async fn certificates(&self, vault: &VaultService, owner: &Owner) -> Result<Tls, Failure> {
+        let (key, names) = (Key::of(vault), Names::of(vault));
+        let given =
+            vault.spec.tls.as_ref().and_then(|tls| tls.supplied.clone()).unwrap_or_default();
+        let server_secret = set(&given.server_secret).map_or(names.server_secret(), str::to_owned);
+        let client_secret = set(&given.client_secret).map_or(names.client_secret(), str::to_owned);
+        let server = self.secrets.get(&key, &server_secret).await?;
+        let client = self.secrets.get(&key, &client_secret).await?;
+        // The original operator wrote the default names into the spec, and generated those Secrets.
+        let supplied = server_secret != names.server_secret()
+            || client_secret != names.client_secret()
+            || set(&given.server_secret).is_some()
+                && server.as_ref().is_some_and(|secret| !owner.owns(&**secret));
+        let authorities = match self.secrets.get(&key, &names.ca_secret()).await? {
+            Some(secret) if owner.owns(&*secret) => Some(Authorities::read(&secret)),
+            Some(_) => Some(Err("it was not made by vault-operator".to_owned())),
+            None => None,
+        };
+        Ok(Tls {
+            supplied,
+            server_secret,
+            client_secret,
+            server: server.as_deref().map(Pair::of_server),
+            bundle: client.as_deref().map(Bundle::read),
+            authorities,
+        })
+    }
+}
+
+fn hcl(map: &ConfigMap) -> Option<String> {
+    map.data.as_ref()?.get(CONFIG_KEY).cloned()
+}

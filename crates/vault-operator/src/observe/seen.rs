@@ -1,0 +1,239 @@
+//! What is seen of one resource, and the questions that are asked of it.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
+use kube::ResourceExt;
+use operator_core::pods;
+use secrecy::SecretString;
+
+use crate::api::VaultService;
+use crate::keys::Keys;
+use crate::names::{CONTAINER, MEMBER, Names};
+use crate::tls::Tls;
+use crate::vault::{Client, Peer};
+
+#[derive(Clone, Default)]
+pub struct Observed {
+    pub own_image: OwnImage,
+    pub domain: String,
+    pub workload: Option<Arc<StatefulSet>>,
+    pub legacy: Option<Legacy>,
+    /// The pods of `workload`, by ordinal.
+    pub nodes: Vec<Node>,
+    pub claims: Vec<Claim>,
+    pub keys: Option<Keys>,
+    /// Whether this process is waiting for the reply to init, or is storing it.
+    pub init_running: bool,
+    pub access: Access,
+    /// Raft's members, as the active pod has just listed them.
+    pub peers: Option<Vec<Peer>>,
+    /// The user's `vault.hcl`. It is empty if the spec names none, and absent if it cannot be found.
+    pub user_config: Option<String>,
+    /// The name for the rendered configuration.
+    pub config_copy: String,
+    pub tls: Tls,
+}
+
+/// The operator's image, which also runs beside Vault.
+#[derive(Clone, Debug, Default)]
+pub struct OwnImage {
+    pub name: String,
+    pub pull_policy: String,
+    pub pull_secrets: Vec<String>,
+}
+
+/// What the original operator has left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Legacy {
+    Deployment,
+    Etcd,
+}
+
+/// Whether the operator can act in Vault.
+#[derive(Clone, Debug, Default)]
+pub enum Access {
+    /// It has no credentials.
+    #[default]
+    Missing,
+    /// It has some, and no active pod has judged them.
+    Unknown,
+    Rejected,
+    Granted(SecretString),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    /// It gives no answer, for this cause.
+    Silent(String),
+    /// It is neither initialised nor joining.
+    Blank,
+    Sealed,
+    /// It was taken out of Raft, and can never return with this data.
+    Removed,
+    Standby,
+    Active,
+}
+
+/// A pod, and what it has just said.
+#[derive(Clone)]
+pub struct Node {
+    pub name: String,
+    pub ordinal: u32,
+    pub pod: Arc<Pod>,
+    pub client: Option<Client>,
+    pub state: State,
+    pub unseals_itself: bool,
+    pub cluster_id: Option<String>,
+    /// Whether it has applied all that the active pod had committed a moment before.
+    pub caught_up: bool,
+}
+
+impl Node {
+    pub fn new(ordinal: u32, pod: Arc<Pod>) -> Self {
+        Self {
+            name: pod.name_any(),
+            ordinal,
+            pod,
+            client: None,
+            state: State::Silent("it has not started".into()),
+            unseals_itself: false,
+            cluster_id: None,
+            caught_up: false,
+        }
+    }
+
+    pub fn answers(&self) -> bool {
+        !matches!(self.state, State::Silent(_))
+    }
+
+    pub fn is_initialized(&self) -> bool {
+        self.answers() && self.state != State::Blank
+    }
+
+    pub fn is_unsealed(&self) -> bool {
+        matches!(self.state, State::Standby | State::Active)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.pod.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.pod.annotations().get(name).map(String::as_str)
+    }
+
+    pub fn image(&self) -> Option<&str> {
+        vault_image(self.pod.spec.as_ref()?)
+    }
+
+    /// Why it cannot run. Between two crashes Kubernetes calls it running, and this does not.
+    pub fn fault(&self) -> Option<String> {
+        if self.answers() || self.is_terminating() {
+            return None;
+        }
+        let name = &self.name;
+        pods::fault(&self.pod).or_else(|| {
+            let container = pods::container(&self.pod, CONTAINER)?;
+            (container.restart_count >= 2 && container.started != Some(true)).then(|| {
+                format!(
+                    "pod {name} keeps crashing: see kubectl logs {name} -c {CONTAINER} --previous"
+                )
+            })
+        })
+    }
+}
+
+fn vault_image(pod: &PodSpec) -> Option<&str> {
+    pod.containers.iter().find(|container| container.name == CONTAINER)?.image.as_deref()
+}
+
+/// A pod's volume.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub name: String,
+    pub ordinal: u32,
+    pub object: Arc<PersistentVolumeClaim>,
+}
+
+impl Claim {
+    pub fn of(names: &Names, object: Arc<PersistentVolumeClaim>) -> Option<Self> {
+        let name = object.name_any();
+        Some(Self { ordinal: names.claim_ordinal(&name)?, name, object })
+    }
+
+    pub fn stamp(&self, name: &str) -> Option<&str> {
+        self.object.annotations().get(name).map(String::as_str)
+    }
+
+    pub fn holds_data(&self) -> bool {
+        self.stamp(MEMBER).is_some()
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.object.metadata.deletion_timestamp.is_some()
+    }
+}
+
+impl Observed {
+    pub fn node(&self, ordinal: u32) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.ordinal == ordinal)
+    }
+
+    pub fn claim(&self, ordinal: u32) -> Option<&Claim> {
+        self.claims.iter().find(|claim| claim.ordinal == ordinal)
+    }
+
+    /// The pod that leads. Of two that say so, one is wrong and will soon know it.
+    pub fn active(&self) -> Option<&Node> {
+        let mut active = self.nodes.iter().filter(|node| node.state == State::Active);
+        active.next().filter(|_| active.next().is_none())
+    }
+
+    pub fn replicas(&self) -> u32 {
+        let replicas = self.workload.as_ref().and_then(|set| set.spec.as_ref()?.replicas);
+        replicas.unwrap_or_default().unsigned_abs()
+    }
+
+    /// The image that new pods get.
+    pub fn image(&self) -> Option<&str> {
+        vault_image(self.workload.as_ref()?.spec.as_ref()?.template.spec.as_ref()?)
+    }
+
+    /// An annotation that new pods get.
+    pub fn template_annotation(&self, name: &str) -> Option<&str> {
+        let template = self.workload.as_ref()?.spec.as_ref()?.template.metadata.as_ref()?;
+        template.annotations.as_ref()?.get(name).map(String::as_str)
+    }
+
+    pub fn has_keys(&self) -> bool {
+        self.keys.as_ref().is_some_and(Keys::are_present)
+    }
+
+    /// Whether an init of ours is under way. Until its keys are stored, what the pod says is no record.
+    pub fn awaits_keys(&self, vault: &VaultService) -> bool {
+        vault.is_automatic() && self.keys.as_ref().is_some_and(Keys::are_awaited)
+    }
+
+    /// Whether anything stored says that this Vault has been initialised.
+    pub fn has_history(&self, vault: &VaultService) -> bool {
+        self.has_keys() || vault.cluster_id().is_some() || self.claims.iter().any(Claim::holds_data)
+    }
+
+    pub fn peer(&self, name: &str) -> Option<&Peer> {
+        self.peers.iter().flatten().find(|peer| peer.name == name)
+    }
+
+    /// How many more voters may fail. With no list of them, every pod counts as one.
+    pub fn failure_tolerance(&self) -> usize {
+        let votes =
+            |name: &str| self.peers.is_none() || self.peer(name).is_some_and(|peer| peer.voter);
+        let voters = match &self.peers {
+            Some(peers) => peers.iter().filter(|peer| peer.voter).count(),
+            None => self.replicas() as usize,
+        };
+        let up = self.nodes.iter().filter(|node| node.is_unsealed() && votes(&node.name)).count();
+        up.saturating_sub(voters / 2 + 1)
+    }
+}

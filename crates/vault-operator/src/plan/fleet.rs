@@ -1,0 +1,290 @@
+//! Brings the pods to the wanted number and revision, one at a time, without losing quorum.
+
+use std::collections::BTreeSet;
+
+use operator_core::{Failure, pods};
+
+use super::{Change, Decision, care};
+use crate::api::VaultService;
+use crate::names::{self, CLIENT_PORT, CLUSTER_ID, Names, RESTARTED_AT, REVISION, SET_ASIDE};
+use crate::observe::{Access, Node, Observed, State};
+use crate::resources::Blueprint;
+
+/// The pods that there are, and those that a volume with data calls for: quorum may need them all.
+pub fn replicas_with_data(seen: &Observed) -> u32 {
+    let members = seen.claims.iter().filter(|claim| claim.holds_data() && !claim.is_terminating());
+    members.map(|claim| claim.ordinal + 1).fold(seen.replicas(), u32::max)
+}
+
+/// The number of pods to run now. It falls only past pods that are known to be out of Raft.
+pub fn replicas(vault: &VaultService, seen: &Observed, wanted: u32) -> u32 {
+    let needed = (wanted..replicas_with_data(seen)).rfind(|ordinal| !is_out(vault, seen, *ordinal));
+    needed.map_or(wanted, |ordinal| ordinal + 1)
+}
+
+fn is_out(vault: &VaultService, seen: &Observed, ordinal: u32) -> bool {
+    let node = seen.node(ordinal);
+    match node.map(|node| &node.state) {
+        // A pod that serves and is not listed leads or follows some other cluster.
+        Some(State::Active) => false,
+        Some(State::Standby)
+            if node.and_then(|node| node.cluster_id.as_ref())
+                != seen.active().and_then(|it| it.cluster_id.as_ref()) =>
+        {
+            false
+        }
+        _ if seen.peers.is_some() => seen.peer(&Names::of(vault).pod(ordinal)).is_none(),
+        Some(State::Removed) => seen.active().is_some(),
+        Some(State::Blank) => !seen.has_history(vault),
+        _ => false,
+    }
+}
+
+pub struct Fleet<'a> {
+    vault: &'a VaultService,
+    pub seen: &'a Observed,
+    pub blueprint: &'a Blueprint,
+    revision: String,
+}
+
+impl<'a> Fleet<'a> {
+    pub fn new(vault: &'a VaultService, seen: &'a Observed, blueprint: &'a Blueprint) -> Self {
+        Self { vault, seen, blueprint, revision: blueprint.revision() }
+    }
+
+    /// What to do next, or `None` if all is as it should be.
+    pub(super) fn next(&self) -> Option<Decision> {
+        self.refuse_split()
+            .or_else(|| self.heal())
+            .or_else(|| self.discard())
+            .or_else(|| self.missing_data())
+            .or_else(|| self.shrink())
+            .or_else(|| self.roll())
+            .or_else(|| self.first_obstacle(None))
+            .or_else(|| self.check_login())
+    }
+
+    fn nodes(&self) -> impl DoubleEndedIterator<Item = &'a Node> {
+        let replicas = self.blueprint.replicas;
+        self.seen.nodes.iter().filter(move |node| node.ordinal < replicas)
+    }
+
+    fn is_outdated(&self, node: &Node) -> bool {
+        node.annotation(REVISION) != Some(&self.revision)
+            || node.annotation(RESTARTED_AT) != self.seen.template_annotation(RESTARTED_AT)
+    }
+
+    fn refuse_split(&self) -> Option<Decision> {
+        let unsealed = self.seen.nodes.iter().filter(|node| node.is_unsealed());
+        let clusters: BTreeSet<_> = unsealed.filter_map(|node| node.cluster_id.as_ref()).collect();
+        let message = "The pods belong to different Vault clusters, as after initialising two of them. \
+                       Find the strays with vault status, and delete each with its volume";
+        (clusters.len() > 1).then(|| Decision::Stop(Failure::terminal("SplitCluster", message)))
+    }
+
+    /// Replaces an outdated pod that serves nobody, whatever the state of the others, so that a bad
+    /// change can be taken back.
+    pub(super) fn heal(&self) -> Option<Decision> {
+        let is_down = |node: &Node| match node.state {
+            State::Standby | State::Active | State::Removed => false,
+            // The kubelet may reach a pod that the operator cannot.
+            State::Silent(_) => !pods::is_ready(&node.pod),
+            // With no leader, the quickest way back to quorum is to unseal it as it is.
+            State::Sealed => {
+                self.seen.active().is_some() || !care::will_unseal(self.vault, self.seen, node)
+            }
+            State::Blank => true,
+        };
+        // Until a new pod has answered, the new revision may be what is broken.
+        let unproven = (0..self.blueprint.replicas).any(|ordinal| {
+            self.seen.node(ordinal).is_none_or(|node| {
+                node.is_terminating() || !self.is_outdated(node) && !node.answers()
+            })
+        });
+        let node = self.nodes().rev().find(|node| {
+            self.is_outdated(node)
+                && !node.is_terminating()
+                && is_down(node)
+                && (!unproven || node.fault().is_some())
+        })?;
+        Some(self.replace(node))
+    }
+
+    /// Deletes a volume that has left Raft. A pod that is still wanted joins anew on a fresh one.
+    fn discard(&self) -> Option<Decision> {
+        let seen = self.seen;
+        let cluster = seen.active().and_then(|node| node.cluster_id.as_deref());
+        let claim = seen.claims.iter().rev().find(|claim| {
+            let node = seen.node(claim.ordinal);
+            let removed =
+                node.is_some_and(|node| node.state == State::Removed && !node.is_terminating());
+            (removed || claim.ordinal >= self.blueprint.replicas && !claim.is_terminating())
+                && is_out(self.vault, seen, claim.ordinal)
+                && claim.stamp(CLUSTER_ID).is_none_or(|id| Some(id) == cluster)
+        })?;
+        Some(Decision::Act(Change::Discard { ordinal: claim.ordinal, claim: claim.name.clone() }))
+    }
+
+    fn missing_data(&self) -> Option<Decision> {
+        let blank =
+            |ordinal| self.seen.node(ordinal).is_some_and(|node| node.state == State::Blank);
+        if !(0..self.blueprint.replicas).all(blank) {
+            return None;
+        }
+        if !self.seen.has_history(self.vault) {
+            let pod = self.blueprint.spec.names.pod(0);
+            let message = format!(
+                "Initialise one pod and unseal each: kubectl exec {pod} -- vault operator init. \
+                 The operator does both only with spec.unseal"
+            );
+            return Some(Decision::Wait("AwaitingInit", message));
+        }
+        let message = format!(
+            "This Vault has been initialised before, and no pod has its data. Restore the volumes. \
+             Or, to start afresh, delete this resource, its volumes and Secret {}",
+            names::keys_secret(self.vault)
+        );
+        Some(Decision::Stop(Failure::transient("DataMissing", message)))
+    }
+
+    fn shrink(&self) -> Option<Decision> {
+        let (names, replicas) = (&self.blueprint.spec.names, self.blueprint.replicas);
+        // A pod that joined by itself just as it was being scaled away.
+        let mut peers = self.seen.peers.iter().flatten();
+        let gone = |ordinal| ordinal >= replicas && self.seen.node(ordinal).is_none();
+        if let Some(peer) = peers.find(|peer| names.ordinal(&peer.name).is_some_and(gone)) {
+            return Some(
+                self.first_obstacle(None)
+                    .unwrap_or(Decision::Act(Change::RemovePeer(peer.name.clone()))),
+            );
+        }
+        if replicas <= self.blueprint.spec.nodes {
+            return None;
+        }
+        let (last, pod) = (replicas - 1, names.pod(replicas - 1));
+        if let Some(obstacle) = self.first_obstacle(Some(last)) {
+            return Some(obstacle);
+        }
+        Some(match self.seen.access {
+            Access::Granted(_) if self.seen.active()?.ordinal == last => {
+                Decision::Act(Change::StepDown(pod))
+            }
+            Access::Granted(_) => Decision::Act(Change::RemovePeer(pod)),
+            _ => Decision::Stop(Failure::transient(
+                "CredentialsMissing",
+                format!(
+                    "Pod {pod} must leave Raft first, and Secret {} holds no login that works. Add one, or \
+                     run vault operator raft remove-peer {pod} while that pod is a standby",
+                    names::keys_secret(self.vault)
+                ),
+            )),
+        })
+    }
+
+    /// Standbys first, then the active pod, so that a new version never follows into an older one's lead.
+    fn roll(&self) -> Option<Decision> {
+        let outdated = || self.nodes().rev().filter(|node| self.is_outdated(node));
+        let node =
+            outdated().find(|node| node.state != State::Active).or_else(|| outdated().next())?;
+        if let Some(obstacle) = self.first_obstacle(None) {
+            return Some(obstacle);
+        }
+        let can_hand_over =
+            self.blueprint.replicas > 1 && matches!(self.seen.access, Access::Granted(_));
+        Some(match node.state {
+            State::Active if can_hand_over => Decision::Act(Change::StepDown(node.name.clone())),
+            _ => self.replace(node),
+        })
+    }
+
+    /// A pod that is deleted before the StatefulSet has taken the new template comes back as it was.
+    pub(super) fn replace(&self, node: &Node) -> Decision {
+        let seen = self.seen;
+        let taken = seen.workload.as_ref().is_some_and(|workload| {
+            workload.status.as_ref().and_then(|it| it.observed_generation)
+                == workload.metadata.generation
+        });
+        let current = seen.template_annotation(REVISION) == Some(&self.revision)
+            && seen.template_annotation(SET_ASIDE) == self.blueprint.set_aside.as_deref();
+        if !(taken && current) {
+            return self.wait("the StatefulSet to take its new template".into());
+        }
+        let outage =
+            node.is_unsealed() && self.blueprint.replicas < 3 && seen.has_history(self.vault);
+        Decision::Act(Change::Replace { pod: node.name.clone(), outage })
+    }
+
+    /// What keeps the cluster from being whole, leaving one pod aside. A fault comes before a wait.
+    fn first_obstacle(&self, except: Option<u32>) -> Option<Decision> {
+        let ordinals = (0..self.blueprint.replicas).filter(|ordinal| Some(*ordinal) != except);
+        let obstacles = ordinals.filter_map(|ordinal| self.obstacle(ordinal));
+        let rank = |obstacle: &Decision| match obstacle {
+            Decision::Stop(_) => 0,
+            Decision::Wait("AwaitingUnseal", _) => 1,
+            _ => 2,
+        };
+        obstacles.min_by_key(rank).or_else(|| match (self.seen.active(), &self.seen.access) {
+            (None, _) => Some(self.wait("a pod to become active".into())),
+            (_, Access::Unknown) => Some(self.wait("the active pod to list Raft's members".into())),
+            _ => None,
+        })
+    }
+
+    pub(super) fn obstacle(&self, ordinal: u32) -> Option<Decision> {
+        let (seen, names) = (self.seen, &self.blueprint.spec.names);
+        let pod = names.pod(ordinal);
+        let Some(node) = seen.node(ordinal) else {
+            let hint = format!("kubectl describe statefulset {} says if it is refused", names.name);
+            return Some(self.wait(format!("pod {pod} to be created; {hint}")));
+        };
+        if let Some(fault) = node.fault() {
+            return Some(Decision::Stop(Failure::transient(
+                "PodFailed",
+                format!("Cannot go on: {fault}"),
+            )));
+        }
+        let awaited = match &node.state {
+            _ if node.is_terminating() => "end".into(),
+            State::Silent(cause) => format!("answer on port {CLIENT_PORT} ({cause})"),
+            State::Blank => "join".into(),
+            State::Removed => "get a fresh volume".into(),
+            State::Sealed if node.unseals_itself => "unseal itself".into(),
+            State::Sealed if care::will_unseal(self.vault, seen, node) => "open".into(),
+            State::Sealed => {
+                let message =
+                    format!("Unseal pod {pod}: kubectl exec -it {pod} -- vault operator unseal");
+                return Some(Decision::Wait("AwaitingUnseal", message));
+            }
+            _ if seen.active().is_none() => return None,
+            _ if !node.caught_up => "catch up".into(),
+            _ if !pods::is_ready(&node.pod) => "become ready".into(),
+            _ if seen.peers.is_some() && !seen.peer(&pod).is_some_and(|peer| peer.voter) => {
+                "become a voter".into()
+            }
+            _ => return None,
+        };
+        Some(self.wait(format!("pod {pod} to {awaited}")))
+    }
+
+    pub(super) fn wait(&self, awaited: String) -> Decision {
+        let reason = match self.blueprint.replicas {
+            replicas if replicas > self.blueprint.spec.nodes => "ScalingDown",
+            _ if self.nodes().any(|node| self.is_outdated(node)) => "RollingOut",
+            _ => "Starting",
+        };
+        Decision::Wait(reason, format!("Waiting for {awaited}"))
+    }
+
+    fn check_login(&self) -> Option<Decision> {
+        let secret = names::keys_secret(self.vault);
+        let message =
+            format!("Vault does not accept the login in Secret {secret}. Mend it or remove it");
+        match (&self.seen.access, care::login(self.vault, self.seen)) {
+            (_, Some(step)) => Some(Decision::Wait("Starting", format!("About to {step}"))),
+            (Access::Rejected, None) => {
+                Some(Decision::Stop(Failure::transient("LoginRejected", message)))
+            }
+            _ => None,
+        }
+    }
+}

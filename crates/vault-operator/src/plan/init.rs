@@ -1,0 +1,139 @@
+//! Init that survives a kill at any instant.
+//!
+//! Vault hands out its keys once, and finishes init even if the caller has gone, so the keys can always
+//! be lost. What is ensured instead is that such a Vault holds nothing:
+//!
+//! 1. One pod runs, on a volume that has never held data.
+//! 2. The key Secret is made, `pending`. That proves that it can be written.
+//! 3. It is marked `calling`, Vault is asked, and the reply is `stored`.
+//! 4. Only then is the pod unsealed, and are others started.
+//! 5. `calling` with no call under way means that the reply is lost. A new attempt fences the old one,
+//!    the pod is replaced by one that moves the storage aside, and all repeats.
+
+use kube::ResourceExt;
+use operator_core::Failure;
+
+use super::{Change, Decision, Fleet};
+use crate::api::VaultService;
+use crate::keys::{Keys, Progress};
+use crate::names::{self, SET_ASIDE};
+use crate::observe::{Node, Observed, State};
+
+/// Each attempt leaves a folder behind, and so many failures are no accident.
+const ATTEMPT_LIMIT: u32 = 20;
+
+#[derive(PartialEq, Eq)]
+pub enum Stage {
+    /// Init is done, or is the user's.
+    Over,
+    Due,
+    Stopped(Failure),
+}
+
+pub fn stage(vault: &VaultService, seen: &Observed) -> Stage {
+    if !vault.is_automatic() || seen.has_keys() {
+        return Stage::Over;
+    }
+    let secret = names::keys_secret(vault);
+    let stop = |reason, message: String| Stage::Stopped(Failure::terminal(reason, message));
+    let progress = seen.keys.as_ref().map(|keys| keys.progress);
+    if progress == Some(Some(Progress::Unknown)) || seen.awaits_keys(vault) && is_overtaken(seen) {
+        return stop(
+            "InitOutcomeUnknown",
+            format!(
+                "Vault seems to have been initialised by someone else, so its volume is left as it is. \
+                 Put its keys into Secret {secret} as vault-unseal-0 and so on. Or, to start afresh, \
+                 delete this resource, its volume and that Secret"
+            ),
+        );
+    }
+    let initialized = !seen.awaits_keys(vault) && seen.nodes.iter().any(Node::is_initialized);
+    if initialized || seen.has_history(vault) || progress == Some(Some(Progress::Stored)) {
+        return stop(
+            "KeysMissing",
+            format!(
+                "Vault has been initialised, and Secret {secret} is missing or holds no keys. Restore it, \
+                 or set spec.unseal.mode to Manual. Until then a pod that restarts stays sealed"
+            ),
+        );
+    }
+    if progress == Some(None) {
+        return stop(
+            "NameTaken",
+            format!(
+                "Secret {secret} holds no keys and was not made by vault-operator. \
+                 Delete it, or name another in spec.unseal.keysSecret"
+            ),
+        );
+    }
+    if seen.replicas() > 1 || seen.claims.iter().any(|claim| claim.ordinal > 0) {
+        return stop(
+            "OtherVolumesPresent",
+            "Init starts from one volume, and there are others that may hold data. Initialise by hand, \
+             or delete this resource and its volumes and apply it again"
+                .into(),
+        );
+    }
+    Stage::Due
+}
+
+/// The record of the attempt, if it is for the volume that is there now.
+fn attempt(seen: &Observed) -> Option<&Keys> {
+    let volume = seen.claim(0)?.object.uid()?;
+    seen.keys.as_ref().filter(|keys| keys.volume == volume)
+}
+
+/// The attempt whose order to set the storage aside no pod has taken yet.
+///
+/// It leaves the template as soon as one has, so that it can reach no other volume.
+pub fn order(seen: &Observed) -> Option<String> {
+    let keys = attempt(seen).filter(|keys| keys.progress == Some(Progress::Pending))?;
+    let taken = seen.node(0).and_then(|node| node.annotation(SET_ASIDE)) == Some(&keys.attempt);
+    (keys.attempt_number() > 1 && !taken).then(|| keys.attempt.clone())
+}
+
+/// Whether the pod holds something that no call of ours accounts for.
+pub fn is_overtaken(seen: &Observed) -> bool {
+    let Some(node) = seen.node(0).filter(|node| node.is_initialized()) else { return false };
+    if seen.init_running || seen.claim(0).is_none() {
+        return false;
+    }
+    // Whoever unsealed it has keys.
+    let opened = node.is_unsealed() && !node.unseals_itself;
+    let called = attempt(seen).is_some_and(|keys| keys.progress == Some(Progress::Calling));
+    opened || !called && order(seen).is_none()
+}
+
+pub(super) fn next(fleet: &Fleet) -> Decision {
+    let seen = fleet.seen;
+    if seen.init_running {
+        return Decision::Wait("Initializing", "Waiting for Vault's keys to be stored".into());
+    }
+    if let Some(decision) = fleet.heal() {
+        return decision;
+    }
+    let node = seen.node(0).filter(|node| node.answers() && !node.is_terminating());
+    let (Some(node), Some(_)) = (node, seen.claim(0).filter(|claim| !claim.is_terminating()))
+    else {
+        return fleet.obstacle(0).unwrap_or_else(|| fleet.wait("its volume".into()));
+    };
+    match attempt(seen) {
+        None => Decision::Act(Change::BeginInit),
+        Some(keys) if keys.progress == Some(Progress::Calling) => {
+            if keys.attempt_number() < ATTEMPT_LIMIT {
+                return Decision::Act(Change::RestartInit);
+            }
+            let message = format!(
+                "Init failed {ATTEMPT_LIMIT} times. The Events and the log of pod {} say why. \
+                 Mend that, then delete the pod and its volume",
+                node.name
+            );
+            Decision::Stop(Failure::terminal("InitFailed", message))
+        }
+        Some(_) if order(seen).is_some() => fleet.replace(node),
+        Some(_) if node.state == State::Blank => {
+            Decision::Act(Change::Init(fleet.blueprint.spec.split))
+        }
+        Some(_) => fleet.wait(format!("pod {} to say that it is not initialised", node.name)),
+    }
+}

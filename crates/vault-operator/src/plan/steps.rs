@@ -1,0 +1,124 @@
+//! What a plan is made of. Pods and volumes are named by their ordinal.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use operator_core::pki::Certificate;
+
+use crate::spec::{Certificates, Split};
+
+/// A step that is safe at any time.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Unseal(u32),
+    /// Sets or removes a pod's role label.
+    Label {
+        ordinal: u32,
+        role: Option<&'static str>,
+    },
+    Stamp {
+        ordinal: u32,
+        stamps: BTreeMap<&'static str, String>,
+    },
+    Grow {
+        ordinal: u32,
+        size: Quantity,
+    },
+    /// Records for good that the volume may hold someone's data.
+    AbandonInit,
+    /// Makes the operator's login with the root token.
+    Enrol,
+    RevokeRoot,
+    Ca(CaStep),
+    Publish(Vec<Certificate>),
+    Issue(Certificates),
+}
+
+/// A change to the CA Secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaStep {
+    Create(Duration),
+    AddNext(Duration),
+    Promote,
+    DropPrevious,
+}
+
+/// An act that disturbs Vault or cannot be undone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Records a first attempt at init for the first pod's volume.
+    BeginInit,
+    /// Fences an attempt whose reply is lost, and orders what it left to be set aside.
+    RestartInit,
+    Init(Split),
+    Replace {
+        pod: String,
+        outage: bool,
+    },
+    StepDown(String),
+    RemovePeer(String),
+    /// Deletes the volume of a pod that Raft has no more use for, and the pod.
+    Discard {
+        ordinal: u32,
+        claim: String,
+    },
+}
+
+impl Change {
+    /// The work that it is part of.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::BeginInit | Self::RestartInit | Self::Init(_) => "Initializing",
+            Self::Replace { .. } => "ReplacingPod",
+            Self::StepDown(_) => "SteppingDown",
+            Self::RemovePeer(_) => "RemovingPeer",
+            Self::Discard { .. } => "DeletingVolume",
+        }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BeginInit => write!(f, "record an attempt at init in the key Secret"),
+            Self::RestartInit => {
+                write!(f, "start init over, because the keys of the last attempt were never stored")
+            }
+            Self::Init(Split { shares, threshold }) => {
+                write!(f, "initialise Vault with {shares} keys, of which it takes {threshold}")
+            }
+            Self::Replace { pod, outage: false } => write!(f, "replace pod {pod}"),
+            Self::Replace { pod, outage: true } => {
+                write!(f, "replace pod {pod}, which with fewer than 3 nodes interrupts service")
+            }
+            Self::StepDown(pod) => write!(f, "have pod {pod} hand over to a standby"),
+            Self::RemovePeer(pod) => write!(f, "remove pod {pod} from Raft"),
+            Self::Discard { claim, .. } => write!(f, "delete volume {claim}, which has left Raft"),
+        }
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unseal(ordinal) => write!(f, "unseal pod {ordinal}"),
+            Self::Label { ordinal, role: Some(role) } => write!(f, "label pod {ordinal} as {role}"),
+            Self::Label { ordinal, role: None } => {
+                write!(f, "take the role label off pod {ordinal}")
+            }
+            Self::Stamp { ordinal, .. } => write!(f, "record on volume {ordinal} what it holds"),
+            Self::Grow { ordinal, size } => write!(f, "grow volume {ordinal} to {}", size.0),
+            Self::AbandonInit => write!(f, "give up init, because someone else may have done it"),
+            Self::Enrol => write!(f, "make the operator's own login"),
+            Self::RevokeRoot => write!(f, "revoke the root token"),
+            Self::Ca(CaStep::Create(_)) => write!(f, "make a CA"),
+            Self::Ca(CaStep::AddNext(_)) => write!(f, "make the next CA"),
+            Self::Ca(CaStep::Promote) => write!(f, "start signing with the next CA"),
+            Self::Ca(CaStep::DropPrevious) => write!(f, "drop the CA that has ended"),
+            Self::Publish(_) => write!(f, "publish the CA bundle"),
+            Self::Issue(_) => write!(f, "issue a server certificate"),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Runs beside Vault: has it reload a changed certificate, and serves its metrics over plain HTTP.
+
+use std::fs;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::http::{StatusCode, header};
+use axum::routing::get;
+use operator_core::http::{self, Dial, Trust};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::net::TcpStream;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::names::{CLIENT_PORT, METRICS_PORT, TLS_DIR};
+use crate::tls::{SERVER, SERVER_CA};
+
+const PERIOD: Duration = Duration::from_secs(2);
+const SCRAPE_DEADLINE: Duration = Duration::from_secs(10);
+const SCRAPE_LIMIT: usize = 32 << 20;
+const VAULT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), CLIENT_PORT);
+
+pub async fn run(server_name: String) -> Result<()> {
+    let listener = operator_core::listen((Ipv6Addr::UNSPECIFIED, METRICS_PORT).into())?;
+    let metrics = move || async move {
+        let (status, body) = match scrape(&server_name).await {
+            Ok(body) => (StatusCode::OK, body),
+            Err(error) => (StatusCode::BAD_GATEWAY, format!("{error:#}\n").into_bytes()),
+        };
+        (status, [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], body)
+    };
+    let routes = axum::Router::new().route("/metrics", get(metrics));
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        served = axum::serve(listener, routes).into_future() => Ok(served?),
+        () = follow_certificate() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+async fn scrape(server_name: &str) -> Result<Vec<u8>> {
+    let ca = fs::read(format!("{TLS_DIR}/{SERVER_CA}"))?;
+    let dial = Dial { trust: Trust::Only(&ca), pin: Some((server_name, VAULT)), ..Dial::default() };
+    let url = format!("https://{server_name}:{CLIENT_PORT}/v1/sys/metrics?format=prometheus");
+    let response = dial.client(SCRAPE_DEADLINE)?.get(url).send().await?.error_for_status()?;
+    Ok(http::body(response, SCRAPE_LIMIT).await?)
+}
+
+/// Starts with a reload, because this container may have been down while the certificate changed.
+async fn follow_certificate() {
+    let mut loaded = None;
+    loop {
+        // The kubelet swaps the key along with the certificate.
+        let mounted = fs::read(format!("{TLS_DIR}/{}", SERVER.0)).ok();
+        // Until Vault listens, the signal could end it.
+        if mounted != loaded && TcpStream::connect(VAULT).await.is_ok() {
+            match reload() {
+                Ok(()) => loaded = mounted,
+                Err(error) => tracing::warn!("Cannot have the certificate reloaded: {error:#}"),
+            }
+        }
+        tokio::time::sleep(PERIOD).await;
+    }
+}
+
+fn reload() -> Result<()> {
+    let server = fs::read_dir("/proc")?.flatten().find_map(|process| {
+        let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
+        fs::read(process.path().join("cmdline"))
+            .ok()?
+            .starts_with(b"vault\0server\0")
+            .then_some(pid)
+    });
+    kill_process(server.context("Vault is not among the pod's processes")?, Signal::HUP)?;
+    tracing::info!("Had Vault reload its certificate");
+    Ok(())
+}

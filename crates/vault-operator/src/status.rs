@@ -1,0 +1,129 @@
+//! Turns what was seen, and how the reconcile ended, into the status. Pure.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use operator_core::conditions::{Conditions, READY};
+use operator_core::{Verdict, pods};
+
+use crate::api::{RaftStatus, Status, TlsStatus, VaultService, VaultStatus};
+use crate::names::{CLIENT_PORT, CLUSTER_ID, Names};
+use crate::observe::{Node, Observed, State};
+use crate::plan::tls;
+
+pub fn update(
+    status: &mut Status,
+    vault: &VaultService,
+    seen: Option<&Observed>,
+    verdict: &Verdict,
+    now: Timestamp,
+) {
+    let generation = vault.metadata.generation;
+    status.observed_generation = generation.unwrap_or_default();
+    status.state = Some(verdict.reason.to_owned());
+    // Beside the original operator's pods, the fields that it wrote are the true ones.
+    let seen = seen.filter(|seen| seen.legacy.is_none());
+    if let Some(seen) = seen {
+        facts(status, vault, seen);
+    }
+    let initialized = status.initialized == Some(true);
+    let mut conditions = Conditions::new(&mut status.conditions, generation, now);
+    if let Some(seen) = seen {
+        match serving(vault, seen) {
+            Some(node) => {
+                conditions.set(READY, true, "Serving", &format!("Pod {} is active", node.name))
+            }
+            None if verdict.failed() => {
+                conditions.set(READY, false, verdict.reason, &verdict.message)
+            }
+            None => conditions.set(READY, false, "NoActivePod", "No pod is active and ready"),
+        }
+        match initialized {
+            true => {
+                conditions.set("Initialized", true, "Initialized", "Vault has been initialised")
+            }
+            false => conditions.set(
+                "Initialized",
+                false,
+                "NotInitialized",
+                "Vault has not been initialised",
+            ),
+        }
+        match tls::mount(vault, seen, now) {
+            Ok(Some(_)) => {
+                conditions.set("TLSReady", true, "Valid", "The server certificate is valid")
+            }
+            Ok(None) => {
+                conditions.set("TLSReady", false, "NotIssued", "There is no valid certificate yet")
+            }
+            Err(failure) => conditions.set("TLSReady", false, failure.reason(), failure.message()),
+        }
+        match degradation(seen).filter(|_| initialized) {
+            Some((reason, message)) => conditions.set("Degraded", true, reason, &message),
+            None => {
+                conditions.set("Degraded", false, "NotDegraded", "No initialised pod is missing")
+            }
+        }
+    }
+    conditions.conclude(verdict);
+}
+
+/// The active pod, once clients can reach it and its keys are safe.
+fn serving<'a>(vault: &VaultService, seen: &'a Observed) -> Option<&'a Node> {
+    seen.active().filter(|node| pods::is_ready(&node.pod) && !seen.awaits_keys(vault))
+}
+
+fn facts(status: &mut Status, vault: &VaultService, seen: &Observed) {
+    let names = Names::of(vault);
+    let pods = |keep: &dyn Fn(&Node) -> bool| {
+        let kept = seen.nodes.iter().filter(|node| keep(node));
+        Some(kept.map(|node| node.name.clone()).collect())
+    };
+    status.vault_status = Some(VaultStatus {
+        active: Some(seen.active().map(|node| node.name.clone()).unwrap_or_default()),
+        standby: pods(&|node| node.state == State::Standby),
+        sealed: pods(&|node| node.answers() && !node.is_unsealed()),
+    });
+    status.updated_nodes = pods(&|node| node.answers() && node.image() == seen.image());
+    status.replicas = Some(count(seen.nodes.len()));
+    status.selector = Some(names.selector_text());
+    if seen.workload.is_some() {
+        status.phase = Some("Running".into());
+        status.service_name = Some(names.name);
+        status.client_port = Some(CLIENT_PORT.into());
+        status.image = seen.image().map(str::to_owned);
+        status.storage = Some("raft".into());
+    }
+    status.initialized = Some(false);
+    // A cluster ID rules out init for good, so one from an attempt that may be repeated is not recorded.
+    if !seen.awaits_keys(vault) {
+        let live = seen.active().and_then(|node| node.cluster_id.as_deref());
+        let stamped = || seen.claims.iter().find_map(|claim| claim.stamp(CLUSTER_ID));
+        status.cluster_id = live.or(vault.cluster_id()).or_else(stamped).map(str::to_owned);
+        status.initialized =
+            Some(seen.has_history(vault) || seen.nodes.iter().any(Node::is_initialized));
+    }
+    status.raft = seen.peers.as_ref().map(|peers| {
+        let voters = peers.iter().filter(|peer| peer.voter);
+        let mut voters: Vec<_> = voters.map(|peer| peer.name.clone()).collect();
+        voters.sort();
+        RaftStatus { voters, failure_tolerance: count(seen.failure_tolerance()) }
+    });
+    status.tls = seen.tls.certificate().map(|it| TlsStatus { not_after: Time(it.not_after()) });
+}
+
+fn degradation(seen: &Observed) -> Option<(&'static str, String)> {
+    let up = seen.nodes.iter().filter(|node| node.is_unsealed()).count();
+    match seen.replicas() as usize {
+        wanted if up < wanted => Some(("PodsDown", format!("{up} of {wanted} pods are unsealed"))),
+        2 => Some((
+            "NoFailureTolerance",
+            "Two Raft nodes need each other, so they tolerate no failure. Set spec.nodes to 3"
+                .into(),
+        )),
+        _ => None,
+    }
+}
+
+fn count(count: usize) -> i32 {
+    i32::try_from(count).unwrap_or(i32::MAX)
+}

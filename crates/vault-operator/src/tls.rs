@@ -1,0 +1,100 @@
+//! What the certificate Secrets hold. Only public facts leave this module.
+
+use k8s_openapi::api::core::v1::Secret;
+use operator_core::pki::{self, Certificate, PrivateKey};
+
+/// The keys of a certificate and its private key, in the server Secret.
+pub const SERVER: (&str, &str) = ("server.crt", "server.key");
+/// The keys of the CA that signs, in the CA Secret, and of any Secret of type `kubernetes.io/tls`.
+pub const STANDARD: (&str, &str) = ("tls.crt", "tls.key");
+/// The keys of the CA that is published ahead of its turn.
+pub const NEXT: (&str, &str) = ("next.crt", "next.key");
+/// The key of the CA that no longer signs, and is published until it ends.
+pub const PREVIOUS: &str = "previous.crt";
+pub const SERVER_CA: &str = "server-ca.crt";
+pub const CLIENT_CA: &str = "vault-client-ca.crt";
+
+pub fn value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
+    Some(&secret.data.as_ref()?.get(key)?.0)
+}
+
+/// A certificate whose private key lies beside it.
+#[derive(Clone, Debug)]
+pub struct Pair {
+    pub certificate: Certificate,
+    pub keys: (&'static str, &'static str),
+}
+
+impl Pair {
+    fn read(secret: &Secret, keys: (&'static str, &'static str)) -> Result<Self, String> {
+        let (certificate, key) = value(secret, keys.0)
+            .zip(value(secret, keys.1))
+            .ok_or_else(|| format!("it lacks {} or {}", keys.0, keys.1))?;
+        let check = || {
+            let certificate = Certificate::from_pem(certificate)?;
+            let matches = certificate.matches_key(&PrivateKey::from_pem(key)?);
+            matches.then_some(Self { certificate, keys }).ok_or(pki::Error::KeyMismatch)
+        };
+        check().map_err(|error| error.to_string())
+    }
+
+    pub fn of_server(secret: &Secret) -> Result<Self, String> {
+        let standard = value(secret, SERVER.0).is_none() && value(secret, STANDARD.0).is_some();
+        Self::read(secret, if standard { STANDARD } else { SERVER })
+    }
+}
+
+/// The authorities that clients trust.
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    pub certificates: Vec<Certificate>,
+    pub key: &'static str,
+}
+
+impl Bundle {
+    pub fn read(secret: &Secret) -> Result<Self, String> {
+        let found =
+            [CLIENT_CA, "ca.crt"].into_iter().find_map(|key| Some((key, value(secret, key)?)));
+        let (key, pem) = found.ok_or_else(|| format!("it lacks {CLIENT_CA} or ca.crt"))?;
+        Ok(Self { certificates: pki::parse_bundle(pem).map_err(|error| error.to_string())?, key })
+    }
+}
+
+/// The generated CA, with its neighbours in a rotation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Authorities {
+    pub signer: Certificate,
+    pub next: Option<Certificate>,
+    pub previous: Option<Certificate>,
+}
+
+impl Authorities {
+    pub fn read(secret: &Secret) -> Result<Self, String> {
+        Ok(Self {
+            signer: Pair::read(secret, STANDARD)?.certificate,
+            next: Pair::read(secret, NEXT).ok().map(|pair| pair.certificate),
+            previous: value(secret, PREVIOUS).and_then(|pem| Certificate::from_pem(pem).ok()),
+        })
+    }
+}
+
+/// A Secret's content: `None` if there is no such Secret, and the cause if it cannot be used.
+pub type Found<T> = Option<Result<T, String>>;
+
+/// The certificates of one resource.
+#[derive(Clone, Debug, Default)]
+pub struct Tls {
+    /// Whether they are the user's own.
+    pub supplied: bool,
+    pub server_secret: String,
+    pub client_secret: String,
+    pub server: Found<Pair>,
+    pub bundle: Found<Bundle>,
+    pub authorities: Found<Authorities>,
+}
+
+impl Tls {
+    pub fn certificate(&self) -> Option<&Certificate> {
+        Some(&self.server.as_ref()?.as_ref().ok()?.certificate)
+    }
+}

@@ -1,0 +1,142 @@
+//! What the tests, the demo and the soak all do to a Vault.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Target, eventually};
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use crate::Vault;
+
+const WRITE_PAUSE: Duration = Duration::from_millis(100);
+
+/// What a writer got done.
+pub struct Writes {
+    /// The keys under `data/` whose writes were acknowledged.
+    pub keys: Vec<String>,
+    /// The longest time between two acknowledgements.
+    pub longest_gap: Duration,
+}
+
+impl Vault {
+    /// Enables the engine `data` and writes the secret that [`Self::assert_data`] looks for.
+    pub async fn seed(&self) -> Result<()> {
+        self.request("POST", "sys/mounts/data", json!({ "type": "kv" })).await?;
+        self.request("PUT", "data/first", json!({ "value": "kept" })).await.map(drop)
+    }
+
+    /// Fails unless the secret of [`Self::seed`] can be read through the Service.
+    pub async fn assert_data(&self) -> Result<()> {
+        let token = self.root_token().await?;
+        let secret = eventually("the Service to answer", async || {
+            self.session(Target::Service(&self.name), &token).await?.get("data/first").await
+        });
+        ensure!(secret.await?["data"]["value"] == "kept", "the secret has changed");
+        Ok(())
+    }
+
+    /// Writes through the Service while `work` runs, and fails if an acknowledged write is lost.
+    pub async fn under_load<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<(T, Writes)> {
+        let session = self.session(Target::Service(&self.name), &self.root_token().await?).await?;
+        let (keys, longest_gap) = (RefCell::new(Vec::new()), Cell::new(Duration::ZERO));
+        let run = jiff::Timestamp::now().as_millisecond();
+        let write = async {
+            let mut last = Instant::now();
+            for number in 0_u64.. {
+                let key = format!("{run}-{number}");
+                if session
+                    .request("PUT", &format!("data/{key}"), json!({ "n": number }))
+                    .await
+                    .is_ok()
+                {
+                    keys.borrow_mut().push(key);
+                    longest_gap.set(longest_gap.get().max(last.elapsed()));
+                    last = Instant::now();
+                }
+                tokio::time::sleep(WRITE_PAUSE).await;
+            }
+            std::future::pending().await
+        };
+        let done = tokio::select! {
+            done = work => done?,
+            never = write => never,
+        };
+        let listed =
+            eventually("the list of secrets", async || session.get("data?list=true").await).await?;
+        let listed = listed["data"]["keys"].as_array().cloned().unwrap_or_default();
+        let keys = keys.into_inner();
+        let lost: Vec<_> = keys.iter().filter(|key| !listed.contains(&json!(key))).collect();
+        ensure!(
+            !keys.is_empty() && lost.is_empty(),
+            "of {} writes, these are lost: {lost:?}",
+            keys.len()
+        );
+        Ok((done, Writes { keys, longest_gap: longest_gap.get() }))
+    }
+
+    /// Each pod's name and UID, and how often its containers have restarted.
+    pub async fn lives(&self) -> Result<Vec<(String, String, i32)>> {
+        let lives = self.pods().await?.into_iter().map(|pod| {
+            let containers =
+                pod.status.iter().flat_map(|it| it.container_statuses.iter().flatten());
+            let restarts = containers.map(|container| container.restart_count).sum();
+            (pod.name_any(), pod.uid().unwrap_or_default(), restarts)
+        });
+        Ok(lives.collect())
+    }
+
+    /// The messages of its Events with this reason, oldest first.
+    pub async fn told(&self, reason: &str) -> Result<Vec<String>> {
+        let events = self.ns.events("VaultService", &self.name).await?.into_iter();
+        let events = events.filter(|event| event.reason.as_deref() == Some(reason));
+        Ok(events.filter_map(|event| event.message).collect())
+    }
+
+    /// Follows a rollout to `version` until it has settled, and returns the pods in the order in which
+    /// they went. It fails if two are ever down together.
+    pub async fn follow_rollout(&self, version: &str) -> Result<Vec<String>> {
+        let (mut order, mut broken) = (Vec::new(), None);
+        let count = self.object().await?.data["spec"]["nodes"].as_u64().unwrap_or(1);
+        eventually(&format!("every pod to run {version}"), async || {
+            let pods = self.pods().await?;
+            let is_new = |pod: &&k8s_openapi::api::core::v1::Pod| {
+                let mut containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+                containers.any(|it| it.image.as_ref().is_some_and(|image| image.ends_with(version)))
+            };
+            for pod in pods.iter().filter(is_new).map(ResourceExt::name_any) {
+                if !order.contains(&pod) {
+                    order.push(pod);
+                }
+            }
+            let running = pods.iter().filter(|pod| {
+                let started =
+                    pod.status.as_ref().is_some_and(|it| it.phase.as_deref() == Some("Running"));
+                started && pod.metadata.deletion_timestamp.is_none()
+            });
+            if (running.count() as u64) < count - 1 {
+                broken = Some(order.clone());
+            }
+            ensure!(order.len() as u64 == count, "so far: {order:?}; {}", self.status().await?);
+            Ok(())
+        })
+        .await?;
+        ensure!(broken.is_none(), "two pods were down together after {broken:?}");
+        self.settled().await?;
+        Ok(order)
+    }
+
+    /// Waits until a field of the status has this value. `pointer` is as in `/vaultStatus/active`.
+    pub async fn status_becomes(&self, pointer: &str, wanted: Value) -> Result<()> {
+        eventually(&format!("{pointer} to be {wanted}"), async || {
+            let status = self.status().await?;
+            ensure!(status.pointer(pointer) == Some(&wanted), "{status}");
+            Ok(())
+        })
+        .await
+    }
+}

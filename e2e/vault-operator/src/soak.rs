@@ -1,0 +1,117 @@
+//! The scenarios that take too long for every test run.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use e2e_harness::{DEADLINE, Namespace, Target, eventually};
+use e2e_vault_operator::{VERSION, Vault, install};
+use serde_json::json;
+
+pub async fn certificates(ns: &Namespace) -> Result<()> {
+    let operator = install(ns).await?;
+    let tls =
+        json!({ "generated": { "duration": "90s", "renewBefore": "45s", "caDuration": "4m" } });
+    let vault =
+        Vault::start_with(ns, "short", json!({ "version": VERSION, "unseal": {}, "TLS": tls }))
+            .await?;
+    let (lives, first_ca) = (vault.lives().await?, vault.ca_pem().await?);
+    let mut served = BTreeSet::new();
+    let until_the_first_ca_is_gone = async {
+        while vault.ca_pem().await?.contains(first_ca.trim()) {
+            // The client's bundle is always a little out of date, as a mounted one is.
+            let session = vault.session(Target::Service("short"), "").await?;
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            served.insert(session.certificate().await?);
+        }
+        anyhow::Ok(())
+    };
+    tokio::time::timeout(DEADLINE, until_the_first_ca_is_gone).await??;
+    ensure!(served.len() >= 4, "only {} certificates were served", served.len());
+
+    operator.stop().await?;
+    let session = vault.session(Target::Service("short"), "").await?;
+    eventually("the certificate to end", async || {
+        let answer = session.certificate().await.map(drop);
+        ensure!(format!("{answer:?}").contains("Expired"), "{answer:?}");
+        Ok(())
+    })
+    .await?;
+    operator.start().await?;
+    eventually("a valid certificate", async || {
+        vault.session(Target::Service("short"), "").await?.certificate().await
+    })
+    .await?;
+    vault.settled().await?;
+    ensure!(vault.lives().await? == lives, "a pod was restarted");
+    Ok(())
+}
+
+pub async fn scaling(ns: &Namespace) -> Result<()> {
+    install(ns).await?;
+    let vault = Vault::start(ns, "v", 3).await?;
+    vault.seed().await?;
+    let first = vault.lives().await?.remove(0);
+    let steps = async {
+        for nodes in [5, 1, 3] {
+            // The pod that leads is among the first to go.
+            while nodes == 1 && vault.active().await? == "v-0" {
+                vault.request("PUT", "sys/step-down", json!({})).await?;
+                eventually("another leader", async || {
+                    ensure!(vault.active().await? != "v-0");
+                    Ok(())
+                })
+                .await?;
+            }
+            vault.patch(json!({ "nodes": nodes })).await?;
+            let status = vault.settled().await?;
+            let pods: Vec<_> = (0..nodes).map(|ordinal| format!("v-{ordinal}")).collect();
+            ensure!(status["raft"]["voters"] == json!(pods), "{status}");
+            ns.wait_pods("app=vault", nodes).await?;
+        }
+        Ok(())
+    };
+    vault.under_load(steps).await?;
+    ensure!(vault.lives().await?[0] == first, "the pod that stayed was restarted");
+    Ok(())
+}
+
+pub async fn outages(ns: &Namespace) -> Result<()> {
+    let operator = install(ns).await?;
+    let vault = Vault::start(ns, "v", 3).await?;
+    vault.seed().await?;
+    let cluster = vault.status().await?["clusterID"].take();
+    let kill = async |pod: &str| ns.kubectl(&["delete", "pod", pod, "--grace-period=1"]).await;
+    let blows = async {
+        operator.stop().await?;
+        kill(&vault.active().await?).await?;
+        vault.assert_data().await?;
+        operator.start().await?;
+        ns.wait_pods("app=vault", 3).await?;
+
+        vault.patch(json!({ "paused": true })).await?;
+        vault.status_becomes("/state", json!("Paused")).await?;
+        kill("v-1").await?;
+        kill("v-2").await?;
+        vault
+            .status_becomes(
+                "/vaultStatus",
+                json!({ "active": "", "standby": ["v-0"], "sealed": ["v-1", "v-2"] }),
+            )
+            .await?;
+        vault.reports("Ready", "NoActivePod").await?;
+        vault.patch(json!({ "paused": null })).await?;
+        vault.settled().await?;
+
+        ns.kubectl(&["delete", "pods", "--selector=app=vault", "--grace-period=1"]).await?;
+        ns.wait_pods("app=vault", 3).await?;
+
+        ns.kubectl(&["delete", "pvc", "vault-data-v-0", "--wait=false"]).await?;
+        kill("v-0").await?;
+        ns.wait_pods("app=vault", 3).await?;
+        vault.settled().await
+    };
+    let (status, _) = vault.under_load(blows).await?;
+    ensure!(status["clusterID"] == cluster, "{status}");
+    Ok(())
+}

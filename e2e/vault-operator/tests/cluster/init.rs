@@ -1,0 +1,153 @@
+//! Init under faults. An admission policy holds it before the step that a test names.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, Target, eventually, wait_gone};
+use e2e_vault_operator::{VERSION, Vault, install, manifest};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+const STATE: &str = "vault-operator.deckhand/init-state";
+const ATTEMPT: &str = "vault-operator.deckhand/init-attempt";
+
+#[tokio::test]
+async fn init_survives_a_kill_at_each_step_and_is_never_repeated() -> Result<()> {
+    e2e_harness::test("vault-init", async |ns| {
+        let operator = install(ns).await?;
+        let resource = manifest("v", json!({ "version": VERSION, "unseal": {} }));
+        let vault = Vault::named(ns, "v");
+        hold_before(ns, "calling").await?;
+        ns.apply(&resource).await?;
+        reaches(ns, "pending", 1).await?;
+        operator.kill().await?;
+
+        // Vault has handed out keys, and they die with the operator.
+        hold_before(ns, "stored").await?;
+        ns.wait_event("VaultService", "v", "KeysNotStored").await?;
+        reaches(ns, "calling", 1).await?;
+        operator.kill().await?;
+
+        // This time the write fails for a while, and the keys wait in memory.
+        reaches(ns, "calling", 2).await?;
+        eventually("the second reply", async || {
+            ensure!(vault.told("KeysNotStored").await?.len() == 2);
+            Ok(())
+        })
+        .await?;
+        let killer = operator.prepare_kill().await?;
+        hold_before(ns, "nothing").await?;
+        reaches(ns, "stored", 2).await?;
+        operator.kill_prepared(&killer).await?;
+
+        let cluster = vault.settled().await?["clusterID"].take();
+        let folders = ns.exec_in("v-0", "vault", &["ls", "/vault/data"]).await?;
+        ensure!(folders.matches("set-aside-2-").count() == 1, "{folders}");
+        vault.seed().await?;
+        operator.assert_quiet(1).await?;
+
+        // The keys are missing, and so is every other record but the stamp on the volume.
+        let keys = ns.api::<Secret>().get("v-unseal-keys").await?;
+        ensure!(keys.owner_references().is_empty());
+        ns.kubectl(&["delete", "vault/v", "secret/v-unseal-keys"]).await?;
+        wait_gone(&ns.api::<StatefulSet>(), "v").await?;
+        ns.apply(&resource).await?;
+        vault.reports("Stalled", "KeysMissing").await?;
+        restore_keys(ns, json!(keys.data)).await?;
+        ensure!(vault.settled().await?["clusterID"] == cluster);
+        vault.assert_data().await?;
+
+        ns.kubectl(&["delete", "pvc/vault-data-v-0", "pod/v-0"]).await?;
+        vault.reports("Stalled", "DataMissing").await?;
+        ensure!(ns.api::<Secret>().get("v-unseal-keys").await?.data == keys.data);
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_vault_that_someone_else_initialised_is_never_set_aside() -> Result<()> {
+    e2e_harness::test("vault-overtaken", async |ns| {
+        let operator = install(ns).await?;
+        hold_before(ns, "calling").await?;
+        ns.apply(manifest("v", json!({ "version": VERSION, "unseal": {} }))).await?;
+        let vault = Vault::named(ns, "v");
+        reaches(ns, "pending", 1).await?;
+        operator.stop().await?;
+        let split = json!({ "secret_shares": 1, "secret_threshold": 1 });
+        let reply =
+            vault.session(Target::Pod("v-0"), "").await?.request("PUT", "sys/init", split).await?;
+        hold_before(ns, "nothing").await?;
+        operator.start().await?;
+        vault.reports("Stalled", "InitOutcomeUnknown").await?;
+        reaches(ns, "unknown", 1).await?;
+
+        let put = async |key: &Value| {
+            let data = json!({ "stringData": { "vault-unseal-0": key } }).to_string();
+            ns.kubectl(&["patch", "secret", "v-unseal-keys", "-p", &data]).await
+        };
+        put(&json!("00".repeat(32))).await?;
+        vault.reports("Stalled", "KeysRejected").await?;
+        put(&reply["keys"][0]).await?;
+        let root = json!({ "stringData": { "vault-root": reply["root_token"] } }).to_string();
+        ns.kubectl(&["patch", "secret", "v-unseal-keys", "-p", &root]).await?;
+        vault.settled().await.map(drop)
+    })
+    .await
+}
+
+/// Refuses any write that would put the key Secret into `state`, and waits until that is in force.
+async fn hold_before(ns: &Namespace, state: &str) -> Result<()> {
+    let name = ns.name();
+    let held = format!("object.metadata.?annotations[?'{STATE}'].orValue('') != '{state}'");
+    let group = "admissionregistration.k8s.io/v1";
+    ns.remove_afterwards(&format!("validatingadmissionpolicy/{name}"));
+    ns.remove_afterwards(&format!("validatingadmissionpolicybinding/{name}"));
+    let policy = json!({
+        "apiVersion": group, "kind": "ValidatingAdmissionPolicy", "metadata": { "name": name },
+        "spec": {
+            "matchConstraints": {
+                "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": name } },
+                "resourceRules": [{
+                    "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"],
+                    "operations": ["CREATE", "UPDATE"],
+                }],
+            },
+            "validations": [{ "expression": held, "message": "held by the test", "reason": "Forbidden" }],
+        },
+    });
+    let binding = json!({
+        "apiVersion": group, "kind": "ValidatingAdmissionPolicyBinding", "metadata": { "name": name },
+        "spec": { "policyName": name, "validationActions": ["Deny"] },
+    });
+    ns.apply(format!("{policy}\n{binding}")).await?;
+    let probe = json!({ "metadata": { "name": "probe", "annotations": { STATE: state } } });
+    let probe: Secret = serde_json::from_value(probe)?;
+    let dry_run = kube::api::PostParams { dry_run: true, ..Default::default() };
+    eventually("the policy to be in force", async || {
+        let answer = ns.api::<Secret>().create(&dry_run, &probe).await.map(drop);
+        ensure!(format!("{answer:?}").contains("held by the test"), "{answer:?}");
+        Ok(())
+    })
+    .await
+}
+
+async fn reaches(ns: &Namespace, state: &str, attempt: u32) -> Result<()> {
+    eventually(&format!("attempt {attempt} to be {state}"), async || {
+        let secret = ns.api::<Secret>().get("v-unseal-keys").await?;
+        let notes = secret.annotations();
+        ensure!(
+            notes[STATE] == state && notes[ATTEMPT].starts_with(&format!("{attempt}-")),
+            "{notes:?}"
+        );
+        Ok(())
+    })
+    .await
+}
+
+/// As from an export that kept nothing but the data.
+async fn restore_keys(ns: &Namespace, data: Value) -> Result<()> {
+    let metadata = json!({ "name": "v-unseal-keys" });
+    ns.apply(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data }))
+        .await
+}

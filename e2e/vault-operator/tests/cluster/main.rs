@@ -1,0 +1,8 @@
+//! vault-operator on a real cluster, with real Vault.
+
+mod init;
+mod lifecycle;
+mod manifests;
+mod manual;
+mod seal;
+mod tls;

@@ -1,0 +1,67 @@
+//! A Vault that unseals itself with another one's transit key, and has no root token.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Target, eventually, example};
+use e2e_vault_operator::{Vault, install};
+use k8s_openapi::api::core::v1::Secret;
+use serde_json::json;
+
+#[tokio::test]
+async fn a_transit_seal_keeps_its_recovery_keys_and_needs_no_operator() -> Result<()> {
+    e2e_harness::test("vault-transit", async |ns| {
+        let operator = install(ns).await?;
+        let kms = Vault::start(ns, "kms", 1).await?;
+        kms.request("POST", "sys/mounts/transit", json!({ "type": "transit" })).await?;
+        kms.request("POST", "transit/keys/unseal", json!({})).await?;
+        let token = json!({ "token": kms.root_token().await? });
+        let metadata = json!({ "name": "kms-token" });
+        ns.apply(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": token })).await?;
+
+        ns.apply_file(example("vault-operator/transit.yaml")).await?;
+        let vault = Vault::attach(ns, "sealed").await?;
+        let data = ns.api::<Secret>().get(&vault.keys_secret()).await?.data.unwrap_or_default();
+        let recovery = (0..5).map(|number| format!("vault-recovery-{number}"));
+        let wanted: Vec<_> = ["role-id", "secret-id"].map(String::from).into_iter().chain(recovery).collect();
+        ensure!(data.keys().eq(&wanted), "{:?}", data.keys());
+        let session = vault.session(Target::Service("sealed"), &login(&vault).await?).await?;
+        let tokens = session.get("auth/token/accessors?list=true").await;
+        ensure!(format!("{tokens:?}").contains("404"), "a token is left: {tokens:?}");
+        session.request("PUT", "sys/rekey-recovery-key/init", json!({ "secret_shares": 1, "secret_threshold": 1 })).await?;
+        let nonce = session.get("sys/rekey-recovery-key/init").await?["nonce"].take();
+        let mut reply = json!({});
+        for key in &wanted[2..5] {
+            let share = json!({ "key": vault.secret_text(&vault.keys_secret(), key).await?, "nonce": nonce });
+            reply = session.request("PUT", "sys/rekey-recovery-key/update", share).await?;
+        }
+        ensure!(reply["complete"] == true, "Vault does not take the recovery keys");
+
+        vault.patch(json!({ "unseal": { "seal": null } })).await?;
+        vault.reports("Stalled", "SealChangeRefused").await?;
+
+        // A new name reaches the running pod.
+        let (lives, session) = (kms.lives().await?, kms.session(Target::Pod("kms-0"), "").await?);
+        kms.patch(json!({ "TLS": { "generated": { "extraSANs": ["kms.example.com"] } } })).await?;
+        eventually("the new certificate", async || {
+            ensure!(String::from_utf8_lossy(&session.certificate().await?).contains("kms.example.com"));
+            Ok(())
+        })
+        .await?;
+        ensure!(kms.lives().await? == lives, "the pod was restarted");
+
+        operator.stop().await?;
+        ns.kubectl(&["delete", "pod", "sealed-0"]).await?;
+        ns.wait_pods("vault_cluster=sealed", 1).await.map(drop)
+    })
+    .await
+}
+
+async fn login(vault: &Vault) -> Result<String> {
+    let secret = vault.keys_secret();
+    let credentials = json!({
+        "role_id": vault.secret_text(&secret, "role-id").await?,
+        "secret_id": vault.secret_text(&secret, "secret-id").await?,
+    });
+    let session = vault.session(Target::Pod("sealed-0"), "").await?;
+    let reply = session.request("PUT", "auth/vault-operator/login", credentials).await?;
+    Ok(reply["auth"]["client_token"].as_str().unwrap_or_default().to_owned())
+}

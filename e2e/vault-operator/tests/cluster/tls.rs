@@ -1,0 +1,82 @@
+//! A certificate of the user's own, and a cluster that is scaled down and whose volumes grow.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, TOOLBOX, Target, eventually, example, restricted_pod, wait_gone};
+use e2e_vault_operator::{Vault, install};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use serde_json::json;
+
+#[tokio::test]
+async fn a_supplied_certificate_forms_a_cluster_that_shrinks_and_reloads() -> Result<()> {
+    e2e_harness::test("vault-own-tls", async |ns| {
+        install(ns).await?;
+        ns.run_pod("openssl", restricted_pod(TOOLBOX, &["sleep", "3600"])).await?;
+        supply_certificate(ns).await?;
+        let supplied = ns.api::<Secret>().get("secured-tls").await?;
+        ns.apply_file(example("vault-operator/own-certificate.yaml")).await?;
+        let vault = Vault::attach(ns, "secured").await?;
+        ensure!(ns.api::<Secret>().get("secured-tls").await? == supplied, "it was written to");
+        ensure!(ns.api::<Secret>().get_opt("secured-vault-ca").await?.is_none());
+        let first = vault.lives().await?.remove(0);
+
+        // The leader is among those that go.
+        let (ca, token) =
+            (vault.secret_text("secured-tls", "ca.crt").await?, vault.root_token().await?);
+        let session = vault.session_trusting(Target::Pod("secured-0"), &token, &ca).await?;
+        eventually("another pod to lead", async || {
+            if session.get("sys/leader").await?["is_self"] == true {
+                session.request("PUT", "sys/step-down", json!({})).await?;
+            }
+            ensure!(vault.active().await? != "secured-0");
+            Ok(())
+        })
+        .await?;
+        ns.kubectl(&["scale", "vault/secured", "--replicas=1"]).await?;
+        ensure!(vault.settled().await?["raft"]["voters"] == json!(["secured-0"]));
+        let claims = ns.api::<PersistentVolumeClaim>();
+        wait_gone(&claims, "vault-data-secured-1").await?;
+        wait_gone(&claims, "vault-data-secured-2").await?;
+        wait_gone(&ns.api::<PodDisruptionBudget>(), "secured").await?;
+
+        vault.patch(json!({ "storage": { "raft": { "size": "11Gi" } } })).await?;
+        vault.settled().await?;
+        let capacity = json!(claims.get("vault-data-secured-0").await?.status)["capacity"].take();
+        ensure!(capacity["storage"] == "11Gi", "{capacity}");
+        vault.patch(json!({ "storage": { "raft": { "size": "1Gi" } } })).await?;
+        ensure!(vault.reports("Stalled", "InvalidSpec").await?.contains("cannot shrink"));
+        vault.patch(json!({ "storage": null })).await?;
+
+        let served = session.certificate().await?;
+        supply_certificate(ns).await?;
+        eventually("the new certificate", async || {
+            ensure!(session.certificate().await? != served, "the old one is served");
+            Ok(())
+        })
+        .await?;
+        vault.settled().await?;
+        ensure!(vault.lives().await? == [first], "the pod that stayed was restarted");
+        Ok(())
+    })
+    .await
+}
+
+/// Issues a certificate with only the three names that the original operator asks for.
+async fn supply_certificate(ns: &Namespace) -> Result<()> {
+    let namespace = ns.name();
+    let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -config /dev/null";
+    let script = format!(
+        "cd /tmp && {{ [ -f ca.crt ] || {new} -subj /CN=ca -keyout ca.key -out ca.crt \
+         -addext basicConstraints=critical,CA:TRUE; }} && \
+         {new} -subj /CN=vault -CA ca.crt -CAkey ca.key -keyout tls.key -out tls.crt \
+         -addext 'subjectAltName=DNS:localhost,DNS:*.{namespace}.pod,DNS:secured.{namespace}.svc'"
+    );
+    ns.exec("openssl", &["sh", "-c", &script]).await?;
+    let mut secret =
+        json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "secured-tls" } });
+    for file in ["ca.crt", "tls.crt", "tls.key"] {
+        secret["stringData"][file] =
+            ns.exec("openssl", &["cat", &format!("/tmp/{file}")]).await?.into();
+    }
+    ns.apply(secret).await
+}
