@@ -1,5 +1,193 @@
+//! An example cluster for tests, which change one thing in it and look at the plan.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use operator_core::pki::{Authority, Certificate, KeyType, Leaf, PrivateKey, Validity};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-pub fn resource(spec: Value) -> crate::api::VaultService {
-    serde_json::from_value(json!({"metadata": {"name": "v", "namespace": "ns"}, "spec": spec}))
-        .unwrap()
+
+use super::{Plan, plan};
+use crate::api::VaultService;
+use crate::keys::{Keys, Progress};
+use crate::names::{CLUSTER_ID, IMAGE, LED_BY, MEMBER, Names, ROLE, SEAL};
+use crate::observe::{Access, Claim, Node, Observed, State};
+use crate::spec::Certificates;
+use crate::tls::{Authorities, Bundle, CLIENT_CA, Pair, SERVER, Tls};
+use crate::vault::Peer;
+
+pub fn from<T: DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+pub fn resource(spec: Value) -> VaultService {
+    from(json!({ "metadata": { "name": "v", "namespace": "ns" }, "spec": spec }))
+}
+
+pub fn start() -> Timestamp {
+    Timestamp::from_second(1_800_000_000).unwrap()
+}
+
+pub fn authority(now: Timestamp, lifetime: Duration) -> Authority {
+    let key = PrivateKey::generate(KeyType::EcdsaP256).unwrap();
+    Authority::create(&format!("ca-{now}"), key, Validity::starting(now, lifetime)).unwrap()
+}
+
+pub fn issue(ca: &Authority, wanted: &Certificates, now: Timestamp) -> Pair {
+    let (dns_names, ip_addresses) = (wanted.dns_names.clone(), wanted.ip_addresses.clone());
+    let leaf = Leaf { common_name: "v".into(), dns_names, ip_addresses, ..Leaf::default() };
+    let key = PrivateKey::generate(KeyType::EcdsaP256).unwrap();
+    let certificate = ca.issue(&leaf, &key, Validity::starting(now, wanted.lifetime)).unwrap();
+    Pair { certificate, keys: SERVER }
+}
+
+pub fn bundle(certificates: Vec<Certificate>) -> Bundle {
+    Bundle { certificates, key: CLIENT_CA }
+}
+
+#[derive(Clone)]
+pub struct World {
+    pub vault: VaultService,
+    pub seen: Observed,
+}
+
+impl World {
+    /// A new resource of three nodes, with its certificates and nothing else.
+    pub fn new() -> Self {
+        let vault = resource(json!({ "nodes": 3, "version": "1.21.4", "unseal": {} }));
+        let wanted = Certificates::of(&vault, "cluster.local").unwrap();
+        let ca = authority(start(), wanted.ca_lifetime);
+        let signer = ca.certificate().clone();
+        let tls = Tls {
+            server: Some(Ok(issue(&ca, &wanted, start()))),
+            bundle: Some(Ok(bundle(vec![signer.clone()]))),
+            authorities: Some(Ok(Authorities { signer, next: None, previous: None })),
+            ..Tls::default()
+        };
+        let domain = "cluster.local".into();
+        let seen =
+            Observed { tls, domain, user_config: Some(String::new()), ..Observed::default() };
+        Self { vault, seen }
+    }
+
+    /// Its first pod, which answers and is not initialised.
+    pub fn blank() -> Self {
+        let mut world = Self::new();
+        world.sync();
+        world.spawn(0, State::Blank);
+        world
+    }
+
+    /// Three voters at rest, of which `leader` leads.
+    pub fn running(leader: u32) -> Self {
+        let mut world = Self::new();
+        world.keys(Progress::Stored, 1).shares = vec!["share".into()];
+        world.sync();
+        for ordinal in 0..3 {
+            let (state, role) = if ordinal == leader {
+                (State::Active, "active")
+            } else {
+                (State::Standby, "standby")
+            };
+            world.spawn(ordinal, state);
+            Arc::make_mut(&mut world.node(ordinal).pod)
+                .labels_mut()
+                .insert(ROLE.into(), role.into());
+            let stamps = [
+                (MEMBER, format!("v-{ordinal}")),
+                (CLUSTER_ID, "id".into()),
+                (IMAGE, "hashicorp/vault:1.21.4".into()),
+                (SEAL, "shamir".into()),
+                (LED_BY, "1.21".into()),
+            ];
+            stamps.into_iter().for_each(|(name, value)| world.stamp(ordinal, name, &value));
+        }
+        world.seen.access = Access::Granted("token".into());
+        world.seen.peers =
+            Some((0..3).map(|n| Peer { name: format!("v-{n}"), voter: true }).collect());
+        world
+    }
+
+    pub fn plan(&self) -> Plan {
+        plan(&self.vault, &self.seen, start())
+    }
+
+    /// The plan's change or, if it has none, its reason.
+    pub fn next(&self) -> String {
+        let plan = self.plan();
+        match (plan.change, plan.outcome) {
+            (Some(change), _) => change.to_string(),
+            (None, Ok(outcome)) => outcome.reason().into(),
+            (None, Err(failure)) => failure.reason().into(),
+        }
+    }
+
+    pub fn replicas(&self) -> u32 {
+        self.plan().children.unwrap().replicas
+    }
+
+    /// Applies the StatefulSet that the plan wants.
+    pub fn sync(&mut self) {
+        self.seen.workload = Some(Arc::new(self.plan().children.unwrap().workload().unwrap()));
+    }
+
+    pub fn upgrade(&mut self, version: &str) {
+        self.vault.spec.version = Some(version.into());
+        self.sync();
+    }
+
+    /// Makes a pod from the template, in place of any other, and its volume if there is none.
+    pub fn spawn(&mut self, ordinal: u32, state: State) {
+        let mut pod = json!(self.seen.workload.as_ref().unwrap().spec.as_ref().unwrap().template);
+        pod["metadata"]["name"] = format!("v-{ordinal}").into();
+        self.seen.nodes.retain(|node| node.ordinal != ordinal);
+        self.seen.nodes.push(Node::new(ordinal, Arc::new(from(pod))));
+        self.seen.nodes.sort_by_key(|node| node.ordinal);
+        self.set(ordinal, state);
+        if self.seen.claim(ordinal).is_none() {
+            let claim = json!({ "metadata": { "name": format!("vault-data-v-{ordinal}"), "uid": "volume" } });
+            self.seen.claims.extend(Claim::of(&Names::of(&self.vault), Arc::new(from(claim))));
+        }
+    }
+
+    pub fn node(&mut self, ordinal: u32) -> &mut Node {
+        self.seen.nodes.iter_mut().find(|node| node.ordinal == ordinal).unwrap()
+    }
+
+    pub fn set(&mut self, ordinal: u32, state: State) {
+        let node = self.node(ordinal);
+        node.state = state;
+        node.caught_up = node.is_unsealed();
+        node.cluster_id = node.is_unsealed().then(|| "id".into());
+        let ready = if node.is_unsealed() { "True" } else { "False" };
+        Arc::make_mut(&mut node.pod).status =
+            from(json!({ "conditions": [{ "type": "Ready", "status": ready }] }));
+    }
+
+    pub fn crash(&mut self, ordinal: u32) {
+        self.set(ordinal, silent());
+        Arc::make_mut(&mut self.node(ordinal).pod).status = from(json!({ "containerStatuses": [{
+            "name": "vault", "image": "i", "imageID": "", "ready": false, "restartCount": 3,
+        }] }));
+    }
+
+    pub fn stamp(&mut self, ordinal: u32, name: &str, value: &str) {
+        let claim = self.seen.claims.iter_mut().find(|claim| claim.ordinal == ordinal).unwrap();
+        Arc::make_mut(&mut claim.object).annotations_mut().insert(name.into(), value.into());
+    }
+
+    pub fn keys(&mut self, progress: Progress, attempt: u32) -> &mut Keys {
+        let (attempt, volume) = (format!("{attempt}-ab"), "volume".into());
+        self.seen.keys.insert(Keys { progress: Some(progress), attempt, volume, ..Keys::default() })
+    }
+
+    pub fn drop_peer(&mut self, name: &str) {
+        self.seen.peers.as_mut().unwrap().retain(|peer| peer.name != name);
+    }
+}
+
+pub fn silent() -> State {
+    State::Silent("no answer".into())
 }

@@ -1,1 +1,60 @@
+use serde_json::json;
 
+use super::*;
+use crate::plan::world::{World, from};
+
+fn blueprint(pod: Value) -> Blueprint {
+    let mut world = World::new();
+    world.vault.spec.pod = from(pod);
+    world.plan().children.unwrap()
+}
+
+#[test]
+fn the_revision_is_pinned_because_a_new_one_would_restart_every_vault() {
+    let pod = json!({ "labels": { "team": "a" }, "resources": { "limits": { "memory": "1Gi" } } });
+    assert_eq!(blueprint(pod).revision(), "8821ea212096a8d2");
+}
+
+#[test]
+fn every_setting_of_the_pod_arrives_and_changes_the_revision() {
+    let term = json!({ "topologyKey": "rack" });
+    let affinity =
+        json!({ "podAntiAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": [term] } });
+    for (field, value, place) in [
+        ("resources", json!({ "limits": { "cpu": "1" } }), "/spec/containers/0"),
+        ("env", json!([{ "name": "HOME", "value": "/x" }]), "/spec/containers/0"),
+        ("envFrom", json!([{ "secretRef": { "name": "a" } }]), "/spec/containers/0"),
+        ("volumeMounts", json!([{ "name": "a", "mountPath": "/a" }]), "/spec/containers/0"),
+        ("volumes", json!([{ "name": "a", "configMap": { "name": "a" } }]), "/spec"),
+        ("labels", json!({ "a": "b" }), "/metadata"),
+        ("annotations", json!({ "a": "b" }), "/metadata"),
+        ("nodeSelector", json!({ "a": "b" }), "/spec"),
+        ("tolerations", json!([{ "key": "a" }]), "/spec"),
+        ("affinity", affinity, "/spec"),
+        ("priorityClassName", json!("a"), "/spec"),
+        ("serviceAccountName", json!("a"), "/spec"),
+        ("imagePullSecrets", json!([{ "name": "a" }]), "/spec"),
+    ] {
+        let changed = blueprint(json!({ field: value }));
+        let template = json!(changed.workload().unwrap().spec.unwrap().template);
+        let built = &template.pointer(place).unwrap()[field];
+        let arrived = match &value {
+            Value::Array(items) => built.as_array().unwrap().contains(&items[0]),
+            Value::Object(fields) => fields.iter().all(|(name, value)| built[name] == *value),
+            _ => *built == value,
+        };
+        assert!(arrived, "{field}: {built}");
+        assert_ne!(changed.revision(), blueprint(json!({})).revision(), "{field}");
+    }
+}
+
+#[test]
+fn only_the_image_that_needs_a_capability_gets_one() {
+    let added = |version: &str| {
+        let mut blueprint = blueprint(json!({}));
+        blueprint.spec.image = format!("hashicorp/vault:{version}");
+        blueprint.template()["spec"]["containers"][0]["securityContext"]["capabilities"]["add"]
+            .take()
+    };
+    assert_eq!([added("2.0.1"), added("2.0.10")], [json!(["IPC_LOCK"]), Value::Null]);
+}

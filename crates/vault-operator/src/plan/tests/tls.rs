@@ -1,0 +1,102 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use operator_core::pki::Authority;
+use serde_json::json;
+
+use crate::plan::world::{World, authority, bundle, from, issue, start};
+use crate::plan::{CaStep, Step, tls};
+use crate::tls::{Authorities, Tls};
+
+const DAY: Duration = Duration::from_hours(24);
+
+/// Carries out the steps for `now` until there are none, and counts the certificates issued.
+fn settle(world: &mut World, cas: &mut Vec<Authority>, now: Timestamp) -> usize {
+    let mut issued = 0;
+    for _ in 0..10 {
+        let Some(step) = tls::steps(&world.vault, &world.seen, now).unwrap().pop() else {
+            return issued;
+        };
+        let tls = &mut world.seen.tls;
+        let mut new = |lifetime| {
+            cas.push(authority(now, lifetime));
+            cas.last().unwrap().certificate().clone()
+        };
+        let old = tls.authorities.clone().map(Result::unwrap);
+        let authorities = match (step, old) {
+            (Step::Ca(CaStep::Create(life)), None) => {
+                Authorities { signer: new(life), next: None, previous: None }
+            }
+            (Step::Ca(CaStep::AddNext(life)), Some(old)) => {
+                Authorities { next: Some(new(life)), ..old }
+            }
+            (Step::Ca(CaStep::Promote), Some(old)) => {
+                Authorities { signer: old.next.unwrap(), next: None, previous: Some(old.signer) }
+            }
+            (Step::Ca(CaStep::DropPrevious), Some(old)) => Authorities { previous: None, ..old },
+            (Step::Publish(certificates), Some(old)) => {
+                tls.bundle = Some(Ok(bundle(certificates)));
+                old
+            }
+            (Step::Issue(wanted), Some(old)) => {
+                let ca = cas.iter().find(|ca| *ca.certificate() == old.signer).unwrap();
+                tls.server = Some(Ok(issue(ca, &wanted, now)));
+                issued += 1;
+                old
+            }
+            (step, _) => panic!("{step}"),
+        };
+        tls.authorities = Some(Ok(authorities));
+    }
+    panic!("the steps do not end");
+}
+
+fn fresh() -> (World, Vec<Authority>) {
+    let (mut world, mut cas) = (World::new(), Vec::new());
+    world.vault.spec.tls = from(json!({ "generated": { "caDuration": "365d" } }));
+    world.seen.tls = Tls::default();
+    settle(&mut world, &mut cas, start());
+    (world, cas)
+}
+
+#[test]
+fn for_years_last_weeks_bundle_verifies_todays_certificate() {
+    let (mut world, mut cas) = fresh();
+    let (mut bundles, mut issued) = (Vec::new(), 0);
+    for day in 0..1500 {
+        let now = start() + DAY * day;
+        issued += settle(&mut world, &mut cas, now);
+        bundles.push(world.seen.tls.bundle.clone().unwrap().unwrap().certificates);
+        let leaf = world.seen.tls.certificate().unwrap();
+        let trusted = &bundles[bundles.len().saturating_sub(8)];
+        assert!(leaf.is_valid_at(now + DAY * 7), "day {day}");
+        assert!(trusted.iter().any(|ca| leaf.is_signed_by(ca) && ca.is_valid_at(now)), "day {day}");
+    }
+    assert!(cas.len() >= 5 && (25..40).contains(&issued), "{} CAs, {issued} leaves", cas.len());
+    assert!(bundles.iter().all(|bundle| bundle.len() <= 2));
+}
+
+#[test]
+fn certificates_recover_from_any_time_without_the_operator() {
+    for (before, after) in [(0, 100), (0, 400), (250, 400), (250, 5000)] {
+        let (mut world, mut cas) = fresh();
+        settle(&mut world, &mut cas, start() + DAY * before);
+        let now = start() + DAY * after;
+        settle(&mut world, &mut cas, now);
+        assert!(world.seen.tls.certificate().unwrap().is_valid_at(now + DAY), "{before}, {after}");
+    }
+}
+
+#[test]
+fn a_supplied_certificate_is_checked_and_never_written() {
+    let mut world = World::new();
+    world.seen.tls.supplied = true;
+    let late = start() + DAY * 100;
+    assert_eq!(tls::steps(&world.vault, &world.seen, late), Ok(vec![]));
+    assert!(
+        tls::mount(&world.vault, &world.seen, late).unwrap_err().message().contains("ended at")
+    );
+    world.vault.metadata.namespace = Some("other".into());
+    let refusal = tls::mount(&world.vault, &world.seen, start()).unwrap_err();
+    assert!(refusal.message().contains("does not cover v.other.svc"), "{refusal}");
+}
