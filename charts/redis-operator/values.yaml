@@ -6,6 +6,13 @@ settings: {}
 # One replica leads. The second takes over when the leader's node fails along with a database's.
 replicas: 2
 
+# Short, because a failover waits this long when the leader's node fails. A deposed leader can do no harm.
+leaderElection:
+  enabled: true
+  leaseDuration: 5s
+  renewDeadline: 4s
+  retryPeriod: 1s
+
 # Namespaces to watch. Empty means all. When set, namespaced permissions are Roles in these only.
 namespaces: []
 
@@ -30,12 +37,6 @@ crds:
   # Keep the definitions on uninstall. Deleting a definition deletes all of its resources.
   keep: true
   annotations: {}
-
-leaderElection:
-  enabled: true
-  leaseDuration: 15s
-  renewDeadline: 10s
-  retryPeriod: 2s
 
 clusterDomain: cluster.local
 

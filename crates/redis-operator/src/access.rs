@@ -1,0 +1,203 @@
+//! Who may log in: the operator's own users, the applications', and the Secret that stores them.
+
+use std::collections::BTreeMap;
+
+use aws_lc_rs::{digest, hmac};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use secrecy::{ExposeSecret, SecretSlice, SecretString};
+use serde::{Deserialize, Serialize};
+
+use crate::config::quote;
+
+pub const DEFAULT_USER: &str = "default";
+pub const OPERATOR_USER: &str = "operator";
+pub const EXPORTER_USER: &str = "exporter";
+pub const INTERNAL_USERS: [&str; 4] = [OPERATOR_USER, "replication", "probe", EXPORTER_USER];
+
+/// Keys of the Secret.
+const SEED: &str = "seed";
+const USERS: &str = "users.json";
+pub const PASSWORD: &str = "password";
+pub const EXPORTER_PASSWORD: &str = "exporter-password";
+
+const OPERATOR_RULES: &str = "+acl +client +config +failover +info +multi +exec +ping +replicaof";
+const SHARED_USERS: [(&str, &str); 3] = [
+    ("replication", "+psync +replconf +ping"),
+    ("probe", "+info +ping +client|pause"),
+    (EXPORTER_USER, "+info +ping +select +client|setname +config|get +slowlog +latency"),
+];
+/// A user keeps at most this many replaced passwords, the newest.
+const RETIRING_LIMIT: usize = 8;
+
+/// The contents of a group's Secret.
+#[derive(Clone)]
+pub struct Access {
+    /// Every internal password derives from it.
+    pub seed: SecretString,
+    /// The applications' users, `default` among them.
+    pub accounts: BTreeMap<String, Account>,
+    /// The default user's, for `redis-cli` in the pods.
+    pub password: Option<SecretSlice<u8>>,
+}
+
+/// It has no `Debug`, because a password can be guessed against its hash.
+#[derive(Clone, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Account {
+    pub rules: Vec<String>,
+    /// The SHA-256 of the password. None means that any will do.
+    pub hash: Option<String>,
+    /// Replaced passwords, and until when they work.
+    #[serde(default)]
+    pub retiring: Vec<(String, Timestamp)>,
+}
+
+impl Account {
+    /// The account with this password. One that it replaces works for `grace` more.
+    pub fn new(
+        old: Option<&Self>,
+        rules: Vec<String>,
+        password: Option<&[u8]>,
+        grace: SignedDuration,
+        now: Timestamp,
+    ) -> Self {
+        let hash = password.map(sha256);
+        let mut retiring = old.map(|old| old.retiring.clone()).unwrap_or_default();
+        let until = now.checked_add(grace).unwrap_or(Timestamp::MAX);
+        retiring.extend(old.and_then(|old| old.hash.clone()).map(|replaced| (replaced, until)));
+        retiring.retain(|(old, _)| hash.as_ref().is_some_and(|hash| hash != old));
+        retiring.drain(..retiring.len().saturating_sub(RETIRING_LIMIT));
+        Self { rules, hash, retiring }
+    }
+
+    /// The arguments of `ACL SETUSER` after `reset`.
+    pub fn acl(&self) -> Vec<String> {
+        let hashes = self.hash.iter().chain(self.retiring.iter().map(|(hash, _)| hash));
+        let passwords = hashes.map(|hash| format!("#{hash}"));
+        let open = self.hash.is_none().then(|| "nopass".to_owned());
+        // Redis 6.2 starts every user with all channels, and later versions with none.
+        let start = ["on", "resetchannels"].map(String::from);
+        start.into_iter().chain(passwords).chain(open).chain(self.rules.iter().cloned()).collect()
+    }
+}
+
+impl Access {
+    pub fn read(secret: &Secret) -> Option<Self> {
+        let value = |key: &str| Some(&secret.data.as_ref()?.get(key)?.0);
+        Some(Self {
+            seed: str::from_utf8(value(SEED)?).ok().filter(|seed| !seed.is_empty())?.into(),
+            accounts: serde_json::from_slice(value(USERS)?).ok()?,
+            password: value(PASSWORD).map(|password| password.clone().into()),
+        })
+    }
+
+    /// One per pod, so that what a stranger at a pod's old address overhears opens no other.
+    pub fn operator_password(&self, pod: &str) -> SecretString {
+        self.derive(&format!("{OPERATOR_USER}/{pod}")).into()
+    }
+
+    fn derive(&self, name: &str) -> String {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, self.seed.expose_secret().as_bytes());
+        hex::encode(hmac::sign(&key, name.as_bytes()))
+    }
+
+    /// Drops the replaced passwords whose time is up, and says when the next one's is.
+    pub fn expire(&mut self, now: Timestamp) -> Option<Timestamp> {
+        self.accounts
+            .values_mut()
+            .for_each(|account| account.retiring.retain(|(_, until)| *until > now));
+        self.accounts.values().flat_map(|account| &account.retiring).map(|(_, until)| *until).min()
+    }
+
+    /// The Secret's data. A server includes `auth.conf` and the file with its pod's name.
+    pub fn data(&self, pods: impl Iterator<Item = String>) -> BTreeMap<String, ByteString> {
+        let internal = |user: &str, password: &str, rules: &str| {
+            format!("user {user} on resetchannels #{} {rules}\n", sha256(password.as_bytes()))
+        };
+        let mut auth =
+            format!("masteruser replication\nmasterauth {}\n", self.derive("replication"));
+        auth.extend(SHARED_USERS.map(|(user, rules)| internal(user, &self.derive(user), rules)));
+        auth.extend(self.accounts.iter().map(|(user, account)| {
+            let words: Vec<_> = account.acl().iter().map(|word| quote(word)).collect();
+            format!("user {user} {}\n", words.join(" "))
+        }));
+        let own = pods.map(|pod| {
+            let password = self.operator_password(&pod);
+            (
+                format!("{pod}.conf"),
+                internal(OPERATOR_USER, password.expose_secret(), OPERATOR_RULES),
+            )
+        });
+        let shared = [
+            (SEED, self.seed.expose_secret().to_owned()),
+            (USERS, serde_json::json!(self.accounts).to_string()),
+            ("auth.conf", auth),
+            ("probe-password", self.derive("probe")),
+            (EXPORTER_PASSWORD, self.derive(EXPORTER_USER)),
+        ];
+        let text = shared.into_iter().map(|(key, text)| (key.to_owned(), text)).chain(own);
+        let password =
+            self.password.iter().map(|it| (PASSWORD.to_owned(), it.expose_secret().to_vec()));
+        let bytes = text.map(|(key, text)| (key, text.into_bytes())).chain(password);
+        bytes.map(|(key, bytes)| (key, ByteString(bytes))).collect()
+    }
+}
+
+fn sha256(password: &[u8]) -> String {
+    hex::encode(digest::digest(&digest::SHA256, password))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn rotate(old: Option<&Account>, password: Option<&str>, second: i64) -> Account {
+        Account::new(
+            old,
+            Vec::new(),
+            password.map(str::as_bytes),
+            SignedDuration::from_secs(10),
+            at(second),
+        )
+    }
+
+    fn accepts(account: &Account) -> Vec<&'static str> {
+        let works =
+            |password: &&str| account.acl().contains(&format!("#{}", sha256(password.as_bytes())));
+        ["a", "b", "c"].into_iter().filter(works).collect()
+    }
+
+    #[test]
+    fn each_replaced_password_works_until_its_own_grace_ends() {
+        let second = rotate(Some(&rotate(None, Some("a"), 0)), Some("b"), 1);
+        assert!(rotate(Some(&second), Some("b"), 2) == second);
+        let third = rotate(Some(&second), Some("c"), 5);
+        assert_eq!(accepts(&third), ["a", "b", "c"]);
+        let mut access =
+            Access { seed: "s".into(), accounts: [("u".into(), third)].into(), password: None };
+        assert_eq!(access.expire(at(11)), Some(at(15)));
+        assert_eq!(accepts(&access.accounts["u"]), ["b", "c"]);
+    }
+
+    #[test]
+    fn setting_a_password_closes_the_server_at_once() {
+        let closed = rotate(Some(&rotate(None, None, 0)), Some("a"), 1);
+        assert!(!closed.acl().contains(&"nopass".to_owned()));
+        assert_eq!(rotate(Some(&closed), None, 2).acl(), ["on", "resetchannels", "nopass"]);
+    }
+
+    #[test]
+    fn the_derivation_is_pinned_because_running_servers_hold_its_results() {
+        let access = Access { seed: "seed".into(), accounts: BTreeMap::new(), password: None };
+        // printf operator/redis-a-0 | openssl dgst -sha256 -hmac seed
+        assert_eq!(
+            access.operator_password("redis-a-0").expose_secret(),
+            "2148277a78748d70495b5bae934fe92561c595859d6721c6031b679fc02d142a"
+        );
+    }
+}

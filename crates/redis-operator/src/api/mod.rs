@@ -1,0 +1,230 @@
+//! The `Redis` resource. The comments on its fields are the reference that `kubectl explain` shows.
+
+mod status;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{
+    Affinity, Container, LocalObjectReference, PersistentVolumeClaim, PodSecurityContext,
+    ResourceRequirements, SecretKeySelector, SecurityContext, Toleration, TopologySpreadConstraint,
+    Volume,
+};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+    ValidationRule,
+};
+use kube::{CustomResource, CustomResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use status::{Cause, Follower, Phase, Process, RedisStatus, Successor, Topology};
+
+/// One master and its replicas.
+#[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[kube(
+    group = "k8s.amaiz.com",
+    version = "v1alpha1",
+    kind = "Redis",
+    plural = "redis",
+    singular = "redis",
+    namespaced,
+    status = "RedisStatus",
+    doc = "A Redis or Valkey master with replicas, failed over by the operator.",
+    scale(
+        spec_replicas_path = ".spec.replicas",
+        status_replicas_path = ".status.replicas",
+        label_selector_path = ".status.selector"
+    ),
+    printcolumn = r#"{"name":"Master","type":"string","jsonPath":".status.master"}"#,
+    printcolumn = r#"{"name":"Replicas","type":"integer","jsonPath":".status.replicas"}"#,
+    printcolumn = r#"{"name":"Desired","type":"integer","jsonPath":".spec.replicas"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Problem","type":"string","jsonPath":".status.conditions[?(@.type==\"Stalled\")].reason"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct RedisSpec {
+    /// The number of pods, the master included.
+    #[schemars(with = "i32", range(min = 3, max = 64))]
+    pub replicas: u32,
+    /// The server's container. The image needs a shell and redis-cli or valkey-cli.
+    pub redis: ContainerSpec,
+    /// A redis_exporter beside each server, on port 9121.
+    pub exporter: Option<ContainerSpec>,
+    /// Directives, written as in redis.conf. A change is tried on one replica first, and restarts
+    /// the pods only if the server cannot take it live or a key was removed.
+    #[schemars(extend("maxProperties" = 256))]
+    pub config: Option<BTreeMap<String, String>>,
+    /// The password of the default user. Without it, that user needs none.
+    pub password: Option<Password>,
+    /// Further users. Any that is not listed here is deleted from the servers.
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub users: Option<Vec<User>>,
+    /// When and how a master is replaced.
+    pub failover: Option<Failover>,
+    /// A volume for each pod, in place of an emptyDir. Later only its size can change, upwards.
+    pub data_volume_claim_template: Option<PersistentVolumeClaim>,
+    /// The pods' annotations. A change restarts them.
+    pub annotations: Option<BTreeMap<String, String>>,
+    /// The pods' security context. The default passes the restricted Pod Security level.
+    pub security_context: Option<PodSecurityContext>,
+    /// The pods' node selector.
+    pub node_selector: Option<BTreeMap<String, String>>,
+    /// The pods' affinity.
+    pub affinity: Option<Affinity>,
+    /// The pods' tolerations.
+    pub tolerations: Option<Vec<Toleration>>,
+    /// How the pods are spread. The default is over hosts and zones, as far as possible.
+    pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
+    /// The pods' pull secrets.
+    pub image_pull_secrets: Option<Vec<LocalObjectReference>>,
+    /// The pods' service account.
+    pub service_account_name: Option<String>,
+    /// The pods' priority class.
+    pub priority_class_name: Option<String>,
+    /// Further volumes, for the init containers.
+    pub volumes: Option<Vec<Volume>>,
+    /// The pods' init containers.
+    pub init_containers: Option<Vec<Container>>,
+}
+
+/// The settings of one container.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ContainerSpec {
+    /// The image.
+    #[schemars(length(min = 1))]
+    pub image: String,
+    /// Requests and limits.
+    pub resources: Option<ResourceRequirements>,
+    /// The security context. The default passes the restricted Pod Security level.
+    pub security_context: Option<SecurityContext>,
+    /// How long after the container's start its probes begin.
+    #[schemars(range(min = 0))]
+    pub initial_delay_seconds: Option<i32>,
+}
+
+/// Where the default user's password is.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Password {
+    /// A key of a Secret in this namespace. A change reaches the servers with no restart.
+    pub secret_key_ref: SecretKeySelector,
+    /// How long a replaced password still works. The default is 10m.
+    #[schemars(regex(pattern = r"^([0-9]{1,5}(ms|s|m|h)){1,4}$"))]
+    pub rotation_grace: Option<String>,
+}
+
+/// An ACL user.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct User {
+    /// The name to log in with.
+    #[schemars(
+        length(max = 64),
+        regex(pattern = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"),
+        extend("x-kubernetes-validations" = [{
+            "rule": "!(self in ['default', 'operator', 'replication', 'probe', 'exporter'])",
+            "message": "this name is reserved",
+        }])
+    )]
+    pub name: String,
+    /// A key of a Secret in this namespace that holds the password.
+    pub password_secret_ref: SecretKeySelector,
+    /// ACL rules without passwords, such as "~app:* &app:* +@all -@admin".
+    #[schemars(length(max = 4096))]
+    pub rules: String,
+    /// How long a replaced password still works. The default is 10m.
+    #[schemars(regex(pattern = r"^([0-9]{1,5}(ms|s|m|h)){1,4}$"))]
+    pub rotation_grace: Option<String>,
+}
+
+/// When and how a master is replaced.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Failover {
+    /// How long a master's address may be silent. The default is 2s.
+    #[schemars(regex(pattern = r"^([0-9]{1,5}(ms|s|m|h)){1,4}$"))]
+    pub down_after: Option<String>,
+    /// How long a master may accept connections and not answer. The default is 10s.
+    #[schemars(regex(pattern = r"^([0-9]{1,5}(ms|s|m|h)){1,4}$"))]
+    pub stalled_after: Option<String>,
+    /// Whether a master needs replicas to take writes. Preferred, the default, needs fewer once they
+    /// have been missing for 5s. Required never does. Disabled needs none, and so allows two masters.
+    pub write_quorum: Option<WriteQuorum>,
+    /// Whether to wait the 4s in which a master that is cut off stops taking writes. The default is true.
+    pub wait_for_lease: Option<bool>,
+    /// What to do when every pod has lost its data: Bootstrap, the default, starts empty, and Wait blocks.
+    pub on_total_loss: Option<OnTotalLoss>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum WriteQuorum {
+    #[default]
+    Preferred,
+    Required,
+    Disabled,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum OnTotalLoss {
+    #[default]
+    Bootstrap,
+    Wait,
+}
+
+/// Fields whose type is Kubernetes' own.
+const EMBEDDED: [&str; 11] = [
+    "affinity",
+    "dataVolumeClaimTemplate",
+    "imagePullSecrets",
+    "initContainers",
+    "passwordSecretRef",
+    "resources",
+    "secretKeyRef",
+    "securityContext",
+    "tolerations",
+    "topologySpreadConstraints",
+    "volumes",
+];
+
+/// The resource's definition.
+pub fn crd() -> CustomResourceDefinition {
+    let mut crd = Redis::crd();
+    let schemas = crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut());
+    for schema in schemas.filter_map(|schema| schema.open_api_v3_schema.as_mut()) {
+        // A StatefulSet whose name is over 52 characters makes no pods, and a Service's has no dots.
+        schema.x_kubernetes_validations = Some(vec![ValidationRule {
+            rule: "self.metadata.name.size() <= 46 && !self.metadata.name.contains('.')".into(),
+            message: Some("metadata.name may have at most 46 characters and no dot".into()),
+            ..ValidationRule::default()
+        }]);
+        drop_embedded_descriptions(schema, false);
+    }
+    crd
+}
+
+/// With Kubernetes' own descriptions the definition would be too large for `kubectl apply`.
+fn drop_embedded_descriptions(schema: &mut JSONSchemaProps, embedded: bool) {
+    let item = match &mut schema.items {
+        Some(JSONSchemaPropsOrArray::Schema(item)) => Some(("", &mut **item)),
+        _ => None,
+    };
+    let fields = schema.properties.iter_mut().flatten().map(|(name, field)| (name.as_str(), field));
+    for (name, field) in fields.chain(item) {
+        if embedded {
+            field.description = None;
+        }
+        drop_embedded_descriptions(field, embedded || EMBEDDED.contains(&name));
+    }
+    if let Some(JSONSchemaPropsOrBool::Schema(values)) = &mut schema.additional_properties {
+        values.description = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_definition_fits_a_client_side_apply() {
+        assert!(serde_json::to_vec(&super::crd()).unwrap().len() < 128 * 1024);
+    }
+}

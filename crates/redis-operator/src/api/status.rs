@@ -1,0 +1,180 @@
+//! The resource's status, which is also the record that failover acts on.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use operator_core::conditions::never_observed;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What the operator has seen and decided.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RedisStatus {
+    /// The generation that the conditions Reconciling and Stalled describe.
+    #[serde(default = "never_observed")]
+    pub observed_generation: i64,
+    /// The master's pod.
+    #[serde(default)]
+    pub master: String,
+    /// The master and the replicas that are in sync with it.
+    #[serde(default)]
+    #[schemars(with = "i64")]
+    pub replicas: usize,
+    /// The label selector of the pods.
+    #[serde(default)]
+    pub selector: String,
+    /// What a switchover or force-promote annotation must end in, after an @, to be obeyed.
+    #[serde(default)]
+    pub token: String,
+    /// Who is master, since when and why. It is written before the operator acts on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topology: Option<Topology>,
+    /// Ready, Degraded, MasterUnreachable, FailoverBlocked, OrderIgnored, ConfigApplied, Reconciling
+    /// and Stalled.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+impl Default for RedisStatus {
+    fn default() -> Self {
+        Self {
+            observed_generation: never_observed(),
+            master: String::new(),
+            replicas: 0,
+            selector: String::new(),
+            token: String::new(),
+            topology: None,
+            conditions: Vec::new(),
+        }
+    }
+}
+
+/// Who is master, since when and why.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Topology {
+    /// Rises with each promotion.
+    #[schemars(with = "i64")]
+    pub epoch: u64,
+    /// Stable, Promoting, or Switching to the successor.
+    pub phase: Phase,
+    /// The only process that may be master.
+    pub master: Process,
+    /// When it was chosen.
+    pub since: Time,
+    /// Why it was chosen.
+    #[schemars(with = "String")]
+    pub reason: Cause,
+    /// The master before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Process>,
+    /// The pod that it is handing over to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<Successor>,
+    /// The last replication IDs, newest first.
+    #[serde(default)]
+    pub replids: Vec<String>,
+    /// The master takes writes only while it hears from at least this many replicas.
+    #[schemars(with = "i32")]
+    pub write_quorum: u32,
+    /// The number of pods that may hold the newest data. The StatefulSet never has fewer.
+    #[schemars(with = "i32")]
+    pub size: u32,
+    /// Every other process that may follow a master, until it is known to have ended.
+    #[serde(default)]
+    pub followers: Vec<Follower>,
+    /// The annotations that have been obeyed, so that none is obeyed twice.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub orders: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Phase {
+    Stable,
+    Promoting,
+    Switching,
+}
+
+/// Why a master was replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum Cause {
+    /// There was no record, and no master.
+    Bootstrap,
+    /// There was no record, and this one was master already.
+    Adopted,
+    /// Its process ended.
+    MasterDied,
+    /// It stopped answering.
+    MasterUnreachable,
+    /// Someone made it a replica.
+    MasterDemoted,
+    /// Every pod had lost its data.
+    DataLost,
+    /// The force-promote annotation.
+    Forced,
+    /// The switchover annotation.
+    Requested,
+    /// Its pod is being deleted.
+    PodTerminating,
+    /// Its node is cordoned.
+    NodeCordoned,
+    /// Its pod is the last to be updated.
+    RollingUpdate,
+    /// Its pod is being scaled away.
+    ScaleDown,
+    /// A reason that a later version of the operator wrote.
+    #[serde(other)]
+    Other,
+}
+
+/// The target of a switchover.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub struct Successor {
+    /// Its name.
+    pub pod: String,
+    /// Why the master hands over.
+    #[schemars(with = "String")]
+    pub reason: Cause,
+}
+
+/// One run of a server.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Process {
+    /// Its pod's name.
+    pub pod: String,
+    /// Its pod's UID.
+    pub uid: String,
+    /// The run_id in its INFO.
+    pub run_id: String,
+    /// Its pod's address.
+    #[schemars(with = "String")]
+    pub ip: IpAddr,
+    /// Its pod's node.
+    pub node: String,
+}
+
+/// A process that may follow a master.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Follower {
+    #[serde(flatten)]
+    pub process: Process,
+    /// Whether it kept up with the master when that last took writes.
+    pub in_sync: bool,
+}
+
+impl Topology {
+    /// The followers that kept up with the master.
+    pub fn in_sync(&self) -> impl Iterator<Item = &Process> {
+        self.followers.iter().filter(|follower| follower.in_sync).map(|follower| &follower.process)
+    }
+
+    /// The master and the followers.
+    pub fn processes(&self) -> impl Iterator<Item = &Process> {
+        std::iter::once(&self.master).chain(self.followers.iter().map(|follower| &follower.process))
+    }
+}

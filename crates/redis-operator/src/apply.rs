@@ -1,0 +1,248 @@
+//! Carries out a plan for the servers, on the connections that it was made from.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Pod, Service};
+use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
+use operator_core::{Doing, Failure, Key, Outcome, Severity, Subject};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use crate::api::Redis;
+use crate::controller::{Replication, topology};
+use crate::links::Session;
+use crate::observe::{Observed, master_selector};
+use crate::plan::{Plan, Route, Standing, Step};
+use crate::redis::{Connection, Error};
+use crate::{lock, names};
+
+const POLL: Duration = Duration::from_millis(500);
+const POLL_IN_DOUBT: Duration = Duration::from_millis(100);
+const POLL_AFTER_ACTING: Duration = Duration::from_millis(10);
+
+/// How long a handover waits for its successor. Writes are held back for a little longer.
+const CATCH_UP: Duration = Duration::from_millis(1500);
+const PAUSE: Duration = Duration::from_millis(2500);
+const LAST_BYTES: Duration = Duration::from_millis(300);
+
+pub async fn apply(
+    replication: &Replication,
+    subject: &Subject<Redis>,
+    observed: &Observed,
+    plan: Plan,
+) -> Result<Outcome, Failure> {
+    lock(&replication.world.memories).insert(subject.key().clone(), plan.memory);
+    let poll = match plan.standing {
+        _ if !plan.steps.is_empty() => POLL_AFTER_ACTING,
+        Standing::Unsure | Standing::Electing(_) => POLL_IN_DOUBT,
+        _ => POLL,
+    };
+    Actor { replication, subject, observed }
+        .run(&plan.steps)
+        .await
+        .map_err(|failure| failure.recheck(POLL))?;
+    Ok(Outcome::done("Polled", "The servers have been looked after").recheck(poll).silent())
+}
+
+struct Actor<'a> {
+    replication: &'a Replication,
+    subject: &'a Subject<Redis>,
+    observed: &'a Observed,
+}
+
+impl Actor<'_> {
+    async fn run(&self, steps: &[Step]) -> Result<(), Failure> {
+        // Writing the record proves just as well that no other operator has changed it.
+        if steps.first().is_some_and(|first| !matches!(first, Step::Record(_)))
+            && topology(&*self.subject.refresh().await?) != self.observed.view.record.as_ref()
+        {
+            return Err(Failure::conflict("status.topology has changed"));
+        }
+        let mut first_failure = None;
+        for step in steps {
+            tracing::debug!("{step}");
+            match self.take(step).await {
+                Ok(()) => {}
+                Err(failure) if step.is_essential() => return Err(failure),
+                Err(failure) => drop(first_failure.get_or_insert(failure)),
+            }
+        }
+        first_failure.map_or(Ok(()), Err)
+    }
+
+    async fn take(&self, step: &Step) -> Result<(), Failure> {
+        let result = match step {
+            Step::Record(record) => {
+                let write =
+                    self.subject.write_status(|status| status.topology = Some((**record).clone()));
+                return write.await.map(drop);
+            }
+            Step::Label(pod, role) => return self.label(self.pod(pod)?, role).await,
+            Step::Route(route) => return self.route(route).await,
+            Step::Delete(pod) => return self.delete(self.pod(pod)?).await,
+            Step::Count(cause) => {
+                self.replication.metrics.count(*cause);
+                Ok(())
+            }
+            Step::Tell(severity, reason, message) => {
+                self.subject.event(*severity, reason, message).await;
+                Ok(())
+            }
+            Step::Fence(pod) => self.connection(pod)?.fence().await,
+            Step::SetQuorum(pod, quorum) => {
+                self.connection(pod)?.config_set("min-replicas-to-write", &quorum.to_string()).await
+            }
+            Step::Promote(pod) => self.connection(pod)?.promote().await,
+            Step::Attach(pod, master) => self.connection(pod)?.attach(*master).await,
+            Step::HandOver(master, heir) => {
+                hand_over(self.connection(master)?, self.connection(heir)?).await
+            }
+            Step::Evict(pod) => evict(self.session(pod)?).await,
+            Step::Tune(pod) => {
+                let server = self.observed.view.pod(pod).and_then(|pod| pod.server());
+                match self.observed.settings.as_ref().zip(server) {
+                    Some((settings, server)) => {
+                        settings.give(self.session(pod)?, &server.info).await
+                    }
+                    None => Ok(()),
+                }
+            }
+        };
+        result.map_err(|error| Failure::transient("ServerError", format!("Cannot {step}: {error}")))
+    }
+
+    fn session(&self, pod: &str) -> Result<&Session, Failure> {
+        self.observed.sessions.get(pod).map(|session| &**session).ok_or_else(|| unobserved(pod))
+    }
+
+    fn connection(&self, pod: &str) -> Result<&Connection, Failure> {
+        Ok(&self.session(pod)?.connection)
+    }
+
+    fn pod(&self, name: &str) -> Result<&Pod, Failure> {
+        self.observed
+            .pods
+            .iter()
+            .map(|pod| &**pod)
+            .find(|pod| pod.name_any() == name)
+            .ok_or_else(|| unobserved(name))
+    }
+
+    async fn label(&self, pod: &Pod, role: &str) -> Result<(), Failure> {
+        let (world, key) = (&self.replication.world, Key::of(pod));
+        // With the UID, a pod that has taken its name is never labelled in its place.
+        let patch = Patch::Merge(
+            json!({ "metadata": { "uid": pod.uid(), "labels": { names::ROLE: role } } }),
+        );
+        let api = world.cx.api::<Pod>(&key.namespace);
+        let mut pod = api
+            .patch(&key.name, &params(), &patch)
+            .await
+            .doing(format!("label pod {}", key.name))?;
+        pod.metadata.managed_fields = None;
+        world.pods.advance(&key, &pod.resource_version().unwrap_or_default(), Arc::new(pod));
+        Ok(())
+    }
+
+    async fn route(&self, route: &Route) -> Result<(), Failure> {
+        let world = &self.replication.world;
+        let Some(service) = &self.observed.service else { return Ok(()) };
+        let key = Key::of(&**service);
+        let mut annotations = service.annotations().clone();
+        annotations.insert(names::EPOCH.into(), route.epoch.to_string());
+        // With the version, an operator that was paused cannot take the Service back to an earlier epoch.
+        let operations = serde_json::from_value(json!([
+            { "op": "replace", "path": "/metadata/resourceVersion", "value": service.resource_version() },
+            { "op": "add", "path": "/metadata/annotations", "value": annotations },
+            { "op": "add", "path": "/spec/selector", "value": master_selector(self.subject.key(), &route.pod) },
+        ]));
+        let patch = Patch::<()>::Json(
+            operations.map_err(|error| Failure::terminal("InternalError", error.to_string()))?,
+        );
+        let api = world.cx.api::<Service>(&key.namespace);
+        let mut service = api
+            .patch(&key.name, &params(), &patch)
+            .await
+            .doing(format!("move Service {}", key.name))?;
+        service.metadata.managed_fields = None;
+        world.services.advance(
+            &key,
+            &service.resource_version().unwrap_or_default(),
+            Arc::new(service),
+        );
+        Ok(())
+    }
+
+    async fn delete(&self, pod: &Pod) -> Result<(), Failure> {
+        let cx = &self.replication.world.cx;
+        // The cache may not show an earlier deletion yet.
+        let live =
+            cx.api::<Pod>(&self.subject.key().namespace).get_metadata_opt(&pod.name_any()).await;
+        let live = live.doing(format!("read pod {}", pod.name_any()))?;
+        if live.is_some_and(|live| {
+            live.uid() == pod.uid() && live.metadata.deletion_timestamp.is_none()
+        }) && cx.delete(pod).await?
+        {
+            self.subject
+                .event(
+                    Severity::Normal,
+                    "ReplacingPod",
+                    &format!("Pod {} is replaced by one from the current spec", pod.name_any()),
+                )
+                .await;
+        }
+        Ok(())
+    }
+}
+
+fn params() -> PatchParams {
+    PatchParams { field_manager: Some(names::OPERATOR.into()), ..PatchParams::default() }
+}
+
+fn unobserved(pod: &str) -> Failure {
+    Failure::transient("InternalError", format!("The plan names pod {pod}, which was not observed"))
+}
+
+/// Ends with the master fenced, or leaves it as it was.
+///
+/// Nothing is lost however it ends: the election that follows counts the old master among the copies.
+/// The servers' own `FAILOVER` can end with two masters when its last reply is lost.
+async fn hand_over(master: &Connection, heir: &Connection) -> Result<(), Error> {
+    master.pause_writes(PAUSE).await?;
+    if !catches_up(master, heir, CATCH_UP).await? {
+        // The pause is left to run out, because the pod's stop hook may have begun a longer one.
+        return Ok(());
+    }
+    master.fence().await?;
+    let told = master.unpause().await;
+    // A ping may have slipped in, and would win the old master the election.
+    catches_up(master, heir, LAST_BYTES).await?;
+    told
+}
+
+async fn catches_up(
+    master: &Connection,
+    heir: &Connection,
+    patience: Duration,
+) -> Result<bool, Error> {
+    let deadline = Instant::now() + patience;
+    let goal = master.info().await?.offset;
+    while heir.info().await?.offset < goal {
+        if Instant::now() >= deadline {
+            return Ok(false);
+        }
+        sleep(Duration::from_millis(5)).await;
+    }
+    Ok(true)
+}
+
+async fn evict(session: &Session) -> Result<(), Error> {
+    let errors = lock(&session.notes).info.as_ref().map(|(_, info)| info.readonly_errors);
+    for user in session.connection.users().await? {
+        session.connection.disconnect(&user).await?;
+    }
+    lock(&session.notes).evicted_at = errors;
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! What a server says of itself in `INFO`.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use crate::names::PORT;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Info {
+    pub run_id: String,
+    /// As in "valkey 9.1.0".
+    pub version: String,
+    pub loading: bool,
+    /// What it follows. A master has none.
+    pub upstream: Option<Upstream>,
+    /// What follows it, once past the first sync.
+    pub downstream: Vec<Downstream>,
+    pub replid: String,
+    /// The history that `replid` forked from, and the first offset that is not part of that one.
+    pub parent: Option<(String, u64)>,
+    pub offset: u64,
+    pub keys: u64,
+    /// Zero means never to be promoted.
+    pub priority: u32,
+    /// Whether a restart would find an append-only file with its data.
+    pub aof_ready: bool,
+    pub readonly_errors: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Upstream {
+    pub source: Source,
+    /// Seconds since it heard from its master, while the link is up.
+    pub heard: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Source {
+    #[default]
+    Fence,
+    Pod(IpAddr),
+    Elsewhere,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Downstream {
+    pub ip: IpAddr,
+    pub offset: u64,
+    /// Seconds since its last acknowledgement.
+    pub lag: u64,
+}
+
+impl Info {
+    /// Nothing, unless the text has all that a decision rests on.
+    pub fn parse(text: &str) -> Option<Self> {
+        let fields: HashMap<_, _> = text.lines().filter_map(|line| line.split_once(':')).collect();
+        let text = |name: &str| fields.get(name).copied();
+        let number = |name: &str| text(name)?.parse::<u64>().ok();
+        let set = |name: &str| text(name) == Some("1");
+        let numbered = |prefix: &'static str| {
+            let is_numbered = move |name: &str| {
+                name.strip_prefix(prefix).is_some_and(|rest| rest.parse::<u32>().is_ok())
+            };
+            fields.iter().filter(move |(name, _)| is_numbered(name)).map(|(_, line)| *line)
+        };
+        let upstream = (text("role")? != "master").then(|| Upstream {
+            source: match (text("master_host").map(str::parse), number("master_port")) {
+                (_, Some(0)) => Source::Fence,
+                (Some(Ok(ip)), Some(port)) if port == u64::from(PORT) => Source::Pod(ip),
+                _ => Source::Elsewhere,
+            },
+            heard: number("master_last_io_seconds_ago")
+                .filter(|_| text("master_link_status") == Some("up")),
+        });
+        Some(Self {
+            run_id: text("run_id")?.to_owned(),
+            version: match text("valkey_version") {
+                Some(version) => format!("valkey {version}"),
+                None => format!("redis {}", text("redis_version")?),
+            },
+            loading: set("loading") || set("async_loading"),
+            // After a failed sync, master_repl_offset still describes data that is gone.
+            offset: number(if upstream.is_some() {
+                "slave_repl_offset"
+            } else {
+                "master_repl_offset"
+            })?,
+            upstream,
+            downstream: numbered("slave").filter_map(downstream).collect(),
+            replid: text("master_replid")?.to_owned(),
+            parent: text("master_replid2").map(str::to_owned).zip(number("second_repl_offset")),
+            keys: numbered("db").filter_map(|line| part(line, "keys")?.parse::<u64>().ok()).sum(),
+            priority: text("slave_priority").and_then(|value| value.parse().ok()).unwrap_or(100),
+            aof_ready: set("aof_enabled")
+                && !set("aof_rewrite_in_progress")
+                && !set("aof_rewrite_scheduled")
+                && text("aof_last_bgrewrite_status") == Some("ok"),
+            readonly_errors: text("errorstat_READONLY")
+                .and_then(|line| part(line, "count")?.parse().ok())
+                .unwrap_or(0),
+        })
+    }
+
+    pub fn is_master(&self) -> bool {
+        self.upstream.is_none()
+    }
+
+    pub fn is_fenced(&self) -> bool {
+        self.upstream.as_ref().is_some_and(|upstream| upstream.source == Source::Fence)
+    }
+
+    pub fn follows(&self, master: IpAddr) -> bool {
+        self.upstream.as_ref().is_some_and(|upstream| upstream.source == Source::Pod(master))
+    }
+
+    /// Seconds since it heard from its master, while the link is up.
+    pub fn heard(&self) -> Option<u64> {
+        self.upstream.as_ref()?.heard
+    }
+
+    /// Whether the replica at `ip` has acknowledged within `lag` seconds.
+    pub fn hears(&self, ip: IpAddr, lag: u64) -> bool {
+        self.downstream.iter().any(|replica| replica.ip == ip && replica.lag <= lag)
+    }
+}
+
+fn downstream(line: &str) -> Option<Downstream> {
+    (part(line, "state")? == "online").then_some(Downstream {
+        ip: part(line, "ip")?.parse().ok()?,
+        offset: part(line, "offset")?.parse().ok()?,
+        lag: part(line, "lag")?.parse().ok()?,
+    })
+}
+
+fn part<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    line.split(',').find_map(|part| part.strip_prefix(name)?.strip_prefix('='))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(lines: &str) -> Option<Info> {
+        let common = "run_id:r redis_version:7.2.4 master_replid:new master_replid2:old";
+        Info::parse(&format!("{common} {lines}").replace(' ', "\r\n"))
+    }
+
+    #[test]
+    fn a_master_lists_only_replicas_that_are_online() {
+        let info = parse(
+            "valkey_version:9.1.0 role:master master_repl_offset:90 second_repl_offset:51 \
+             slave0:ip=fd00::1,port=6379,state=online,offset=80,lag=1,type=replica \
+             slave1:ip=fd00::2,port=6379,state=wait_bgsave,offset=0,lag=0 \
+             db0:keys=2,expires=0 db3:keys=5,expires=1 errorstat_READONLY:count=4",
+        )
+        .unwrap();
+        let online = Downstream { ip: "fd00::1".parse().unwrap(), offset: 80, lag: 1 };
+        assert_eq!((info.version.as_str(), info.downstream), ("valkey 9.1.0", vec![online]));
+        assert_eq!((info.offset, info.keys, info.readonly_errors), (90, 7, 4));
+        assert_eq!(info.parent, Some(("old".into(), 51)));
+    }
+
+    #[test]
+    fn a_replica_emptied_by_a_failed_sync_does_not_keep_its_old_offset() {
+        let info = parse(
+            "role:slave master_host:127.0.0.1 master_port:0 master_link_status:down \
+             master_last_io_seconds_ago:-1 slave_repl_offset:1 master_repl_offset:900 \
+             second_repl_offset:-1",
+        )
+        .unwrap();
+        assert!(info.is_fenced());
+        assert_eq!((info.offset, info.heard(), info.parent), (1, None, None));
+    }
+
+    #[test]
+    fn a_reply_without_an_offset_is_no_answer() {
+        assert_eq!(parse("role:master"), None);
+    }
+}

@@ -1,0 +1,46 @@
+//! The names of children, labels and annotations. Running databases depend on every one.
+
+use std::collections::BTreeMap;
+
+pub const OPERATOR: &str = "redis-operator";
+pub const PORT: u16 = 6379;
+pub const EXPORTER_PORT: u16 = 9121;
+pub const CONTAINER: &str = "redis";
+
+/// Labels a child with its resource's name.
+pub const GROUP: &str = "redis";
+pub const COMPONENT: (&str, &str) = ("k8s.amaiz.com/component", "server");
+pub const ROLE: &str = "role";
+pub const MASTER: &str = "master";
+pub const REPLICA: &str = "replica";
+pub const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+
+/// The user's orders, on the resource.
+pub const FORCE_PROMOTE: &str = "k8s.amaiz.com/force-promote";
+pub const SWITCHOVER: &str = "k8s.amaiz.com/switchover";
+pub const PAUSED: &str = "k8s.amaiz.com/paused";
+
+/// On the master Service and on a volume claim: the last epoch in which it served the master.
+pub const EPOCH: &str = "k8s.amaiz.com/epoch";
+/// On the StatefulSet: the configuration that the servers have accepted.
+pub const CONFIG: &str = "k8s.amaiz.com/config";
+/// On a pod: the checksum of those parts of the spec that take a restart.
+pub const REVISION: &str = "k8s.amaiz.com/revision";
+
+/// The StatefulSet, ConfigMap, Secret, disruption budget and the Service of all pods.
+pub fn child(group: &str) -> String {
+    format!("redis-{group}")
+}
+
+pub fn master_service(group: &str) -> String {
+    format!("redis-{group}-master")
+}
+
+pub fn pod(group: &str, ordinal: u32) -> String {
+    format!("redis-{group}-{ordinal}")
+}
+
+/// Selects a resource's pods. It holds none of the user's labels, because those may change.
+pub fn selector(group: &str) -> BTreeMap<String, String> {
+    [(GROUP, group), COMPONENT].map(|(label, value)| (label.into(), value.into())).into()
+}

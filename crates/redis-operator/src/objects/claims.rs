@@ -1,0 +1,115 @@
+//! The data volumes: their template, their size, and the stamp that outlives the status.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::{Resource, ResourceExt};
+use operator_core::volumes::{self, Size};
+use operator_core::{Failure, Key, pods};
+use serde_json::{Value, json};
+
+use super::Observed;
+use crate::api::Redis;
+use crate::controller::{pod_of_name, topology};
+use crate::{names, resources};
+
+const FIELD: &str = "spec.dataVolumeClaimTemplate";
+
+#[derive(Default)]
+pub struct Claims {
+    /// For the StatefulSet, which can never be given another.
+    pub template: Option<PersistentVolumeClaim>,
+    pub marks: Vec<(String, Value)>,
+    pub grow: Vec<(Arc<PersistentVolumeClaim>, Quantity)>,
+    /// A claim that has yet to reach its size.
+    pub growing: Option<String>,
+    pub problem: Option<Failure>,
+}
+
+pub fn plan(redis: &Redis, observed: &Observed) -> Claims {
+    let wanted = resources::claim(redis);
+    let template = match observed.set.as_ref().and_then(|set| set.spec.as_ref()) {
+        Some(live) => live.volume_claim_templates.iter().flatten().next().cloned(),
+        None => wanted.clone(),
+    };
+    let mut claims = Claims { template, ..Claims::default() };
+    if wanted.as_ref().map(fixed_parts) != claims.template.as_ref().map(fixed_parts) {
+        let message = format!(
+            "{FIELD} cannot be added, removed or changed, but for its size, labels and annotations. Put it back"
+        );
+        claims.problem = Some(Failure::terminal("VolumeImmutable", message));
+    }
+    let Some(template) = claims.template.clone() else { return claims };
+    let wanted = wanted.filter(|_| claims.problem.is_none());
+    let size = wanted
+        .as_ref()
+        .and_then(|it| it.spec.as_ref()?.resources.as_ref()?.requests.as_ref()?.get("storage"));
+    let none = BTreeMap::new();
+    for claim in &observed.claims {
+        let name = claim.name_any();
+        let Some(pod) = pod_of_name(&Key::of(redis), &name)
+            .filter(|pod| name == format!("{}-{pod}", template.name_any()))
+        else {
+            continue;
+        };
+        let mut annotations =
+            wanted.as_ref().map(|it| it.annotations().clone()).unwrap_or_default();
+        if let Some(record) = topology(redis).filter(|record| record.master.pod == pod) {
+            annotations.insert(names::EPOCH.into(), record.epoch.to_string());
+        }
+        claims.marks.extend(marks(
+            &**claim,
+            wanted.as_ref().map_or(&none, ResourceExt::labels),
+            &annotations,
+        ));
+        let Some(size) = size.filter(|_| pods::ordinal(&name) < Some(redis.spec.replicas)) else {
+            continue;
+        };
+        match volumes::compare(claim, size, FIELD) {
+            Ok(Size::Settled) => {}
+            Ok(Size::TooSmall) => {
+                claims.grow.push((claim.clone(), size.clone()));
+                claims.growing = Some(name);
+            }
+            Ok(Size::Growing) => claims.growing = Some(name),
+            Ok(Size::TooLarge) => {
+                let message = format!(
+                    "{FIELD} asks for {}, but volume {name} is larger and cannot shrink",
+                    size.0
+                );
+                claims.problem = Some(Failure::terminal("VolumeCannotShrink", message));
+            }
+            Err(failure) => claims.problem = Some(failure),
+        }
+    }
+    // Each write moves the claim's version, which growing insists on.
+    claims.grow.retain(|(claim, _)| claims.marks.iter().all(|(name, _)| *name != claim.name_any()));
+    claims
+}
+
+fn fixed_parts(claim: &PersistentVolumeClaim) -> (String, PersistentVolumeClaimSpec) {
+    let mut spec = claim.spec.clone().unwrap_or_default();
+    spec.resources = None;
+    spec.volume_mode.get_or_insert_with(|| "Filesystem".into());
+    (claim.name_any(), spec)
+}
+
+/// The patch of an object's metadata, if it lacks any of these.
+pub fn marks(
+    object: &impl Resource,
+    labels: &BTreeMap<String, String>,
+    annotations: &BTreeMap<String, String>,
+) -> Option<(String, Value)> {
+    let lacks = |live: &BTreeMap<_, _>, wanted: &BTreeMap<String, String>| {
+        wanted.iter().any(|(key, value)| live.get(key) != Some(value))
+    };
+    let stale = lacks(object.labels(), labels) || lacks(object.annotations(), annotations);
+    (stale && object.meta().deletion_timestamp.is_none()).then(|| {
+        (
+            object.name_any(),
+            json!({ "uid": object.uid(), "labels": labels, "annotations": annotations }),
+        )
+    })
+}

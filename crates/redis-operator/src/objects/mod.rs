@@ -1,0 +1,298 @@
+//! The queue that keeps a resource's Kubernetes objects, and says how far the spec has been reached.
+
+mod claims;
+mod plan;
+mod progress;
+mod users;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+use kube::ResourceExt;
+use kube::api::{ListParams, Patch, PatchParams};
+use operator_core::conditions::{self, Conditions, READY};
+use operator_core::{
+    Cache, Doing, Failure, Key, Kind, Outcome, Owner, Reconciler, Severity, Subject, Verdict, text,
+    volumes,
+};
+use plan::{Plan, Work};
+use secrecy::{SecretSlice, SecretString};
+use serde_json::Value;
+
+use crate::access::Access;
+use crate::api::Redis;
+use crate::config::Tried;
+use crate::controller::World;
+use crate::info::Info;
+use crate::links::Notes;
+use crate::resources::Children;
+use crate::settings::Trial;
+use crate::{lock, names, observe, spec};
+
+const CONFIG_APPLIED: &str = "ConfigApplied";
+/// More than one spec can ask for.
+const TRIALS_KEPT: usize = 1024;
+
+pub struct Objects {
+    world: Arc<World>,
+    tried: Mutex<HashMap<Key, Trials>>,
+}
+
+/// A server's version, and what a replica of that version made of each change.
+type Trials = (String, BTreeMap<Trial, Tried>);
+
+pub struct Observed {
+    set: Option<Arc<StatefulSet>>,
+    credentials: Credentials,
+    /// By user, for those that have a Secret.
+    passwords: BTreeMap<String, Result<SecretSlice<u8>, Failure>>,
+    pods: Vec<Arc<Pod>>,
+    claims: Vec<Arc<PersistentVolumeClaim>>,
+    /// What the replication queue knows of the servers that it has reached, by pod.
+    servers: BTreeMap<String, (Notes, Info)>,
+    tried: BTreeMap<Trial, Tried>,
+    /// Whether the Service or a volume remembers a master.
+    had_master: bool,
+}
+
+enum Credentials {
+    Stored(Access),
+    /// No server has started, so this can be the seed.
+    New(SecretString),
+    Lost,
+}
+
+impl Objects {
+    pub fn new(world: Arc<World>) -> Self {
+        Self { world, tried: Mutex::default() }
+    }
+
+    /// A child that holds state. It is not taken as absent on a cache's word.
+    async fn child<K: Kind>(
+        &self,
+        redis: &Redis,
+        cache: &Cache<K>,
+    ) -> Result<Option<Arc<K>>, Failure> {
+        let key = Key::of(redis).sibling(names::child(&redis.name_any()));
+        if let Some(cached) = cache.get(&key) {
+            return Ok(Some(cached));
+        }
+        let live = self.world.cx.api::<K>(&key.namespace).get_opt(&key.name).await;
+        let live = live.doing(format!("read {} {}", K::kind(&()), key.name))?;
+        Ok(live.filter(|live| Owner::new(&self.world.cx, redis).owns(live)).map(Arc::new))
+    }
+
+    async fn credentials(&self, redis: &Redis) -> Result<Credentials, Failure> {
+        let secret = self.child(redis, &self.world.secrets).await?;
+        if let Some(access) = self.world.access(redis, secret.as_deref()) {
+            return Ok(Credentials::Stored(access));
+        }
+        let key = Key::of(redis);
+        let (label, value) = names::COMPONENT;
+        let servers =
+            ListParams::default().labels(&format!("{}={},{label}={value}", names::GROUP, key.name));
+        let pods =
+            self.world.cx.api::<Pod>(&key.namespace).list(&servers).await.doing("list the pods")?;
+        Ok(if secret.is_some() || pods.iter().any(observe::has_run) {
+            Credentials::Lost
+        } else {
+            Credentials::New(text::random_token(32).into())
+        })
+    }
+
+    async fn write_children(
+        &self,
+        redis: &Redis,
+        observed: &Observed,
+        children: &Children,
+    ) -> Result<(), Failure> {
+        let (world, key) = (&*self.world, Key::of(redis));
+        let (owner, child) = (Owner::new(&world.cx, redis), key.sibling(names::child(&key.name)));
+        let Children { config_map, secret, services, budget, set } = children;
+        // First, since every other operator of this kind makes one too: we stop before touching anything.
+        owner.apply(config_map, world.config_maps.get(&child).as_deref()).await?;
+        if matches!(observed.credentials, Credentials::New(_)) {
+            world.access(redis, Some(&owner.create(secret.clone()).await?));
+        }
+        owner.apply(secret, world.secrets.get(&child).as_deref()).await?;
+        for service in services {
+            owner
+                .apply(service, world.services.get(&key.sibling(service.name_any())).as_deref())
+                .await?;
+        }
+        owner.apply(budget, world.budgets.get(&child).as_deref()).await?;
+        // Last, so that a new pod finds its files.
+        owner.apply(set, observed.set.as_deref()).await.map(drop)
+    }
+
+    async fn run_trials(&self, key: &Key, pod: &str, trials: &[Trial]) -> Result<(), Failure> {
+        let Some(session) = self.world.links.sessions(key).remove(pod) else { return Ok(()) };
+        let version = lock(&session.notes)
+            .info
+            .as_ref()
+            .map(|(_, info)| info.version.clone())
+            .unwrap_or_default();
+        for trial in trials {
+            let tried = trial.run(&session.connection).await;
+            // The old value that the trial put back may have been replaced meanwhile.
+            lock(&session.notes).tuned = None;
+            let tried = tried.map_err(|error| {
+                Failure::transient(
+                    "ServerError",
+                    format!("Cannot try a change on pod {pod}: {error}"),
+                )
+            })?;
+            let mut all = lock(&self.tried);
+            let known = all.entry(key.clone()).or_default();
+            if known.0 != version || known.1.len() >= TRIALS_KEPT {
+                *known = (version.clone(), BTreeMap::new());
+            }
+            known.1.insert(trial.clone(), tried);
+        }
+        Ok(())
+    }
+
+    async fn mark<K: Kind>(
+        &self,
+        key: &Key,
+        (name, metadata): &(String, Value),
+    ) -> Result<(), Failure> {
+        let params =
+            PatchParams { field_manager: Some(names::OPERATOR.into()), ..PatchParams::default() };
+        let patch = Patch::Merge(serde_json::json!({ "metadata": metadata }));
+        let patched = self.world.cx.api::<K>(&key.namespace).patch(name, &params, &patch).await;
+        patched.doing(format!("label {} {name}", K::kind(&()))).map(drop)
+    }
+
+    async fn work(
+        &self,
+        subject: &Subject<Redis>,
+        observed: &Observed,
+        work: &Work,
+    ) -> Result<(), Failure> {
+        let (redis, key) = (subject.get(), subject.key());
+        self.write_children(&redis, observed, &work.children).await?;
+        for warning in &work.weak_passwords {
+            subject.event(Severity::Warning, "WeakPassword", warning).await;
+        }
+        if let Some(pod) = work.trial_pod.as_ref().filter(|_| !work.trials.is_empty()) {
+            self.run_trials(key, pod, &work.trials).await?;
+        }
+        let config = &work.config;
+        let said =
+            redis.status.as_ref().and_then(|it| conditions::find(&it.conditions, CONFIG_APPLIED));
+        let generation = redis.metadata.generation;
+        subject
+            .write_status(|status| {
+                let mut conditions =
+                    Conditions::new(&mut status.conditions, generation, Timestamp::now());
+                conditions.set(CONFIG_APPLIED, config.applied, config.reason, &config.message);
+            })
+            .await?;
+        if config.reason == progress::KEYS_IGNORED
+            && said.is_none_or(|said| said.message != config.message)
+        {
+            subject.event(Severity::Warning, config.reason, &config.message).await;
+        }
+        for pod in &work.pod_marks {
+            self.mark::<Pod>(key, pod).await?;
+        }
+        for claim in &work.claims.marks {
+            self.mark::<PersistentVolumeClaim>(key, claim).await?;
+        }
+        for (claim, size) in &work.claims.grow {
+            volumes::grow(&self.world.cx, claim, size).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Reconciler for Objects {
+    type Object = Redis;
+    type Observed = Observed;
+    type Plan = Plan;
+
+    async fn observe(&self, subject: &Subject<Redis>) -> Result<Observed, Failure> {
+        let (world, redis, key) = (&*self.world, subject.get(), subject.key());
+        let mut passwords = BTreeMap::new();
+        for login in spec::logins(&redis.spec) {
+            if let Some(reference) = login.secret {
+                let secret = world.cx.api::<Secret>(&key.namespace).get_opt(&reference.name).await;
+                let secret =
+                    secret.doing(format!("read Secret {} for {}", reference.name, login.field));
+                let password = secret.and_then(|secret| users::password(&login, reference, secret));
+                passwords.insert(login.name.to_owned(), password);
+            }
+        }
+        let servers: BTreeMap<_, _> = (world.links.sessions(key).into_iter())
+            .filter_map(|(pod, session)| {
+                let notes = lock(&session.notes).clone();
+                let (_, info) = notes.info.clone()?;
+                Some((pod, (notes, info)))
+            })
+            .collect();
+        let tried = lock(&self.tried).get(key).cloned();
+        let tried =
+            tried.filter(|(version, _)| servers.values().all(|(_, info)| info.version == *version));
+        let service = world.services.get(&key.sibling(names::master_service(&key.name)));
+        Ok(Observed {
+            set: self.child(&redis, &world.sets).await?,
+            credentials: self.credentials(&redis).await?,
+            passwords,
+            pods: world.pods_of(key),
+            claims: world.claims_of(key),
+            servers,
+            tried: tried.unwrap_or_default().1,
+            had_master: service.is_some_and(|it| observe::epoch(&*it) > 0)
+                || observe::stamp(world, key).is_some(),
+        })
+    }
+
+    fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, Failure> {
+        plan::plan(redis, observed, now)
+    }
+
+    async fn apply(
+        &self,
+        subject: &Subject<Redis>,
+        observed: &Observed,
+        plan: Plan,
+    ) -> Result<Outcome, Failure> {
+        if let Some(work) = &plan.work {
+            self.work(subject, observed, work).await?;
+        }
+        plan.result
+    }
+
+    async fn report(
+        &self,
+        subject: &Subject<Redis>,
+        observed: Option<&Observed>,
+        verdict: &Verdict,
+    ) -> Result<bool, Failure> {
+        let generation = subject.get().metadata.generation;
+        subject
+            .write_status(|status| {
+                status.observed_generation = generation.unwrap_or_default();
+                let unbuilt =
+                    status.topology.is_none() && observed.is_some_and(|it| it.set.is_none());
+                let mut conditions =
+                    Conditions::new(&mut status.conditions, generation, Timestamp::now());
+                // In both cases the replication queue reaches no server, and so says nothing.
+                if observed.is_some_and(|it| matches!(it.credentials, Credentials::Lost)) {
+                    conditions.unknown(READY, verdict.reason, &verdict.message);
+                } else if unbuilt && verdict.failed() {
+                    conditions.set(READY, false, verdict.reason, &verdict.message);
+                }
+                conditions.conclude(verdict);
+            })
+            .await
+    }
+
+    fn forget(&self, key: &Key) {
+        lock(&self.tried).remove(key);
+    }
+}

@@ -1,0 +1,178 @@
+//! Decides what the children should be. A part of the spec that has a fault stays as it was.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use operator_core::{Failure, Outcome, State};
+use serde_json::Value;
+
+use super::claims::{self, Claims};
+use super::progress::{self, ConfigState};
+use super::{Observed, users};
+use crate::api::Redis;
+use crate::config::{self, Hold, Stored, Wanted};
+use crate::controller::topology;
+use crate::resources::{self, Children, Inputs};
+use crate::settings::{Settings, Trial};
+use crate::{names, observe, spec};
+
+pub struct Plan {
+    /// Nothing while the resource is paused or being deleted.
+    pub(super) work: Option<Work>,
+    pub(super) result: Result<Outcome, Failure>,
+}
+
+pub struct Work {
+    pub children: Children,
+    pub trials: Vec<Trial>,
+    pub trial_pod: Option<String>,
+    pub config: ConfigState,
+    pub weak_passwords: Vec<String>,
+    pub pod_marks: Vec<(String, Value)>,
+    pub claims: Claims,
+}
+
+pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, Failure> {
+    if redis.metadata.deletion_timestamp.is_some() {
+        return Ok(Plan {
+            work: None,
+            result: Ok(Outcome::done("Deleting", "It is being deleted").silent()),
+        });
+    }
+    if spec::policy(redis).paused {
+        let paused =
+            Outcome::waiting("Paused", format!("Nothing is done while {} is set", names::PAUSED));
+        return Ok(Plan { work: None, result: Ok(paused) });
+    }
+    let mut users = users::plan(redis, observed, now)?;
+    let wanted = config::parse(&redis.spec.config.clone().unwrap_or_default());
+    let (stored, hold) = configure(observed, &wanted)?;
+    let mut trials = std::mem::take(&mut users.trials);
+    if let (Some(Hold::Untried(keys)), Ok(wanted)) = (&hold, &wanted) {
+        let untried = wanted.directives.iter().filter(|(key, _)| keys.contains(key));
+        trials.extend(untried.map(|(key, words)| Trial::Directive(key.clone(), words.clone())));
+    }
+
+    let claims = claims::plan(redis, observed);
+    // Only the replication queue lowers the size, once the master is off the pods that go.
+    let floor = match topology(redis) {
+        Some(record) => record.size,
+        None if observed.had_master => {
+            observed.set.as_deref().and_then(observe::provisioned).unwrap_or(0)
+        }
+        None => 0,
+    };
+    let inputs = Inputs {
+        config: &stored,
+        access: &users.access,
+        pods: floor.max(redis.spec.replicas),
+        claim: claims.template.clone(),
+    };
+    let children = resources::children(redis, inputs);
+
+    let settings = Settings::new(&users.access, &stored);
+    let config = progress::config(
+        observed,
+        &children.set,
+        &settings,
+        &stored,
+        hold.as_ref(),
+        &wanted.unwrap_or_default(),
+    );
+    let refused = match hold {
+        Some(Hold::Refused(failure)) => Some(failure),
+        _ => None,
+    };
+    let problem = refused.or(users.problem).or(claims.problem.clone());
+    let result = match problem {
+        Some(problem) => Err(problem),
+        None => {
+            progress::outcome(redis, observed, &children.set, &config, !trials.is_empty(), &claims)
+        }
+    };
+    // No watch tells of a server that has taken its settings, or of a grace that has ended.
+    let expiry =
+        users.expiry.map(|at| Duration::try_from(now.duration_until(at)).unwrap_or_default());
+    let busy = !trials.is_empty() || !config.applied && config.reason != progress::INVALID;
+    let result =
+        match (busy.then_some(Duration::from_secs(1)).into_iter().chain(expiry).min(), result) {
+            (Some(delay), result) => {
+                result.map(|it| it.recheck(delay)).map_err(|it| it.recheck(delay))
+            }
+            (None, result) => result,
+        };
+
+    let labels = resources::labels(redis);
+    let work = Work {
+        children,
+        trials,
+        trial_pod: trial_pod(observed),
+        config,
+        weak_passwords: users.weak_passwords,
+        pod_marks: observed
+            .pods
+            .iter()
+            .filter_map(|pod| claims::marks(&**pod, &labels, &BTreeMap::new()))
+            .collect(),
+        claims,
+    };
+    Ok(Plan { work: Some(work), result })
+}
+
+/// The configuration to store, and why it is not the wanted one.
+fn configure(
+    observed: &Observed,
+    wanted: &Result<Wanted, Failure>,
+) -> Result<(Stored, Option<Hold>), Failure> {
+    let Some(mut stored) = observed.set.as_deref().and_then(observe::stored) else {
+        return Ok((Stored::first(&wanted.clone()?.directives), None));
+    };
+    let all_seen = !observed.pods.is_empty() && observed.servers.len() == observed.pods.len();
+    if all_seen && observed.servers.values().all(|(_, info)| info.aof_ready) {
+        stored.aof_pending = false;
+    }
+    let next = match wanted {
+        Err(failure) => Err(Hold::Refused(failure.clone())),
+        Ok(wanted)
+            if observed.servers.is_empty()
+                && !observed.pods.iter().any(|pod| observe::is_running(pod)) =>
+        {
+            Ok(stored.untried(&wanted.directives))
+        }
+        Ok(wanted) => stored.changed(&wanted.directives, |key, words| {
+            observed.tried.get(&Trial::Directive(key.into(), words.into())).cloned()
+        }),
+    };
+    Ok(match next {
+        Ok(next) => (next, None),
+        Err(hold) => (stored, Some(hold)),
+    })
+}
+
+/// A replica whose word holds for all: in mid-upgrade, what one version accepts may stop another.
+fn trial_pod(observed: &Observed) -> Option<String> {
+    let (pod, (_, replica)) =
+        observed.servers.iter().rfind(|(_, (_, info))| !info.is_master() && !info.loading)?;
+    observed.servers.values().all(|(_, info)| info.version == replica.version).then(|| pod.clone())
+}
+
+impl Plan {
+    /// For `explain`, which cannot know what the leader has given the servers or tried on them.
+    pub fn describe(&self) -> Vec<String> {
+        let grow = self.work.iter().flat_map(|work| &work.claims.grow);
+        let grow = grow.map(|(claim, size)| {
+            format!("grow volume {} to {}", kube::ResourceExt::name_any(&**claim), size.0)
+        });
+        let state = match &self.result {
+            Ok(outcome)
+                if outcome.state() == State::Done || outcome.reason() == progress::APPLYING =>
+            {
+                None
+            }
+            Ok(outcome) => Some(outcome.message().to_owned()),
+            Err(failure) => Some(failure.message().to_owned()),
+        };
+        grow.chain(state).collect()
+    }
+}

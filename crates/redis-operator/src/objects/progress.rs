@@ -1,0 +1,138 @@
+//! Says how far the servers are from the spec.
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use kube::ResourceExt;
+use operator_core::{Failure, Outcome, pods};
+
+use super::Observed;
+use super::claims::Claims;
+use crate::api::{Phase, Redis};
+use crate::config::{Hold, Stored, Wanted};
+use crate::controller::topology;
+use crate::settings::Settings;
+use crate::{names, observe};
+
+pub const KEYS_IGNORED: &str = "KeysIgnored";
+pub const INVALID: &str = "InvalidConfig";
+pub const APPLYING: &str = "Applying";
+
+/// The condition `ConfigApplied`, which covers users and passwords too.
+pub struct ConfigState {
+    pub applied: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+pub fn config(
+    observed: &Observed,
+    set: &StatefulSet,
+    settings: &Settings,
+    stored: &Stored,
+    hold: Option<&Hold>,
+    wanted: &Wanted,
+) -> ConfigState {
+    let not = |reason, message: String| ConfigState { applied: false, reason, message };
+    let complaint = observed
+        .servers
+        .iter()
+        .find_map(|(pod, (notes, _))| Some((pod, notes.complaint.as_ref()?)));
+    let untuned = observed.servers.iter().find(|(_, (notes, info))| !settings.are_on(notes, info));
+    let outdated = observed.pods.iter().any(|pod| observe::is_outdated(pod, set));
+    match hold {
+        Some(Hold::Refused(failure)) => return not(INVALID, failure.message().into()),
+        Some(Hold::Untried(_)) => return not("Trying", TRYING.into()),
+        None => {}
+    }
+    if let Some((pod, _)) = untuned {
+        not(APPLYING, format!("Pod {pod} has yet to be given the users and configuration"))
+    } else if let Some((pod, complaint)) = complaint {
+        not(INVALID, format!("Pod {pod} refused {complaint}"))
+    } else if stored.aof_pending {
+        not("WritingAof", "Waiting until every server has written its append-only file".into())
+    } else if outdated {
+        not("RollingUpdate", "Some pods have yet to be replaced".into())
+    } else if wanted.ignored.is_empty() {
+        ConfigState {
+            applied: true,
+            reason: "Applied",
+            message: "The servers have the spec's configuration".into(),
+        }
+    } else {
+        let message = format!(
+            "The operator sets these itself, and ignores them in spec.config: {}",
+            wanted.ignored.join(", ")
+        );
+        ConfigState { applied: true, reason: KEYS_IGNORED, message }
+    }
+}
+
+const TRYING: &str =
+    "A change is tried on a replica first, once one answers and all run the same version";
+
+pub fn outcome(
+    redis: &Redis,
+    observed: &Observed,
+    set: &StatefulSet,
+    config: &ConfigState,
+    untried: bool,
+    claims: &Claims,
+) -> Result<Outcome, Failure> {
+    let waiting = |reason, message: String| Ok(Outcome::waiting(reason, message).silent());
+    if let Some(fault) = observed.pods.iter().find_map(|pod| pods::fault(pod)) {
+        return Err(Failure::transient("PodFault", format!("Cannot go on: {fault}")));
+    }
+    if config.reason == INVALID {
+        return Err(Failure::terminal(INVALID, config.message.clone()));
+    }
+    let (name, wanted) = (redis.name_any(), redis.spec.replicas);
+    let Some(record) = topology(redis).filter(|record| record.phase == Phase::Stable) else {
+        return waiting(
+            "Electing",
+            format!(
+                "Waiting for a master. If pods are missing, see kubectl describe statefulset {}",
+                names::child(&name)
+            ),
+        );
+    };
+    if record.size > wanted || observed.pods.len() > wanted as usize {
+        return waiting(
+            "ScalingDown",
+            format!(
+                "Scaling down to {wanted} pods, once the master and its quorum are among those"
+            ),
+        );
+    }
+    let rolling = observed.pods.iter().any(|pod| observe::is_outdated(pod, set));
+    for ordinal in 0..wanted {
+        let name = names::pod(&name, ordinal);
+        let pod = observed.pods.iter().find(|pod| pod.name_any() == name);
+        let serves = |uid: &String| {
+            pod.is_some_and(|pod| pod.metadata.uid.as_ref() == Some(uid) && pods::is_ready(pod))
+        };
+        if !record.in_sync().chain([&record.master]).any(|process| serves(&process.uid)) {
+            return waiting(
+                if rolling { "RollingUpdate" } else { "Syncing" },
+                format!("Waiting for pod {name} to be ready and in sync"),
+            );
+        }
+    }
+    if rolling {
+        return Ok(Outcome::waiting(
+            "RollingUpdate",
+            "Replacing the outdated pods one at a time, the master last",
+        ));
+    }
+    if untried {
+        return waiting("Trying", TRYING.into());
+    }
+    if !config.applied {
+        return waiting(config.reason, config.message.clone());
+    }
+    if let Some(claim) = &claims.growing {
+        return Ok(Outcome::waiting(
+            "GrowingVolume",
+            format!("Waiting for volume {claim} to grow"),
+        ));
+    }
+    Ok(Outcome::done("Reconciled", format!("{wanted} pods are in sync and match the spec")))
+}

@@ -1,0 +1,222 @@
+//! Which server holds the best copy of the data, and whether that can be known.
+
+use std::cmp::Reverse;
+
+use super::{Member, Server, View};
+use crate::api::{OnTotalLoss, Phase};
+use crate::info::Info;
+use crate::names;
+
+pub(super) struct Choice<'a> {
+    pub pod: &'a Member,
+    pub server: &'a Server,
+    /// What promoting it is known to lose.
+    pub loss: Option<Loss>,
+}
+
+pub(super) struct Loss {
+    pub total: bool,
+    pub message: String,
+}
+
+/// Where a copy stands in the recorded history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Empty,
+    /// It has keys but no position, as after a start from an append-only file.
+    Unplaced,
+    /// It is in a history that is not on record.
+    Foreign,
+    /// A later history, then a higher offset, is better. Age 0 is a history newer than the record.
+    Known {
+        age: Reverse<usize>,
+        offset: u64,
+    },
+}
+
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    pod: &'a Member,
+    server: &'a Server,
+    place: Place,
+}
+
+fn place(info: &Info, replids: &[String]) -> Place {
+    let age = |id: &String| replids.iter().position(|known| known == id).map(|index| index + 1);
+    let known = |age| Place::Known { age: Reverse(age), offset: info.offset };
+    let parent = info.parent.as_ref().and_then(|(id, fork)| Some((age(id)?, *fork)));
+    match (age(&info.replid), parent) {
+        _ if info.offset <= 1 && info.keys == 0 => Place::Empty,
+        _ if info.offset <= 1 => Place::Unplaced,
+        // Nothing has been written to it since the fork.
+        (_, Some((parent, fork))) if info.offset < fork => known(parent),
+        (Some(own), _) => known(own),
+        (None, Some((1, _))) => known(0),
+        _ if info.keys == 0 => Place::Empty,
+        _ => Place::Foreign,
+    }
+}
+
+/// The first pod that may hold the newest data and cannot be examined.
+pub(super) fn unseen(view: &View) -> Option<String> {
+    let size = view.record.as_ref().map_or(view.provisioned, |record| record.size);
+    let expected = (0..size).map(|ordinal| names::pod(&view.name, ordinal));
+    let last_master =
+        view.stamp.as_ref().filter(|_| view.record.is_none()).map(|it| it.pod.clone());
+    expected.chain(last_master).find_map(|name| match view.pod(&name) {
+        Some(pod) => pod.seen().is_none().then(|| pod.absence()),
+        None => Some(format!("pod {name} does not exist")),
+    })
+}
+
+/// The server to promote, or why none can be promoted without risking data.
+pub(super) fn choose(view: &View) -> Result<Choice<'_>, String> {
+    let record = view.record.as_ref();
+    let replids = record.map_or(&[][..], |record| &record.replids);
+    let copies: Vec<_> = view
+        .seen()
+        .map(|(pod, server)| Candidate { pod, server, place: place(&server.info, replids) })
+        .collect();
+    let known = || copies.iter().filter(|copy| matches!(copy.place, Place::Known { .. }));
+
+    // The master may have begun a history, and fed it to replicas, before that could be recorded.
+    let unrecorded = record.is_some_and(|record| record.phase == Phase::Promoting)
+        && copies.iter().any(|copy| copy.place == Place::Foreign);
+    let mut newest = known().filter(|it| matches!(it.place, Place::Known { age: Reverse(0), .. }));
+    let forked = newest
+        .next()
+        .is_some_and(|one| newest.any(|it| it.server.info.replid != one.server.info.replid));
+    if forked {
+        return Err(unordered(&copies));
+    }
+    // A survivor kept up with the master and has not restarted since, so no restarted pod is far ahead.
+    let survivor = known().filter(|copy| {
+        let mut current = record.into_iter().flat_map(|it| it.in_sync().chain([&it.master]));
+        current.any(|process| process.run_id == copy.server.info.run_id)
+    });
+    match survivor.map(|copy| copy.place).min() {
+        Some(floor) if !unrecorded => {
+            let ahead = best(view, known(), |copy| copy.place);
+            let eligible =
+                known().filter(|copy| copy.place >= floor && copy.server.info.priority != 0);
+            let winner = best(view, eligible, |copy| copy.place).ok_or_else(never_master)?;
+            let loss = ahead.filter(|ahead| ahead.place > winner.place).map(|ahead| Loss {
+                total: false,
+                message: format!("Pod {} was ahead of {} but has replica-priority 0, so its last writes are lost", ahead.pod.name, winner.pod.name),
+            });
+            Ok(Choice { pod: winner.pod, server: winner.server, loss })
+        }
+        _ => match unseen(view) {
+            Some(absence) => Err(format!(
+                "No running replica is known to be in sync, and a newer copy may be out of sight: {absence}"
+            )),
+            None => cold_start(view, &copies),
+        },
+    }
+}
+
+/// Every pod is in sight, and none is known to have kept up with the last master.
+fn cold_start<'a>(view: &View, copies: &[Candidate<'a>]) -> Result<Choice<'a>, String> {
+    let record = view.record.as_ref();
+    let at = |place| copies.iter().filter(move |copy| copy.place == place);
+    let known = || copies.iter().filter(|copy| matches!(copy.place, Place::Known { .. }));
+    let last_master = record.map(|it| &it.master.pod).or(view.stamp.as_ref().map(|it| &it.pod));
+    let last_master = copies.iter().find(|copy| Some(&copy.pod.name) == last_master);
+    let was_current = |copy: &&Candidate| {
+        record
+            .into_iter()
+            .flat_map(|it| it.in_sync().chain([&it.master]))
+            .any(|it| it.pod == copy.pod.name)
+    };
+    let furthest_in = |replid: &String| {
+        let same = at(Place::Foreign).filter(|copy| copy.server.info.replid == *replid);
+        best(view, same, |copy| copy.server.info.offset)
+    };
+    let most_keys = |copy: &Candidate| copy.server.info.keys;
+    let mut masters: Vec<_> =
+        copies.iter().filter(|it| record.is_none() && it.server.info.is_master()).collect();
+    if masters.len() > 1 {
+        masters.retain(|copy| !copy.server.info.downstream.is_empty());
+        masters.first().filter(|_| masters.len() == 1).ok_or_else(|| unordered(copies))?;
+    }
+
+    let mut loss = None;
+    let winner = if let Some(master) = masters.first() {
+        Some(**master)
+    } else if let Some(last) = last_master.filter(|it| it.place == Place::Unplaced)
+        // An append-only file is current, where a snapshot without a position may be of any age.
+        && (last.server.info.aof_ready || known().next().is_none() && at(Place::Foreign).next().is_none())
+    {
+        Some(*last)
+    } else if let Some(last) =
+        last_master.filter(|it| record.is_none() && it.place == Place::Foreign)
+    {
+        furthest_in(&last.server.info.replid)
+    } else if let Some(first) = at(Place::Foreign).next() {
+        let replid = &first.server.info.replid;
+        let same = |it: &Candidate| it.place == Place::Foreign && it.server.info.replid == *replid;
+        if !copies.iter().all(|copy| copy.place == Place::Empty || same(copy)) {
+            return Err(unordered(copies));
+        }
+        furthest_in(replid)
+    } else if known().any(|copy| was_current(&copy)) {
+        best(view, known(), |copy| copy.place)
+    } else if let Some(current) = best(view, at(Place::Unplaced).filter(was_current), most_keys) {
+        Some(current)
+    } else if let Some(first) = copies.iter().find(|copy| copy.place != Place::Empty) {
+        // The newest copies are gone, so these can be compared only among themselves.
+        let alike =
+            |it: &Candidate| it.place == Place::Unplaced && most_keys(it) == most_keys(first);
+        if at(Place::Unplaced).next().is_some()
+            && !copies.iter().all(|it| it.place == Place::Empty || alike(it))
+        {
+            return Err(unordered(copies));
+        }
+        loss = record.map(|_| Loss { total: false, message: "The master and every replica that was in sync have lost their data, so an older copy takes over".into() });
+        best(view, copies.iter(), |copy| copy.place)
+    } else {
+        if record.map_or(view.epoch() > 0, |record| !record.replids.is_empty()) {
+            if view.policy.on_total_loss == OnTotalLoss::Wait {
+                return Err("Every pod is empty, and spec.failover.onTotalLoss is Wait".into());
+            }
+            loss = Some(Loss {
+                total: true,
+                message: "Every pod is empty, so the new master starts with no data".into(),
+            });
+        }
+        best(view, copies.iter(), |_| ())
+    };
+    let winner = winner.filter(|it| it.server.info.priority != 0).ok_or_else(never_master)?;
+    Ok(Choice { pod: winner.pod, server: winner.server, loss })
+}
+
+/// The copy with the highest `merit`, and among equals the one that is fittest to stay master.
+fn best<'a: 'b, 'b, M: Ord>(
+    view: &View,
+    copies: impl Iterator<Item = &'b Candidate<'a>>,
+    merit: impl Fn(&Candidate) -> M,
+) -> Option<Candidate<'a>> {
+    let successor = view.record.as_ref().and_then(|record| record.successor.as_ref());
+    copies.copied().max_by_key(|copy| {
+        let Candidate { pod, server, .. } = copy;
+        let priority = server.info.priority;
+        let leaving = pod.terminating || pod.ordinal >= view.policy.replicas;
+        let chosen = successor.is_some_and(|successor| successor.pod == pod.name);
+        (
+            merit(copy),
+            priority != 0,
+            chosen,
+            Reverse((leaving, priority, pod.cordoned, pod.ordinal)),
+        )
+    })
+}
+
+fn unordered(copies: &[Candidate]) -> String {
+    let holders = copies.iter().filter(|copy| copy.place != Place::Empty);
+    let names: Vec<_> = holders.map(|copy| copy.pod.name.as_str()).collect();
+    format!("Pods {} hold data from histories that cannot be put in order", names.join(", "))
+}
+
+fn never_master() -> String {
+    "Every pod with the newest data has replica-priority 0".into()
+}

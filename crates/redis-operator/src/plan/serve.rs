@@ -1,0 +1,153 @@
+//! The recorded master answers as master: keep the record, the replicas and the route in line with it.
+
+use std::time::Duration;
+
+use operator_core::Severity;
+
+use super::{MAX_LAG, Member, Planner, Server, Standing, Step, Timer, quorum};
+use crate::api::{Cause, Phase, Topology, WriteQuorum};
+use crate::names::FORCE_PROMOTE;
+
+/// How long a master goes without enough replicas before it needs fewer.
+const SHORT_FOR: Duration = Duration::from_secs(5);
+/// A replica that is silent for more seconds is no longer in sync.
+const SYNC_LAG: u64 = 5;
+/// For this long after a promotion, clients may still be routed to the previous master.
+const STALE_ROUTES: i64 = 30;
+const HISTORIES: usize = 8;
+
+impl Planner<'_> {
+    pub(super) fn serve(&mut self, record: &Topology, pod: &Member, master: &Server) -> Standing {
+        let view = self.view;
+        self.memory.served = Some(view.clock);
+        let mut next = record.clone();
+        if next.replids.first() != Some(&master.info.replid) {
+            next.replids.insert(0, master.info.replid.clone());
+            next.replids.truncate(HISTORIES);
+        }
+        next.followers.retain(|follower| !self.is_dead(&follower.process));
+        self.enrol(&mut next);
+
+        let heard = next.followers.iter().filter(|it| master.info.hears(it.process.ip, MAX_LAG));
+        let heard: std::collections::BTreeSet<_> = heard.map(|it| it.process.ip).collect();
+        let heard = u32::try_from(heard.len()).unwrap_or(u32::MAX);
+        let short = heard < record.write_quorum && self.lasted(Timer::Short) >= SHORT_FOR;
+        let full = quorum(next.size.min(view.policy.replicas));
+        next.write_quorum = match view.policy.write_quorum {
+            WriteQuorum::Disabled => full,
+            WriteQuorum::Preferred if short => heard,
+            WriteQuorum::Preferred => record.write_quorum.max(heard),
+            WriteQuorum::Required => record.write_quorum.max(heard).max(1),
+        }
+        .min(full);
+        let enforced = self.enforced(next.write_quorum);
+        let writable = heard >= enforced;
+        // A master that hears from no one and so takes no writes leaves no one behind.
+        if heard > 0 || enforced == 0 {
+            self.mark_in_sync(&mut next, master);
+        }
+
+        let routed = view.route.as_ref().is_some_and(|route| route.pod == pod.name);
+        let promoted = record.phase == Phase::Promoting && routed && writable;
+        if promoted || record.phase == Phase::Switching {
+            // A master that still answers as one has not handed over.
+            (next.phase, next.successor) = (Phase::Stable, None);
+        }
+        let forced = view.order(FORCE_PROMOTE).is_some();
+        if forced {
+            // Left as it is, it would fire at the next blocked failover.
+            view.consume(FORCE_PROMOTE, &mut next);
+        }
+
+        // The record never promises a higher quorum than the master has.
+        let set_quorum =
+            (master.quorum != Some(enforced)).then(|| Step::SetQuorum(pod.name.clone(), enforced));
+        let (before, after) = if next.write_quorum < record.write_quorum {
+            (None, set_quorum)
+        } else {
+            (set_quorum, None)
+        };
+        self.steps.extend(before);
+        if next != *record {
+            self.steps.push(Step::Record(Box::new(next.clone())));
+        }
+        self.steps.extend(after);
+        self.attach(&next);
+        self.route(&next);
+        self.tend_servers(&next);
+        if next.write_quorum < record.write_quorum.min(full) {
+            let message = format!(
+                "The master hears from too few replicas, and now takes writes with {heard}. Until more return, losing it may need a forced promotion"
+            );
+            self.steps.push(Step::Tell(Severity::Warning, "QuorumLowered", message));
+        }
+        if forced {
+            let message = format!("{FORCE_PROMOTE} is ignored, since pod {} is master", pod.name);
+            self.steps.push(Step::Tell(Severity::Warning, "OrderIgnored", message));
+        }
+        if record.phase == Phase::Switching {
+            let message =
+                format!("Pod {} stays master: its successor did not catch up in time", pod.name);
+            self.steps.push(Step::Tell(Severity::Warning, "SwitchoverAborted", message));
+        }
+        if promoted {
+            self.announce(&next);
+        }
+        // A pod that is about to stop cannot wait for a step that keeps failing.
+        if next == *record
+            && next.phase == Phase::Stable
+            && (self.steps.is_empty() || pod.terminating)
+        {
+            self.upkeep(record, pod, master);
+        }
+        match next.phase {
+            _ if short && !writable => Standing::Short,
+            Phase::Promoting => Standing::Electing(format!("Pod {} is being promoted", pod.name)),
+            _ if view.route.is_none() => Standing::Unsure,
+            _ => Standing::Serving,
+        }
+    }
+
+    /// Only the master's word takes a replica out. Its own link also drops when the master dies.
+    fn mark_in_sync(&self, record: &mut Topology, master: &Server) {
+        let ip = record.master.ip;
+        for follower in &mut record.followers {
+            let linked = (self.view.server_of(&follower.process))
+                .is_some_and(|server| server.info.follows(ip) && server.info.heard().is_some());
+            follower.in_sync = master.info.hears(follower.process.ip, SYNC_LAG)
+                && self.view.pod_of(&follower.process).is_some()
+                && (follower.in_sync || linked);
+        }
+    }
+
+    fn tend_servers(&mut self, record: &Topology) {
+        let recent = self.now.as_second() - record.since.0.as_second() < STALE_ROUTES;
+        let previous = record.previous.as_ref().filter(|it| recent && it.pod != record.master.pod);
+        for (pod, server) in self.view.seen() {
+            if !server.tuned {
+                self.steps.push(Step::Tune(pod.name.clone()));
+            }
+            if server.has_stale_clients && previous.is_some_and(|it| it.uid == pod.uid) {
+                self.steps.push(Step::Evict(pod.name.clone()));
+            }
+        }
+    }
+
+    fn announce(&mut self, record: &Topology) {
+        let (master, cause) = (&record.master.pod, record.reason);
+        let (severity, reason) = match cause {
+            Cause::Bootstrap | Cause::Adopted => (Severity::Normal, "MasterChosen"),
+            Cause::Requested
+            | Cause::PodTerminating
+            | Cause::NodeCordoned
+            | Cause::RollingUpdate
+            | Cause::ScaleDown => (Severity::Normal, "SwitchedOver"),
+            _ => (Severity::Warning, "FailedOver"),
+        };
+        let message = match &record.previous {
+            Some(previous) => format!("Pod {master} is master after {} ({cause:?})", previous.pod),
+            None => format!("Pod {master} is master ({cause:?})"),
+        };
+        self.steps.extend([Step::Count(cause), Step::Tell(severity, reason, message)]);
+    }
+}

@@ -1,0 +1,204 @@
+//! One connection to one server process. The only module that knows the client library.
+
+use std::io::ErrorKind as Io;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use fred::error::ErrorKind;
+use fred::prelude::{Client, ClientLike, Config, ConnectionConfig, ServerConfig, TcpConfig};
+use fred::types::{ClusterHash, CustomCommand};
+use tokio::net::TcpStream;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::access::{INTERNAL_USERS, OPERATOR_USER};
+use crate::info::Info;
+use crate::names::PORT;
+use crate::plan::Trouble;
+
+/// Short, because a failover waits this long to learn that a node is silent.
+const PROBE_DEADLINE: Duration = Duration::from_secs(1);
+const ORDER_DEADLINE: Duration = Duration::from_secs(3);
+/// Of `INFO`, in bytes. A real one has about six thousand.
+const REPLY_LIMIT: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The server's own words.
+    #[error("{0}")]
+    Refused(String),
+    /// The command may still run.
+    #[error("no answer")]
+    NoAnswer,
+}
+
+/// It never redials, so a command cannot reach a process that has replaced the one it was meant for.
+pub struct Connection {
+    client: Client,
+    closed: watch::Sender<bool>,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Connection {
+    /// Connects as the operator, and makes sure that the server is the one in the pod with this UID.
+    pub async fn open(address: SocketAddr, uid: &str, password: &str) -> Result<Self, Trouble> {
+        // The library turns every I/O error into text, and a refusal means something else than silence.
+        match timeout(PROBE_DEADLINE, TcpStream::connect(address)).await {
+            Ok(Ok(_)) => {}
+            Ok(Err(error)) if error.kind() == Io::ConnectionRefused => {
+                return Err(Trouble::Refused);
+            }
+            _ => return Err(Trouble::Silent),
+        }
+        let config = Config {
+            server: ServerConfig::new_centralized(address.ip().to_string(), address.port()),
+            username: Some(OPERATOR_USER.into()),
+            password: Some(password.into()),
+            ..Config::default()
+        };
+        let options = ConnectionConfig {
+            connection_timeout: PROBE_DEADLINE,
+            internal_command_timeout: ORDER_DEADLINE,
+            max_command_attempts: 1,
+            tcp: TcpConfig { nodelay: Some(true), ..TcpConfig::default() },
+            ..ConnectionConfig::default()
+        };
+        let client = Client::new(config, None, Some(options), None);
+        let connection = Self { client, closed: watch::Sender::new(false) };
+        // Dropping a client does not end its task, which holds the socket.
+        let (mut task, closed) = (connection.client.connect(), connection.closed.clone());
+        let (failed, failure) = tokio::sync::oneshot::channel();
+        tokio::spawn(async move {
+            let mut closing = closed.subscribe();
+            tokio::select! {
+                ended = &mut task => drop(failed.send(ended)),
+                _ = closing.wait_for(|closed| *closed) => task.abort(),
+            }
+            closed.send_replace(true);
+        });
+        match connection.config_get("syslog-ident").await {
+            Ok(Some(ident)) if ident == uid => Ok(connection),
+            Ok(_) => Err(Trouble::Stranger),
+            Err(_) => {
+                connection.close();
+                Err(match failure.await {
+                    Ok(Ok(Err(error))) if *error.kind() == ErrorKind::Auth => Trouble::Stranger,
+                    _ => Trouble::Stalled,
+                })
+            }
+        }
+    }
+
+    pub fn close(&self) {
+        self.closed.send_replace(true);
+    }
+
+    /// Returns once either side has closed it, or a command has gone unanswered.
+    pub async fn closed(&self) {
+        // The sender is ours, so the channel cannot close.
+        let _ = self.closed.subscribe().wait_for(|closed| *closed).await;
+    }
+
+    async fn call<R: fred::types::FromValue>(
+        &self,
+        deadline: Duration,
+        command: &'static str,
+        arguments: &[&str],
+    ) -> Result<R, Error> {
+        let command = CustomCommand::new_static(command, ClusterHash::Random, false);
+        let reply = tokio::select! {
+            biased;
+            () = self.closed() => None,
+            reply = timeout(deadline, self.client.custom(command, arguments.to_vec())) => reply.ok(),
+        };
+        match reply {
+            Some(Ok(reply)) => Ok(reply),
+            Some(Err(error)) if *error.kind() == ErrorKind::Unknown => {
+                Err(Error::Refused(error.details().to_owned()))
+            }
+            _ => {
+                self.close();
+                Err(Error::NoAnswer)
+            }
+        }
+    }
+
+    async fn order(&self, command: &'static str, arguments: &[&str]) -> Result<(), Error> {
+        self.call::<fred::types::Value>(ORDER_DEADLINE, command, arguments).await.map(drop)
+    }
+
+    pub async fn info(&self) -> Result<Info, Error> {
+        let text: String = self.call(PROBE_DEADLINE, "INFO", &[]).await?;
+        let info = (text.len() <= REPLY_LIMIT).then(|| Info::parse(&text)).flatten();
+        info.ok_or_else(|| Error::Refused("its INFO does not parse".into()))
+    }
+
+    /// Nothing if the server has no such directive.
+    pub async fn config_get(&self, key: &str) -> Result<Option<String>, Error> {
+        let pair: Vec<String> = self.call(ORDER_DEADLINE, "CONFIG", &["GET", key]).await?;
+        Ok(pair.into_iter().nth(1))
+    }
+
+    pub async fn config_set(&self, key: &str, value: &str) -> Result<(), Error> {
+        self.order("CONFIG", &["SET", key, value]).await
+    }
+
+    /// Makes it the replica of nowhere: it keeps its data, and neither takes nor serves changes.
+    pub async fn fence(&self) -> Result<(), Error> {
+        self.order("REPLICAOF", &["127.0.0.1", "0"]).await
+    }
+
+    pub async fn promote(&self) -> Result<(), Error> {
+        self.order("REPLICAOF", &["NO", "ONE"]).await
+    }
+
+    pub async fn attach(&self, master: IpAddr) -> Result<(), Error> {
+        self.order("REPLICAOF", &[&master.to_string(), &PORT.to_string()]).await
+    }
+
+    /// Holds writes back. A longer pause that is under way is not shortened.
+    pub async fn pause_writes(&self, duration: Duration) -> Result<(), Error> {
+        self.order("CLIENT", &["PAUSE", &duration.as_millis().to_string(), "WRITE"]).await
+    }
+
+    pub async fn unpause(&self) -> Result<(), Error> {
+        self.order("CLIENT", &["UNPAUSE"]).await
+    }
+
+    /// Closes the user's connections, subscribers included, but never this one.
+    pub async fn disconnect(&self, user: &str) -> Result<(), Error> {
+        self.order("CLIENT", &["KILL", "USER", user]).await
+    }
+
+    /// The users that applications log in as.
+    pub async fn users(&self) -> Result<Vec<String>, Error> {
+        let users: Vec<String> = self.call(ORDER_DEADLINE, "ACL", &["USERS"]).await?;
+        Ok(users.into_iter().filter(|user| !INTERNAL_USERS.contains(&user.as_str())).collect())
+    }
+
+    /// Replaces all of the user's passwords and rights at once. Its connections stay open.
+    pub async fn set_user(&self, user: &str, rules: &[String]) -> Result<(), Error> {
+        let rules = rules.iter().map(String::as_str);
+        let arguments: Vec<_> = ["SETUSER", user, "reset"].into_iter().chain(rules).collect();
+        self.order("ACL", &arguments).await
+    }
+
+    pub async fn delete_user(&self, user: &str) -> Result<(), Error> {
+        self.order("ACL", &["DELUSER", user]).await
+    }
+}
+
+impl Error {
+    /// Whether `CONFIG SET` failed because the directive is read only at start-up.
+    ///
+    /// Redis 6.2 says the same of a directive that it does not know.
+    pub fn needs_restart(&self) -> bool {
+        const PHRASES: [&str; 3] = ["immutable config", "protected config", "Unsupported CONFIG"];
+        matches!(self, Self::Refused(text) if PHRASES.iter().any(|phrase| text.contains(phrase)))
+    }
+}

@@ -1,0 +1,189 @@
+//! The children of a resource, as they should be.
+
+mod pod;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec, StatefulSetUpdateStrategy};
+use k8s_openapi::api::core::v1::{
+    ConfigMap, PersistentVolumeClaim, Secret, Service, ServicePort, ServiceSpec,
+};
+use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use operator_core::{MANAGED_BY, pods};
+
+use crate::access::Access;
+use crate::api::{Redis, WriteQuorum};
+use crate::config::Stored;
+use crate::plan::{MAX_LAG, quorum};
+use crate::{names, spec};
+
+pub struct Children {
+    pub config_map: ConfigMap,
+    pub secret: Secret,
+    pub services: [Service; 4],
+    pub budget: PodDisruptionBudget,
+    pub set: StatefulSet,
+}
+
+/// What the children are made from, beside the resource.
+pub struct Inputs<'a> {
+    pub config: &'a Stored,
+    pub access: &'a Access,
+    pub pods: u32,
+    pub claim: Option<PersistentVolumeClaim>,
+}
+
+pub fn children(redis: &Redis, inputs: Inputs) -> Children {
+    let name = redis.name_any();
+    let selector =
+        LabelSelector { match_labels: Some(names::selector(&name)), ..Default::default() };
+    let plain = || meta(redis, "", None);
+    let files = [
+        ("redis.conf", redis_conf(redis, inputs.config)),
+        ("probe.sh", include_str!("probe.sh").into()),
+    ];
+    let annotations = [
+        (names::CONFIG.into(), serde_json::json!(inputs.config).to_string()),
+        (pods::NO_RELOAD.0.into(), pods::NO_RELOAD.1.into()),
+    ];
+    Children {
+        config_map: ConfigMap {
+            metadata: plain(),
+            data: Some(files.map(|(file, text)| (file.to_owned(), text)).into()),
+            ..ConfigMap::default()
+        },
+        secret: Secret {
+            metadata: plain(),
+            data: Some(
+                inputs.access.data((0..inputs.pods).map(|ordinal| names::pod(&name, ordinal))),
+            ),
+            ..Secret::default()
+        },
+        services: services(redis),
+        budget: PodDisruptionBudget {
+            metadata: plain(),
+            spec: Some(PodDisruptionBudgetSpec {
+                max_unavailable: Some(IntOrString::Int(1)),
+                selector: Some(selector.clone()),
+                ..Default::default()
+            }),
+            status: None,
+        },
+        set: StatefulSet {
+            metadata: ObjectMeta { annotations: Some(annotations.into()), ..plain() },
+            spec: Some(StatefulSetSpec {
+                replicas: i32::try_from(inputs.pods).ok(),
+                selector,
+                service_name: Some(format!("{}-headless", names::child(&name))),
+                // No pod is ready before all have been seen, and only the operator knows which may restart.
+                pod_management_policy: Some("Parallel".into()),
+                update_strategy: Some(StatefulSetUpdateStrategy {
+                    type_: Some("OnDelete".into()),
+                    rolling_update: None,
+                }),
+                template: pod::template(redis, inputs.config, inputs.claim.as_ref()),
+                volume_claim_templates: inputs.claim.map(|claim| vec![claim]),
+                ..Default::default()
+            }),
+            status: None,
+        },
+    }
+}
+
+/// The labels of every child, pod and claim.
+pub fn labels(redis: &Redis) -> BTreeMap<String, String> {
+    let mut labels = pods::inheritable_labels(redis.labels());
+    labels.retain(|label, _| label != names::ROLE && label != names::POD_NAME);
+    labels.extend(names::selector(&redis.name_any()));
+    labels.insert(MANAGED_BY.into(), names::OPERATOR.into());
+    labels
+}
+
+/// The claim template that the spec asks for.
+pub fn claim(redis: &Redis) -> Option<PersistentVolumeClaim> {
+    let given = redis.spec.data_volume_claim_template.as_ref()?;
+    let mut all = given.labels().clone();
+    all.extend(labels(redis));
+    let metadata = ObjectMeta {
+        name: given.metadata.name.clone().or_else(|| Some("data".into())),
+        labels: Some(all),
+        annotations: given.metadata.annotations.clone(),
+        ..ObjectMeta::default()
+    };
+    Some(PersistentVolumeClaim { metadata, spec: given.spec.clone(), status: None })
+}
+
+fn meta(redis: &Redis, suffix: &str, label: Option<(&str, &str)>) -> ObjectMeta {
+    let mut labels = labels(redis);
+    labels.extend(label.map(|(label, value)| (label.into(), value.into())));
+    let name = format!("{}{suffix}", names::child(&redis.name_any()));
+    ObjectMeta { name: Some(name), labels: Some(labels), ..ObjectMeta::default() }
+}
+
+fn redis_conf(redis: &Redis, config: &Stored) -> String {
+    let enforced = spec::policy(redis).write_quorum != WriteQuorum::Disabled;
+    let quorum = if enforced { quorum(redis.spec.replicas) } else { 0 };
+    format!(
+        "# Defaults that spare a failover a full sync, and a full sync its delay.\n\
+         repl-backlog-size 16mb\n\
+         repl-diskless-sync-delay 0\n\
+         \n\
+         # From spec.config.\n\
+         {}\n\
+         # A server starts as the replica of nowhere, until the operator gives it a role.\n\
+         replicaof 127.0.0.1 0\n\
+         replica-serve-stale-data no\n\
+         min-replicas-to-write {quorum}\n\
+         min-replicas-max-lag {MAX_LAG}\n\
+         repl-ping-replica-period 1\n\
+         repl-backlog-ttl 0\n\
+         protected-mode no\n\
+         dir /data\n\
+         include /secret/auth.conf\n",
+        config.file_lines()
+    )
+}
+
+fn services(redis: &Redis) -> [Service; 4] {
+    let port = |name: &str, port: u16| ServicePort {
+        name: Some(name.into()),
+        port: port.into(),
+        protocol: Some("TCP".into()),
+        target_port: Some(IntOrString::Int(port.into())),
+        ..ServicePort::default()
+    };
+    let exporter = redis.spec.exporter.as_ref().map(|_| port("exporter", names::EXPORTER_PORT));
+    let ports = std::iter::once(port("redis", names::PORT)).chain(exporter).collect();
+    let mut selector = names::selector(&redis.name_any());
+    let all =
+        ServiceSpec { ports: Some(ports), selector: Some(selector.clone()), ..Default::default() };
+    selector.insert(names::ROLE.into(), names::REPLICA.into());
+    let service = |suffix, label, spec| Service {
+        metadata: meta(redis, suffix, label),
+        spec: Some(spec),
+        status: None,
+    };
+    [
+        // Failover alone writes this one's selector, and must not wait for a probe.
+        service(
+            "-master",
+            Some((names::ROLE, names::MASTER)),
+            ServiceSpec { selector: None, publish_not_ready_addresses: Some(true), ..all.clone() },
+        ),
+        service(
+            "-replicas",
+            Some((names::ROLE, names::REPLICA)),
+            ServiceSpec { selector: Some(selector), ..all.clone() },
+        ),
+        service(
+            "-headless",
+            Some(("service-type", "headless")),
+            ServiceSpec { cluster_ip: Some("None".into()), ..all.clone() },
+        ),
+        service("", None, all),
+    ]
+}

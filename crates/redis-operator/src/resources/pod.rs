@@ -1,0 +1,249 @@
+//! The pod template.
+
+use k8s_openapi::api::core::v1::{
+    ConfigMapVolumeSource, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource,
+    ExecAction, HTTPGetAction, Lifecycle, LifecycleHandler, ObjectFieldSelector,
+    PersistentVolumeClaim, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, SecretKeySelector,
+    SecretVolumeSource, SecurityContext, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use operator_core::{pods, text};
+use serde_json::{Value, json};
+
+use crate::access::{EXPORTER_PASSWORD, EXPORTER_USER, PASSWORD};
+use crate::api::{ContainerSpec, Redis, RedisSpec};
+use crate::config::Stored;
+use crate::names;
+use crate::plan::GRACE_PERIOD;
+
+/// The account of the official images.
+const USER: i64 = 999;
+
+pub fn template(
+    redis: &Redis,
+    config: &Stored,
+    claim: Option<&PersistentVolumeClaim>,
+) -> PodTemplateSpec {
+    let (spec, name) = (&redis.spec, names::child(&redis.name_any()));
+    let volume = |suffix: &str| Volume { name: format!("{name}-{suffix}"), ..Volume::default() };
+    let mut volumes = vec![
+        Volume {
+            config_map: Some(ConfigMapVolumeSource { name: name.clone(), ..Default::default() }),
+            ..volume("config")
+        },
+        Volume {
+            secret: Some(SecretVolumeSource {
+                secret_name: Some(name.clone()),
+                ..Default::default()
+            }),
+            ..volume("secret")
+        },
+    ];
+    let data = claim.map_or_else(|| volume("data").name, ResourceExt::name_any);
+    if claim.is_none() {
+        volumes.push(Volume { empty_dir: Some(EmptyDirVolumeSource::default()), ..volume("data") });
+    }
+    volumes.extend(spec.volumes.iter().flatten().cloned());
+    let mut annotations = spec.annotations.clone().unwrap_or_default();
+    annotations.insert(names::REVISION.into(), revision(spec, config));
+    let exporter = spec.exporter.as_ref().map(|given| exporter(spec, given, &name));
+    let account = spec.service_account_name.clone().filter(|account| !account.is_empty());
+    // The account is set on our containers only, because a user's init container may need its own.
+    let security = PodSecurityContext {
+        run_as_non_root: None,
+        run_as_user: None,
+        run_as_group: None,
+        ..pods::restricted_pod(USER, USER)
+    };
+    PodTemplateSpec {
+        metadata: Some(ObjectMeta {
+            labels: Some(super::labels(redis)),
+            annotations: Some(annotations),
+            ..ObjectMeta::default()
+        }),
+        spec: Some(PodSpec {
+            containers: std::iter::once(server(spec, config, &name, data))
+                .chain(exporter)
+                .collect(),
+            init_containers: spec.init_containers.clone(),
+            volumes: Some(volumes),
+            security_context: spec.security_context.clone().or(Some(security)),
+            affinity: spec.affinity.clone(),
+            node_selector: spec.node_selector.clone(),
+            tolerations: spec.tolerations.clone(),
+            topology_spread_constraints: (spec.topology_spread_constraints.clone())
+                .or_else(|| Some(pods::spread(&names::selector(&redis.name_any())))),
+            image_pull_secrets: spec.image_pull_secrets.clone(),
+            priority_class_name: spec.priority_class_name.clone(),
+            automount_service_account_token: account.is_none().then_some(false),
+            service_account_name: account,
+            enable_service_links: Some(false),
+            termination_grace_period_seconds: Some(GRACE_PERIOD.into()),
+            ..PodSpec::default()
+        }),
+    }
+}
+
+/// It covers what the user wrote and not the template, so that upgrading the operator restarts nothing.
+fn revision(spec: &RedisSpec, config: &Stored) -> String {
+    fn without_nulls(value: Value) -> Value {
+        let Value::Object(fields) = value else { return value };
+        let set = fields.into_iter().filter(|(_, value)| !value.is_null());
+        let sorted: std::collections::BTreeMap<_, _> =
+            set.map(|(name, value)| (name, without_nulls(value))).collect();
+        json!(sorted)
+    }
+    let mut inputs = json!(spec);
+    for live in ["replicas", "password", "users", "failover", "dataVolumeClaimTemplate"] {
+        inputs[live] = Value::Null;
+    }
+    inputs["config"] = json!((&config.args, config.restarts));
+    text::checksum(&without_nulls(inputs))
+}
+
+fn container(spec: &RedisSpec, given: &ContainerSpec, name: &str, port: u16) -> Container {
+    let pod_names_user =
+        spec.security_context.as_ref().is_some_and(|pod| pod.run_as_user.is_some());
+    let user = (!pod_names_user).then_some(USER);
+    let security = SecurityContext {
+        run_as_user: user,
+        run_as_group: user,
+        run_as_non_root: user.map(|_| true),
+        ..pods::restricted_container()
+    };
+    Container {
+        name: name.into(),
+        image: Some(given.image.clone()),
+        resources: given.resources.clone(),
+        security_context: given.security_context.clone().or(Some(security)),
+        ports: Some(vec![ContainerPort {
+            name: Some(name.into()),
+            container_port: port.into(),
+            protocol: Some("TCP".into()),
+            ..Default::default()
+        }]),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        ..Container::default()
+    }
+}
+
+fn server(spec: &RedisSpec, config: &Stored, name: &str, data: String) -> Container {
+    let script = |mode: &str| {
+        Some(ExecAction {
+            command: Some(["sh", "/config/probe.sh", mode].map(String::from).into()),
+        })
+    };
+    let probe = |mode, period, failures| Probe {
+        exec: script(mode),
+        initial_delay_seconds: spec.redis.initial_delay_seconds,
+        period_seconds: Some(period),
+        timeout_seconds: Some(10),
+        failure_threshold: Some(failures),
+        ..Probe::default()
+    };
+    let mount = |name: String, path: &str, read_only: bool| VolumeMount {
+        name,
+        mount_path: path.into(),
+        read_only: read_only.then_some(true),
+        ..Default::default()
+    };
+    // No command: the image's entrypoint picks the server, and loads its bundled modules.
+    let identity = [
+        "/config/redis.conf",
+        "--include",
+        "/secret/$(POD_NAME).conf",
+        "--syslog-ident",
+        "$(POD_UID)",
+        "--replica-announce-ip",
+        "$(POD_IP)",
+    ];
+    Container {
+        args: Some(identity.map(String::from).into_iter().chain(config.arguments()).collect()),
+        working_dir: Some("/data".into()),
+        env: Some(vec![
+            from_field("POD_NAME", "metadata.name"),
+            from_field("POD_UID", "metadata.uid"),
+            from_field("POD_IP", "status.podIP"),
+            // Optional, so that setting or removing the password does not change the template.
+            from_secret("REDISCLI_AUTH", name, PASSWORD, true),
+        ]),
+        volume_mounts: Some(vec![
+            mount(format!("{name}-config"), "/config", true),
+            mount(format!("{name}-secret"), "/secret", true),
+            mount(data, "/data", false),
+        ]),
+        readiness_probe: Some(probe("ready", 4, 3)),
+        liveness_probe: Some(probe("alive", 30, 6)),
+        lifecycle: Some(Lifecycle {
+            pre_stop: Some(LifecycleHandler { exec: script("stop"), ..Default::default() }),
+            ..Default::default()
+        }),
+        ..container(spec, &spec.redis, names::CONTAINER, names::PORT)
+    }
+}
+
+/// It has no readiness probe, since that would take a healthy server out of its Services.
+fn exporter(spec: &RedisSpec, given: &ContainerSpec, secret: &str) -> Container {
+    let index = HTTPGetAction {
+        path: Some("/".into()),
+        port: IntOrString::Int(names::EXPORTER_PORT.into()),
+        ..Default::default()
+    };
+    Container {
+        args: Some(vec![format!("--web.listen-address=:{}", names::EXPORTER_PORT)]),
+        env: Some(vec![
+            from_field("REDIS_ALIAS", "metadata.name"),
+            EnvVar {
+                name: "REDIS_USER".into(),
+                value: Some(EXPORTER_USER.into()),
+                value_from: None,
+            },
+            from_secret("REDIS_PASSWORD", secret, EXPORTER_PASSWORD, false),
+        ]),
+        liveness_probe: Some(Probe {
+            http_get: Some(index),
+            initial_delay_seconds: given.initial_delay_seconds,
+            period_seconds: Some(30),
+            timeout_seconds: Some(10),
+            ..Probe::default()
+        }),
+        ..container(spec, given, "exporter", names::EXPORTER_PORT)
+    }
+}
+
+fn from_field(name: &str, path: &str) -> EnvVar {
+    let field = ObjectFieldSelector { api_version: Some("v1".into()), field_path: path.into() };
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { field_ref: Some(field), ..Default::default() }),
+    }
+}
+
+fn from_secret(name: &str, secret: &str, key: &str, optional: bool) -> EnvVar {
+    let key = SecretKeySelector {
+        name: secret.into(),
+        key: key.into(),
+        optional: optional.then_some(true),
+    };
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { secret_key_ref: Some(key), ..Default::default() }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_revision_is_pinned_because_a_new_one_would_restart_every_database() {
+        let spec = json!({ "replicas": 3, "redis": { "image": "redis:8" }, "failover": {} });
+        let spec = serde_json::from_value(spec).unwrap();
+        // printf '{"config":[{},0],"redis":{"image":"redis:8"}}' | sha256sum
+        assert_eq!(revision(&spec, &Stored::default()), "f8556c967ac1fba7");
+    }
+}

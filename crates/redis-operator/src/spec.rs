@@ -1,0 +1,103 @@
+//! The spec's defaults, and the checks that its schema cannot make.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::SecretKeySelector;
+use kube::ResourceExt;
+use operator_core::{Failure, parse_duration};
+
+use crate::access::DEFAULT_USER;
+use crate::api::{Redis, RedisSpec};
+use crate::names::PAUSED;
+use crate::plan::Policy;
+
+/// With less, a pause of the operator itself would look like a failure.
+const SHORTEST_PATIENCE: Duration = Duration::from_secs(1);
+
+/// A user that applications log in as.
+pub struct Login<'a> {
+    pub name: &'a str,
+    /// Its place in the spec, for messages.
+    pub field: String,
+    pub secret: Option<&'a SecretKeySelector>,
+    rules: &'a str,
+    pub grace: SignedDuration,
+}
+
+/// The schema's pattern admits nothing that does not parse.
+fn duration(text: Option<&String>, default: Duration) -> Duration {
+    text.and_then(|text| parse_duration(text).ok()).unwrap_or(default)
+}
+
+pub fn policy(redis: &Redis) -> Policy {
+    let failover = redis.spec.failover.clone().unwrap_or_default();
+    let patience = |text: Option<String>, seconds| {
+        duration(text.as_ref(), Duration::from_secs(seconds)).max(SHORTEST_PATIENCE)
+    };
+    Policy {
+        replicas: redis.spec.replicas,
+        down_after: patience(failover.down_after, 2),
+        stalled_after: patience(failover.stalled_after, 10),
+        write_quorum: failover.write_quorum.unwrap_or_default(),
+        wait_for_lease: failover.wait_for_lease.unwrap_or(true),
+        on_total_loss: failover.on_total_loss.unwrap_or_default(),
+        paused: redis.annotations().get(PAUSED).is_some_and(|value| value == "true"),
+    }
+}
+
+/// The default user, then the others.
+pub fn logins(spec: &RedisSpec) -> Vec<Login<'_>> {
+    let grace = |text| {
+        SignedDuration::try_from(duration(text, Duration::from_mins(10)))
+            .unwrap_or(SignedDuration::MAX)
+    };
+    let default = Login {
+        name: DEFAULT_USER,
+        field: "spec.password".into(),
+        secret: spec.password.as_ref().map(|password| &password.secret_key_ref),
+        rules: "~* &* +@all",
+        grace: grace(spec.password.as_ref().and_then(|password| password.rotation_grace.as_ref())),
+    };
+    let others = spec.users.iter().flatten().map(|user| Login {
+        name: &user.name,
+        field: format!("spec.users[{}]", user.name),
+        secret: Some(&user.password_secret_ref),
+        rules: &user.rules,
+        grace: grace(user.rotation_grace.as_ref()),
+    });
+    std::iter::once(default).chain(others).collect()
+}
+
+impl Login<'_> {
+    pub fn rules(&self) -> Result<Vec<String>, Failure> {
+        let rules: Vec<_> = self.rules.split_whitespace().map(String::from).collect();
+        let about_passwords = |rule: &String| {
+            rule.starts_with(['>', '<', '#', '!'])
+                || ["nopass", "resetpass", "reset"].contains(&rule.to_ascii_lowercase().as_str())
+        };
+        if rules.iter().any(about_passwords) {
+            let message = format!(
+                "{}.rules may not set or clear passwords: use passwordSecretRef",
+                self.field
+            );
+            return Err(Failure::terminal("InvalidUser", message));
+        }
+        Ok(rules)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_cannot_touch_passwords_and_the_refusal_does_not_quote_one() {
+        let spec = RedisSpec::default();
+        let rules = |rules| Login { rules, ..logins(&spec).remove(0) }.rules();
+        assert_eq!(rules("~a:*\n+get").unwrap(), ["~a:*", "+get"]);
+        for bad in ["+get >hunter2", "NOPASS", "#abc", "reset"] {
+            assert!(!rules(bad).unwrap_err().message().contains("hunter2"));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! One connection that never redials, so that a test sees each drop.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use fred::prelude::{ClientLike, Config, ConnectionConfig, ServerConfig, TcpConfig};
+use fred::types::{ClusterHash, ConnectHandle, CustomCommand, FromValue};
+use tokio::time::timeout;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+
+pub struct Client {
+    client: fred::prelude::Client,
+    task: ConnectHandle,
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Client {
+    /// With no password, any will do for a user that has none.
+    pub async fn connect(address: SocketAddr, user: &str, password: Option<&str>) -> Result<Self> {
+        // The library would send PING in place of AUTH, which a fenced server refuses.
+        let config = Config {
+            server: ServerConfig::new_centralized(address.ip().to_string(), address.port()),
+            username: Some(user.into()),
+            password: Some(password.unwrap_or("none").into()),
+            ..Config::default()
+        };
+        let options = ConnectionConfig {
+            connection_timeout: Duration::from_millis(500),
+            max_command_attempts: 1,
+            tcp: TcpConfig { nodelay: Some(true), ..TcpConfig::default() },
+            ..ConnectionConfig::default()
+        };
+        let client = fred::prelude::Client::new(config, None, Some(options), None);
+        let task = client.init().await?;
+        Ok(Self { client, task })
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.task.is_finished()
+    }
+
+    /// Runs a command whose words are separated by spaces.
+    pub async fn run<R: FromValue>(&self, line: &str) -> Result<R> {
+        let mut words = line.split(' ').map(String::from);
+        let command =
+            CustomCommand::new(words.next().unwrap_or_default(), ClusterHash::Random, false);
+        let reply = timeout(DEADLINE, self.client.custom(command, words.collect())).await;
+        Ok(reply.with_context(|| format!("no answer to {line}"))??)
+    }
+
+    pub async fn order(&self, line: &str) -> Result<()> {
+        self.run::<fred::types::Value>(line).await.map(drop)
+    }
+
+    /// One field of `INFO`.
+    pub async fn info(&self, field: &str) -> Result<String> {
+        let info: String = self.run("INFO").await?;
+        let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        Ok(value.with_context(|| format!("INFO has no {field}"))?.to_owned())
+    }
+
+    pub async fn config(&self, key: &str) -> Result<String> {
+        let mut pair: Vec<String> = self.run(&format!("CONFIG GET {key}")).await?;
+        pair.pop().with_context(|| format!("there is no directive {key}"))
+    }
+}

@@ -1,0 +1,251 @@
+//! One `Redis` resource, seen and disturbed from outside.
+
+use anyhow::{Context, Result, ensure};
+use e2e_harness::{Namespace, Operator, Target, condition, eventually, is_ready, wait_condition};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+use crate::Client;
+
+const API_VERSION: &str = "k8s.amaiz.com/v1alpha1";
+
+/// Installs the operator, with a Lease that an overloaded machine does not let run out.
+pub async fn install(ns: &Namespace) -> Result<Operator> {
+    let lease = json!({ "leaseDuration": "30s", "renewDeadline": "20s" });
+    ns.install("redis-operator", json!({ "leaderElection": lease })).await
+}
+
+#[derive(Clone)]
+pub struct Group {
+    pub ns: Namespace,
+    pub name: String,
+    pub api: Api<DynamicObject>,
+    /// The default user's.
+    pub password: Option<String>,
+}
+
+impl Group {
+    pub async fn of(ns: &Namespace, name: &str) -> Result<Self> {
+        let api = ns.dynamic(API_VERSION, "Redis").await?;
+        Ok(Self { ns: ns.clone(), name: name.into(), api, password: None })
+    }
+
+    /// Three pods of Redis 8, unless `spec` says otherwise.
+    pub fn manifest(name: &str, spec: &Value) -> Value {
+        let mut all = json!({ "replicas": 3, "redis": { "image": "redis:8" } });
+        for (field, value) in spec.as_object().into_iter().flatten() {
+            all[field] = value.clone();
+        }
+        json!({ "apiVersion": API_VERSION, "kind": "Redis", "metadata": { "name": name }, "spec": all })
+    }
+
+    /// Creates a group whose servers can be sent any [`signal`](Self::signal), and waits until it has settled.
+    pub async fn start(ns: &Namespace, name: &str, mut spec: Value) -> Result<Self> {
+        // A container's first process ignores SIGKILL from inside. No pod is made until its account
+        // exists, which leaves time to give them a first process that is not the server.
+        spec["serviceAccountName"] = name.into();
+        ns.apply(Self::manifest(name, &spec)).await?;
+        let shared = Patch::Merge(
+            json!({ "spec": { "template": { "spec": { "shareProcessNamespace": true } } } }),
+        );
+        let (sets, set) = (ns.api::<StatefulSet>(), format!("redis-{name}"));
+        eventually("the StatefulSet", async || {
+            Ok(sets.patch(&set, &PatchParams::default(), &shared).await?)
+        })
+        .await?;
+        ns.apply(
+            json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": name } }),
+        )
+        .await?;
+        // The controller would otherwise wait out its backoff.
+        let nudge = Patch::Merge(json!({ "metadata": { "annotations": { "account": "exists" } } }));
+        sets.patch(&set, &PatchParams::default(), &nudge).await?;
+        let group = Self::of(ns, name).await?;
+        group.settled().await?;
+        Ok(group)
+    }
+
+    pub fn pod(&self, ordinal: u32) -> String {
+        format!("redis-{}-{ordinal}", self.name)
+    }
+
+    pub async fn pods(&self) -> Result<Vec<Pod>> {
+        self.ns.pods(&format!("redis={}", self.name)).await
+    }
+
+    /// Changes when any pod is replaced or any container restarts.
+    pub async fn runs(&self) -> Result<Vec<(Option<String>, i32)>> {
+        let restarts = |pod: &Pod| {
+            pod.status
+                .iter()
+                .flat_map(|it| it.container_statuses.iter().flatten())
+                .map(|it| it.restart_count)
+                .sum()
+        };
+        Ok(self.pods().await?.iter().map(|pod| (pod.uid(), restarts(pod))).collect())
+    }
+
+    pub async fn status(&self) -> Result<Value> {
+        Ok(self.api.get(&self.name).await?.data["status"].take())
+    }
+
+    pub async fn epoch(&self) -> Result<u64> {
+        self.status().await?["topology"]["epoch"].as_u64().context("there is no record")
+    }
+
+    /// Merges into the spec.
+    pub async fn change(&self, spec: Value) -> Result<()> {
+        self.api
+            .patch(&self.name, &PatchParams::default(), &Patch::Merge(json!({ "spec": spec })))
+            .await?;
+        Ok(())
+    }
+
+    /// Sets or removes an annotation under `k8s.amaiz.com/`.
+    pub async fn annotate(&self, annotation: &str, value: Option<&str>) -> Result<()> {
+        let patch = json!({ "metadata": { "annotations": { format!("k8s.amaiz.com/{annotation}"): value } } });
+        self.api.patch(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+        Ok(())
+    }
+
+    /// Gives an order that names `pod`, with the token of the moment.
+    pub async fn order(&self, annotation: &str, pod: &str) -> Result<()> {
+        let status = self.status().await?;
+        let token = status["token"].as_str().context("there is no token")?;
+        self.annotate(annotation, Some(&format!("{pod}@{token}"))).await
+    }
+
+    /// Waits until a condition is true, or `Ready` or `ConfigApplied` false, with a message that holds `text`.
+    pub async fn reports(&self, type_: &str, text: &str) -> Result<String> {
+        let status = if matches!(type_, "Ready" | "ConfigApplied") { "False" } else { "True" };
+        eventually(&format!("{type_} to say {text:?}"), async || {
+            let found = wait_condition(&self.api, &self.name, type_, status).await?;
+            ensure!(found.message.contains(text), "{}", found.message);
+            Ok(found.message)
+        })
+        .await
+    }
+
+    /// Waits until the operator says that the spec is reached, and returns the master's pod.
+    pub async fn settled(&self) -> Result<String> {
+        eventually(&format!("{} to settle", self.name), async || {
+            let redis = self.api.get(&self.name).await?;
+            let (spec, status) = (&redis.data["spec"], &redis.data["status"]);
+            let is = |type_| condition(&redis, type_).is_some_and(|it| it.status == "True");
+            let current = status["observedGeneration"].as_i64() == redis.metadata.generation;
+            let done = is("Ready") && !is("Reconciling") && !is("Stalled") && !is("Degraded");
+            ensure!(current && done && status["replicas"] == spec["replicas"], "{status}");
+            let pods = self.pods().await?;
+            ensure!(
+                spec["replicas"] == pods.len() && pods.iter().all(is_ready),
+                "not all pods are ready"
+            );
+            Ok(status["master"].as_str().unwrap_or_default().to_owned())
+        })
+        .await
+    }
+
+    /// Waits until there has been a promotion since `epoch`, and it is complete. Returns the master's pod.
+    pub async fn promoted_since(&self, epoch: u64) -> Result<String> {
+        eventually("a new master", async || {
+            let status = self.status().await?;
+            let (record, master) =
+                (&status["topology"], status["master"].as_str().unwrap_or_default());
+            let complete = record["phase"] == "Stable" && record["master"]["pod"] == master;
+            ensure!(record["epoch"].as_u64() > Some(epoch) && complete, "{status}");
+            Ok(master.to_owned())
+        })
+        .await
+    }
+
+    /// Waits until the servers, the labels and the Service agree with the status. Returns the master's pod.
+    pub async fn agreed(&self) -> Result<String> {
+        eventually("one master with linked replicas", async || {
+            let master = self.settled().await?;
+            let address = self.ns.reach(Target::Pod(&master), 6379).await?;
+            let id = Client::connect(address, "default", self.password.as_deref())
+                .await?
+                .info("master_replid")
+                .await?;
+            for pod in self.pods().await? {
+                let (name, leads) = (pod.name_any(), pod.name_any() == master);
+                let (client, label) = (self.client(&name).await?, pod.labels().get("role"));
+                ensure!(
+                    label.is_some_and(|it| it == if leads { "master" } else { "replica" }),
+                    "{name} is labelled {label:?}"
+                );
+                let (field, wanted) =
+                    if leads { ("role", "master") } else { ("master_link_status", "up") };
+                ensure!(client.info(field).await? == wanted, "{field} of {name} is not {wanted}");
+                ensure!(client.info("master_replid").await? == id, "{name} has another history");
+            }
+            let endpoints = self.endpoints().await?;
+            ensure!(endpoints == [master.clone()], "the Service points at {endpoints:?}");
+            Ok(master)
+        })
+        .await
+    }
+
+    /// The pods behind the master Service.
+    pub async fn endpoints(&self) -> Result<Vec<String>> {
+        let of_service = format!("kubernetes.io/service-name=redis-{}-master", self.name);
+        let slices =
+            self.ns.api::<EndpointSlice>().list(&ListParams::default().labels(&of_service)).await?;
+        let endpoints = slices.into_iter().flat_map(|slice| slice.endpoints);
+        Ok(endpoints.filter_map(|endpoint| endpoint.target_ref?.name).collect())
+    }
+
+    /// The pods other than `master`.
+    pub async fn others(&self, master: &str) -> Result<Vec<String>> {
+        Ok(self
+            .pods()
+            .await?
+            .iter()
+            .map(ResourceExt::name_any)
+            .filter(|pod| pod != master)
+            .collect())
+    }
+
+    pub async fn client(&self, pod: &str) -> Result<Client> {
+        self.login(pod, "default", self.password.as_deref()).await
+    }
+
+    pub async fn login(&self, pod: &str, user: &str, password: Option<&str>) -> Result<Client> {
+        Client::connect(self.ns.reach(Target::Pod(pod), 6379).await?, user, password).await
+    }
+
+    /// [`client`](Self::client), for as long as it takes.
+    pub async fn connect(&self, pod: &str) -> Result<Client> {
+        eventually(&format!("a connection to {pod}"), async || self.client(pod).await).await
+    }
+
+    /// Sends a signal to the server of a group from [`start`](Self::start).
+    pub async fn signal(&self, pod: &str, signal: &str) -> Result<()> {
+        let script = format!("kill -{signal} $(pidof redis-server valkey-server)");
+        // The shell may end with the container, before its status is sent.
+        let output = self.ns.try_exec(pod, Some("redis"), &["sh", "-c", &script]).await?;
+        ensure!(output.stderr.is_empty(), "{}", output.stderr);
+        Ok(())
+    }
+
+    /// Makes the server exit at once, without saving or waiting for a replica.
+    pub async fn crash(&self, pod: &str) -> Result<()> {
+        let client = self.connect(pod).await?;
+        let old = client.info("redis_version").await?.starts_with("6.");
+        let reply = client.order(if old { "SHUTDOWN NOSAVE" } else { "SHUTDOWN NOSAVE NOW" }).await;
+        eventually("the server to exit", async || {
+            ensure!(client.is_closed(), "it answered {reply:?}");
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn delete_pod(&self, pod: &str) -> Result<()> {
+        self.ns.api::<Pod>().delete(pod, &DeleteParams::default()).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! Faults that no one planned.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{eventually, test};
+use e2e_redis_operator::{Group, Writer, install};
+use serde_json::json;
+
+#[tokio::test]
+async fn the_data_outlives_a_killed_master_and_a_killed_operator() -> Result<()> {
+    test("redis-failover", async |ns| {
+        let operator = install(ns).await?;
+        let group = Group::start(ns, "db", json!({})).await?;
+        let writer = Writer::start(&group, "log").await?;
+
+        // The operator dies in the middle of the failover.
+        let (master, epoch) = (group.agreed().await?, group.epoch().await?);
+        let leader = operator.prepare_kill().await?;
+        let (server, killed) =
+            tokio::join!(group.signal(&master, "KILL"), operator.kill_prepared(&leader));
+        server.and(killed)?;
+        assert_ne!(group.promoted_since(epoch).await?, master);
+        writer.progress().await?;
+
+        // With no operator, a master that restarts empty is fenced, and wipes no one.
+        let (master, epoch) = (group.agreed().await?, group.epoch().await?);
+        let run = group.connect(&master).await?.info("run_id").await?;
+        operator.stop().await?;
+        group.signal(&master, "KILL").await?;
+        eventually("the restarted server to turn its old replicas away", async || {
+            let client = group.client(&master).await?;
+            ensure!(
+                client.info("run_id").await? != run && client.info("master_port").await? == "0"
+            );
+            ensure!(
+                client.order("SET a b").await.is_err_and(|it| it.to_string().contains("READONLY"))
+            );
+            client.info("errorstat_MASTERDOWN").await
+        })
+        .await?;
+        for replica in group.others(&master).await? {
+            assert!(group.connect(&replica).await?.run::<u32>("LLEN log").await? > 0);
+        }
+        operator.start().await?;
+        assert_ne!(group.promoted_since(epoch).await?, master);
+
+        // A second master, a wrong label and a lost status are mended around the one that serves.
+        let master = group.agreed().await?;
+        let run = group.connect(&master).await?.info("run_id").await?;
+        let other = group.others(&master).await?.remove(0);
+        group.connect(&other).await?.order("REPLICAOF NO ONE").await?;
+        ns.wait_event("Redis", "db", "Demoted").await?;
+        ns.kubectl(&["label", "--overwrite", "pod", &other, "role=master"]).await?;
+        group.agreed().await?;
+        let epoch = group.epoch().await?;
+        ns.kubectl(&[
+            "patch",
+            "redis",
+            "db",
+            "--subresource=status",
+            "--type=merge",
+            "-p",
+            r#"{"status":null}"#,
+        ])
+        .await?;
+        assert_eq!(group.promoted_since(epoch).await?, master);
+        assert_eq!(group.status().await?["topology"]["master"]["runId"], run);
+        writer.finish().await?.assert_none_replicated_lost()
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_failover_that_could_lose_data_waits_for_its_token() -> Result<()> {
+    test("redis-blocked", async |ns| {
+        install(ns).await?;
+        let group = Group::start(ns, "db", json!({ "failover": { "stalledAfter": "3s" } })).await?;
+        let writer = Writer::start(&group, "log").await?;
+        let (master, epoch) = (group.agreed().await?, group.epoch().await?);
+        let [survivor, frozen] = &group.others(&master).await?[..] else {
+            anyhow::bail!("not two replicas")
+        };
+
+        // To the operator these two might as well be serving clients on the far side of a partition.
+        let subscriber = group.connect(&master).await?;
+        tokio::try_join!(group.signal(&master, "STOP"), group.signal(frozen, "STOP"))?;
+        group.reports("FailoverBlocked", "may still be taking writes").await?;
+        group.annotate("force-promote", Some(&format!("{survivor}@00000000"))).await?;
+        group.reports("OrderIgnored", "force-promote").await?;
+        assert_eq!(group.epoch().await?, epoch);
+        assert_eq!(group.connect(survivor).await?.info("role").await?, "slave");
+
+        group.order("force-promote", survivor).await?;
+        assert_eq!(&group.promoted_since(epoch).await?, survivor);
+        assert_eq!(group.status().await?["topology"]["reason"], "Forced");
+
+        // The old master is demoted when it returns, and its clients are sent away.
+        tokio::try_join!(group.signal(&master, "CONT"), group.signal(frozen, "CONT"))?;
+        assert_eq!(&group.agreed().await?, survivor);
+        eventually("its client to be disconnected", async || {
+            ensure!(subscriber.is_closed());
+            Ok(())
+        })
+        .await?;
+        assert_eq!(group.epoch().await?, epoch + 1);
+        writer.finish().await.map(drop)
+    })
+    .await
+}

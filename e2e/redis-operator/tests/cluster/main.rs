@@ -1,0 +1,6 @@
+//! redis-operator, installed from its chart, against real servers.
+
+mod changes;
+mod failover;
+mod manifests;
+mod planned;
