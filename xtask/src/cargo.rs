@@ -13,6 +13,9 @@ use serde::Deserialize;
 
 use crate::{process, workspace};
 
+/// Cargo's unstable setting that gives dependencies the same features, whichever packages are selected.
+const UNIFICATION: &str = "CARGO_RESOLVER_FEATURE_UNIFICATION";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Profile {
     /// Quick to build
@@ -43,7 +46,7 @@ pub fn tool(program: impl AsRef<OsStr>) -> Command {
 
 /// The option that selects `package`, among others if that keeps the dependencies' features the same.
 pub fn selection_with(package: &str) -> String {
-    if env::var_os("CARGO_RESOLVER_FEATURE_UNIFICATION").is_some_and(|it| it == "workspace") {
+    if env::var_os(UNIFICATION).is_some_and(|it| it == "workspace") {
         format!("--package={package}")
     } else {
         "--workspace".to_owned()
@@ -61,8 +64,11 @@ pub fn build(binaries: &[impl AsRef<str>], profile: Profile) -> Result<Vec<PathB
     // The selected packages decide the dependencies' features, so the selection never varies.
     match profile {
         Profile::Dev => cargo.arg("--workspace"),
-        // What only the tests need stays out of a release.
+        // What only the tests need stays out of a release, whatever the developer's shell sets.
         Profile::Release => cargo
+            .env_remove(UNIFICATION)
+            .env_remove("CARGO_UNSTABLE_FEATURE_UNIFICATION")
+            .env_remove("RUSTC_BOOTSTRAP")
             .arg("--release")
             .args(workspace::OPERATORS.map(|it| format!("--package={}", it.name))),
     };
