@@ -4,6 +4,7 @@
 
 use std::env;
 use std::ffi::OsStr;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -103,6 +104,7 @@ impl Choice {
             return work(&Testbed::running()?);
         }
         check_can_start()?;
+        let _turn = take_turn()?;
         let _signals = interrupt::defer()?;
         let folder = private_folder()?;
         // Only a run that was killed outright leaves one.
@@ -113,6 +115,17 @@ impl Choice {
             Cluster::find_in(&folder).and_then(|cluster| cluster.map(Cluster::down).transpose());
         result.and_then(|value| removed.map(|_| value))
     }
+}
+
+/// Waits for any other run in this build folder, whose cluster would pass for a leftover.
+fn take_turn() -> Result<File> {
+    fs::create_dir_all(workspace::target_dir())?;
+    let lock = File::create(workspace::target_dir().join("cluster.lock"))?;
+    if lock.try_lock().is_err() {
+        println!("Waiting for another run to finish with its cluster.");
+        lock.lock()?;
+    }
+    Ok(lock)
 }
 
 /// One for each build folder, so that two checkouts can be tested at once.
