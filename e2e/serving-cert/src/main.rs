@@ -1,0 +1,42 @@
+//! serving-cert's demo, soak parts and benchmark.
+
+mod crowd;
+mod demo;
+mod soak;
+
+use std::process::ExitCode;
+
+use e2e_harness::programs::{self, Part};
+use e2e_serving_cert::backend;
+
+fn main() -> ExitCode {
+    if std::env::args().nth(1).as_deref() == Some(backend::COMMAND) {
+        return backend::run()
+            .inspect_err(|error| eprintln!("{error:#}"))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    let parts = vec![
+        Part::soak(
+            "lifetimes",
+            "Calls a server through three CA lifetimes of 5 minutes, with leaves of 60 s",
+            soak::lifetimes,
+        ),
+        Part::soak(
+            "downtime",
+            "Keeps the operator down past a renewal, and past the CA's end",
+            soak::downtime,
+        ),
+        Part::soak("quota", "Blocks Secrets with a quota for two minutes", soak::quota),
+        Part::soak(
+            "crowd",
+            "1,000 Services beside 10,000 unrelated objects of 50 KiB, and a restart",
+            crowd::soak,
+        ),
+        Part::bench(
+            "issue",
+            "1,000 Services beside 5,000 unrelated Secrets of 16 KiB, with RSA and ECDSA",
+            crowd::bench,
+        ),
+    ];
+    programs::main("serving-cert", demo::demo, parts)
+}

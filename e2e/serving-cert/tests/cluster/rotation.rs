@@ -1,0 +1,193 @@
+//! The CA changes, and clients do not notice.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, eventually, test};
+use e2e_serving_cert::*;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
+use kube::ResourceExt;
+use serde_json::json;
+
+async fn signer(ns: &Namespace) -> Result<String> {
+    Ok(facts(&text(&ns.api::<Secret>().get(SIGNING_KEY).await?, "tls.crt"))?.subject)
+}
+
+#[tokio::test]
+async fn across_two_rotations_every_leaf_verifies_under_every_bundle() -> Result<()> {
+    test("rotates", async |ns| {
+        let (operator, ()) =
+            tokio::try_join!(install(ns, json!({ "caPropagationDelay": "0s" })), toolbox(ns))?;
+        service_with(ns, "web", json!({ SECRET_NAME: "web-tls", INCLUDE_CA: "true" })).await?;
+        bundle_map(ns, "service-ca", false).await?;
+        let (mut leaves, mut bundles) =
+            (vec![issued(ns, "web").await?], vec![bundle(ns, "service-ca", 1).await?]);
+        for (roots, reason) in [(2, "first"), (3, "second")] {
+            force_rotation(ns, reason).await?;
+            leaves.push(reissued(ns, "web", &leaves[roots - 2]).await?);
+            bundles.push(bundle(ns, "service-ca", roots).await?);
+            assert_eq!(text(&leaves[roots - 1], "ca.crt"), bundles[roots - 1]);
+        }
+
+        // Some clients take a tls.crt as their bundle, and some keep only the newest root.
+        let (host, newest) = (host(ns, "web"), ns.api::<Secret>().get(SIGNING_KEY).await?);
+        bundles.extend([text(&leaves[0], "tls.crt"), text(&leaves[2], "tls.crt")]);
+        for leaf in &leaves {
+            for bundle in &bundles {
+                clients::accept(ns, leaf, bundle, &host).await?;
+            }
+        }
+        clients::accept(ns, &leaves[2], &text(&newest, "tls.crt"), &host).await?;
+        assert_eq!(
+            newest.annotations()["service-ca.operators.openshift.io/forced-rotation-reason"],
+            "second"
+        );
+        assert_eq!(text(&newest, "next-tls.key"), "");
+        wait_phase(ns, "Steady").await?;
+        operator.assert_quiet(3).await
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_leader_killed_in_each_phase_leaves_one_ca_and_one_rotation() -> Result<()> {
+    test("kills", async |ns| {
+        let names = ["a", "b", "c", "d", "e", "f"];
+        for name in names {
+            service(ns, name).await?;
+        }
+        let settings =
+            json!({ "keyType": "ecdsa-p256", "caPropagationDelay": "1h", "reissueRate": 1 });
+        let election = json!({ "leaseDuration": "8s", "renewDeadline": "6s", "retryPeriod": "1s" });
+        let values = json!({ "replicas": 2, "leaderElection": election, "settings": settings });
+        let operator = ns.install("serving-cert", values).await?;
+        let first = futures::future::try_join_all(names.map(|name| issued(ns, name))).await?;
+        let unmoved = async || {
+            for secret in &first {
+                assert_eq!(
+                    &ns.api::<Secret>().get(&secret.name_any()).await?,
+                    secret,
+                    "a leaf is ahead of the bundle"
+                );
+            }
+            anyhow::Ok(())
+        };
+
+        // A ca.crt that cannot follow keeps the rotation in its first phase.
+        service_with(ns, "stuck", json!({ SECRET_NAME: "stuck-tls", INCLUDE_CA: "true" })).await?;
+        issued(ns, "stuck").await?;
+        edit::<Secret>(ns, "stuck-tls", json!({ "immutable": true })).await?;
+        force_rotation(ns, "once").await?;
+        stalled(ns, "stuck", "immutable").await?;
+        operator.kill().await?;
+        eventually("a new leader that still waits for the ca.crt", async || {
+            let metrics = operator.metrics().await?;
+            ensure!(
+                metrics.get("serving_cert_rotation_phase", &[("phase", "Publishing")]) == Some(1.0)
+            );
+            ensure!(metrics.get("serving_cert_stale_targets", &[]) == Some(1.0));
+            Ok(())
+        })
+        .await?;
+        unmoved().await?;
+
+        delete::<Service>(ns, "stuck").await?;
+        wait_phase(ns, "Propagating").await?;
+        operator.kill().await?;
+        let leader = operator.prepare_kill().await?;
+        unmoved().await?;
+
+        // The hour passes.
+        annotate::<ConfigMap>(
+            ns,
+            SIGNING_BUNDLE,
+            json!({ "serving-cert.deckhand/phase-since": "2020-01-01T00:00:00Z" }),
+        )
+        .await?;
+        ns.wait_event("Secret", SIGNING_KEY, "ServiceCARotated").await?;
+        operator.kill_prepared(&leader).await?;
+        for (name, first) in names.into_iter().zip(&first) {
+            assert_eq!(
+                facts(&text(&reissued(ns, name, first).await?, "tls.crt"))?.issuer,
+                signer(ns).await?
+            );
+        }
+        wait_phase(ns, "Steady").await?;
+        bundle(ns, SIGNING_BUNDLE, 2).await?;
+        let events = ns.events("Secret", SIGNING_KEY).await?;
+        for reason in ["CACreated", "RotationStarted", "ServiceCARotated"] {
+            assert_eq!(
+                events.iter().filter(|event| event.reason.as_deref() == Some(reason)).count(),
+                1,
+                "{reason}"
+            );
+        }
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_revoked_ca_goes_despite_an_immutable_secret() -> Result<()> {
+    const REVOKE: &str = "serving-cert.deckhand/revoke-ca";
+    test("revokes", async |ns| {
+        let settings = json!({ "keyType": "ecdsa-p256", "caPropagationDelay": "0s", "caPropagationTimeout": "4s" });
+        tokio::try_join!(install(ns, settings), toolbox(ns))?;
+        tokio::try_join!(service(ns, "web"), service(ns, "frozen"), bundle_map(ns, "service-ca", false))?;
+        let (old, _) = tokio::try_join!(issued(ns, "web"), issued(ns, "frozen"))?;
+        edit::<Secret>(ns, "frozen-tls", json!({ "immutable": true })).await?;
+        bundle_map(ns, "immutable", true).await?;
+
+        annotate::<Secret>(ns, SIGNING_KEY, json!({ REVOKE: "some other CA" })).await?;
+        ns.wait_event("Secret", SIGNING_KEY, "OrderIgnored").await?;
+        annotate::<Secret>(ns, SIGNING_KEY, json!({ REVOKE: signer(ns).await? })).await?;
+        let new = reissued(ns, "web", &old).await?;
+        let bundle = bundle(ns, "service-ca", 1).await?;
+        clients::accept(ns, &new, &bundle, &host(ns, "web")).await?;
+        clients::refuse(ns, &old, &bundle, &host(ns, "web")).await?;
+        stalled(ns, "frozen", "immutable").await?;
+        ns.wait_event("ConfigMap", "immutable", "Immutable").await.map(drop)
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_lost_key_is_replaced_but_a_lost_namespace_is_waited_for() -> Result<()> {
+    test("loses", async |ns| {
+        let home = &ns.sibling("ca").await?;
+        let settings = json!({ "keyType": "ecdsa-p256", "caPropagationDelay": "1h", "caNamespace": home.name() });
+        let operator = install(ns, settings).await?;
+        tokio::try_join!(service(ns, "web"), bundle_map(ns, "service-ca", false))?;
+        let first = issued(ns, "web").await?;
+        let skip_delay = async |phase| {
+            wait_phase(home, phase).await?;
+            let long_ago = json!({ "serving-cert.deckhand/phase-since": "2020-01-01T00:00:00Z" });
+            annotate::<ConfigMap>(home, SIGNING_BUNDLE, long_ago).await
+        };
+
+        delete::<Secret>(home, SIGNING_KEY).await?;
+        home.wait_event("Secret", SIGNING_KEY, "CAReplaced").await?;
+        wait_phase(home, "Propagating").await?;
+        assert_eq!(issued(ns, "web").await?, first);
+        skip_delay("Propagating").await?;
+        let second = reissued(ns, "web", &first).await?;
+        wait_phase(home, "Retiring").await?;
+        operator.kill().await?;
+        bundle(ns, "service-ca", 2).await?;
+        skip_delay("Retiring").await?;
+        let (kept, lost) = (bundle(ns, "service-ca", 1).await?, signer(home).await?);
+
+        // As in a restore that has not come to the CA's namespace yet.
+        operator.stop().await?;
+        delete::<Secret>(home, SIGNING_KEY).await?;
+        delete::<ConfigMap>(home, SIGNING_BUNDLE).await?;
+        operator.start().await?;
+        home.wait_event("Secret", SIGNING_KEY, "CAMissing").await?;
+        service(ns, "new").await?;
+        stalled(ns, "new", &format!("set replaceLostCa to {lost}")).await?;
+        assert_eq!((&issued(ns, "web").await?, bundle(ns, "service-ca", 1).await?), (&second, kept));
+        assert_eq!(home.api::<Secret>().get_opt(SIGNING_KEY).await?, None);
+
+        operator.upgrade(json!({ "settings": { "replaceLostCa": lost } })).await?;
+        tokio::try_join!(issued(ns, "new"), reissued(ns, "web", &second)).map(drop)
+    })
+    .await
+}
