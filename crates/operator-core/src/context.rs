@@ -77,6 +77,7 @@ impl Context {
 
     pub(crate) fn end_term(&self) {
         self.ended.cancel();
+        crate::lock(&self.process.metrics.of_term).iter().for_each(prometheus::GaugeVec::reset);
     }
 
     /// The operator's name, which is also its field manager and its managed-by label.

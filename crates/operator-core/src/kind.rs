@@ -1,7 +1,6 @@
 //! What this crate asks of the types that it watches and reconciles.
 
 use std::fmt::Debug;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
@@ -67,13 +66,8 @@ impl<K: Resource<DynamicType = ()> + Send + Sync + 'static> Tracked for K {
 
     fn fingerprint(&self) -> u64 {
         let meta = self.meta();
-        let mut hasher = DefaultHasher::new();
-        (&meta.uid, &meta.labels, &meta.annotations).hash(&mut hasher);
-        meta.deletion_timestamp.is_some().hash(&mut hasher);
-        match meta.generation {
-            Some(generation) => generation.hash(&mut hasher),
-            None => meta.resource_version.hash(&mut hasher),
-        }
-        hasher.finish()
+        let edition = meta.generation.ok_or(&meta.resource_version);
+        let deleted = meta.deletion_timestamp.is_some();
+        crate::hash((&meta.uid, &meta.labels, &meta.annotations, deleted, edition))
     }
 }

@@ -19,12 +19,15 @@
 
 pub mod conditions;
 mod context;
+pub mod crds;
 mod events;
 mod explain;
+mod gauges;
 #[cfg(feature = "http")]
 pub mod http;
 mod key;
 mod kind;
+mod merge;
 mod metrics;
 mod outcome;
 mod owner;
@@ -41,6 +44,7 @@ mod watch;
 pub use context::Context;
 pub use events::Severity;
 pub use explain::{DryRun, Explanation, Target, dry_run};
+pub use gauges::Gauges;
 pub use key::Key;
 pub use kind::{Kind, Scope, Tracked};
 pub use outcome::{Doing, Failure, Outcome, State, Verdict};
@@ -49,9 +53,15 @@ pub use process::flags::{Flags, parse_duration};
 pub use process::{NoCommands, NoFlags, Operator, install_crypto_provider, listen, main};
 pub use queue::{Queue, Reconciler};
 pub use subject::Subject;
-pub use watch::{Cache, Index, Watch};
+pub use watch::{Cache, Index, Referenced, Watch};
 
 /// Locks a mutex whose contents stay usable after a panic, as every cache's do.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Stands for a value within this process. To store one, use [`text::checksum`].
+pub fn hash(value: impl std::hash::Hash) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }

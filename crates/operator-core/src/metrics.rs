@@ -18,6 +18,8 @@ pub(crate) trait Sampled: Send + Sync {
 pub(crate) struct Metrics {
     pub registry: Registry,
     pub sampled: Mutex<Vec<Weak<dyn Sampled>>>,
+    /// Emptied when a term ends: a standby must not go on showing what it last saw as leader.
+    pub of_term: Mutex<Vec<GaugeVec>>,
     pub reconciles: IntCounterVec,
     pub errors: IntCounterVec,
     pub terminal_errors: IntCounterVec,
@@ -75,6 +77,7 @@ impl Metrics {
             requests: counter("rest_client_requests_total", "Requests to the API server", &["code", "method", "host"])?,
             writes: counter("deckhand_api_writes_total", "Attempts to write to the API server", &["resource"])?,
             sampled: Mutex::default(),
+            of_term: Mutex::default(),
             registry,
         })
     }

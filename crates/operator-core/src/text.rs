@@ -3,6 +3,7 @@
 use std::error::Error;
 
 use serde::Serialize;
+use serde_json::Value;
 
 /// An error followed by each of its causes.
 pub fn chain(error: &dyn Error) -> String {
@@ -34,6 +35,27 @@ pub fn checksum(value: &impl Serialize) -> String {
     hex::encode(&aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &json).as_ref()[..8])
 }
 
+/// The checksum of the settings that take a restart.
+///
+/// Fields that are not set do not count, nor does their order, so a release that adds one restarts nothing.
+pub fn revision(settings: &impl Serialize) -> String {
+    let mut settings = without_nulls(serde_json::json!(settings));
+    settings.sort_all_objects();
+    checksum(&settings)
+}
+
+/// The value with every field that is null left out.
+pub fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let set = fields.into_iter().filter(|(_, value)| !value.is_null());
+            set.map(|(name, value)| (name, without_nulls(value))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
+}
+
 /// `bytes` random bytes in hexadecimal, fit for a password or a token.
 pub fn random_token(bytes: usize) -> String {
     let mut token = vec![0_u8; bytes];
@@ -49,6 +71,14 @@ mod tests {
     fn shortening_never_splits_a_character() {
         assert_eq!(shorten("short", 5), "short");
         assert_eq!(shorten("ééééé", 8), "éé…");
+    }
+
+    #[test]
+    fn a_new_field_that_is_not_set_changes_no_revision() {
+        let old = serde_json::json!({"b": [{"c": 1}], "a": 1});
+        let new = serde_json::json!({"a": 1, "new": null, "b": [{"c": 1, "new": null}]});
+        assert_eq!(revision(&old), revision(&new));
+        assert_ne!(revision(&old), revision(&serde_json::json!({"a": 1})));
     }
 
     #[test]

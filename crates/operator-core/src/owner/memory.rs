@@ -1,14 +1,13 @@
 //! What came of recent writes to children. Losing it costs one needless write.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::lock;
+use crate::{hash, lock};
 
 /// More repairs than this to one child within [`FIGHT_WINDOW`] mean a controller, not a person.
 const REPAIR_LIMIT: u32 = 5;
@@ -75,12 +74,6 @@ impl Memory {
             }
         }
     }
-}
-
-fn hash(value: &Value) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! One reconcile: its steps under a deadline, then the one exit that reports how they ended.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
@@ -74,10 +73,12 @@ impl<R: Reconciler> Attempt<'_, R> {
             }
         })?;
 
-        let mut hasher = DefaultHasher::new();
-        (verdict.state, verdict.reason, verdict.failed().then_some(&verdict.message))
-            .hash(&mut hasher);
-        if history.told.replace(hasher.finish()) == Some(hasher.finish()) {
+        let told = crate::hash((
+            verdict.state,
+            verdict.reason,
+            verdict.failed().then_some(&verdict.message),
+        ));
+        if history.told.replace(told) == Some(told) {
             return Ok(());
         }
         if news && !silent {

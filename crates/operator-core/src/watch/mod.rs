@@ -3,6 +3,7 @@
 mod cache;
 mod feed;
 mod index;
+mod referenced;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use kube::api::{ApiResource, DynamicObject};
 use kube::core::DeserializeGuard;
 use kube::runtime::watcher;
 use kube::{Api, Resource};
+pub use referenced::Referenced;
 use serde::de::DeserializeOwned;
 
 use crate::{Context, Key, Kind, MANAGED_BY, Queue, Scope, Severity, Tracked, owner};

@@ -114,7 +114,7 @@ async fn an_orphan_is_taken_by_a_live_namesake_and_not_by_its_dead_owner() -> Re
 }
 
 #[tokio::test]
-async fn a_delete_never_hits_a_later_object_of_the_same_name() -> Result<()> {
+async fn a_delete_or_a_merge_never_hits_a_later_object_of_the_same_name() -> Result<()> {
     test("core-delete", async |ns| {
         let cx = context(ns)?;
         let owner = owner(&cx, ns, "db").await?;
@@ -123,6 +123,8 @@ async fn a_delete_never_hits_a_later_object_of_the_same_name() -> Result<()> {
         assert!(!cx.delete(&first).await?);
         let second = owner.create(map("child", json!({}))?).await?;
         assert!(cx.delete(&first).await.unwrap_err().is_conflict());
+        let (cache, patch) = (cx.watch::<ConfigMap>().start(), json!({ "data": { "a": "1" } }));
+        assert!(cx.merge_into(&cache, &first, patch).await.unwrap_err().is_conflict());
         assert_eq!(ns.api::<ConfigMap>().get("child").await?, second);
         Ok(())
     })

@@ -1,0 +1,35 @@
+//! What a derived CustomResourceDefinition still lacks.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSON, JSONSchemaProps, ValidationRule,
+};
+
+/// The schema of each version.
+pub fn schemas(crd: &mut CustomResourceDefinition) -> impl Iterator<Item = &mut JSONSchemaProps> {
+    let versions = crd.spec.versions.iter_mut();
+    versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+}
+
+/// Refuses names that do not match `pattern`, and gives a new object a status that is not yet observed.
+///
+/// A resource's name becomes part of its children's, which have stricter rules. `rule` completes
+/// "metadata.name must ...". Without the status, kstatus would take a new object for a finished one.
+pub fn finish(
+    mut crd: CustomResourceDefinition,
+    pattern: &str,
+    rule: &str,
+) -> CustomResourceDefinition {
+    for schema in schemas(&mut crd) {
+        schema.x_kubernetes_validations.get_or_insert_default().push(ValidationRule {
+            rule: format!("self.metadata.name.matches('{pattern}')"),
+            message: Some(format!("metadata.name must {rule}")),
+            ..ValidationRule::default()
+        });
+        if let Some(status) = schema.properties.as_mut().and_then(|fields| fields.get_mut("status"))
+        {
+            let generation = crate::conditions::never_observed();
+            status.default = Some(JSON(serde_json::json!({ "observedGeneration": generation })));
+        }
+    }
+    crd
+}
