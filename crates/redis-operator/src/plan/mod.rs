@@ -15,6 +15,10 @@ mod elect;
 mod orders;
 mod rank;
 mod serve;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 mod view;
 

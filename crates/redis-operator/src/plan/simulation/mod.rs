@@ -1,0 +1,213 @@
+//! Seeded histories of faults, run against the real planner and a model of everything else.
+//!
+//! In every history, no master acknowledges a write after its successor has, no pod is silently wiped of
+//! a write that all pods once had, and the group settles when the faults end. `DECKHAND_SEEDS=FROM..TO`
+//! picks the histories, and a failure prints its own.
+
+mod operator;
+mod servers;
+mod world;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use rand::RngExt;
+pub use servers::Storage;
+pub use world::World;
+
+use super::{Policy, Standing, Trouble, token};
+use crate::api::{OnTotalLoss, WriteQuorum};
+use crate::names;
+
+pub fn policy(replicas: u32) -> Policy {
+    Policy {
+        replicas,
+        down_after: Duration::from_secs(2),
+        stalled_after: Duration::from_secs(10),
+        write_quorum: WriteQuorum::Preferred,
+        wait_for_lease: true,
+        on_total_loss: OnTotalLoss::Bootstrap,
+        paused: false,
+    }
+}
+
+fn seeds() -> Range<u64> {
+    let Ok(range) = std::env::var("DECKHAND_SEEDS") else { return 0..150 };
+    let (from, to) = range.split_once("..").expect("DECKHAND_SEEDS must be FROM..TO");
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+/// Runs `history` on a settled group for each seed, and then checks what all histories promise.
+fn simulate(history: impl Fn(&mut World) -> Result<(), String>) {
+    let mut failures = Vec::new();
+    for seed in seeds() {
+        let storage = [Storage::Nothing, Storage::Snapshot, Storage::AppendOnly][seed as usize % 3];
+        let mut policy = policy([3, 3, 4, 5][seed as usize / 3 % 4]);
+        if seed % 5 == 0 {
+            policy.write_quorum = WriteQuorum::Required;
+        }
+        let mut world = World::new(seed, storage, policy);
+        world.operator.crash_odds = [0, 8, 25][world.rng.random_range(0..3)];
+        let result = world.settled().and_then(|()| history(&mut world));
+        if let Some(failure) = world.violation.take().or(result.err()) {
+            if failures.is_empty() {
+                println!("{}", world.log.join("\n"));
+            }
+            failures.push(format!("seed {seed} ({storage:?}): {failure}"));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+impl World {
+    fn settled(&mut self) -> Result<(), String> {
+        self.settle().map_err(|standing| format!("it did not settle: {standing:?}"))
+    }
+
+    fn holds(&self, writes: impl IntoIterator<Item = u64>) -> Result<(), String> {
+        let master = self.pods[self.master().unwrap()].process.as_ref().unwrap();
+        let lost =
+            writes.into_iter().find(|write| master.data.writes.binary_search(write).is_err());
+        lost.map_or(Ok(()), |write| Err(format!("write {write} is lost")))
+    }
+
+    pub fn order(&mut self, annotation: &'static str, pod: &str) {
+        let view = self.view();
+        self.orders.insert(annotation, format!("{pod}@{}", token(&view, view.record.as_ref())));
+    }
+
+    /// The master half of the time, else any pod.
+    fn victim(&mut self) -> usize {
+        let any = self.rng.random_range(0..self.pods.len());
+        self.master().filter(|_| self.rng.random_bool(0.5)).unwrap_or(any)
+    }
+
+    pub fn cut(&mut self, index: usize, trouble: Trouble) {
+        self.pods[index].side = 1;
+        self.pods[index].hidden.get_or_insert((trouble, self.now));
+    }
+
+    fn planned_work(&mut self) {
+        let (index, kind) = (self.victim(), self.rng.random_range(0..5));
+        match kind {
+            0 => self.order(names::SWITCHOVER, "any"),
+            1 => self.revision += 1,
+            2 => self.policy.replicas = self.rng.random_range(3..=5),
+            3 if self.pods.iter().all(|pod| !pod.cordoned) => self.pods[index].cordoned = true,
+            _ => self.delete(index),
+        }
+        let kind = ["switchover", "update", "scale", "cordon or delete", "delete"][kind];
+        self.note(format!("{kind}: pod {} of {}", self.pods[index].ordinal, self.policy.replicas));
+    }
+
+    fn fault(&mut self) {
+        let index = self.victim();
+        let trouble =
+            [Trouble::Silent, Trouble::Refused, Trouble::Stalled][self.rng.random_range(0..3)];
+        let kind = self.rng.random_range(0..9);
+        match kind {
+            0..=2 => self.kill(index),
+            3 | 4 => self.cut(index, trouble),
+            5 => self.pods[index].hidden = Some((trouble, self.now)),
+            6 => self.pods[index].frozen = true,
+            7 => self.pods[index].side = 2,
+            _ => self.pods[index].listed &= self.pods.iter().any(|pod| !pod.listed),
+        }
+        let kinds = [
+            "kill",
+            "kill",
+            "kill",
+            "cut",
+            "cut",
+            "hide",
+            "freeze",
+            "cut from peers",
+            "force-delete",
+        ];
+        self.note(format!(
+            "{} ({trouble:?}): pod {}, uid {}",
+            kinds[kind], self.pods[index].ordinal, self.pods[index].uid
+        ));
+    }
+
+    fn mischief(&mut self) {
+        match self.rng.random_range(0..12) {
+            0 => self.planned_work(),
+            1 | 2 => self.heal(),
+            3 => {
+                let ticks = self.rng.random_range(1..60);
+                self.crash_operator(ticks);
+            }
+            4 => {
+                let index = self.victim();
+                self.pods[index].lagging = true;
+                self.note(format!("lag: pod {}", self.pods[index].ordinal));
+            }
+            5 if self.rng.random_ratio(1, 3) => {
+                self.record = None;
+                self.note("the status is lost");
+            }
+            _ => self.fault(),
+        }
+    }
+}
+
+#[test]
+fn planned_work_loses_no_acknowledged_write() {
+    simulate(|world| {
+        for _ in 0..5 {
+            world.planned_work();
+            if world.rng.random_ratio(1, 5) {
+                world.crash_operator(50);
+            }
+            world.settled()?;
+            world.heal();
+        }
+        world.holds(world.acknowledged.clone())
+    });
+}
+
+#[test]
+fn one_fault_at_a_time_loses_no_write_that_a_replica_had() {
+    simulate(|world| {
+        for _ in 0..4 {
+            // One replica may be behind, so that it matters which is promoted.
+            let behind = (world.master().unwrap() + 1) % world.pods.len();
+            world.pods[behind].lagging = world.rng.random_bool(0.5);
+            world.advance(|_| {});
+            world.fault();
+            for _ in 0..world.rng.random_range(1..60) {
+                world.advance(|_| {});
+            }
+            world.heal();
+            world.settled()?;
+        }
+        world.holds(world.replicated.clone())
+    });
+}
+
+#[test]
+fn overlapping_faults_never_give_two_masters_or_a_silent_wipe() {
+    simulate(|world| {
+        for _ in 0..160 {
+            if world.rng.random_ratio(1, 12) {
+                world.mischief();
+            }
+            world.advance(|world| match world.rng.random_range(0..40) {
+                0 => world.mischief(),
+                1..=3 => world.tick(),
+                _ => {}
+            });
+        }
+        world.heal();
+        match world.settle() {
+            // With every pod in sight, this is all that may need a person.
+            Err(Some(Standing::Blocked(why))) if why.contains("cannot be put in order") => {
+                world.loss_accepted = true;
+                world.order(names::FORCE_PROMOTE, &names::pod(operator::NAME, 0));
+                world.settled()
+            }
+            result => result.map_err(|standing| format!("it did not settle: {standing:?}")),
+        }
+    });
+}

@@ -1,0 +1,293 @@
+//! The operator in the model: it observes, calls the real planner, and may die between any two steps.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rand::RngExt;
+
+use super::servers::TICKS_PER_SECOND;
+use super::world::World;
+use crate::api::{Phase, Topology};
+use crate::info::Source;
+use crate::names;
+use crate::plan::{
+    Contact, Member, Memory, NodeState, Plan, Server, Standing, Step, Trouble, View, plan,
+};
+
+pub const NAME: &str = "db";
+/// A node that is cut off shows as ready for this long.
+const NODE_GRACE: u64 = 50 * TICKS_PER_SECOND;
+
+#[derive(Default)]
+pub struct Operator {
+    pub down_until: u64,
+    /// One step in this many is its last. Zero means none.
+    pub crash_odds: u32,
+    pub ended: BTreeSet<String>,
+    memory: Memory,
+    /// By pod UID: the run that it is connected to, and the session.
+    sessions: BTreeMap<u64, (u64, u64)>,
+    /// By pod UID.
+    failing_since: BTreeMap<u64, u64>,
+}
+
+impl Operator {
+    pub fn is_up(&self, now: u64) -> bool {
+        now >= self.down_until
+    }
+}
+
+fn duration(ticks: u64) -> Duration {
+    Duration::from_millis(ticks * 1000 / TICKS_PER_SECOND)
+}
+
+impl World {
+    pub fn crash_operator(&mut self, ticks: u64) {
+        self.note(format!("the operator is down for {ticks}"));
+        let crash_odds = self.operator.crash_odds;
+        self.operator =
+            Operator { down_until: self.now + ticks, crash_odds, ..Operator::default() };
+    }
+
+    fn contact(&mut self, index: usize) -> Contact {
+        let (fresh, now) = (self.id(), self.now);
+        let (pod, operator) = (&self.pods[index], &mut self.operator);
+        let trouble = match (pod.hidden, &pod.process) {
+            (Some((trouble, _)), _) => trouble,
+            (None, None) => Trouble::Refused,
+            (None, Some(_)) if pod.frozen => Trouble::Stalled,
+            (None, Some(process)) => {
+                operator.failing_since.remove(&pod.uid);
+                let session = operator.sessions.entry(pod.uid).or_insert((process.run, fresh));
+                if session.0 != process.run {
+                    *session = (process.run, fresh);
+                }
+                return Contact::Answers(Box::new(Server {
+                    session: session.1,
+                    ip: pod.ip,
+                    info: process.info(now, self.storage),
+                    quorum: Some(process.quorum),
+                    tuned: true,
+                    has_stale_clients: false,
+                }));
+            }
+        };
+        operator.sessions.remove(&pod.uid);
+        Contact::Fails {
+            trouble,
+            lasting: duration(now - *operator.failing_since.entry(pod.uid).or_insert(now)),
+        }
+    }
+
+    pub fn view(&mut self) -> View {
+        let mut pods = Vec::new();
+        for index in 0..self.pods.len() {
+            if self.pods[index].listed {
+                let (contact, pod) = (self.contact(index), &self.pods[index]);
+                pods.push(Member {
+                    name: names::pod(NAME, pod.ordinal),
+                    ordinal: pod.ordinal,
+                    uid: pod.uid.to_string(),
+                    node: pod.uid.to_string(),
+                    role: pod.role.map(String::from),
+                    ready: pod
+                        .process
+                        .as_ref()
+                        .is_some_and(|it| it.source.is_none() || it.link.is_some()),
+                    terminating: pod.terminating_since.is_some(),
+                    cordoned: pod.cordoned,
+                    outdated: pod.revision != self.revision,
+                    stopped: pod.process.is_none() && pod.hidden.is_none(),
+                    contact,
+                    ..Member::default()
+                });
+            }
+        }
+        pods.sort_by_key(|pod| pod.ordinal);
+        let lost = |node: &String| {
+            let cut = |since| self.now - since > NODE_GRACE;
+            self.pods.iter().any(|pod| {
+                pod.uid.to_string() == *node && pod.hidden.is_some_and(|(_, since)| cut(since))
+            })
+        };
+        let nodes =
+            self.record.iter().flat_map(Topology::processes).map(|process| process.node.clone());
+        View {
+            name: NAME.into(),
+            uid: "uid".into(),
+            clock: duration(self.now),
+            policy: self.policy.clone(),
+            record: self.record.clone(),
+            provisioned: self.provisioned(),
+            pods,
+            route: Some(self.route.clone()),
+            stamp: self.stamp.clone(),
+            ended: self.operator.ended.clone(),
+            nodes: nodes.filter(|node| !lost(node)).map(|node| (node, NodeState::Ready)).collect(),
+            orders: self.orders.clone(),
+            memory: self.operator.memory.clone(),
+        }
+    }
+
+    /// One reconcile. `meanwhile` runs before each step, and may change anything.
+    pub fn reconcile(&mut self, mut meanwhile: impl FnMut(&mut Self)) -> Option<Plan> {
+        if !self.operator.is_up(self.now) {
+            return None;
+        }
+        let view = self.view();
+        let plan = plan(&view, Timestamp::UNIX_EPOCH);
+        self.operator.memory = plan.memory.clone();
+        let mut record = view.record.clone();
+        for step in &plan.steps {
+            meanwhile(self);
+            let odds = self.operator.crash_odds;
+            if odds > 0 && self.rng.random_ratio(1, odds) {
+                let ticks = self.rng.random_range(1..10);
+                self.crash_operator(ticks);
+            }
+            if !self.operator.is_up(self.now)
+                || matches!(step, Step::Record(_)) && self.record != record
+            {
+                break;
+            }
+            let done = self.take(&view, step).is_some();
+            self.note(match step {
+                Step::Record(it) => {
+                    record = Some((**it).clone());
+                    let in_sync: Vec<_> = it.in_sync().map(|it| &it.pod).collect();
+                    format!("  {step}, quorum {}, in sync {in_sync:?}", it.write_quorum)
+                }
+                _ => format!("  {step}{}", if done { "" } else { " FAILED" }),
+            });
+            if !done && step.is_essential() {
+                break;
+            }
+        }
+        Some(plan)
+    }
+
+    fn index(&self, view: &View, name: &str) -> Option<usize> {
+        let uid = &view.pod(name)?.uid;
+        self.pods.iter().position(|pod| pod.listed && pod.uid.to_string() == *uid)
+    }
+
+    /// The pod whose server was observed, if an order still reaches that very process.
+    fn reach(&self, view: &View, name: &str) -> Option<usize> {
+        let (index, run) = (self.index(view, name)?, &view.pod(name)?.server()?.info.run_id);
+        let pod = &self.pods[index];
+        let process = pod.process.as_ref().filter(|it| self.now >= it.loading_until)?;
+        (pod.hidden.is_none() && !pod.frozen && process.run.to_string() == *run).then_some(index)
+    }
+
+    pub fn follow(&mut self, index: usize, source: Source) -> Option<()> {
+        if self.pods[index].process.as_ref()?.source != Some(source) {
+            self.unlink(index);
+            let process = self.pods[index].process.as_mut()?;
+            process.source = Some(source);
+            process.acks.clear();
+        }
+        Some(())
+    }
+
+    fn take(&mut self, view: &View, step: &Step) -> Option<()> {
+        match step {
+            Step::Record(record) => self.record = Some((**record).clone()),
+            Step::Fence(pod) => self.follow(self.reach(view, pod)?, Source::Fence)?,
+            Step::Attach(pod, ip) => self.follow(self.reach(view, pod)?, Source::Pod(*ip))?,
+            Step::SetQuorum(pod, quorum) => {
+                let index = self.reach(view, pod)?;
+                self.pods[index].process.as_mut()?.quorum = *quorum;
+            }
+            Step::Promote(pod) => {
+                let (index, id) = (self.reach(view, pod)?, self.id());
+                self.pods[index].process.as_mut()?.promote(id);
+            }
+            Step::HandOver(master, heir) => {
+                let index = self.reach(view, master)?;
+                let process = self.pods[index].process.as_mut()?;
+                process.paused_until = process.paused_until.max(self.now + 5);
+                self.tick();
+                let (index, heir) = (self.reach(view, master)?, self.reach(view, heir)?);
+                let offset =
+                    |index: usize| self.pods[index].process.as_ref().map(|it| it.data.offset);
+                if offset(heir) >= offset(index) {
+                    self.follow(index, Source::Fence)?;
+                    self.pods[index].process.as_mut()?.paused_until = 0;
+                }
+            }
+            Step::Label(pod, role) => {
+                let index = self.index(view, pod)?;
+                self.pods[index].role = Some(role);
+            }
+            Step::Route(route) => {
+                assert!(
+                    route.epoch >= self.route.epoch,
+                    "the Service went back to an earlier epoch"
+                );
+                self.route = route.clone();
+            }
+            Step::Delete(pod) => self.delete(self.index(view, pod)?),
+            Step::Tell(_, reason, _) => self.loss_accepted |= *reason == "DataLost",
+            Step::Tune(_) | Step::Evict(_) | Step::Count(_) => {}
+        }
+        Some(())
+    }
+
+    /// Half a second, with as many reconciles as the operator would fit in.
+    pub fn advance(&mut self, mut meanwhile: impl FnMut(&mut Self)) -> Option<Plan> {
+        self.tick();
+        let mut last = self.reconcile(&mut meanwhile)?;
+        for _ in 0..2 {
+            if !last.steps.is_empty() {
+                last = self.reconcile(&mut meanwhile)?;
+            }
+        }
+        Some(last)
+    }
+
+    /// Runs until the spec is reached and the operator has nothing to do, or gives its last standing.
+    pub fn settle(&mut self) -> Result<(), Option<Standing>> {
+        let (mut standing, mut calm) = (None, 0);
+        for _ in 0..240 * TICKS_PER_SECOND {
+            let plan = self.advance(|_| {});
+            let idle = plan
+                .as_ref()
+                .is_some_and(|it| it.steps.is_empty() && it.standing == Standing::Serving);
+            calm = if idle && self.is_settled() { calm + 1 } else { 0 };
+            if calm == 3 {
+                return Ok(());
+            }
+            standing = plan.map(|plan| plan.standing).or(standing);
+        }
+        Err(standing)
+    }
+
+    fn is_settled(&self) -> bool {
+        let Some((record, master)) = self.record.as_ref().zip(self.master()) else { return false };
+        let (wanted, master) = (self.policy.replicas, &self.pods[master]);
+        let Some(leader) = master.process.as_ref().filter(|it| it.takes_writes(self.now)) else {
+            return false;
+        };
+        let in_order = self.pods.iter().all(|pod| {
+            let follows =
+                pod.process.as_ref().is_some_and(|it| it.link == Some((leader.run, self.now)));
+            let role = if pod.uid == master.uid {
+                Some(names::MASTER)
+            } else {
+                follows.then_some(names::REPLICA)
+            };
+            role.is_some()
+                && pod.role == role
+                && pod.revision == self.revision
+                && pod.terminating_since.is_none()
+        });
+        in_order
+            && !master.cordoned
+            && self.pods.len() == wanted as usize
+            && record.in_sync().count() + 1 == self.pods.len()
+            && (record.phase, record.size, &record.master.pod)
+                == (Phase::Stable, wanted, &self.route.pod)
+            && leader.quorum == crate::plan::quorum(wanted)
+    }
+}
