@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use e2e_db_inspector::{Etcd, OPERATOR, manifest};
+use e2e_db_inspector::{Etcd, install, manifest};
 use e2e_harness::Namespace;
 use e2e_harness::programs::report;
 use futures::TryStreamExt;
@@ -15,7 +15,7 @@ use serde_json::json;
 const FLEET: u32 = 30;
 
 pub async fn healing(ns: &Namespace) -> Result<()> {
-    ns.install(OPERATOR, json!({})).await?;
+    install(ns, json!({})).await?;
     let etcd = Etcd::apply(ns, &manifest("etcd.yaml")?).await?;
     let mut times = Vec::new();
     for member in etcd.settled(3).await?.iter().cycle().take(9) {
@@ -47,7 +47,7 @@ async fn time_to_successor(etcd: &Etcd, member: &str) -> Result<Duration> {
 }
 
 pub async fn fleet(ns: &Namespace) -> Result<()> {
-    let operator = ns.install(OPERATOR, json!({})).await?;
+    let operator = install(ns, json!({})).await?;
     let mut manifest = manifest("etcd.yaml")?;
     manifest["spec"]["size"] = json!(1);
     let mut clusters = Vec::new();

@@ -6,7 +6,7 @@ mod tls;
 use std::cell::RefCell;
 
 use anyhow::{Context, Result, ensure};
-use e2e_harness::{Namespace, condition, documents, eventually, example, wait_condition};
+use e2e_harness::{Namespace, Operator, condition, documents, eventually, example, wait_condition};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
 use kube::{Api, ResourceExt};
@@ -16,9 +16,25 @@ pub use tls::Certificates;
 pub const OPERATOR: &str = "db-inspector";
 pub const KIND: &str = "EtcdCluster";
 
+/// Another version of etcd to test with. Its image must be on the nodes.
+fn other_version() -> Option<String> {
+    std::env::var("DECKHAND_ETCD_VERSION").ok().filter(|version| !version.is_empty())
+}
+
 /// The manifest in one of the documented examples.
 pub fn manifest(file: &str) -> Result<Value> {
-    documents(example(&format!("{OPERATOR}/{file}")))?.pop().context("the example is empty")
+    let mut manifest =
+        documents(example(&format!("{OPERATOR}/{file}")))?.pop().context("it is empty")?;
+    if let (Some(version), Some(other)) = (manifest.pointer_mut("/spec/version"), other_version()) {
+        *version = other.into();
+    }
+    Ok(manifest)
+}
+
+/// Installs the operator with a default version whose image the nodes have.
+pub async fn install(ns: &Namespace, mut values: Value) -> Result<Operator> {
+    values["settings"]["defaultEtcdVersion"] = other_version().unwrap_or("3.4.23".into()).into();
+    ns.install(OPERATOR, values).await
 }
 
 /// An `EtcdCluster`, and a client of the database that it describes.

@@ -17,6 +17,12 @@ fn main() -> ExitCode {
             "Scales and upgrades etcd while the operator is killed at each action",
             soak::kills,
         ),
+        Part::soak(
+            "upgrades",
+            "Takes etcd through each of DECKHAND_ETCD_UPGRADES under writes",
+            soak::upgrades,
+        ),
+        Part::soak("nodes", "Drains each node under etcd, then powers one off", soak::nodes),
         Part::bench(
             "healing",
             "Time from a member's Pod being gone to its successor",

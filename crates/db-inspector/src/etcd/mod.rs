@@ -7,6 +7,8 @@ mod observe;
 mod resources;
 mod spec;
 mod status;
+#[cfg(test)]
+mod tests;
 
 pub use api::crd;
 use api::{EtcdCluster, EtcdClusterStatus};

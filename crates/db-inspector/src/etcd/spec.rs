@@ -63,8 +63,9 @@ pub fn accept(
     let set = |text: Option<String>| text.filter(|text| !text.is_empty());
     let default = &settings.default_etcd_version;
     let version = match set(spec.version).or_else(|| running.map(|it| it.version.clone())) {
-        Some(text) => version(&text)
-            .map_err(|why| format!("spec.version: {why}. Set it to {default} or later"))?,
+        Some(text) => version(&text).map_err(|why| {
+            format!("spec.version: {why}. Set it to {OLDEST} or later, such as {default}")
+        })?,
         None => default.clone(),
     };
     let repository = set(spec.repository).unwrap_or_else(|| REPOSITORY.into());

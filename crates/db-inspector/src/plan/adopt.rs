@@ -1,5 +1,6 @@
 //! How members get into the ledger other than by a plan: by founding, or by being found.
 
+use k8s_openapi::api::core::v1::Pod;
 use kube::{Resource, ResourceExt};
 use operator_core::{Failure, Outcome, Severity};
 
@@ -7,6 +8,24 @@ use super::{Planner, SOON, waiting};
 use crate::api::{Image, Member, Phase, STAMP, Stamp};
 use crate::engine::Engine;
 use crate::spec::check_layout;
+
+/// A claim or a Pod with a member's data in it.
+struct Holder {
+    title: String,
+    uid: Option<String>,
+    /// Absent if it cannot be read.
+    stamp: Option<Stamp>,
+}
+
+impl Holder {
+    fn of(kind: &str, object: &impl Resource) -> Self {
+        Self {
+            title: format!("{kind} {}", object.name_any()),
+            uid: object.uid(),
+            stamp: Stamp::on(object),
+        }
+    }
+}
 
 impl<E: Engine> Planner<'_, E> {
     /// With an empty ledger: takes up the data that is there, and founds a database only if there is none.
@@ -19,9 +38,9 @@ impl<E: Engine> Planner<'_, E> {
             return Err(Failure::terminal("ForeignObjects", message));
         }
         let mut stamps = Vec::new();
-        for (name, stamp) in self.stamped() {
+        for Holder { title, stamp, .. } in self.holders() {
             let message = format!(
-                "The annotation {STAMP} of {name} cannot be read. Restore it, or delete {name}"
+                "The annotation {STAMP} of {title} cannot be read. Restore it, or delete {title}"
             );
             stamps.push(stamp.ok_or_else(|| Failure::terminal("UnusableVolumes", message))?);
         }
@@ -81,8 +100,11 @@ impl<E: Engine> Planner<'_, E> {
     /// Adds the members that the ledger lacks, and says whether there were any.
     pub(super) fn adopt(&mut self) -> bool {
         let known = self.ledger.members.len();
-        for stamp in self.stamped().into_iter().filter_map(|(_, stamp)| stamp) {
-            if stamp.fits(&self.ledger) && self.ledger.member(&stamp.member).is_none() {
+        for Holder { uid: volume_uid, stamp, .. } in self.holders() {
+            if let Some(stamp) = stamp
+                && stamp.fits(&self.ledger)
+                && self.ledger.member(&stamp.member).is_none()
+            {
                 let Stamp { member: name, group, image, version, joined, .. } = stamp;
                 let phase = if joined { Phase::Running } else { Phase::Joining };
                 self.ledger.members.push(Member {
@@ -91,6 +113,7 @@ impl<E: Engine> Planner<'_, E> {
                     phase,
                     image,
                     version,
+                    volume_uid,
                     ..Member::default()
                 });
             }
@@ -111,9 +134,9 @@ impl<E: Engine> Planner<'_, E> {
         found
     }
 
-    /// What holds data that is not on its way out, with its stamp if that can be read.
-    fn stamped(&self) -> Vec<(String, Option<Stamp>)> {
-        let stays = |pod: &k8s_openapi::api::core::v1::Pod| {
+    /// Leaves out those that are being deleted, or whose owner was.
+    fn holders(&self) -> Vec<Holder> {
+        let stays = |pod: &Pod| {
             let owners = pod.owner_references();
             pod.metadata.deletion_timestamp.is_none()
                 && owners.iter().all(|owner| Some(&owner.uid) == self.resource.meta().uid.as_ref())
@@ -122,9 +145,8 @@ impl<E: Engine> Planner<'_, E> {
         let claims = claims.filter(|claim| claim.metadata.deletion_timestamp.is_none());
         let pods = self.observed.pods.values();
         let pods = pods.filter(|pod| pod.annotations().contains_key(STAMP) && stays(pod));
-        (claims.map(|claim| (format!("volume {}", claim.name_any()), Stamp::on(&**claim))))
-            .chain(pods.map(|pod| (format!("pod {}", pod.name_any()), Stamp::on(&**pod))))
-            .collect()
+        let claims = claims.map(|claim| Holder::of("volume", &**claim));
+        claims.chain(pods.map(|pod| Holder::of("pod", &**pod))).collect()
     }
 
     fn names(&self) -> String {

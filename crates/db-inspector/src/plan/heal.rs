@@ -146,9 +146,8 @@ impl<E: Engine> Planner<'_, E> {
         if self.has_old_trust(member) && (founding || self.is_outage()) {
             return Some("there is no quorum and a certificate authority has changed");
         }
-        let down = !self.view.is_healthy(&member.name) && !pods::is_ready(pod);
         let stuck = founding || member.phase == Phase::Restarting || pods::fault(pod).is_some();
-        self.outdated(member).filter(|_| down && stuck)
+        self.outdated(member).filter(|_| stuck && self.is_down(member))
     }
 
     fn wanted_pod(&self, member: &Member) -> Pod {

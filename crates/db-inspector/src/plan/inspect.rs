@@ -13,6 +13,8 @@ use crate::engine::Engine;
 use crate::observe::Observed;
 use crate::view::Health;
 
+const ASKED_TO_LEAVE: &str = "its pod is annotated to be replaced";
+
 /// Why a member does not count as healthy. The text stays the same while the cause does.
 pub fn trouble<E: Engine>(key: &Key, observed: &Observed<E>, member: &Member) -> Option<String> {
     let pod = observed.pods.get(&E::pod_name(key, member));
@@ -89,9 +91,7 @@ impl<'a, E: Engine> Planner<'a, E> {
             };
         }
 
-        // A Pod that is ready and does not answer may only be hidden from the operator.
-        let silent = matches!(view.health(name), None | Some(Health::Unproven(_)));
-        let down = silent && !pod.is_some_and(|pod| pods::is_ready(pod));
+        let down = self.is_down(old);
         let counts = match member.phase {
             Phase::Running => down,
             Phase::Joining => down || !view.is_full(name),
@@ -101,6 +101,12 @@ impl<'a, E: Engine> Planner<'a, E> {
         member.unready_since = (counts && view.roster.is_some())
             .then(|| old.unready_since.clone().unwrap_or(Time(self.now)));
         member
+    }
+
+    /// A Pod that is ready and does not answer is not down: it may only be hidden from the operator.
+    pub(super) fn is_down(&self, member: &Member) -> bool {
+        matches!(self.view.health(&member.name), None | Some(Health::Unproven(_)))
+            && !self.pod(member).is_some_and(|pod| pods::is_ready(pod))
     }
 
     /// Why the member is of no more use, and is removed before another takes its place.
@@ -118,6 +124,7 @@ impl<'a, E: Engine> Planner<'a, E> {
             (_, health) if health != Some(&Health::Healthy) && self.has_lost_data(member) => {
                 Some("its volume is gone")
             }
+            _ if self.is_down(member) && self.is_asked(member, REPLACE) => Some(ASKED_TO_LEAVE),
             _ => member.unready_since.as_ref().filter(|it| self.age(it) >= limit).map(|_| overdue),
         }
     }
@@ -130,7 +137,7 @@ impl<'a, E: Engine> Planner<'a, E> {
         if member.retiring {
             Some("its removal has begun")
         } else if self.is_asked(member, REPLACE) {
-            Some("its pod is annotated to be replaced")
+            Some(ASKED_TO_LEAVE)
         } else if self.has_lost_data(member)
             || claim.is_some_and(|claim| claim.metadata.deletion_timestamp.is_some())
         {

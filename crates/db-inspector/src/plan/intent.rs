@@ -88,10 +88,11 @@ impl<E: Engine> Planner<'_, E> {
         Some(Intent { name: chore.name, member, reason: chore.reason, steps: chore.steps })
     }
 
-    /// One that is down, or else one whose removal has begun, or else the youngest that does not lead.
+    /// In this order: one that is down, silent, or half removed, then the youngest that does not lead.
     fn least_needed<'m>(&self, members: &[&'m Member]) -> Option<&'m Member> {
         let rank = |it: &&Member| {
-            (self.view.is_healthy(&it.name), !it.retiring, self.view.leads(&it.name))
+            let name = &it.name;
+            (!self.is_down(it), self.view.is_healthy(name), !it.retiring, self.view.leads(name))
         };
         members.iter().rev().copied().min_by_key(rank)
     }

@@ -1,7 +1,7 @@
 //! Status, Pods, the resource and the quorum can each be lost. The data is not.
 
 use anyhow::{Context, Result};
-use e2e_db_inspector::{Etcd, OPERATOR, manifest, uids};
+use e2e_db_inspector::{Etcd, install, manifest, uids};
 use e2e_harness::{test, wait_condition, wait_gone};
 use serde_json::json;
 
@@ -10,7 +10,7 @@ const RECOVER: &str = "db-inspector.deckhand/recover";
 #[tokio::test]
 async fn a_cluster_returns_from_its_volumes_until_they_are_deleted_with_it() -> Result<()> {
     test("volumes", async |ns| {
-        let operator = ns.install(OPERATOR, json!({})).await?;
+        let operator = install(ns, json!({})).await?;
         let mut manifest = manifest("etcd.yaml")?;
         let etcd = Etcd::apply(ns, &manifest).await?;
         let members = etcd.settled(3).await?;
@@ -43,7 +43,7 @@ async fn a_cluster_returns_from_its_volumes_until_they_are_deleted_with_it() -> 
         let claim = manifest["spec"]["pod"].take();
         ns.apply(&manifest).await?;
         etcd.held_by("UnusableVolumes", "persistentVolumeClaimSpec=true").await?;
-        assert!(etcd.pods().await?.is_empty());
+        ns.wait_pods("app=etcd", 0).await?;
         ns.kubectl(&["delete", "etcd/store"]).await?;
         manifest["spec"]["pod"] = claim;
         ns.apply(&manifest).await?;
@@ -61,7 +61,7 @@ async fn a_cluster_returns_from_its_volumes_until_they_are_deleted_with_it() -> 
 #[tokio::test]
 async fn a_lost_quorum_is_left_alone_until_an_order_names_the_survivor() -> Result<()> {
     test("recover", async |ns| {
-        let operator = ns.install(OPERATOR, json!({})).await?;
+        let operator = install(ns, json!({})).await?;
         let etcd = Etcd::apply(ns, &manifest("etcd.yaml")?).await?;
         let members = etcd.settled(3).await?;
         etcd.write_keys(5).await?;

@@ -1,7 +1,7 @@
 //! What is accepted, what is refused, and how the user learns of it.
 
 use anyhow::{Context, Result};
-use e2e_db_inspector::{Certificates, Etcd, KIND, OPERATOR, manifest};
+use e2e_db_inspector::{Certificates, Etcd, KIND, OPERATOR, install, manifest};
 use e2e_harness::{TOOLBOX, documents, restricted_pod, samples, test, wait_condition};
 use serde_json::{Value, json};
 
@@ -12,11 +12,11 @@ fn cluster(name: &str, spec: Value) -> Value {
 #[tokio::test]
 async fn a_bad_manifest_is_refused_at_admission_or_in_a_condition() -> Result<()> {
     test("refusals", async |ns| {
-        let operator = ns.install(OPERATOR, json!({})).await?;
+        let operator = install(ns, json!({})).await?;
         let old = Etcd::apply(ns, &cluster("old", json!({ "size": 3, "version": "3.2.13" }))).await?;
         old.held_by("InvalidSpec", "spec.version: etcd 3.2.13 is past its end of life").await?;
         let stalled = wait_condition(&old.api, "old", "Stalled", "True").await?;
-        assert!(stalled.message.ends_with("Set it to 3.4.23 or later"), "{}", stalled.message);
+        assert!(stalled.message.contains("Set it to 3.4.0 or later, such as 3."), "{}", stalled.message);
 
         let tls = |secrets| json!({ "size": 3, "TLS": { "static": secrets } });
         for (name, spec, refusal) in [
@@ -51,7 +51,7 @@ async fn a_bad_manifest_is_refused_at_admission_or_in_a_condition() -> Result<()
 #[tokio::test]
 async fn manifests_for_the_etcd_operator_run_or_say_which_version_to_set() -> Result<()> {
     test("samples", async |ns| {
-        ns.install(OPERATOR, json!({})).await?;
+        install(ns, json!({})).await?;
         let mut manifests = Vec::new();
         for file in samples(OPERATOR)? {
             manifests.extend(documents(file)?.into_iter().filter(|it| it["kind"] == KIND));
@@ -70,7 +70,7 @@ async fn manifests_for_the_etcd_operator_run_or_say_which_version_to_set() -> Re
             }
             ns.apply(manifest).await?;
             if manifest["spec"]["version"] == "3.2.13" {
-                etcd.held_by("InvalidSpec", "Set it to 3.4.23 or later").await?;
+                etcd.held_by("InvalidSpec", "Set it to 3.4.0 or later").await?;
             } else {
                 etcd.settled(3).await?;
             }

@@ -1,14 +1,14 @@
 //! Members join, fail and leave, and no acknowledged key is lost.
 
 use anyhow::{Result, ensure};
-use e2e_db_inspector::{Etcd, OPERATOR, manifest, texts};
+use e2e_db_inspector::{Etcd, install, manifest, texts};
 use e2e_harness::{TOOLBOX, eventually, restricted_pod, test};
 use serde_json::json;
 
 #[tokio::test]
 async fn a_cluster_forms_grows_through_learners_heals_and_shrinks() -> Result<()> {
     test("members", async |ns| {
-        let operator = ns.install(OPERATOR, json!({})).await?;
+        let operator = install(ns, json!({})).await?;
         let manifest = manifest("etcd.yaml")?;
         let etcd = Etcd::apply(ns, &manifest).await?;
         let founders = etcd.settled(3).await?;
@@ -58,7 +58,7 @@ async fn a_cluster_forms_grows_through_learners_heals_and_shrinks() -> Result<()
 #[tokio::test]
 async fn a_member_with_no_room_harms_nothing_and_one_that_stays_down_is_replaced() -> Result<()> {
     test("down", async |ns| {
-        let operator = ns.install(OPERATOR, json!({})).await?;
+        let operator = install(ns, json!({})).await?;
         let etcd = Etcd::apply(ns, &manifest("etcd-production.yaml")?).await?;
         let founders = etcd.settled(3).await?;
 

@@ -1,7 +1,7 @@
 //! Changes to the spec reach the members one at a time, and a bad one holds up nothing else.
 
 use anyhow::{Result, ensure};
-use e2e_db_inspector::{Etcd, OPERATOR, manifest, texts, uids};
+use e2e_db_inspector::{Etcd, install, manifest, texts, uids};
 use e2e_harness::{eventually, test, wait_condition};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -15,8 +15,10 @@ fn image(pod: &Pod) -> Option<&str> {
 async fn an_upgrade_rolls_with_the_leader_last_and_bad_changes_block_only_themselves() -> Result<()>
 {
     test("rollout", async |ns| {
-        ns.install(OPERATOR, json!({})).await?;
-        let etcd = Etcd::apply(ns, &manifest("etcd.yaml")?).await?;
+        install(ns, json!({})).await?;
+        let mut manifest = manifest("etcd.yaml")?;
+        manifest["spec"]["version"] = json!("3.4.16");
+        let etcd = Etcd::apply(ns, &manifest).await?;
         let members = etcd.settled(3).await?;
         let volumes = uids(&etcd.claims().await?);
 

@@ -1,14 +1,14 @@
 //! Clusters whose members and clients prove who they are.
 
 use anyhow::{Result, ensure};
-use e2e_db_inspector::{Certificates, Etcd, OPERATOR, manifest, uids};
+use e2e_db_inspector::{Certificates, Etcd, install, manifest, uids};
 use e2e_harness::{eventually, test};
 use serde_json::json;
 
 #[tokio::test]
 async fn certificate_faults_are_named_and_a_new_authority_takes_effect() -> Result<()> {
     test("tls", async |ns| {
-        let operator = ns.install(OPERATOR, json!({})).await?;
+        let operator = install(ns, json!({})).await?;
         let mut secure = manifest("etcd-tls.yaml")?;
         secure["spec"]["pod"] = manifest("etcd.yaml")?["spec"]["pod"].take();
         secure["spec"]["size"] = json!(1);

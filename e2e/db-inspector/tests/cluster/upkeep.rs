@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
-use e2e_db_inspector::{Etcd, OPERATOR, manifest, uids};
+use e2e_db_inspector::{Etcd, install, manifest, uids};
 use e2e_harness::{eventually, test, wait_condition, wait_gone};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -16,7 +16,7 @@ async fn children_labels_volumes_and_files_are_kept_right_except_during_maintena
 {
     test("upkeep", async |ns| {
         let values = json!({ "resyncPeriod": "1s", "settings": { "etcdDefragmentAboveMib": 1 } });
-        let operator = ns.install(OPERATOR, values).await?;
+        let operator = install(ns, values).await?;
         let etcd = Etcd::apply(ns, &manifest("etcd.yaml")?).await?;
         let members = etcd.settled(3).await?;
         etcd.write_keys(3).await?;

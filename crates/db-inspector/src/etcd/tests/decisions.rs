@@ -1,0 +1,199 @@
+//! One change to a settled cluster, and what the planner makes of it.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::model::{BAD_VERSION, Model};
+use crate::api::{MAINTENANCE, REPLACE, Retention, RetentionPolicy, SERVING, STAMP};
+use crate::plan::plan;
+use crate::view::Health;
+
+/// Members are `a`, `b`, `c` in the order of the ledger, and `a` leads.
+struct Case {
+    model: Model,
+    names: Vec<String>,
+}
+
+impl Case {
+    fn new() -> Self {
+        let mut model = Model::formed(3);
+        let names = model.names();
+        model.raft.leader = Some(names[0].clone());
+        Self { model, names }
+    }
+
+    fn name(&self, letter: u8) -> String {
+        self.names[usize::from(letter - b'a')].clone()
+    }
+
+    fn run(&mut self, passes: u32, seconds: u64) {
+        for _ in 0..passes {
+            self.model.pass(usize::MAX);
+            self.model.tick(seconds);
+        }
+    }
+
+    fn annotate_pod(&mut self, letter: u8, key: &str) {
+        let name = self.name(letter);
+        Arc::make_mut(self.model.pods.get_mut(&name).unwrap())
+            .annotations_mut()
+            .insert(key.into(), "true".into());
+    }
+
+    fn stamp(&mut self, letter: u8, edit: impl FnOnce(&str) -> String) {
+        let name = self.name(letter);
+        let claim = Arc::make_mut(self.model.claims.get_mut(&name).unwrap());
+        let stamp = edit(&claim.annotations()[STAMP]);
+        claim.annotations_mut().insert(STAMP.into(), stamp);
+    }
+
+    /// The next pass's reason and effects, with the members called by their letters.
+    fn next(&mut self) -> String {
+        let pass = self.model.plan();
+        let reason =
+            pass.outcome.as_ref().map_or_else(|failure| failure.reason(), |it| it.reason());
+        let words: Vec<_> = pass.effects.iter().map(ToString::to_string).collect();
+        let mut text = format!("{reason}: {}", words.join("; "));
+        for (name, letter) in self.names.iter().zip(["a", "b", "c"]) {
+            text = text.replace(name, letter);
+        }
+        text
+    }
+}
+
+type Row = (&'static str, fn(&mut Case), &'static str);
+
+fn check(rows: &[Row]) {
+    for (what, change, expected) in rows {
+        let mut case = Case::new();
+        change(&mut case);
+        let next = case.next();
+        let matches =
+            expected.strip_suffix('*').map_or(next == *expected, |start| next.starts_with(start));
+        assert!(matches, "{what}: {next:?} is not {expected:?}");
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn changes_to_the_spec() {
+    check(&[
+        ("nothing", |_| {}, "UpToDate: "),
+        ("more members", |it| it.model.resource.spec.size = 5, "Executing: ask a to add the learner *"),
+        ("fewer: the youngest follower", |it| it.model.resource.spec.size = 1, "Executing: label pod c; ask a to remove member c"),
+        ("fewer: the one that is down", |it| { it.model.resource.spec.size = 1; it.model.delete_pod(&it.name(b'b')) }, "Executing: ask a to remove member b"),
+        ("more, while one is down", |it| { it.model.resource.spec.size = 5; it.model.delete_pod(&it.name(b'b')) }, "Executing: "),
+        ("the leader must leave", |it| { it.model.resource.spec.size = 1; it.annotate_pod(b'a', REPLACE) }, "Executing: ask a to hand the lead to *"),
+        ("a replacement comes first", |it| it.annotate_pod(b'b', REPLACE), "Executing: ask a to add the learner *"),
+        ("a new image is tried first", |it| it.model.resource.spec.version = Some("3.4.23".into()), "TryingImage: create pod db-id-*"),
+        ("a skipped minor", |it| it.model.resource.spec.version = Some("3.6.0".into()), "UpgradeRefused: "),
+        ("a restart takes a follower", |it| it.model.resource.spec.pod.as_mut().unwrap().anti_affinity = true, "Executing: delete pod c"),
+        ("labels need none", |it| it.model.resource.spec.pod.as_mut().unwrap().labels = [("k".into(), "v".into())].into(), "Updating: label pod a; label pod b; label pod c"),
+        ("another storage class", |it| it.model.resource.spec.pod.as_mut().unwrap().persistent_volume_claim_spec.as_mut().unwrap().storage_class_name = Some("fast".into()), "Executing: ask a to add the learner *"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn faults() {
+    fn gone(it: &mut Case, letter: u8) {
+        it.model.delete_pod(&it.name(letter));
+        it.model.tick(1);
+    }
+    check(&[
+        ("a deleted pod", |it| gone(it, b'b'), "Degraded: create pod b"),
+        ("...under a refused spec", |it| { it.model.resource.spec.version = Some("3.2.13".into()); gone(it, b'b') }, "InvalidSpec: create pod b"),
+        ("...under a bad image", |it| { it.model.resource.spec.version = Some(BAD_VERSION.into()); it.run(2, 1); gone(it, b'b') }, "BadImage: create pod b"),
+        ("...during maintenance", |it| { it.model.resource.annotations_mut().insert(MAINTENANCE.into(), "true".into()); gone(it, b'b') }, "Paused: "),
+        ("a lost volume", |it| it.model.lose_volume(&it.name(b'b')), "Executing: ask a to remove member b"),
+        ("two lost volumes", |it| { it.model.lose_volume(&it.name(b'b')); it.model.lose_volume(&it.name(b'c')); it.run(3, 600) }, "QuorumLost: "),
+        ("all volumes lost", |it| { for name in it.names.clone() { it.model.lose_volume(&name) } it.run(3, 600) }, "QuorumLost: "),
+        ("down for four minutes", |it| { it.model.broken.insert(it.name(b'b')); it.run(5, 60) }, "Degraded: "),
+        ("down for five", |it| { it.model.broken.insert(it.name(b'b')); it.run(6, 60) }, "Executing: label pod b; ask a to remove member b"),
+        ("ready, but hidden from the operator", |it| { it.model.hidden.insert(it.name(b'b')); it.run(5, 600) }, "Degraded: "),
+        ("all hidden", |it| { it.model.hidden.extend(it.names.clone()); it.run(5, 600) }, "QuorumLost: "),
+        ("the last to return from an outage", |it| { it.model.broken.extend([it.name(b'b'), it.name(b'c')]); it.run(5, 600); it.model.broken.remove(&it.names[1]); it.run(3, 1) }, "Degraded: "),
+        ("down after a restart of ours", |it| { it.model.resource.spec.pod.as_mut().unwrap().anti_affinity = true; it.model.broken.insert(it.name(b'c')); it.run(5, 600) }, "ActionTimedOut: "),
+        ("...until it is annotated", |it| { it.model.resource.spec.pod.as_mut().unwrap().anti_affinity = true; it.model.broken.insert(it.name(b'c')); it.run(5, 600); it.annotate_pod(b'c', REPLACE) }, "Executing: label pod c; ask a to remove member c"),
+        ("a stranger", |it| drop(it.model.raft.members.insert("x".into(), "http://elsewhere:2380".into())), "UnknownMember: "),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn volumes_without_a_status() {
+    fn delete(it: &mut Case) {
+        it.model.resource.metadata.deletion_timestamp = Some(Time(it.model.now));
+        it.model.claims.retain(|name, _| *name == it.names[0]);
+    }
+    check(&[
+        ("stamped", |it| it.model.resource.status = None, "Adopting: "),
+        ("an unreadable stamp", |it| { it.model.resource.status = None; it.stamp(b'a', |_| "?".into()) }, "UnusableVolumes: "),
+        ("of two clusters", |it| { it.model.resource.status = None; it.stamp(b'a', |old| old.replace("\"77\"", "\"78\"")) }, "UnusableVolumes: "),
+        ("under a spec with no volumes", |it| { it.model.resource.status = None; it.model.resource.spec.pod = None }, "UnusableVolumes: "),
+        ("deletion", delete, "Deleted: delete volume a"),
+        ("...with no record of them", |it| { delete(it); it.model.resource.status = None }, "Deleted: "),
+        ("...that orphans", |it| { delete(it); it.model.resource.finalizers_mut().push("orphan".into()) }, "Deleted: "),
+        ("...that retains", |it| { delete(it); it.model.resource.spec.persistent_volume_claim_retention_policy = Some(RetentionPolicy { when_deleted: Some(Retention::Retain) }) }, "Deleted: "),
+    ]);
+}
+
+#[test]
+fn a_member_of_another_cluster_is_reported_and_never_replaced() {
+    let mut case = Case::new();
+    let name = case.name(b'b');
+    case.model.broken.insert(name.clone());
+    case.run(3, 200);
+    let mut observed = case.model.observe();
+    observed.view.members.get_mut(&name).unwrap().health = Health::Foreign("78".into());
+    let pass = plan(&case.model.resource, &observed, case.model.now);
+    assert_eq!((pass.outcome.unwrap_err().reason(), pass.effects.len()), ("ForeignMember", 0));
+}
+
+#[test]
+fn a_volume_that_a_backup_tool_puts_back_keeps_its_member() {
+    let mut case = Case::new();
+    let name = case.name(b'b');
+    Arc::make_mut(case.model.claims.get_mut(&name).unwrap()).metadata.uid = Some("restored".into());
+    case.model.raft.disks.insert(name, "restored".into());
+    case.model.settle();
+    assert_eq!(case.model.names(), case.names);
+}
+
+#[test]
+fn a_learner_serves_no_client_and_is_given_up_if_it_never_starts() {
+    let mut case = Case::new();
+    case.model.resource.spec.size = 4;
+    case.run(1, 1);
+    let learner = case.model.names().remove(3);
+    case.model.broken.insert(learner.clone());
+    case.run(4, 1);
+    assert!(!case.model.pods[&learner].labels().contains_key(SERVING));
+    case.model.settle();
+    assert!(!case.model.names().contains(&learner));
+}
+
+#[test]
+fn a_learner_found_without_a_status_never_gets_a_second_volume() {
+    let mut case = Case::new();
+    case.model.resource.spec.size = 4;
+    case.run(3, 1);
+    let learner = case.model.raft.learners.first().unwrap().clone();
+    assert!(case.model.up.contains(&learner));
+    case.model.resource.status = None;
+    case.run(1, 1);
+    case.model.lose_volume(&learner);
+    case.model.settle();
+    assert!(!case.model.names().contains(&learner));
+}
+
+#[test]
+fn a_default_version_is_kept_when_the_default_moves_on() {
+    let mut model = Model::formed(1);
+    model.resource.spec.version = None;
+    model.settle();
+    assert_eq!(json!(model.ledger().current_image)["version"], "3.4.16");
+}

@@ -1,0 +1,157 @@
+//! Whole histories, with the operator killed between any two writes.
+
+use kube::ResourceExt;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::model::{BAD_VERSION, Model};
+use crate::api::{Phase, RECOVER};
+use crate::plan::Effect;
+
+/// Before each write of the change, forks one history in which the operator dies there, and one in which
+/// the status is lost as well. Each must end as specified.
+fn survives_every_crash(mut model: Model) {
+    let mut crashes = 0;
+    let mut idle = 0;
+    while idle < 3 {
+        for writes in 1..=model.clone().pass(0) {
+            let mut crashed = model.clone();
+            crashed.pass(writes);
+            let mut forgetful = crashed.clone();
+            crashed.settle();
+            if forgetful.ledger().epoch.is_none() {
+                forgetful.resource.status = None;
+                forgetful.settle();
+            }
+            crashes += 1;
+        }
+        idle = if model.pass(usize::MAX) == 0 { idle + 1 } else { 0 };
+        model.tick(1);
+    }
+    assert!(crashes > 5, "only {crashes} writes were made");
+}
+
+#[test]
+fn founding_survives_every_crash() {
+    survives_every_crash(Model::new(3));
+}
+
+#[test]
+fn scaling_survives_every_crash() {
+    for (from, to) in [(1, 3), (5, 3), (3, 1)] {
+        let mut model = Model::formed(from);
+        model.resource.spec.size = to;
+        survives_every_crash(model);
+    }
+}
+
+#[test]
+fn an_upgrade_survives_every_crash() {
+    let mut model = Model::formed(3);
+    model.resource.spec.version = Some("3.5.26".into());
+    survives_every_crash(model);
+}
+
+#[test]
+fn a_replacement_survives_every_crash() {
+    let mut model = Model::formed(3);
+    model.lose_volume(&model.raft.leader.clone().unwrap());
+    survives_every_crash(model);
+}
+
+#[test]
+fn a_recovery_survives_every_crash_and_keeps_the_other_volumes() {
+    let mut model = Model::formed(3);
+    let names = model.names();
+    model.lose_volume(&names[1]);
+    model.broken.insert(names[2].clone());
+    for _ in 0..3 {
+        model.tick(60);
+        model.pass(usize::MAX);
+    }
+    let order = format!("{}/{}", names[0], model.ledger().recovery_token.unwrap());
+    model.resource.annotations_mut().insert(RECOVER.into(), order);
+    survives_every_crash(model.clone());
+
+    model.settle();
+    model.broken.clear();
+    model.resource.status = None;
+    model.settle();
+    assert!(model.names().contains(&names[0]) && !model.names().contains(&names[2]));
+    assert!(model.claims.contains_key(&names[2]));
+}
+
+/// Set `DECKHAND_HISTORIES` for more.
+#[test]
+fn random_faults_never_cost_data_and_always_end_as_specified() {
+    let histories = std::env::var("DECKHAND_HISTORIES").map_or(150, |count| count.parse().unwrap());
+    for seed in 0..histories {
+        let outcome = std::panic::catch_unwind(|| history(StdRng::seed_from_u64(seed)));
+        assert!(outcome.is_ok(), "seed {seed} fails");
+    }
+}
+
+fn history(mut random: StdRng) {
+    let mut model = Model::formed(random.random_range(1..=5));
+    for _ in 0..80 {
+        disturb(&mut model, &mut random);
+        if random.random_bool(0.7) {
+            model.tick(if random.random_bool(0.05) { 600 } else { 2 });
+        }
+        let mut pass = model.plan();
+        // A request that timed out can take effect after the operator has looked again.
+        let is_call = |effect: &mut Effect<_>| matches!(effect, Effect::Call(_));
+        let late = if random.random_bool(0.2) { pass.effects.pop_if(is_call) } else { None };
+        let writes = if late.is_none() && random.random_bool(0.3) {
+            random.random_range(0..3)
+        } else {
+            usize::MAX
+        };
+        model.carry_out(pass, writes);
+        if let Some(Effect::Call(call)) = late {
+            model.pass(usize::MAX);
+            model.raft.receive(&call.request, &model.up);
+        }
+    }
+    model.hidden.clear();
+    // One that broke just as it was restarted looks like a bad change, and waits for a person.
+    if let Some(member) = model.ledger().in_phase(Phase::Restarting)
+        && model.broken.contains(&member.name)
+    {
+        model.condemned.insert(member.name.clone());
+    }
+    model.resource.spec.version = Some("3.4.23".into());
+    model.settle();
+}
+
+fn disturb(model: &mut Model, random: &mut StdRng) {
+    let members: Vec<_> = model.raft.members.keys().cloned().collect();
+    let victim = members[random.random_range(0..members.len())].clone();
+    // Only a person can recover a quorum that is lost for good.
+    let mut intact = model.up.clone();
+    intact.retain(|name| *name != victim && !model.broken.contains(name));
+    let expendable =
+        model.raft.has_quorum(&intact) && model.broken.iter().all(|it| !members.contains(it));
+    match random.random_range(0..60) {
+        0..3 => model.resource.spec.size = random.random_range(1..=5),
+        3..5 => {
+            let versions = ["3.4.16", "3.4.23", "3.2.13", BAD_VERSION];
+            model.resource.spec.version =
+                Some(versions[random.random_range(0..versions.len())].into());
+        }
+        5..8 => model.delete_pod(&victim),
+        8 if expendable => model.lose_volume(&victim),
+        9 if expendable => {
+            model.delete_pod(&victim);
+            model.broken.insert(victim);
+        }
+        10 => model.resource.status = None,
+        11 => drop(model.hidden.insert(victim)),
+        12..16 => model.hidden.clear(),
+        16..19 => {
+            model.raft.leader = Some(victim);
+            model.raft.elect(&model.up);
+        }
+        _ => {}
+    }
+}

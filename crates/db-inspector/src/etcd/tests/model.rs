@@ -1,0 +1,357 @@
+//! A namespace with a kubelet and an etcd in it. It panics when the operator does something unsafe.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::ObjectMeta;
+use kube::{Resource, ResourceExt};
+use operator_core::{Key, State, http};
+use serde_json::{Value, json};
+
+use super::raft::{CLUSTER_ID, Raft};
+use crate::Settings;
+use crate::api::{IMAGE_PROBE, Ledger, REPLACE};
+use crate::engine::Engine;
+use crate::etcd::api::EtcdCluster;
+use crate::etcd::gateway::{Error, Header, Listed, MemberList, Request, Status};
+use crate::etcd::membership::Call;
+use crate::etcd::observe::{Probe, interpret};
+use crate::etcd::{Etcd, View};
+use crate::observe::{ByName, Observed, ledger_of};
+use crate::plan::{Effect, Pass, plan};
+
+pub const BAD_VERSION: &str = "3.4.99";
+
+pub fn settings() -> Settings {
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        settings: Settings,
+    }
+    Line::parse_from(["db-inspector"]).settings
+}
+
+#[derive(Clone)]
+pub struct Model {
+    pub resource: EtcdCluster,
+    pub pods: ByName<Pod>,
+    pub claims: ByName<PersistentVolumeClaim>,
+    pub raft: Raft,
+    /// The members whose process runs.
+    pub up: BTreeSet<String>,
+    /// Members that crash at every start.
+    pub broken: BTreeSet<String>,
+    /// Members that the operator cannot reach.
+    pub hidden: BTreeSet<String>,
+    /// Members whose Pods a person annotates to be replaced.
+    pub condemned: BTreeSet<String>,
+    pub now: Timestamp,
+    settings: Arc<Settings>,
+    serial: u32,
+}
+
+fn flag<'a>(pod: &'a Pod, name: &str) -> Option<&'a str> {
+    let command = pod.spec.as_ref()?.containers[0].command.as_ref()?;
+    command.iter().find_map(|word| word.strip_prefix(name))
+}
+
+fn version(pod: &Pod) -> &str {
+    let image = pod.spec.as_ref().and_then(|spec| spec.containers[0].image.as_ref()).unwrap();
+    image.rsplit(":v").next().unwrap()
+}
+
+impl Model {
+    pub fn new(size: u32) -> Self {
+        let claim = json!({ "resources": { "requests": { "storage": "1Gi" } } });
+        let resource = json!({
+            "metadata": { "name": "db", "namespace": "ns", "uid": "resource" },
+            "spec": { "size": size, "version": "3.4.16", "pod": { "persistentVolumeClaimSpec": claim } },
+        });
+        let (pods, claims, raft, up, broken, hidden, condemned, serial) = Default::default();
+        let (resource, settings) =
+            (serde_json::from_value(resource).unwrap(), Arc::new(settings()));
+        Self {
+            resource,
+            pods,
+            claims,
+            raft,
+            up,
+            broken,
+            hidden,
+            condemned,
+            now: Timestamp::UNIX_EPOCH,
+            settings,
+            serial,
+        }
+    }
+
+    pub fn formed(size: u32) -> Self {
+        let mut model = Self::new(size);
+        model.settle();
+        model
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        ledger_of::<Etcd>(&self.resource)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.ledger().members.into_iter().map(|member| member.name).collect()
+    }
+
+    pub fn delete_pod(&mut self, name: &str) {
+        if let Some(pod) = self.pods.get_mut(name) {
+            Arc::make_mut(pod).metadata.deletion_timestamp = Some(Time(self.now));
+        }
+        self.up.remove(name);
+        self.raft.elect(&self.up);
+    }
+
+    pub fn lose_volume(&mut self, name: &str) {
+        self.claims.remove(name);
+        self.delete_pod(name);
+    }
+
+    /// Time passes, Pods end and start, and raft elects.
+    pub fn tick(&mut self, seconds: u64) {
+        self.now += Duration::from_secs(seconds);
+        self.pods.retain(|_, pod| pod.metadata.deletion_timestamp.is_none());
+        self.claims.retain(|name, it| {
+            it.metadata.deletion_timestamp.is_none() || self.pods.contains_key(name)
+        });
+        for (name, pod) in self.pods.clone() {
+            let probe = pod.labels().contains_key(IMAGE_PROBE);
+            let state = if version(&pod) == BAD_VERSION {
+                assert!(probe, "member {name} was given an image that cannot be pulled");
+                json!({ "waiting": { "reason": "ErrImagePull" } })
+            } else if probe {
+                json!({ "terminated": { "exitCode": 0 } })
+            } else if self.runs(&name, &pod) {
+                self.up.insert(name.clone());
+                json!({ "running": {} })
+            } else {
+                self.up.remove(&name);
+                json!({ "waiting": { "reason": "CrashLoopBackOff" } })
+            };
+            let ready = self.up.contains(&name) && self.raft.has_quorum(&self.up);
+            let status = json!({
+                "conditions": [{ "type": "Ready", "status": if ready { "True" } else { "False" } }],
+                "containerStatuses": [{ "name": "etcd", "state": state }],
+            });
+            let pod = Arc::make_mut(self.pods.get_mut(&name).unwrap());
+            pod.status = serde_json::from_value(status).unwrap();
+            if self.condemned.contains(&name) {
+                pod.annotations_mut().insert(REPLACE.into(), "true".into());
+            }
+        }
+        self.raft.elect(&self.up);
+    }
+
+    fn runs(&mut self, name: &str, pod: &Pod) -> bool {
+        let Some(disk) = self.claims.get(name).and_then(|claim| claim.uid()) else { return false };
+        let peers = flag(pod, "--initial-cluster=")
+            .unwrap()
+            .split(',')
+            .map(|it| it.split_once('=').unwrap());
+        let peers: BTreeMap<_, _> =
+            peers.map(|(name, url)| (name.to_owned(), url.to_owned())).collect();
+        let founding = flag(pod, "--initial-cluster-state=") == Some("new");
+        if founding && self.raft.members.is_empty() {
+            self.raft.members = peers.clone();
+        }
+        let known = self.raft.members.contains_key(name);
+        assert!(
+            known || !founding || self.raft.disks.contains_key(name),
+            "{name} founds a second cluster"
+        );
+        match self.raft.disks.get(name) {
+            _ if !known || self.broken.contains(name) => return false,
+            Some(first) => assert_eq!(*first, disk, "{name} starts on an empty volume"),
+            None if founding || peers == self.raft.members => {
+                drop(self.raft.disks.insert(name.into(), disk))
+            }
+            None => return false,
+        }
+        if flag(pod, "--force-new-cluster").is_some() {
+            assert!(
+                self.up.iter().all(|other| other == name),
+                "{name} is forced beside {:?}",
+                self.up
+            );
+            self.raft.members.retain(|member, _| member == name);
+            self.raft.learners.clear();
+        }
+        true
+    }
+
+    fn probe(&self, name: &str, pod: &Pod) -> Probe {
+        if !self.up.contains(name) || self.hidden.contains(name) {
+            return Err(http::Error::TimedOut.into());
+        }
+        let status = Status {
+            header: Header { cluster_id: CLUSTER_ID.into(), member_id: name.into() },
+            version: version(pod).into(),
+            is_learner: self.raft.learners.contains(name),
+            ..Status::default()
+        };
+        Ok((status, self.raft.leader.as_ref().map(drop).ok_or(Error::Http(http::Error::TimedOut))))
+    }
+
+    pub fn observe(&mut self) -> Observed<Etcd> {
+        let (key, ledger) = (Key::of(&self.resource), self.ledger());
+        let resolved =
+            crate::spec::resolve::<Etcd>(&key, &json!(self.resource.spec), &ledger, &self.settings);
+        let view = resolved.accepted.as_ref().map_or_else(View::default, |(spec, _)| {
+            let running = crate::observe::running::<Etcd>(&key, &ledger, &self.pods);
+            let probes: BTreeMap<_, _> =
+                running.iter().map(|(name, pod)| (name.clone(), self.probe(name, pod))).collect();
+            let leader =
+                self.raft.leader.iter().filter(|it| probes.get(*it).is_some_and(Result::is_ok));
+            let lists = leader.map(|leader| MemberList {
+                header: Header { cluster_id: CLUSTER_ID.into(), member_id: leader.clone() },
+                members: (self.raft.members.iter())
+                    .map(|(name, url)| Listed {
+                        id: name.clone(),
+                        peer_urls: vec![url.clone()],
+                        is_learner: self.raft.learners.contains(name),
+                    })
+                    .collect(),
+            });
+            let lists = lists.collect();
+            interpret(spec, &ledger, probes, lists)
+        });
+        Observed {
+            settings: self.settings.clone(),
+            random: self.fresh(),
+            started: Instant::now(),
+            resolved,
+            pods: self.pods.clone(),
+            claims: self.claims.clone(),
+            foreign: Vec::new(),
+            view,
+        }
+    }
+
+    pub fn plan(&mut self) -> Pass<Call> {
+        let observed = self.observe();
+        plan(&self.resource, &observed, self.now)
+    }
+
+    /// Runs a pass whose operator dies after `writes` writes, and returns how many it wanted to make.
+    pub fn pass(&mut self, writes: usize) -> usize {
+        let pass = self.plan();
+        self.carry_out(pass, writes)
+    }
+
+    pub fn carry_out(&mut self, pass: Pass<Call>, writes: usize) -> usize {
+        let records = usize::from(pass.ledger.is_some());
+        let wanted = records + pass.effects.len();
+        if let Some(ledger) = pass.ledger.filter(|_| writes > 0) {
+            Etcd::store(self.resource.status.get_or_insert_default(), ledger);
+        }
+        for effect in pass.effects.into_iter().take(writes.saturating_sub(records)) {
+            self.perform(effect);
+        }
+        wanted
+    }
+
+    fn perform(&mut self, effect: Effect<Call>) {
+        let spare = |raft: &Raft, up: &BTreeSet<String>, name: &String| {
+            !up.contains(name)
+                || !raft.voters().any(|it| it == name)
+                || raft.voters().all(|it| up.contains(it))
+        };
+        let nothing_to_lose = self.ledger().epoch.is_some() || !self.raft.has_quorum(&self.up);
+        match effect {
+            Effect::CreateClaim(mut claim) => {
+                claim.metadata.uid = Some(self.fresh());
+                assert!(self.claims.insert(claim.name_any(), Arc::new(*claim)).is_none());
+            }
+            Effect::CreatePod(mut pod) => {
+                pod.metadata.uid = Some(self.fresh());
+                pod.metadata.owner_references =
+                    self.resource.controller_owner_ref(&()).map(|it| vec![it]);
+                assert!(self.pods.insert(pod.name_any(), Arc::new(*pod)).is_none());
+            }
+            Effect::PatchClaim(claim, patch) => {
+                merge(self.claims.get_mut(&claim.name_any()), &patch)
+            }
+            Effect::PatchPod(pod, patch) => merge(self.pods.get_mut(&pod.name_any()), &patch),
+            Effect::DeletePod(pod) => {
+                let name = pod.name_any();
+                assert!(
+                    nothing_to_lose || spare(&self.raft, &self.up, &name),
+                    "{name} is stopped while another is down"
+                );
+                self.delete_pod(&name);
+            }
+            Effect::DeleteClaim { claim, .. } => {
+                let name = claim.name_any();
+                assert!(!self.raft.members.contains_key(&name), "member {name} loses its volume");
+                let claim = Arc::make_mut(self.claims.get_mut(&name).unwrap());
+                claim.metadata.deletion_timestamp = Some(Time(self.now));
+            }
+            Effect::Call(Call { request, .. }) => {
+                if let Request::Remove { id } = &request {
+                    let spare = self.hidden.contains(id) || spare(&self.raft, &self.up, id);
+                    assert!(spare, "{id} is removed while another is down");
+                    assert!(self.raft.without(id).has_quorum(&self.up), "the quorum needs {id}");
+                    assert_ne!(self.raft.leader.as_ref(), Some(id), "the leader is removed");
+                }
+                self.raft.receive(&request, &self.up);
+            }
+            Effect::GrowClaim(..) | Effect::DiscardClaim(_) => panic!("nothing asked to {effect}"),
+        }
+    }
+
+    /// Runs until the operator is done and writes nothing, and checks that it has cause to be.
+    pub fn settle(&mut self) {
+        let mut last = None;
+        for _ in 0..400 {
+            self.tick(20);
+            let pass = self.plan();
+            let outcome = last.insert(pass.outcome.clone());
+            if self.carry_out(pass, usize::MAX) == 0
+                && outcome.as_ref().is_ok_and(|it| it.state() == State::Done)
+            {
+                return self.assert_as_specified();
+            }
+        }
+        panic!("it does not settle: {last:?}\n{:#?}", self.ledger());
+    }
+
+    fn assert_as_specified(&mut self) {
+        self.tick(1);
+        let members: Vec<_> = self.raft.members.keys().collect();
+        assert_eq!(self.raft.voters().count(), usize::try_from(self.resource.spec.size).unwrap());
+        assert_eq!(self.up.iter().collect::<Vec<_>>(), members);
+        assert_eq!(self.pods.keys().collect::<Vec<_>>(), members);
+        assert!(self.ledger().epoch.is_some() || self.claims.keys().eq(members));
+        for pod in self.pods.values() {
+            assert!(self.resource.spec.version.as_ref().is_none_or(|it| it == version(pod)));
+            assert!(flag(pod, "--force-new-cluster").is_none());
+        }
+    }
+
+    fn fresh(&mut self) -> String {
+        self.serial += 1;
+        self.serial.to_string()
+    }
+}
+
+fn merge<K: Resource + Clone>(object: Option<&mut Arc<K>>, patch: &Value) {
+    let ObjectMeta { labels, annotations, .. } = Arc::make_mut(object.unwrap()).meta_mut();
+    for (map, field) in [(labels, "labels"), (annotations, "annotations")] {
+        for (key, value) in patch["metadata"][field].as_object().unwrap() {
+            match value.as_str() {
+                Some(value) => map.get_or_insert_default().insert(key.clone(), value.into()),
+                None => map.get_or_insert_default().remove(key),
+            };
+        }
+    }
+}
