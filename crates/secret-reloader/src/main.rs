@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    operator_core::main::<secret_reloader::SecretReloader>()
+}

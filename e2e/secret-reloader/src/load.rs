@@ -1,0 +1,66 @@
+//! Many objects at once, and what they cost the operator.
+
+use anyhow::{Context, Result, ensure};
+use e2e_harness::{Namespace, Operator, TOOLBOX, eventually, restricted_pod};
+use e2e_secret_reloader::{NAME, OBSERVED, Workload, put};
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::api::{ListParams, Patch, PatchParams};
+use serde_json::json;
+
+const AT_ONCE: usize = 8;
+/// The user of the operator's image.
+const OPERATOR_USER: u32 = 65532;
+
+/// `count`, or the share of it that `DECKHAND_LOAD_PERCENT` asks for, for a trial on a small machine.
+pub fn scaled(count: u32) -> Result<u32> {
+    let percent =
+        std::env::var("DECKHAND_LOAD_PERCENT").map_or(Ok(100), |text| text.parse::<u32>())?;
+    Ok((count * percent).div_ceil(100))
+}
+
+pub async fn secrets(ns: &Namespace, prefix: &str, count: u32, bytes: usize) -> Result<()> {
+    let value = &"x".repeat(bytes);
+    let each = stream::iter(0..count)
+        .map(async |n| put(ns, "Secret", &format!("{prefix}-{n}"), value).await);
+    each.buffer_unordered(AT_ONCE).try_collect().await
+}
+
+pub async fn apply(ns: &Namespace, workloads: &[Workload]) -> Result<()> {
+    stream::iter(workloads)
+        .map(|workload| workload.apply(ns))
+        .buffer_unordered(AT_ONCE)
+        .try_collect()
+        .await
+}
+
+/// Waits until every Deployment but the operator's own has a record.
+pub async fn wait_recorded(ns: &Namespace) -> Result<()> {
+    eventually("a record on every workload", async || {
+        let all = ns.api::<Deployment>().list_metadata(&ListParams::default()).await?;
+        let lacking = all
+            .iter()
+            .filter(|it| it.name_any() != NAME && !it.annotations().contains_key(OBSERVED))
+            .count();
+        ensure!(lacking == 0, "{lacking} have none");
+        Ok(())
+    })
+    .await
+}
+
+/// The leader's highest resident memory since it started, in MiB, as the kernel counts it.
+pub async fn peak_memory(operator: &Operator) -> Result<f64> {
+    let (ns, pod) = (operator.namespace(), operator.leader().await?);
+    let mut probe = restricted_pod(TOOLBOX, &["sleep", "86400"])["containers"][0].take();
+    (probe["name"], probe["securityContext"]["runAsUser"]) = ("probe".into(), OPERATOR_USER.into());
+    let patch = Patch::Strategic(json!({ "spec": { "ephemeralContainers": [probe] } }));
+    ns.api::<Pod>().patch_ephemeral_containers(&pod, &PatchParams::default(), &patch).await?;
+    let script = format!("grep VmHWM /proc/$(pidof {NAME})/status");
+    let line =
+        eventually("the probe", async || ns.exec_in(&pod, "probe", &["sh", "-c", &script]).await)
+            .await?;
+    Ok(line.split_whitespace().nth(1).context("the kernel reports no peak")?.parse::<f64>()?
+        / 1024.0)
+}

@@ -1,0 +1,45 @@
+//! The demo, soak parts and benchmarks of secret-reloader.
+
+mod bench;
+mod demo;
+mod load;
+mod soak;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use e2e_harness::programs::{self, Part};
+use e2e_secret_reloader::{NAME, refusal};
+
+fn main() -> ExitCode {
+    let minute = async |ns: &_| refusal::run(ns, Duration::from_mins(1)).await;
+    let parts = vec![
+        Part::soak(
+            "restarts",
+            "Installs over 200 workloads and restarts ten times, and none rolls",
+            soak::restarts,
+        ),
+        Part::soak(
+            "token",
+            "Polls for two minutes on tokens that live 30 seconds at most",
+            soak::token,
+        ),
+        Part::soak(
+            "crowd",
+            "Rolls the users of one of 3 paths that 300 workloads share",
+            soak::crowd,
+        ),
+        Part::soak("refusal", "Has a patch refused for a minute", minute),
+        Part::soak(
+            "unrelated",
+            "Starts beside 10,000 unrelated Secrets of 50 KiB",
+            soak::unrelated,
+        ),
+        Part::bench(
+            "fleet",
+            "Memory, delay and Vault reads with 1,000 workloads and 5,000 other Secrets",
+            bench::fleet,
+        ),
+    ];
+    programs::main(NAME, demo::tell, parts)
+}

@@ -1,0 +1,62 @@
+//! An admission policy refuses the operator's patch for a while: briefly in a test, long in the soak.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, eventually};
+use serde_json::json;
+
+use crate::{Reloader, Workload, put};
+
+pub async fn run(ns: &Namespace, lasting: Duration) -> Result<()> {
+    let reloader = Reloader::install(ns, json!({})).await?;
+    put(ns, "Secret", "shared", "1").await?;
+    let frozen = Workload::of_secret("frozen", "shared");
+    frozen.start(ns).await?;
+    Workload::of_secret("other", "shared").start(ns).await?;
+
+    let (name, version) = (ns.name(), "admissionregistration.k8s.io/v1");
+    let binding = format!("validatingadmissionpolicybinding/{name}");
+    ns.remove_afterwards(&binding);
+    ns.remove_afterwards(&format!("validatingadmissionpolicy/{name}"));
+    let policy = json!({
+        "apiVersion": version, "kind": "ValidatingAdmissionPolicy", "metadata": { "name": name },
+        "spec": {
+            "matchConstraints": {
+                "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": name } },
+                "resourceRules": [{ "apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"] }],
+            },
+            "validations": [{ "expression": "object.metadata.name != 'frozen'", "message": "a change freeze" }],
+        },
+    });
+    let bound = json!({
+        "apiVersion": version, "kind": "ValidatingAdmissionPolicyBinding", "metadata": { "name": name },
+        "spec": { "policyName": name, "validationActions": ["Deny"] },
+    });
+    ns.apply(format!("{policy}\n{bound}")).await?;
+    eventually("the policy to take effect", async || {
+        let patched = frozen.patch(ns, json!({ "metadata": { "labels": { "probe": "1" } } })).await;
+        ensure!(
+            patched.is_err_and(|error| error.to_string().contains("a change freeze")),
+            "it has not"
+        );
+        Ok(())
+    })
+    .await?;
+
+    put(ns, "Secret", "shared", "2").await?;
+    let start = Instant::now();
+    reloader.expect_rolled(&["other"]).await?;
+    eventually("several refusals", async || {
+        let failed = reloader
+            .metrics()
+            .await?
+            .get("reloader_reload_executed_total", &[("success", "false")]);
+        ensure!(failed >= Some(5.0) && start.elapsed() >= lasting, "{failed:?} so far");
+        Ok(())
+    })
+    .await?;
+    reloader.expect_told("frozen", "ReloadFail", "a change freeze").await?;
+    ns.cluster().kubectl(&["delete", &binding]).await?;
+    reloader.expect_rolled(&["frozen"]).await
+}

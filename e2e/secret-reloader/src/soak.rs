@@ -1,0 +1,155 @@
+//! The scenarios that take minutes or hundreds of objects.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use e2e_harness::Namespace;
+use e2e_harness::programs::report;
+use e2e_secret_reloader::{DevVault, NAME, READ_METADATA, Reloader, WebServer, Workload, put};
+use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
+use serde_json::{Value, json};
+
+use crate::load;
+
+pub async fn restarts(ns: &Namespace) -> Result<()> {
+    let vault = DevVault::start(ns).await?;
+    vault.write("app", "1").await?;
+    put(ns, "Secret", "app", "1").await?;
+    let workload = |n: u32| match n % 2 {
+        0 => Workload::of_secret(&format!("w{n}"), "app"),
+        _ => Workload::of_vault(&format!("w{n}"), "vault:secret/data/app#k"),
+    };
+    load::apply(ns, &(0..200).map(workload).collect::<Vec<_>>()).await?;
+    let reloader =
+        Reloader::install(ns, json!({ "vault": vault.values(READ_METADATA, json!({})).await? }))
+            .await?;
+    load::wait_recorded(ns).await?;
+    for _ in 0..10 {
+        reloader.restart().await?;
+        reloader.wait_polls(1).await?;
+        reloader.expect_rolled(&[]).await?;
+    }
+    reloader.assert_quiet(200).await
+}
+
+/// Logs in with the JWT method, which checks the ServiceAccount's token against the cluster's keys.
+pub async fn token(ns: &Namespace) -> Result<()> {
+    let raw = async |path| ns.cluster().kubectl(&["get", "--raw", path]).await;
+    let discovery: Value = serde_json::from_str(&raw("/.well-known/openid-configuration").await?)?;
+    let keys = raw("/openid/v1/jwks").await?;
+    let (vault, web) = tokio::try_join!(DevVault::start(ns), WebServer::start(ns, &keys))?;
+    vault.post("sys/auth/jwt", json!({ "type": "jwt" })).await?;
+    vault.post("auth/jwt/config", json!({ "jwks_url": web.url("/document") })).await?;
+    vault.post(&format!("sys/policies/acl/{NAME}"), json!({ "policy": READ_METADATA })).await?;
+    let role = json!({
+        "role_type": "jwt", "user_claim": "sub", "bound_audiences": [discovery["issuer"]],
+        "bound_subject": format!("system:serviceaccount:{}:{NAME}", ns.name()),
+        "token_policies": [NAME], "token_ttl": "10s", "token_max_ttl": "30s",
+    });
+    vault.post("auth/jwt/role/default", role).await?;
+    vault.write("app", "0").await?;
+    let reloader = Reloader::install(
+        ns,
+        json!({ "vault": { "address": vault.address(), "authPath": "jwt" } }),
+    )
+    .await?;
+    Workload::of_vault("app", "vault:secret/data/app#k").start(ns).await?;
+
+    let (start, mut revoked, mut changes) = (Instant::now(), false, 0);
+    while start.elapsed() < Duration::from_mins(2) {
+        if !revoked && start.elapsed() > Duration::from_secs(45) {
+            vault.post("sys/leases/revoke-prefix/auth/jwt", Value::Null).await?;
+            revoked = true;
+        }
+        changes += 1;
+        vault.write("app", &changes.to_string()).await?;
+        reloader.wait_rolled(&["app"]).await?;
+        reloader.wait_polls(4).await?;
+    }
+    reloader.expect_rolled(&[]).await?;
+    let (logins, renewals) =
+        (reloader.vault_requests("login").await?, reloader.vault_requests("renew").await?);
+    report("changes, logins, renewals", format!("{changes}, {logins}, {renewals}"));
+    // A token serves for 20 seconds or more, until its renewal is capped.
+    let most = start.elapsed().as_secs_f64() / 20.0 + 3.0;
+    ensure!(
+        revoked && (4.0..=most).contains(&logins) && renewals >= logins,
+        "the token was not kept as it should be"
+    );
+    ensure!(
+        reloader.told("app", "SourceUnreadable").await?.is_empty(),
+        "a dead token was taken for a refusal"
+    );
+    Ok(())
+}
+
+pub async fn crowd(ns: &Namespace) -> Result<()> {
+    const RATE: f64 = 5.0;
+    let vault = DevVault::start(ns).await?;
+    for path in 0..3 {
+        vault.write(&format!("p{path}"), "1").await?;
+    }
+    let workload = |n: u32| {
+        Workload::of_vault(&format!("w{n:03}"), &format!("vault:secret/data/p{}#k", n % 3))
+    };
+    let mut workloads: Vec<_> = (0..300).map(workload).collect();
+    // It is the first to be woken, and its pod is never scheduled.
+    workloads[0] =
+        workload(0).with_a_pod().pod_field("nodeSelector", json!({ "no-such-node": "true" }));
+    load::apply(ns, &workloads).await?;
+    let settings = json!({ "reloaderRunPeriod": "1s", "rolloutRate": RATE, "maxConcurrentRollouts": 1, "rolloutTimeout": "5s" });
+    let values =
+        json!({ "vault": vault.values(READ_METADATA, json!({})).await?, "settings": settings });
+    let reloader = Reloader::install(ns, values).await?;
+    load::wait_recorded(ns).await?;
+
+    let (start, before) = (Instant::now(), reloader.vault_requests("read").await?);
+    reloader.wait_polls(30).await?;
+    vault.write("p0", "2").await?;
+    let users: Vec<_> = workloads.iter().step_by(3).map(|it| it.name.as_str()).collect();
+    reloader.expect_rolled(&users).await?;
+    let reads = reloader.vault_requests("read").await? - before;
+    let periods = start.elapsed().as_secs_f64();
+    report("reads per period", format!("{:.2}", reads / periods));
+    ensure!(reads <= 3.0 * (periods + 2.0), "{reads} reads in {periods} periods");
+
+    let events = ns.api::<Event>().list(&ListParams::default().fields("reason=Reloaded")).await?;
+    let of_users = events
+        .into_iter()
+        .filter(|it| it.involved_object.name.as_deref().is_some_and(|name| users.contains(&name)));
+    let mut times: Vec<_> =
+        of_users.filter_map(|it| Some((it.event_time?.0, it.involved_object.name?))).collect();
+    times.sort();
+    let seconds = |from: usize, to: usize| times[to].0.duration_since(times[from].0).as_secs_f64();
+    ensure!(times.len() == 100, "there are {} Events", times.len());
+    report("100 rollouts, at 5 a second at most", format!("{:.1} s", seconds(0, 99)));
+    ensure!(seconds(0, 99) >= 99.0 / RATE, "they were too quick");
+    let stuck = times
+        .iter()
+        .position(|(_, name)| name == "w000")
+        .context("the stuck workload has no Event")?;
+    ensure!(stuck < 99 && seconds(stuck, stuck + 1) > 4.0, "the stuck workload held no place");
+    Ok(())
+}
+
+pub async fn unrelated(ns: &Namespace) -> Result<()> {
+    let reloader = Reloader::install(ns, json!({})).await?;
+    reloader.expect_rolled(&[]).await?;
+    let alone = load::peak_memory(&reloader).await?;
+    reloader.stop().await?;
+    let count = load::scaled(10_000)?;
+    load::secrets(ns, "unrelated", count, 50 * 1024).await?;
+    reloader.start().await?;
+    reloader.expect_rolled(&[]).await?;
+    let growth = load::peak_memory(&reloader).await? - alone;
+    report(&format!("peak memory added by {count} Secrets"), format!("{growth:.1} MiB"));
+    ensure!(growth < 10.0, "memory follows the cluster's Secrets");
+    // The one Secret in use, at the start and after its change.
+    let reads = reloader
+        .metrics()
+        .await?
+        .get("deckhand_reloader_source_reads_total", &[("kind", "secret")]);
+    ensure!(reads <= Some(2.0), "{reads:?} Secrets were read");
+    Ok(())
+}
