@@ -5,9 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use operator_core::{Cache, Failure, Key, Queue};
-
-use crate::lock;
+use operator_core::{Cache, Failure, Key, Queue, lock};
 
 /// So many repairs of one object in a minute mean that somebody else is writing it too.
 const REPAIR_LIMIT: u8 = 10;
@@ -111,9 +109,4 @@ impl Note {
 
 pub fn time_until(moment: Timestamp, now: Timestamp) -> Duration {
     moment.duration_since(now).try_into().unwrap_or_default()
-}
-
-pub fn hash(value: impl std::hash::Hash) -> u64 {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }

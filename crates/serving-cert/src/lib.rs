@@ -35,8 +35,3 @@ mod settings;
 mod trust;
 
 pub use controller::ServingCert;
-
-/// Locks a mutex whose contents stay usable after a panic.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
+use operator_core::lock;
 use prometheus::core::{Collector, Desc};
 use prometheus::proto::MetricFamily;
 use prometheus::{IntGaugeVec, Opts, Registry};
 
 use crate::ca::observe::Phase;
 use crate::controller::Shared;
-use crate::lock;
 
 #[derive(Clone)]
 pub struct Gauges {
@@ -28,11 +28,11 @@ impl Gauges {
         let gauges = Self {
             leader: Arc::default(),
             ca_expiry: gauge("service_ca_expiry_time_seconds", "When the signing CA expires, in Unix time", &[])?,
-            ca_failing: gauge("serving_cert_ca_failing", "1 while the CA is missing, unusable or cannot be written", &[])?,
-            phase: gauge("serving_cert_rotation_phase", "1 for the phase that the CA is in", &["phase"])?,
-            leaf_expiry: gauge("serving_cert_earliest_expiry_time_seconds", "When the first certificate expires, in Unix time", &[])?,
-            stale_targets: gauge("serving_cert_stale_targets", "Objects that lack the current bundle", &[])?,
-            blocked_services: gauge("serving_cert_blocked_services", "Services whose last reconcile failed", &[])?,
+            ca_failing: gauge("deckhand_serving_cert_ca_failing", "1 while the CA is missing, unusable or cannot be written", &[])?,
+            phase: gauge("deckhand_serving_cert_rotation_phase", "1 for the phase that the CA is in", &["phase"])?,
+            leaf_expiry: gauge("deckhand_serving_cert_earliest_expiry_timestamp_seconds", "When the first certificate expires, in Unix time", &[])?,
+            stale_targets: gauge("deckhand_serving_cert_stale_targets", "Objects that lack the current bundle", &[])?,
+            blocked_services: gauge("deckhand_serving_cert_blocked_services", "Services whose last reconcile failed", &[])?,
         };
         registry.register(Box::new(gauges.clone()))?;
         Ok(gauges)

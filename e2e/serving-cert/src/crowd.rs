@@ -77,7 +77,10 @@ async fn issue_all(
         {
             break (metrics, Timestamp::now());
         }
-        ensure!(metrics.get("serving_cert_ca_failing", &[]) != Some(1.0), "the CA is failing");
+        ensure!(
+            metrics.get("deckhand_serving_cert_ca_failing", &[]) != Some(1.0),
+            "the CA is failing"
+        );
         tokio::time::sleep(Duration::from_millis(200)).await;
     };
     eventually("every Service to be signed", async || {

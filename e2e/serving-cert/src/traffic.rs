@@ -135,7 +135,7 @@ pub async fn during(ns: &Namespace, work: impl Future<Output = Result<()>>) -> R
                 .await
                 .with_context(|| format!("a call failed after {} rounds", rounds.get()))?;
             rounds.set(rounds.get() + 1);
-            tokio::time::sleep(Duration::from_millis(250)).await;
+            tokio::time::sleep(Duration::from_millis(500)).await;
         }
     };
     tokio::select! {

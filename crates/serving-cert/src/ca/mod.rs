@@ -15,14 +15,13 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference, Secret};
 use observe::{Contents, Observed, Record};
 use operator_core::{
-    Doing, Failure, Key, Outcome, Reconciler, Severity, Subject, Tracked, Verdict,
+    Doing, Failure, Key, Outcome, Reconciler, Severity, Subject, Tracked, Verdict, lock,
 };
 use plan::{Plan, Step};
 use resources::Place;
 
 use crate::controller::Shared;
 use crate::ledger::time_until;
-use crate::lock;
 use crate::requests::Object;
 use crate::trust::{Bundle, Trust};
 

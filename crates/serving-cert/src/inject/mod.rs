@@ -18,7 +18,7 @@ use serde_json::Value;
 use spec::Target;
 
 use crate::controller::Shared;
-use crate::ledger::{self, Lag, Ledger, Rest};
+use crate::ledger::{Lag, Ledger, Rest};
 use crate::requests::{self, Object};
 
 pub struct Injector {
@@ -123,5 +123,5 @@ impl Injector {
 }
 
 fn inputs(edition: u64, version: &str) -> u64 {
-    ledger::hash((edition, version))
+    operator_core::hash((edition, version))
 }

@@ -9,8 +9,8 @@ use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::api::{ApiResource, ObjectMeta};
 use operator_core::{Key, Tracked};
 
+use crate::api;
 use crate::settings::InjectInto;
-use crate::{api, ledger};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -121,6 +121,6 @@ impl Tracked for Target {
 
     /// The watch sees only metadata, so any new version may hold an edited bundle.
     fn fingerprint(&self) -> u64 {
-        ledger::hash(&self.version)
+        operator_core::hash(&self.version)
     }
 }

@@ -14,7 +14,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Secret, Service};
-use kube::api::Patch;
 use observe::{Found, Observed};
 use operator_core::{
     Cache, Doing, Failure, Key, Outcome, Reconciler, Severity, Subject, Tracked, Verdict, pki,
@@ -39,7 +38,7 @@ pub struct Issuer {
 
 /// Changes when anything does that a finding about the Secret rests on.
 fn inputs(request: &Request, edition: u64, secret_version: &str) -> u64 {
-    ledger::hash((request.fingerprint(), &request.marks, edition, secret_version))
+    operator_core::hash((request.fingerprint(), &request.marks, edition, secret_version))
 }
 
 fn resting(until: Timestamp) -> Outcome {
@@ -265,17 +264,10 @@ impl Issuer {
         // The UID keeps this off a successor, and unlike a version it conflicts with no other writer.
         let fields =
             json!({ "metadata": { "uid": request.uid, "annotations": marks.annotations() } });
-        let meta = match Object::of::<Service>(&self.shared.cx, &request.key)
-            .patch(Patch::Merge(fields))
-            .await
-        {
-            Err(error) if requests::is_gone(&error) => return Ok(()),
-            written => written.doing(format!("annotate Service {}", request.key.name))?,
-        };
-        if let (Some(version), Some(marked)) =
-            (&meta.resource_version, Request::new(&meta, request.headless))
-        {
-            subject.advance(version, marked);
+        let written: Service = self.shared.cx.merge(&request.key, fields).await?;
+        let version = written.metadata.resource_version.clone();
+        if let Some((version, marked)) = version.zip(Request::of(written)) {
+            subject.advance(&version, marked);
         }
         Ok(())
     }

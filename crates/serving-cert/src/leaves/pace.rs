@@ -5,12 +5,10 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use operator_core::Key;
 use operator_core::pki::{self, KeyType, PrivateKey};
+use operator_core::{Key, lock};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
-
-use crate::lock;
 
 /// Each thread costs memory, and beyond this many the API server is the limit.
 const MOST_THREADS: usize = 4;

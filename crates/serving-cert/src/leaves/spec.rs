@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 
 use clap::ValueEnum;
 use k8s_openapi::api::core::v1::{ObjectReference, Service};
-use kube::api::ObjectMeta;
 use operator_core::pki::KeyType;
 use operator_core::{Failure, Key, Tracked, text};
 
 use super::status::Marks;
 use crate::settings::Settings;
-use crate::{api, ledger, names};
+use crate::{api, names};
 
 const MOST_EXTRA_NAMES: usize = 50;
 
@@ -40,10 +39,7 @@ pub struct Spec {
 impl Request {
     pub fn of(service: Service) -> Option<Self> {
         let headless = service.spec.is_some_and(|spec| spec.cluster_ip.as_deref() == Some("None"));
-        Self::new(&service.metadata, headless)
-    }
-
-    pub fn new(meta: &ObjectMeta, headless: bool) -> Option<Self> {
+        let meta = &service.metadata;
         let own = |name| api::annotation(meta, name).map(str::to_owned);
         Some(Self {
             secret_name: api::SECRET_NAME
@@ -174,6 +170,6 @@ impl Tracked for Request {
             include_ca,
             marks: _,
         } = self;
-        ledger::hash((uid, headless, secret_name, beta, key_type, extra_names, include_ca))
+        operator_core::hash((uid, headless, secret_name, beta, key_type, extra_names, include_ca))
     }
 }

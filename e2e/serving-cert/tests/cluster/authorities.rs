@@ -129,6 +129,7 @@ pkcs8 root; sign root root /CN=root "$CA"
 sec1 second; sign second root /CN=second "$CA"
 rsa third; openssl pkey -in third.key -out new.key; mv new.key third.key; sign third second /CN=third "$CA"
 sec1 fourth secp521r1; sign fourth fourth /CN=fourth "$CA"
+openssl genpkey -algorithm ed25519 -out edwards.key; sign edwards root /CN=edwards "$CA"
 openssl x509 -in second.crt -text -out described.crt
 
 sec1 bad; openssl pkey -in bad.key -aes128 -passout pass:test -out locked.key
@@ -159,6 +160,7 @@ async fn an_own_ca_is_taken_in_any_form_and_a_broken_one_is_refused_by_cause() -
             ("first", "first.crt", json!({ "tls.crt": join("first.crt"), "tls.key": join("first.key") })),
             ("second", "root.crt", json!({ "tls.crt": crlf("root.crt described.crt"), "tls.key": crlf("second.key") })),
             ("third", "root.crt", json!({ "tls.crt": join("third.crt second.crt"), "tls.key": join("third.key"), "ca.crt": join("root.crt") })),
+            ("edwards", "root.crt", json!({ "tls.crt": join("edwards.crt root.crt"), "tls.key": join("edwards.key") })),
             ("fourth", "fourth.crt", json!({ "tls.crt": join("fourth.crt"), "tls.key": join("fourth.key"), "ca-bundle.crt": join("fourth.crt") })),
         ] {
             let stored = store(ns, &data).await?;

@@ -92,11 +92,15 @@ async fn check_fields(ns: &Namespace, secret: &Secret, ca: &str) -> Result<()> {
 #[tokio::test]
 async fn each_spelling_and_sample_gets_the_certificate_that_openshift_would_give() -> Result<()> {
     test("issues", async |ns| {
-        // OpenShift's empty template of the signing Secret is among the samples.
         let mut sampled = Vec::new();
         for file in samples("serving-cert")? {
-            let object = documents(&file)?.remove(0);
-            if object["metadata"]["namespace"].is_string() {
+            let mut object = documents(&file)?.remove(0);
+            if object["kind"] == "Secret" {
+                // The empty template of the signing Secret. `kubectl apply` would drop its null values.
+                object["data"] = json!({ "tls.crt": "", "tls.key": "" });
+                object["metadata"]["namespace"] = ns.name().into();
+                ns.apply(object).await?;
+            } else if object["metadata"]["namespace"].is_string() {
                 ns.apply_file(&file).await?;
                 sampled.push(object);
             }

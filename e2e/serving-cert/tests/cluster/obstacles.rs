@@ -94,7 +94,10 @@ async fn what_is_in_the_way_is_reported_untouched_and_outlived() -> Result<()> {
             stalled(ns, name, cause).await?;
             ns.wait_event("Service", name, reason).await?;
         }
-        assert_eq!(operator.metrics().await?.get("serving_cert_blocked_services", &[]), Some(5.0));
+        assert_eq!(
+            operator.metrics().await?.get("deckhand_serving_cert_blocked_services", &[]),
+            Some(5.0)
+        );
         operator.assert_quiet(7).await?;
         for secret in [early, late, owned, frozen] {
             assert_eq!(ns.api::<Secret>().get(&secret.name_any()).await?, secret);

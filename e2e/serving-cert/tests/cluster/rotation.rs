@@ -81,9 +81,10 @@ async fn a_leader_killed_in_each_phase_leaves_one_ca_and_one_rotation() -> Resul
         eventually("a new leader that still waits for the ca.crt", async || {
             let metrics = operator.metrics().await?;
             ensure!(
-                metrics.get("serving_cert_rotation_phase", &[("phase", "Publishing")]) == Some(1.0)
+                metrics.get("deckhand_serving_cert_rotation_phase", &[("phase", "Publishing")])
+                    == Some(1.0)
             );
-            ensure!(metrics.get("serving_cert_stale_targets", &[]) == Some(1.0));
+            ensure!(metrics.get("deckhand_serving_cert_stale_targets", &[]) == Some(1.0));
             Ok(())
         })
         .await?;
