@@ -99,6 +99,218 @@ spec:
                 nullable: true
                 pattern: ^[-.a-z0-9]{0,248}$
                 type: string
+              configuration:
+                description: Audit devices, policies, auth methods and secret engines to keep in place.
+                nullable: true
+                properties:
+                  audit:
+                    description: Audit devices.
+                    items:
+                      description: An audit device. Vault cannot change one in place.
+                      properties:
+                        options:
+                          additionalProperties:
+                            type: string
+                          description: Its options, such as file_path.
+                          nullable: true
+                          type: object
+                        path:
+                          description: Its name.
+                          type: string
+                        type:
+                          description: file, socket or syslog.
+                          type: string
+                      required:
+                      - path
+                      - type
+                      type: object
+                    maxItems: 10
+                    nullable: true
+                    type: array
+                  auth:
+                    description: Auth methods.
+                    items:
+                      description: An auth method or a secret engine.
+                      properties:
+                        deletionPolicy:
+                          description: >-
+                            Retain, the default, or Delete, with which pruning disables it and so destroys
+                            all that it holds.
+                          enum:
+                          - Retain
+                          - Delete
+                          - null
+                          nullable: true
+                          type: string
+                        options:
+                          additionalProperties:
+                            type: string
+                          description: Its options, such as a kv engine's version. They cannot be changed.
+                          nullable: true
+                          type: object
+                        path:
+                          description: Where it is mounted.
+                          type: string
+                        tune:
+                          description: Its tunable settings, such as max_lease_ttl.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type:
+                          description: Such as kubernetes, kv or pki. It cannot be changed.
+                          type: string
+                        writes:
+                          description: What to write beneath it, in order.
+                          items:
+                            description: >-
+                              One write to Vault's API. It may be repeated, so guard one that must not be
+                              with unlessListed.
+                            properties:
+                              data:
+                                description: The fields to write.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              dataFrom:
+                                additionalProperties:
+                                  description: One value of a Secret.
+                                  properties:
+                                    key:
+                                      description: The key in it.
+                                      type: string
+                                    name:
+                                      description: The Secret.
+                                      pattern: ^[-.a-z0-9]{1,253}$
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                description: Further fields, each from a Secret in this namespace.
+                                nullable: true
+                                type: object
+                              path:
+                                description: The path beneath the mount.
+                                type: string
+                              unlessListed:
+                                description: Writes only while this path beneath the mount lists nothing.
+                                nullable: true
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          nullable: true
+                          type: array
+                      required:
+                      - path
+                      - type
+                      type: object
+                    maxItems: 100
+                    nullable: true
+                    type: array
+                  policies:
+                    description: ACL policies.
+                    items:
+                      description: An ACL policy.
+                      properties:
+                        name:
+                          description: Its name, in lower case as Vault keeps it.
+                          pattern: ^[a-z0-9][-_.a-z0-9]*$
+                          type: string
+                        rules:
+                          description: Its text.
+                          type: string
+                      required:
+                      - name
+                      - rules
+                      type: object
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  prune:
+                    description: >-
+                      Whether what the operator created is deleted once it is no longer named.
+                      Default true.
+                    nullable: true
+                    type: boolean
+                  secretEngines:
+                    description: Secret engines.
+                    items:
+                      description: An auth method or a secret engine.
+                      properties:
+                        deletionPolicy:
+                          description: >-
+                            Retain, the default, or Delete, with which pruning disables it and so destroys
+                            all that it holds.
+                          enum:
+                          - Retain
+                          - Delete
+                          - null
+                          nullable: true
+                          type: string
+                        options:
+                          additionalProperties:
+                            type: string
+                          description: Its options, such as a kv engine's version. They cannot be changed.
+                          nullable: true
+                          type: object
+                        path:
+                          description: Where it is mounted.
+                          type: string
+                        tune:
+                          description: Its tunable settings, such as max_lease_ttl.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type:
+                          description: Such as kubernetes, kv or pki. It cannot be changed.
+                          type: string
+                        writes:
+                          description: What to write beneath it, in order.
+                          items:
+                            description: >-
+                              One write to Vault's API. It may be repeated, so guard one that must not be
+                              with unlessListed.
+                            properties:
+                              data:
+                                description: The fields to write.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              dataFrom:
+                                additionalProperties:
+                                  description: One value of a Secret.
+                                  properties:
+                                    key:
+                                      description: The key in it.
+                                      type: string
+                                    name:
+                                      description: The Secret.
+                                      pattern: ^[-.a-z0-9]{1,253}$
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                description: Further fields, each from a Secret in this namespace.
+                                nullable: true
+                                type: object
+                              path:
+                                description: The path beneath the mount.
+                                type: string
+                              unlessListed:
+                                description: Writes only while this path beneath the mount lists nothing.
+                                nullable: true
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          nullable: true
+                          type: array
+                      required:
+                      - path
+                      - type
+                      type: object
+                    maxItems: 100
+                    nullable: true
+                    type: array
+                type: object
               nodes:
                 description: The number of Vault pods. Default 1. It takes 3 to survive the loss of one.
                 format: int32
@@ -1578,7 +1790,7 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: Ready, Initialized, TLSReady, Degraded, Reconciling and Stalled.
+                description: Ready, Initialized, TLSReady, Degraded, Configured, Reconciling and Stalled.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1628,6 +1840,32 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              configuration:
+                description: What has been made of spec.configuration.
+                items:
+                  description: >-
+                    The record of one item. Without it the item is written once more, and never
+                    pruned.
+                  properties:
+                    created:
+                      description: Whether the operator created it.
+                      type: boolean
+                    deletable:
+                      description: Whether deleting it is allowed.
+                      type: boolean
+                    digest:
+                      description: A keyed digest of what was written and of what Vault then showed.
+                      nullable: true
+                      type: string
+                    path:
+                      description: Its path in Vault's API.
+                      type: string
+                  required:
+                  - created
+                  - deletable
+                  - path
+                  type: object
+                type: array
               image:
                 description: The image that new pods get.
                 nullable: true

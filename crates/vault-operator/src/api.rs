@@ -16,6 +16,8 @@ use kube::{CustomResource, CustomResourceExt, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::configuration::api::{Configuration, Entry};
+
 /// A Vault cluster.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, Deserialize, Serialize)]
 #[kube(
@@ -61,6 +63,8 @@ pub struct VaultServiceSpec {
     pub storage: Option<Storage>,
     /// With this block, even an empty one, the operator initialises and unseals Vault and keeps its keys in a Secret.
     pub unseal: Option<Unseal>,
+    /// Audit devices, policies, auth methods and secret engines to keep in place.
+    pub configuration: Option<Configuration>,
     /// If true, the operator reports status but changes nothing and unseals nothing.
     pub paused: Option<bool>,
 }
@@ -267,7 +271,10 @@ pub struct Status {
     /// The server certificate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<TlsStatus>,
-    /// Ready, Initialized, TLSReady, Degraded, Reconciling and Stalled.
+    /// What has been made of spec.configuration.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub configuration: Vec<Entry>,
+    /// Ready, Initialized, TLSReady, Degraded, Configured, Reconciling and Stalled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,

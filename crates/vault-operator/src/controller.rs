@@ -1,7 +1,7 @@
 //! The operator's commands, its watches, and the steps of a reconcile.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::ensure;
 use jiff::Timestamp;
@@ -19,6 +19,7 @@ use tokio::time::Instant;
 
 use crate::api::{self, VaultService};
 use crate::apply::Inits;
+use crate::configuration::Configurator;
 use crate::metrics::Metrics;
 use crate::names::{CLUSTER, OPERATOR, VOLUME_DIR};
 use crate::observe::Observed;
@@ -68,7 +69,11 @@ impl Operator for VaultOperator {
 
     async fn run(&self, cx: Context) -> anyhow::Result<()> {
         let (services, vaults) = Vaults::watch(&cx, self);
-        vaults.queue.clone().run(services, vaults).await;
+        let _clear = self.metrics.for_term();
+        tokio::join!(
+            vaults.queue.run(services.clone(), vaults.clone()),
+            vaults.configuration_queue.run(services, Configurator(vaults.clone())),
+        );
         Ok(())
     }
 
@@ -77,7 +82,15 @@ impl Operator for VaultOperator {
         ensure!(target.may_be(&spellings), "vault-operator explains only a VaultService");
         let (services, vaults) = Vaults::watch(&cx, self);
         let run = operator_core::dry_run(&cx, &vaults, &services, &target.key()).await?;
-        Ok(explain::explain(&run.object, &run.observed, &run.plan?))
+        let mut explanation = explain::explain(&run.object, &run.observed, &run.plan?);
+        let inside = Configurator(vaults);
+        match operator_core::dry_run(&cx, &inside, &services, &target.key()).await {
+            Ok(run) => explain::configuration(&mut explanation, &run.plan?),
+            Err(error) => {
+                explanation.next(format!("leave Vault's configuration as it is: {error}"))
+            }
+        }
+        Ok(explanation)
     }
 
     fn crds() -> Vec<CustomResourceDefinition> {
@@ -92,11 +105,16 @@ impl Operator for VaultOperator {
     }
 }
 
+/// A token, with the version of the key Secret that it was got with, and when.
+type Token = (SecretString, String, Instant);
+
 /// Reconciles the resources for one term as leader.
+#[derive(Clone)]
 pub struct Vaults {
     pub cx: Context,
     pub shared: VaultOperator,
     pub queue: Queue,
+    pub configuration_queue: Queue,
     pub sets: Cache<StatefulSet>,
     pub services: Cache<Service>,
     pub budgets: Cache<PodDisruptionBudget>,
@@ -104,8 +122,7 @@ pub struct Vaults {
     pub claims: Cache<PersistentVolumeClaim>,
     pub secrets: Referenced<Secret>,
     pub config_maps: Referenced<ConfigMap>,
-    /// Each Vault's token, with the version of the key Secret and the time that it was got with.
-    pub tokens: Mutex<HashMap<Key, (SecretString, String, Instant)>>,
+    pub tokens: Arc<Mutex<HashMap<Key, Token>>>,
 }
 
 impl Vaults {
@@ -114,7 +131,10 @@ impl Vaults {
             child.labels().get(CLUSTER).cloned()
         }
         let queue = Queue::new(cx, "vaultservice");
-        let services = cx.watch_custom::<VaultService>().drives(&queue).start();
+        let configuration_queue = Queue::new(cx, "configuration");
+        let both = [queue.clone(), configuration_queue.clone()];
+        let services =
+            cx.watch_custom::<VaultService>().drives(&queue).drives(&configuration_queue).start();
         let vaults = Self {
             cx: cx.clone(),
             shared: shared.clone(),
@@ -123,18 +143,13 @@ impl Vaults {
             budgets: cx.watch::<PodDisruptionBudget>().ours().wakes_owner(&queue).start(),
             pods: cx.watch::<Pod>().ours().wakes(&queue, cluster).start(),
             claims: cx.watch::<PersistentVolumeClaim>().ours().wakes(&queue, cluster).start(),
-            secrets: Referenced::watch(cx, &queue),
-            config_maps: Referenced::watch(cx, &queue),
-            tokens: Mutex::default(),
+            secrets: Referenced::watch(cx, both.clone()),
+            config_maps: Referenced::watch(cx, both),
+            tokens: Arc::default(),
             queue,
+            configuration_queue,
         };
         (services, vaults)
-    }
-}
-
-impl Drop for Vaults {
-    fn drop(&mut self) {
-        self.shared.metrics.clear();
     }
 }
 

@@ -51,6 +51,11 @@ pub fn explain(vault: &VaultService, seen: &Observed, plan: &Plan) -> Explanatio
     text
 }
 
+pub fn configuration(text: &mut Explanation, plan: &crate::configuration::Plan) {
+    plan.faults.iter().for_each(|fault| text.sees(fault));
+    plan.acts.iter().for_each(|act| text.next(act.to_string()));
+}
+
 fn pod(seen: &Observed, node: &Node) -> String {
     let state = match &node.state {
         State::Silent(cause) => format!("gives no answer ({cause})"),

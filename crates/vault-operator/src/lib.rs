@@ -17,6 +17,7 @@
 //! | `observe`, `referenced` | Reads the caches and asks each pod |
 //! | `plan`, `resources` | Decides, and builds the children. Pure |
 //! | `apply` | Writes |
+//! | `configuration` | The same steps for what is declared inside Vault |
 //! | `status`, `explain`, `metrics` | Tells the user |
 //! | `vault` | Vault's API, and the only module that knows `vaultrs` |
 //! | `prepare`, `sidecar` | The two commands that run in Vault's pods |
@@ -24,6 +25,7 @@
 mod api;
 mod apply;
 mod config;
+mod configuration;
 mod controller;
 mod explain;
 mod keys;

@@ -47,8 +47,18 @@ impl Metrics {
         }
     }
 
-    /// A replica that no longer leads must not go on showing what it last saw.
-    pub fn clear(&self) {
-        [&self.sealed, &self.tolerance, &self.expiry].into_iter().for_each(IntGaugeVec::reset);
+    /// Clears the gauges when it is dropped: a replica that no longer leads must not show old figures.
+    pub fn for_term(&self) -> Term {
+        Term(self.clone())
+    }
+}
+
+pub struct Term(Metrics);
+
+impl Drop for Term {
+    fn drop(&mut self) {
+        [&self.0.sealed, &self.0.tolerance, &self.0.expiry]
+            .into_iter()
+            .for_each(IntGaugeVec::reset);
     }
 }

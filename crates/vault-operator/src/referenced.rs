@@ -12,6 +12,7 @@ use crate::lock;
 /// By object, the resources that read it and its content when they last did.
 type Held<K> = HashMap<Key, (Vec<String>, Option<Arc<K>>)>;
 
+#[derive(Clone)]
 pub struct Referenced<K> {
     cx: Context,
     versions: Cache<String>,
@@ -23,15 +24,15 @@ where
     PartialObjectMeta<K>: Kind,
 {
     /// Starts the watch. A change to an object wakes each resource that has asked for it.
-    pub fn watch(cx: &Context, queue: &Queue) -> Self {
+    pub fn watch(cx: &Context, queues: [Queue; 2]) -> Self {
         let held = Arc::new(Mutex::new(Held::<K>::new()));
-        let (readers, queue) = (held.clone(), queue.clone());
+        let readers = held.clone();
         let versions = cx
             .watch::<PartialObjectMeta<K>>()
             .project(|object| object.metadata.resource_version)
             .on_change(move |key, _, _| {
                 for reader in lock(&readers).get(key).iter().flat_map(|(readers, _)| readers) {
-                    queue.wake(key.sibling(reader));
+                    queues.iter().for_each(|queue| queue.wake(key.sibling(reader)));
                 }
             })
             .start();

@@ -257,6 +257,32 @@ impl Client {
         self.put("sys/step-down", Value::Null).await.map(drop)
     }
 
+    /// The `data` of the reply.
+    pub async fn read(&self, path: &str) -> Result<Value, Error> {
+        self.data(RequestMethod::GET, path).await
+    }
+
+    /// An empty list is a 404.
+    pub async fn list(&self, path: &str) -> Result<Value, Error> {
+        self.data(RequestMethod::LIST, path).await
+    }
+
+    /// Returns Vault's warnings.
+    pub async fn write(&self, path: &str, body: Value) -> Result<Vec<String>, Error> {
+        let reply: Value = parse(&self.put(path, body).await?).unwrap_or_default();
+        Ok(Vec::deserialize(&reply["warnings"]).unwrap_or_default())
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<(), Error> {
+        self.call(Call(RequestMethod::DELETE, path.into(), Value::Null)).await.map(drop)
+    }
+
+    async fn data(&self, method: RequestMethod, path: &str) -> Result<Value, Error> {
+        let body = self.call(Call(method, path.into(), Value::Null)).await?;
+        let reply: Value = if body.is_empty() { Value::Null } else { parse(&body)? };
+        Ok(reply["data"].clone())
+    }
+
     async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
         parse(&self.call(Call(RequestMethod::GET, path.into(), Value::Null)).await?)
     }

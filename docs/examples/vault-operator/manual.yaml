@@ -6,7 +6,7 @@ metadata:
 data:
   vault.hcl: |
     ui = true
-    max_lease_ttl = "240h"
+    default_lease_ttl = "24h"
 ---
 apiVersion: vault.security.coreos.com/v1alpha1
 kind: VaultService

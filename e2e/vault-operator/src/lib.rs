@@ -145,18 +145,20 @@ impl Vault {
         ca: &str,
     ) -> Result<Session> {
         let address = self.ns.reach(target, PORT).await?;
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .tls_certs_only(reqwest::Certificate::from_pem_bundle(ca.as_bytes())?)
-            .tls_info(true)
-            .pool_max_idle_per_host(0)
-            .resolve(&self.host(), address)
-            .connect_timeout(Duration::from_secs(10))
-            .timeout(Duration::from_secs(50))
-            .build()?;
-        let base = format!("https://{}:{}/v1", self.host(), address.port());
-        Ok(Session { http, base, token: token.to_owned() })
+        let (host, ca) = (self.host(), reqwest::Certificate::from_pem_bundle(ca.as_bytes())?);
+        let base = format!("https://{host}:{}/v1", address.port());
+        let connect = move || {
+            reqwest::Client::builder()
+                .no_proxy()
+                .redirect(reqwest::redirect::Policy::none())
+                .tls_certs_only(ca.clone())
+                .tls_info(true)
+                .resolve(&host, address)
+                .connect_timeout(Duration::from_secs(10))
+                .timeout(Duration::from_secs(50))
+                .build()
+        };
+        Ok(Session { connect: Box::new(connect), base, token: token.to_owned() })
     }
 
     /// Lets the pods review tokens, which Vault's Kubernetes login needs.
@@ -245,7 +247,8 @@ impl Vault {
 
 /// A client for Vault's API, with a token.
 pub struct Session {
-    http: reqwest::Client,
+    /// A client that is kept would resume its TLS session, and never see a new certificate.
+    connect: Box<dyn Fn() -> reqwest::Result<reqwest::Client> + Send + Sync>,
     base: String,
     token: String,
 }
@@ -253,7 +256,8 @@ pub struct Session {
 impl Session {
     /// The reply's JSON, or null if it has none. Any status but success is an error.
     pub async fn request(&self, method: &str, path: &str, body: Value) -> Result<Value> {
-        let mut request = self.http.request(method.parse()?, format!("{}/{path}", self.base));
+        let mut request =
+            (self.connect)()?.request(method.parse()?, format!("{}/{path}", self.base));
         if !self.token.is_empty() {
             request = request.header("X-Vault-Token", &self.token);
         }
@@ -273,7 +277,8 @@ impl Session {
 
     /// The certificate that the server presents, in DER.
     pub async fn certificate(&self) -> Result<Vec<u8>> {
-        let response = self.http.get(format!("{}/sys/seal-status", self.base)).send().await?;
+        let response =
+            (self.connect)()?.get(format!("{}/sys/seal-status", self.base)).send().await?;
         let tls = response.extensions().get::<reqwest::tls::TlsInfo>();
         Ok(tls.and_then(|tls| tls.peer_certificate()).context("no certificate")?.to_vec())
     }

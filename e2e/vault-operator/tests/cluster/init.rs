@@ -44,7 +44,7 @@ async fn init_survives_a_kill_at_each_step_and_is_never_repeated() -> Result<()>
         let folders = ns.exec_in("v-0", "vault", &["ls", "/vault/data"]).await?;
         ensure!(folders.matches("set-aside-2-").count() == 1, "{folders}");
         vault.seed().await?;
-        operator.assert_quiet(1).await?;
+        operator.assert_quiet(2).await?;
 
         // The keys are missing, and so is every other record but the stamp on the volume.
         let keys = ns.api::<Secret>().get("v-unseal-keys").await?;

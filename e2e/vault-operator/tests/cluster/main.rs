@@ -1,5 +1,6 @@
 //! vault-operator on a real cluster, with real Vault.
 
+mod configuration;
 mod init;
 mod lifecycle;
 mod manifests;

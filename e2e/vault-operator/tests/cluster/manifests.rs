@@ -36,7 +36,7 @@ async fn a_bad_manifest_is_refused_by_field_and_starts_nothing() -> Result<()> {
         nothing_starts_beside_the_original(ns).await?;
         let started = ns.kubectl(&["get", "statefulsets,pvc", "-o", "name"]).await?;
         ensure!(started.is_empty(), "{started}");
-        operator.assert_quiet(6).await
+        operator.assert_quiet(12).await
     })
     .await
 }

@@ -30,7 +30,7 @@ async fn with_no_unseal_block_the_user_initialises_and_unseals() -> Result<()> {
         let session = vault.session(Target::Service("manual"), token).await?;
         let lease =
             eventually("the settings", async || session.get("sys/auth/token/tune").await).await?;
-        ensure!(lease["max_lease_ttl"] == 240 * 3600, "{lease}");
+        ensure!(lease["default_lease_ttl"] == 24 * 3600, "{lease}");
         for pod in ["manual-0", "manual-1"] {
             let metrics = ns.http_get(Target::Pod(pod), 9102, "/metrics").await?;
             ensure!(metrics.contains("# TYPE go_goroutines"), "{metrics}");
@@ -53,10 +53,10 @@ async fn with_no_unseal_block_the_user_initialises_and_unseals() -> Result<()> {
         ensure!(vault.lives().await? == before, "a pod was replaced");
 
         // It parses, and Vault will not start with it.
-        configure(ns, "max_lease_ttl = \"for ever\"").await?;
+        configure(ns, "default_lease_ttl = \"for ever\"").await?;
         let message = vault.reports("Stalled", "PodFailed").await?;
         ensure!(message.contains("pod manual-1 keeps crashing"), "{message}");
-        configure(ns, "ui = true\nmax_lease_ttl = \"240h\"\nstorage \"inmem\" {}\n").await?;
+        configure(ns, "ui = true\ndefault_lease_ttl = \"24h\"\nstorage \"inmem\" {}\n").await?;
         unseal_when_asked(&vault, "manual-1", key).await?;
         vault.settled().await?;
         ensure!(vault.lives().await?[0] == before[0], "the other pod was replaced too");
