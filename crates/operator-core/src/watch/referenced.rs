@@ -35,6 +35,8 @@ where
                     queues.iter().for_each(|queue| queue.restart(key.sibling(reader)));
                 }
             })
+            // Healing must not wait for a list of every Secret in the cluster.
+            .optional()
             .start();
         Self { cx: cx.clone(), versions, held }
     }
@@ -51,7 +53,7 @@ where
             content.clone()
         };
         let version = content.as_ref().and_then(|object| object.resource_version());
-        if version.as_ref() == self.versions.get(&key).as_deref() {
+        if self.versions.is_synced() && version.as_ref() == self.versions.get(&key).as_deref() {
             return Ok(content);
         }
         let live = self.cx.api::<K>(&key.namespace).get_opt(name).await;
