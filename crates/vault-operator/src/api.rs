@@ -2,6 +2,8 @@
 //!
 //! No field of the original resource is required, and `""`, `0` and `null` all mean "unset".
 
+#![allow(clippy::duplicated_attributes, reason = "the lint takes columns of one type for repeats")]
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{
@@ -13,6 +15,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{CustomResource, CustomResourceExt, KubeSchema};
+use operator_core::crds;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,9 +36,11 @@ use crate::configuration::api::{Configuration, Entry};
         status_replicas_path = ".status.replicas",
         label_selector_path = ".status.selector"
     ),
-    validation = Rule::new("self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')")
-        .message("metadata.name must start with a letter and have at most 52 letters, digits and dashes"),
-    printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].status"#
+    ),
     printcolumn(name = "Pods", type_ = "integer", json_path = ".status.replicas"),
     printcolumn(name = "Active", type_ = "string", json_path = ".status.vaultStatus.active"),
     printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
@@ -311,10 +316,9 @@ pub struct TlsStatus {
 
 /// The definition of the resource, in which even `spec` may be left out.
 pub fn crd() -> CustomResourceDefinition {
-    let mut crd = VaultService::crd();
-    let versions = crd.spec.versions.iter_mut();
-    for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
-    {
+    let rule = "start with a letter and have at most 52 letters, digits and dashes";
+    let mut crd = crds::finish(VaultService::crd(), "^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$", rule);
+    for root in crds::schemas(&mut crd) {
         root.required = None;
         if let Some(spec) = root.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
             spec.default = Some(JSON(serde_json::json!({})));

@@ -27,8 +27,6 @@ const REPLACED: [&str; 8] = [
 /// The settings of Vault's seals that hold a credential.
 const CREDENTIALS: [&str; 6] =
     ["token", "secret_key", "session_token", "client_secret", "access_secret", "pin"];
-/// The parser recurses, and a stack that overflows would end the operator for every tenant.
-const BRACKET_LIMIT: usize = 200;
 const SIZE_LIMIT: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,8 +42,8 @@ pub fn render(vault: &VaultService, user: &str) -> Result<Config, Failure> {
         let message = format!("spec.configMapName: vault.hcl in ConfigMap {map} {cause}");
         Failure::terminal("InvalidConfig", message)
     };
-    if user.len() > SIZE_LIMIT || user.matches(['{', '[', '(', '?', '!']).count() > BRACKET_LIMIT {
-        return Err(refuse("is too large: the limits are 64 KiB and 200 brackets"));
+    if user.len() > SIZE_LIMIT {
+        return Err(refuse("is larger than 64 KiB"));
     }
     // The parser's own text quotes the line, which may hold a credential.
     let mut body: Body =
@@ -179,7 +177,15 @@ mod tests {
         let refusal = |user: &str| render(&resource(json!({})), user).unwrap_err().to_string();
         let message = refusal("ui = true\ntoken = hunter2 oops");
         assert!(message.contains("line 2") && !message.contains("hunter2"), "{message}");
-        assert!(refusal(&format!("a = {}", "[".repeat(5000))).contains("too large"));
+        assert!(refusal(&format!("a = {}", "1".repeat(SIZE_LIMIT))).contains("64 KiB"));
+    }
+
+    #[test]
+    fn deep_nesting_is_refused_and_overflows_no_stack() {
+        for level in ["[", "(", "{b = ", "-", "1+", "b ? "] {
+            let text = format!("a = {}1", level.repeat(10_000));
+            assert!(render(&resource(json!({})), &text).is_err(), "{level}");
+        }
     }
 
     #[test]

@@ -21,11 +21,11 @@ use crate::api::{self, VaultService};
 use crate::apply::Inits;
 use crate::configuration::Configurator;
 use crate::metrics::Metrics;
-use crate::names::{CLUSTER, OPERATOR, VOLUME_DIR};
+use crate::names::{CLUSTER, OPERATOR};
 use crate::observe::Observed;
 use crate::plan::{self, Plan};
-use crate::referenced::Referenced;
-use crate::{explain, lock, prepare, sidecar, status};
+use crate::{explain, prepare, sidecar, status};
+use operator_core::{Referenced, lock};
 
 /// The operator. What it holds outlasts a term as leader.
 #[derive(Clone)]
@@ -38,11 +38,14 @@ pub struct VaultOperator {
 #[derive(clap::Subcommand)]
 #[command(about = None, long_about = None)]
 pub enum Command {
-    /// Prepares the volume of a Vault pod
+    /// Prepares the volume and the configuration of a Vault pod
     Prepare {
         /// The init attempt for which the volume's content is to be set aside
         #[arg(long, env = "DECKHAND_SET_ASIDE", default_value = "")]
         set_aside: String,
+        /// The checksum of the configuration that the pod was made for
+        #[arg(long, env = "DECKHAND_CONFIG_CHECKSUM")]
+        config_checksum: String,
     },
     /// Reloads the certificate of a Vault pod and serves its metrics
     Sidecar {
@@ -64,12 +67,11 @@ impl Operator for VaultOperator {
             cx.flags().operator_image.is_some(),
             "set --operator-image: Vault's pods run it as their sidecar"
         );
-        Ok(Self { inits: Inits::default(), metrics: Metrics::register(cx.registry())? })
+        Ok(Self { inits: Inits::default(), metrics: Metrics::register(cx)? })
     }
 
     async fn run(&self, cx: Context) -> anyhow::Result<()> {
         let (services, vaults) = Vaults::watch(&cx, self);
-        let _clear = self.metrics.for_term();
         tokio::join!(
             vaults.queue.run(services.clone(), vaults.clone()),
             vaults.configuration_queue.run(services, Configurator(vaults.clone())),
@@ -99,7 +101,9 @@ impl Operator for VaultOperator {
 
     async fn command(command: Command) -> anyhow::Result<()> {
         match command {
-            Command::Prepare { set_aside } => prepare::run(VOLUME_DIR.as_ref(), &set_aside),
+            Command::Prepare { set_aside, config_checksum } => {
+                prepare::run(&config_checksum, &set_aside).await
+            }
             Command::Sidecar { server_name } => sidecar::run(server_name).await,
         }
     }

@@ -14,7 +14,7 @@
 //! |---|---|
 //! | `api`, `spec`, `config` | The resource, its defaults and checks, and the `vault.hcl` made from it |
 //! | `names`, `keys`, `tls` | What is stored: names, labels and stamps, the key Secret, the certificates |
-//! | `observe`, `referenced` | Reads the caches and asks each pod |
+//! | `observe` | Reads the caches and asks each pod |
 //! | `plan`, `resources` | Decides, and builds the children. Pure |
 //! | `apply` | Writes |
 //! | `configuration` | The same steps for what is declared inside Vault |
@@ -34,7 +34,6 @@ mod names;
 mod observe;
 mod plan;
 mod prepare;
-mod referenced;
 mod resources;
 mod sidecar;
 mod spec;
@@ -43,8 +42,3 @@ mod tls;
 mod vault;
 
 pub use controller::VaultOperator;
-
-/// Locks a mutex whose contents are a cache, and so stay usable after a panic.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -22,6 +22,8 @@ pub const ROLE: &str = "vault.security.coreos.com/role";
 pub const REVISION: &str = "vault-operator.deckhand/revision";
 /// On a pod: the init attempt for which it must first set its data aside.
 pub const SET_ASIDE: &str = "vault-operator.deckhand/set-aside";
+/// On a pod: that it has taken its keys and is joining, as its restart count, a slash and the time.
+pub const JOINING: &str = "vault-operator.deckhand/joining";
 /// On a pod and on a volume: the type of seal.
 pub const SEAL: &str = "vault-operator.deckhand/seal";
 /// What `kubectl rollout restart` puts on the pod template.
@@ -44,6 +46,9 @@ pub const CONTAINER: &str = "vault";
 pub const DATA_VOLUME: &str = "vault-data";
 pub const TLS_VOLUME: &str = "vault-tls";
 pub const CONFIG_KEY: &str = "vault.hcl";
+/// Where the ConfigMap is mounted.
+pub const RENDERED_DIR: &str = "/run/vault/rendered";
+/// Where a pod keeps its own copy of it.
 pub const CONFIG_DIR: &str = "/run/vault/config";
 pub const TLS_DIR: &str = "/run/vault/tls";
 /// Where the volume is mounted.

@@ -1,16 +1,43 @@
-//! The init container: makes the folder for Vault's storage, and sets an abandoned one aside on order.
+//! The init container: fixes the pod's configuration, and makes the folder for Vault's storage.
 
 use std::fs::{self, File};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::names::STORE;
+use operator_core::text;
+
+use crate::names::{CONFIG_DIR, CONFIG_KEY, RENDERED_DIR, STORE, VOLUME_DIR};
+
+const POLL: Duration = Duration::from_secs(1);
+
+pub async fn run(config_checksum: &str, attempt: &str) -> Result<()> {
+    let file = |folder| Path::new(folder).join(CONFIG_KEY);
+    while !keep_config(&file(RENDERED_DIR), &file(CONFIG_DIR), config_checksum)? {
+        tracing::info!("Waiting for the ConfigMap to hold this pod's configuration");
+        tokio::time::sleep(POLL).await;
+    }
+    storage(Path::new(VOLUME_DIR), attempt)
+}
+
+/// Gives the pod its own copy of the configuration that it was made for, and says whether it has one.
+///
+/// On the shared ConfigMap, a bad change would also stop each old pod that happened to restart.
+fn keep_config(rendered: &Path, own: &Path, checksum: &str) -> Result<bool> {
+    let read = |path| fs::read_to_string(path).ok().filter(|it| text::checksum(it) == checksum);
+    if read(own).is_some() {
+        return Ok(true);
+    }
+    let Some(config) = read(rendered) else { return Ok(false) };
+    fs::write(own, config).context("cannot copy the configuration")?;
+    Ok(true)
+}
 
 /// `attempt` is empty unless the operator has found that nobody holds the keys to this volume.
 ///
 /// The folder that an order makes is also the record that it was carried out, so an order never acts twice.
-pub fn run(volume: &Path, attempt: &str) -> Result<()> {
+fn storage(volume: &Path, attempt: &str) -> Result<()> {
     let store = volume.join(STORE);
     if !attempt.is_empty() {
         let legal = attempt.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -31,31 +58,43 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_pod_waits_for_its_configuration_and_then_keeps_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let (rendered, own) = (folder.path().join("rendered"), folder.path().join("own"));
+        let found = ["older", "mine", "newer"].map(|config| {
+            fs::write(&rendered, config).unwrap();
+            keep_config(&rendered, &own, &text::checksum(&"mine")).unwrap()
+        });
+        assert_eq!(found, [false, true, true]);
+        assert_eq!(fs::read_to_string(own).unwrap(), "mine");
+    }
+
+    #[test]
     fn data_is_moved_only_on_order_and_once_for_each() {
         let volume = tempfile::tempdir().unwrap();
         let (volume, read) = (volume.path(), |path| fs::read_to_string(path).ok());
         let data = volume.join("store/vault.db");
-        run(volume, "").unwrap();
+        storage(volume, "").unwrap();
         fs::write(&data, "lost").unwrap();
-        run(volume, "").unwrap();
+        storage(volume, "").unwrap();
         assert!(data.exists());
 
-        run(volume, "2-ab").unwrap();
+        storage(volume, "2-ab").unwrap();
         assert!(!data.exists());
         fs::write(&data, "real").unwrap();
-        run(volume, "2-ab").unwrap();
+        storage(volume, "2-ab").unwrap();
         assert_eq!(read(data).as_deref(), Some("real"));
         assert_eq!(read(volume.join("set-aside-2-ab/vault.db")).as_deref(), Some("lost"));
-        assert!(run(volume, "../x").is_err());
+        assert!(storage(volume, "../x").is_err());
     }
 
     #[test]
     fn an_order_that_found_nothing_is_spent_too() {
         let volume = tempfile::tempdir().unwrap();
         let data = volume.path().join("store/vault.db");
-        run(volume.path(), "2-ab").unwrap();
+        storage(volume.path(), "2-ab").unwrap();
         fs::write(&data, "real").unwrap();
-        run(volume.path(), "2-ab").unwrap();
+        storage(volume.path(), "2-ab").unwrap();
         assert!(data.exists());
     }
 }

@@ -103,6 +103,13 @@ pub struct Peer {
     pub voter: bool,
 }
 
+pub enum Unsealing {
+    Open,
+    /// It has its keys, and calls itself sealed until it has the leader's data.
+    Joining,
+    TooFewShares,
+}
+
 /// What init hands out, once.
 #[derive(Debug, Deserialize)]
 pub struct Handout {
@@ -179,11 +186,11 @@ impl Client {
         parse(&self.put("sys/init", body).await?)
     }
 
-    /// Submits shares until Vault has enough, and says whether it had.
-    pub async fn unseal(&self, shares: &[SecretString]) -> Result<bool, Error> {
+    /// Submits shares until Vault has enough.
+    pub async fn unseal(&self, shares: &[SecretString]) -> Result<Unsealing, Error> {
         let status = self.seal_status().await?;
         if !status.sealed {
-            return Ok(true);
+            return Ok(Unsealing::Open);
         }
         // One wrong share from an earlier try would spoil ours.
         if status.progress > 0 {
@@ -193,12 +200,13 @@ impl Client {
             let key = Some(share.expose_secret().to_owned());
             let status: SealStatus =
                 parse(&self.call(UnsealRequest { key, ..Default::default() }).await?)?;
-            // A node that is joining takes its last share and still calls itself sealed.
-            if !status.sealed || status.progress == 0 {
-                return Ok(true);
+            match status {
+                SealStatus { sealed: false, .. } => return Ok(Unsealing::Open),
+                SealStatus { progress: 0, .. } => return Ok(Unsealing::Joining),
+                _ => {}
             }
         }
-        Ok(false)
+        Ok(Unsealing::TooFewShares)
     }
 
     pub async fn login(&self, login: &(SecretString, SecretString)) -> Result<SecretString, Error> {

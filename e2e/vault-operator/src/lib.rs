@@ -111,6 +111,21 @@ impl Vault {
         self.secret_text(&self.keys_secret(), "vault-root").await
     }
 
+    /// The root token or, once that is revoked, a token from the operator's login.
+    pub async fn token(&self) -> Result<String> {
+        if let Ok(root) = self.root_token().await {
+            return Ok(root);
+        }
+        let secret = self.keys_secret();
+        let credentials = json!({
+            "role_id": self.secret_text(&secret, "role-id").await?,
+            "secret_id": self.secret_text(&secret, "secret-id").await?,
+        });
+        let session = self.session(Target::Pod(&self.active().await?), "").await?;
+        let reply = session.request("PUT", "auth/vault-operator/login", credentials).await?;
+        Ok(reply["auth"]["client_token"].as_str().context("no token")?.to_owned())
+    }
+
     /// One value of a Secret in its namespace.
     pub async fn secret_text(&self, secret: &str, key: &str) -> Result<String> {
         let data = self.ns.api::<Secret>().get(secret).await?.data.unwrap_or_default();
@@ -128,7 +143,7 @@ impl Vault {
     /// Calls the API with the root token. `path` leaves out `/v1/`, and a null `body` sends none.
     pub async fn request(&self, method: &str, path: &str, body: Value) -> Result<Value> {
         let active = self.active().await?;
-        let session = self.session(Target::Pod(&active), &self.root_token().await?).await?;
+        let session = self.session(Target::Pod(&active), &self.token().await?).await?;
         session.request(method, path, body).await
     }
 

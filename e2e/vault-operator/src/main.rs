@@ -18,7 +18,8 @@ fn main() -> ExitCode {
             "Renews short certificates and their CA under requests",
             soak::certificates,
         ),
-        Part::soak("scaling", "Scales 3, 5, 1, 3 under writes", soak::scaling),
+        Part::soak("init", "Kills Vault and the operator while init is under way", soak::init),
+        Part::soak("scaling", "Scales 3, 5, 1, 3 under writes, with no root token", soak::scaling),
         Part::soak("outages", "Takes the leader, the quorum and then all pods away", soak::outages),
         Part::bench(
             "lifecycle",

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use e2e_harness::{Target, eventually};
+use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -29,7 +30,7 @@ impl Vault {
 
     /// Fails unless the secret of [`Self::seed`] can be read through the Service.
     pub async fn assert_data(&self) -> Result<()> {
-        let token = self.root_token().await?;
+        let token = self.token().await?;
         let secret = eventually("the Service to answer", async || {
             self.session(Target::Service(&self.name), &token).await?.get("data/first").await
         });
@@ -42,7 +43,7 @@ impl Vault {
         &self,
         work: impl Future<Output = Result<T>>,
     ) -> Result<(T, Writes)> {
-        let session = self.session(Target::Service(&self.name), &self.root_token().await?).await?;
+        let session = self.session(Target::Service(&self.name), &self.token().await?).await?;
         let (keys, longest_gap) = (RefCell::new(Vec::new()), Cell::new(Duration::ZERO));
         let run = jiff::Timestamp::now().as_millisecond();
         let write = async {
@@ -104,7 +105,7 @@ impl Vault {
         let count = self.object().await?.data["spec"]["nodes"].as_u64().unwrap_or(1);
         eventually(&format!("every pod to run {version}"), async || {
             let pods = self.pods().await?;
-            let is_new = |pod: &&k8s_openapi::api::core::v1::Pod| {
+            let is_new = |pod: &&Pod| {
                 let mut containers = pod.spec.iter().flat_map(|spec| &spec.containers);
                 containers.any(|it| it.image.as_ref().is_some_and(|image| image.ends_with(version)))
             };
@@ -128,6 +129,20 @@ impl Vault {
         ensure!(broken.is_none(), "two pods were down together after {broken:?}");
         self.settled().await?;
         Ok(order)
+    }
+
+    /// Waits until the key Secret says that this attempt at init is in this state.
+    pub async fn init_reaches(&self, state: &str, attempt: u32) -> Result<()> {
+        eventually(&format!("attempt {attempt} to be {state}"), async || {
+            let secret = self.ns.api::<Secret>().get(&self.keys_secret()).await?;
+            let note =
+                |name| &secret.annotations()[&format!("vault-operator.deckhand/init-{name}")];
+            let reached =
+                note("state") == state && note("attempt").starts_with(&format!("{attempt}-"));
+            ensure!(reached, "{:?}", secret.annotations());
+            Ok(())
+        })
+        .await
     }
 
     /// Waits until a field of the status has this value. `pointer` is as in `/vaultStatus/active`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use e2e_harness::{DEADLINE, Namespace, Target, eventually};
-use e2e_vault_operator::{VERSION, Vault, install};
+use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, install, manifest};
 use serde_json::json;
 
 pub async fn certificates(ns: &Namespace) -> Result<()> {
@@ -49,7 +49,16 @@ pub async fn certificates(ns: &Namespace) -> Result<()> {
 
 pub async fn scaling(ns: &Namespace) -> Result<()> {
     install(ns).await?;
-    let vault = Vault::start(ns, "v", 3).await?;
+    ns.enforce("privileged").await?;
+    let spec = json!({
+        "nodes": 3,
+        "version": NEXT_VERSION,
+        "unseal": { "rootToken": "Revoke" },
+        "configuration": { "policies": [{ "name": "app", "rules": "# none" }] },
+    });
+    let vault = Vault::start_with(ns, "v", spec).await?;
+    ensure!(vault.root_token().await.is_err(), "the root token is kept");
+    vault.reports("Configured", "Applied").await?;
     vault.seed().await?;
     let first = vault.lives().await?.remove(0);
     let steps = async {
@@ -114,4 +123,33 @@ pub async fn outages(ns: &Namespace) -> Result<()> {
     let (status, _) = vault.under_load(blows).await?;
     ensure!(status["clusterID"] == cluster, "{status}");
     Ok(())
+}
+
+pub async fn init(ns: &Namespace) -> Result<()> {
+    let operator = install(ns).await?;
+    let killer = operator.prepare_kill().await?;
+    // With long timeouts, init waits many seconds for its first election.
+    let slow = json!({ "raft": { "performanceMultiplier": 10 } });
+    ns.apply(manifest("v", json!({ "version": VERSION, "unseal": {}, "storage": slow }))).await?;
+    let vault = Vault::named(ns, "v");
+    let under_way = async |attempt| {
+        vault.init_reaches("calling", attempt).await?;
+        eventually("Vault to begin", async || {
+            let log = ns.kubectl(&["logs", "v-0", "-c", "vault"]).await?;
+            ensure!(log.contains("creating Raft"), "{log}");
+            Ok(())
+        })
+        .await
+    };
+    under_way(1).await?;
+    ns.exec_in("v-0", "vault", &["sh", "-c", "kill -KILL $(pidof vault)"]).await?;
+    under_way(2).await?;
+    operator.kill_prepared(&killer).await?;
+    under_way(3).await?;
+    // SIGTERM waits for the keys.
+    operator.stop().await?;
+    vault.init_reaches("stored", 3).await?;
+    operator.start().await?;
+    vault.settled().await?;
+    vault.seed().await
 }

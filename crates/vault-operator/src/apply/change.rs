@@ -18,7 +18,7 @@ impl Work<'_> {
     pub(super) async fn change(&self, change: &Change) -> Result<(), Failure> {
         self.confirm().await?;
         match change {
-            Change::BeginInit => return self.record_attempt(1).await,
+            Change::BeginInit => self.record_attempt(1).await?,
             Change::RestartInit => self.record_attempt(self.keys()?.attempt_number() + 1).await?,
             Change::Init(split) => self.init(*split).await?,
             Change::Replace { pod, .. } => {
@@ -41,7 +41,7 @@ impl Work<'_> {
                 }
             }
         }
-        self.tell(change.reason(), &format!("Acted to {change}")).await;
+        self.tell(change.reason(), &change.report()).await;
         Ok(())
     }
 
@@ -76,11 +76,13 @@ impl Work<'_> {
                 tokio::time::sleep(HANDOVER_POLL).await;
             }
         };
-        tokio::time::timeout(HANDOVER_DEADLINE, handed_over).await.map_err(|_| {
-            Failure::transient(
-                "VaultError",
-                format!("Pod {pod} was told to step down and still leads"),
-            )
-        })
+        if tokio::time::timeout(HANDOVER_DEADLINE, handed_over).await.is_err() {
+            // A node that was unsealed twice as it joined hands over only by ending.
+            self.confirm().await?;
+            self.cx.delete(&*self.seen.active().ok_or_else(outdated)?.pod).await?;
+            self.tell("ReplacingPod", &format!("Replacing pod {pod}, which does not step down"))
+                .await;
+        }
+        Ok(())
     }
 }

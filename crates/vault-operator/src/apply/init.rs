@@ -12,12 +12,12 @@ use operator_core::{Context, Doing, Failure, Key, Owner, Severity, text};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
-use super::{Work, client, merge, outdated};
+use super::{Work, client, outdated};
 use crate::keys::{self, ATTEMPT, Keys, Progress, STATE, VOLUME};
-use crate::lock;
 use crate::names::{MEMBER, Names};
 use crate::spec::Split;
 use crate::vault::{self, Handout, INIT};
+use operator_core::lock;
 
 const RETRY: Duration = Duration::from_secs(1);
 /// The client has no timeout of its own, and a write that hangs must be tried again.
@@ -182,7 +182,7 @@ impl Call {
         }
         let metadata = json!({ "resourceVersion": keys.resource_version, "annotations": notes });
         let patch = json!({ "metadata": metadata, "data": data });
-        merge::<Secret>(&self.cx, &self.names.namespace, &self.secret, patch).await?;
+        self.cx.merge::<Secret>(&Key::new(&self.names.namespace, &self.secret), patch).await?;
         Ok(None)
     }
 
@@ -204,7 +204,9 @@ impl Call {
                 let metadata =
                     json!({ "resourceVersion": keys.resource_version, "annotations": notes });
                 let patch = json!({ "metadata": metadata });
-                merge::<Secret>(&self.cx, &self.names.namespace, &self.secret, patch).await?;
+                self.cx
+                    .merge::<Secret>(&Key::new(&self.names.namespace, &self.secret), patch)
+                    .await?;
             }
             Ok::<_, Failure>(())
         };

@@ -4,25 +4,21 @@ mod change;
 mod init;
 mod tls;
 
-use std::sync::Arc;
-
 use futures::future::join_all;
 pub use init::Inits;
-use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use kube::api::{Patch, PatchParams};
-use operator_core::{Context, Doing, Failure, Kind, Outcome, Owner, Severity, Subject, volumes};
+use operator_core::{Context, Failure, Outcome, Owner, Severity, Subject, volumes};
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
 use crate::api::VaultService;
 use crate::controller::Vaults;
 use crate::keys::{Keys, Progress, ROOT_TOKEN, STATE};
-use crate::names::{self, Names, OPERATOR, ROLE};
+use crate::names::{self, JOINING, Names, ROLE};
 use crate::observe::{Access, Node, Observed};
 use crate::plan::{Plan, Step};
 use crate::resources::{self, Blueprint};
-use crate::vault::{self, ACT, Client};
+use crate::vault::{self, ACT, Client, Unsealing};
 
 /// One reconcile's writes.
 struct Work<'a> {
@@ -79,15 +75,15 @@ impl Work<'_> {
     async fn step(&self, step: &Step) -> Result<(), Failure> {
         match step {
             Step::Unseal(ordinal) => self.unseal(self.node(*ordinal)?).await,
+            Step::Joined(ordinal) => self.note_joining(self.node(*ordinal)?, None).await,
             Step::Label { ordinal, role } => {
-                let pod = &self.node(*ordinal)?.pod;
-                let patch = json!({ "metadata": { "uid": pod.uid(), "labels": { ROLE: role } } });
-                self.patch_cached(&self.vaults.pods, &**pod, patch).await
+                let patch = json!({ "metadata": { "labels": { ROLE: role } } });
+                self.cx.merge_into(&self.vaults.pods, &self.node(*ordinal)?.pod, patch).await
             }
             Step::Stamp { ordinal, stamps } => {
                 let claim = &self.seen.claim(*ordinal).ok_or_else(outdated)?.object;
-                let patch = json!({ "metadata": { "uid": claim.uid(), "annotations": stamps } });
-                self.patch_cached(&self.vaults.claims, &**claim, patch).await
+                let patch = json!({ "metadata": { "annotations": stamps } });
+                self.cx.merge_into(&self.vaults.claims, claim, patch).await
             }
             Step::Grow { ordinal, size } => {
                 volumes::grow(
@@ -129,11 +125,15 @@ impl Work<'_> {
             Err(Failure::transient("KeysRejected", message))
         };
         match client(node)?.unseal(&self.keys()?.shares).await {
-            Ok(true) => {
+            Ok(Unsealing::TooFewShares) => refuse("there are too few"),
+            Ok(taken) => {
+                if let Unsealing::Joining = taken {
+                    let note = format!("{}/{:.0}", node.restarts(), jiff::Timestamp::now());
+                    self.note_joining(node, Some(note)).await?;
+                }
                 self.tell("Unsealed", &format!("Gave pod {pod} its unseal keys")).await;
                 Ok(())
             }
-            Ok(false) => refuse("there are too few"),
             // Vault's own text may quote a part of the key.
             Err(error) if error.is_rejection() => refuse("they are damaged, or another Vault's"),
             Err(error) => Err(failed(&format!("unseal pod {pod}"))(error)),
@@ -173,25 +173,9 @@ impl Work<'_> {
         }
     }
 
-    async fn patch_cached<K: Kind>(
-        &self,
-        cache: &operator_core::Cache<K>,
-        object: &K,
-        patch: Value,
-    ) -> Result<(), Failure> {
-        let key = operator_core::Key::of(object);
-        let mut written: K =
-            merge(self.cx, &key.namespace, &key.name, patch).await.map_err(|failure| {
-                // The object has gone, or a new one has its name.
-                if matches!(failure.reason(), "NotFound" | "Rejected") {
-                    Failure::conflict(failure.message())
-                } else {
-                    failure
-                }
-            })?;
-        written.meta_mut().managed_fields = None;
-        cache.advance(&key, &written.resource_version().unwrap_or_default(), Arc::new(written));
-        Ok(())
+    async fn note_joining(&self, node: &Node, note: Option<String>) -> Result<(), Failure> {
+        let patch = json!({ "metadata": { "annotations": { JOINING: note } } });
+        self.cx.merge_into(&self.vaults.pods, &node.pod, patch).await
     }
 
     /// Changes the key Secret, provided that it is still as it was observed.
@@ -206,9 +190,7 @@ impl Work<'_> {
         mut patch: Value,
     ) -> Result<(), Failure> {
         patch["metadata"]["resourceVersion"] = version.into();
-        self.vaults
-            .secrets
-            .wrote(merge::<Secret>(self.cx, &self.names.namespace, name, patch).await?);
+        self.vaults.secrets.wrote(self.cx.merge(&self.subject.key().sibling(name), patch).await?);
         Ok(())
     }
 
@@ -239,17 +221,6 @@ impl Work<'_> {
             _ => Err(outdated()),
         }
     }
-}
-
-async fn merge<K: Kind>(
-    cx: &Context,
-    namespace: &str,
-    name: &str,
-    patch: Value,
-) -> Result<K, Failure> {
-    let params = PatchParams { field_manager: Some(OPERATOR.into()), ..PatchParams::default() };
-    let written = cx.api::<K>(namespace).patch(name, &params, &Patch::Merge(patch)).await;
-    written.doing(format!("write {} {name}", K::kind(&())))
 }
 
 fn client(node: &Node) -> Result<Client, Failure> {

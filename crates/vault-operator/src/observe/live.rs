@@ -13,10 +13,10 @@ use tokio::time::Instant;
 use super::{Access, Node, Observed, State};
 use crate::controller::Vaults;
 use crate::keys::Keys;
-use crate::lock;
 use crate::names::{CLIENT_PORT, Names, TLS_VOLUME};
 use crate::tls::{self, SERVER_CA};
 use crate::vault::{Client, Error, Peer, TOKEN_LIFE};
+use operator_core::lock;
 
 /// A follower hears of a commit with the next message, so under load it is always this far behind.
 const COMMIT_LAG: Duration = Duration::from_millis(250);
@@ -147,7 +147,12 @@ async fn ask_state(node: &mut Node) {
             node.unseals_itself = seal.recovery_seal;
             node.cluster_id = health.cluster_id.filter(|id| !id.is_empty());
         }
-        Err(error) => node.state = State::Silent(error.to_string()),
+        Err(error) => {
+            // The time of day in a certificate's refusal would be a new status at every try.
+            let cause = error.to_string();
+            node.state =
+                State::Silent(cause.split(": verification time").next().unwrap_or_default().into());
+        }
     }
 }
 

@@ -124,6 +124,10 @@ impl Node {
         self.pod.annotations().get(name).map(String::as_str)
     }
 
+    pub fn restarts(&self) -> i32 {
+        pods::container(&self.pod, CONTAINER).map_or(0, |container| container.restart_count)
+    }
+
     pub fn image(&self) -> Option<&str> {
         vault_image(self.pod.spec.as_ref()?)
     }

@@ -2,25 +2,41 @@
 
 use std::collections::BTreeMap;
 
+use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
 use super::{Step, init};
 use crate::api::{RootToken, VaultService};
-use crate::names::{CLUSTER_ID, IMAGE, LED_BY, MEMBER, ROLE, SEAL};
+use crate::names::{CLUSTER_ID, IMAGE, JOINING, LED_BY, MEMBER, ROLE, SEAL};
 use crate::observe::{Access, Claim, Node, Observed, State};
 use crate::spec::{self, Version};
 
-pub fn steps(vault: &VaultService, seen: &Observed) -> Vec<Step> {
+/// How long a pod may take to fetch the data before it is given its keys again.
+const JOIN_DEADLINE: SignedDuration = SignedDuration::from_mins(10);
+
+pub fn steps(vault: &VaultService, seen: &Observed, now: Timestamp) -> Vec<Step> {
     if seen.awaits_keys(vault) {
         return init::is_overtaken(seen).then_some(Step::AbandonInit).into_iter().collect();
     }
-    let sealed = seen.nodes.iter().filter(|node| will_unseal(vault, seen, node));
+    let sealed =
+        seen.nodes.iter().filter(|node| will_unseal(vault, seen, node) && !is_joining(node, now));
     let mut steps: Vec<_> = sealed.map(|node| Step::Unseal(node.ordinal)).collect();
+    let joined =
+        seen.nodes.iter().filter(|node| node.is_unsealed() && node.annotation(JOINING).is_some());
+    steps.extend(joined.map(|node| Step::Joined(node.ordinal)));
     steps.extend(labels(seen));
     let led_by = led_by(vault, seen);
     steps.extend(seen.nodes.iter().filter_map(|node| stamp(seen, node, led_by)));
     steps.extend(login(vault, seen));
     steps
+}
+
+/// Given its keys twice while it joins, Vault unseals twice, and may then ignore every step-down.
+fn is_joining(node: &Node, now: Timestamp) -> bool {
+    let since = node.annotation(JOINING).and_then(|note| {
+        note.strip_prefix(&format!("{}/", node.restarts()))?.parse::<Timestamp>().ok()
+    });
+    since.is_some_and(|since| now.duration_since(since) < JOIN_DEADLINE)
 }
 
 pub fn will_unseal(vault: &VaultService, seen: &Observed, node: &Node) -> bool {

@@ -69,7 +69,7 @@ pub fn plan(vault: &VaultService, seen: &Observed, now: Timestamp) -> Plan {
     if vault.spec.paused == Some(true) {
         return plan;
     }
-    plan.steps = care::steps(vault, seen);
+    plan.steps = care::steps(vault, seen, now);
     plan.outcome = match steer(vault, seen, now, &mut plan) {
         Ok(None) => Ok(Outcome::done("Running", "Every pod is unsealed and up to date")),
         Ok(Some(Decision::Act(change))) => {

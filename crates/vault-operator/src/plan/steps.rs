@@ -13,6 +13,8 @@ use crate::spec::{Certificates, Split};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Unseal(u32),
+    /// Drops the note that a pod is joining.
+    Joined(u32),
     /// Sets or removes a pod's role label.
     Label {
         ordinal: u32,
@@ -67,6 +69,24 @@ pub enum Change {
 }
 
 impl Change {
+    /// The text of the Event that follows it.
+    pub fn report(&self) -> String {
+        match self {
+            Self::BeginInit => "Recorded an attempt at init".into(),
+            Self::RestartInit => {
+                "The keys of the last attempt were never stored, so init starts over".into()
+            }
+            Self::Init(_) => "Asked Vault to initialise".into(),
+            Self::Replace { pod, outage: false } => format!("Replacing pod {pod}"),
+            Self::Replace { pod, outage: true } => {
+                format!("Replacing pod {pod}. With fewer than 3 nodes this interrupts service")
+            }
+            Self::StepDown(pod) => format!("Pod {pod} has stepped down"),
+            Self::RemovePeer(pod) => format!("Removed pod {pod} from Raft"),
+            Self::Discard { claim, .. } => format!("Deleting volume {claim}, which has left Raft"),
+        }
+    }
+
     /// The work that it is part of.
     pub fn reason(&self) -> &'static str {
         match self {
@@ -104,6 +124,7 @@ impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unseal(ordinal) => write!(f, "unseal pod {ordinal}"),
+            Self::Joined(ordinal) => write!(f, "note that pod {ordinal} has joined"),
             Self::Label { ordinal, role: Some(role) } => write!(f, "label pod {ordinal} as {role}"),
             Self::Label { ordinal, role: None } => {
                 write!(f, "take the role label off pod {ordinal}")

@@ -51,14 +51,12 @@ impl Blueprint {
     /// that is built from it, so that a new release of the operator replaces nothing.
     pub fn revision(&self) -> String {
         let tls = &self.tls;
-        let mut settings = without_nulls(json!({
+        text::revision(&json!({
             "image": self.spec.image,
             "pod": self.spec.pod,
             "config": [self.config_copy, self.config.text],
             "tls": [tls.server_secret, tls.server_keys.0, tls.client_secret, tls.ca_key, tls.covers_pods],
-        }));
-        settings.sort_all_objects();
-        text::checksum(&settings)
+        }))
     }
 
     pub fn config_map(&self) -> Result<ConfigMap, Failure> {
@@ -151,19 +149,7 @@ pub fn services(names: &Names) -> Result<Vec<Service>, Failure> {
 }
 
 fn build<K: DeserializeOwned>(object: Value) -> Result<K, Failure> {
-    serde_json::from_str(&without_nulls(object).to_string()).map_err(|error| {
+    serde_json::from_str(&text::without_nulls(object).to_string()).map_err(|error| {
         Failure::terminal("InternalError", format!("Cannot build a child: {error}"))
     })
-}
-
-fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::Object(fields) => fields
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(name, value)| (name, without_nulls(value)))
-            .collect(),
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        other => other,
-    }
 }

@@ -1,20 +1,22 @@
 //! The pod template: Vault, the container that prepares its volume, and the sidecar.
 
-use operator_core::pods;
+use operator_core::{pods, text};
 use serde_json::{Value, json};
 
 use super::Blueprint;
 use crate::config::SHAMIR;
 use crate::names::{
     CLIENT_PORT, CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, CONTAINER, DATA_VOLUME, METRICS_PORT,
-    OPERATOR, REVISION, SEAL, SET_ASIDE, TLS_DIR, TLS_VOLUME, VOLUME_DIR,
+    OPERATOR, RENDERED_DIR, REVISION, SEAL, SET_ASIDE, TLS_DIR, TLS_VOLUME, VOLUME_DIR,
 };
 use crate::tls::{SERVER, SERVER_CA};
 
 const CONFIG_VOLUME: &str = "vault-config";
+const RENDERED_VOLUME: &str = "vault-rendered";
 const TMP_VOLUME: &str = "vault-tmp";
 /// The volumes that every pod has.
-pub const VOLUMES: [&str; 4] = [DATA_VOLUME, TLS_VOLUME, CONFIG_VOLUME, TMP_VOLUME];
+pub const VOLUMES: [&str; 5] =
+    [DATA_VOLUME, TLS_VOLUME, RENDERED_VOLUME, CONFIG_VOLUME, TMP_VOLUME];
 
 /// The account of the official image.
 const USER: i64 = 100;
@@ -42,7 +44,8 @@ impl Blueprint {
             pull_secrets.iter().map(|name| json!({ "name": name })).collect();
 
         let mut volumes = vec![
-            json!({ "name": CONFIG_VOLUME, "configMap": { "name": self.config_copy } }),
+            json!({ "name": RENDERED_VOLUME, "configMap": { "name": self.config_copy } }),
+            json!({ "name": CONFIG_VOLUME, "emptyDir": {} }),
             json!({ "name": TMP_VOLUME, "emptyDir": {} }),
             json!({ "name": TLS_VOLUME, "projected": { "defaultMode": 0o440, "sources": [
                 { "secret": { "name": tls.server_secret, "items": [
@@ -145,27 +148,38 @@ impl Blueprint {
     }
 
     fn prepare(&self) -> Value {
-        let mut container = self.own_container("prepare", mount(DATA_VOLUME, VOLUME_DIR));
+        let mut container = self.own_container(
+            "prepare",
+            &[
+                (DATA_VOLUME, VOLUME_DIR),
+                (RENDERED_VOLUME, RENDERED_DIR),
+                (CONFIG_VOLUME, CONFIG_DIR),
+            ],
+        );
         let order = format!("metadata.annotations['{SET_ASIDE}']");
-        container["env"] = json!([from_field("DECKHAND_SET_ASIDE", &order)]);
+        container["env"] = json!([
+            from_field("DECKHAND_SET_ASIDE", &order),
+            { "name": "DECKHAND_CONFIG_CHECKSUM", "value": text::checksum(&self.config.text) },
+        ]);
         container
     }
 
     fn sidecar(&self) -> Value {
-        let mut container = self.own_container("sidecar", mount(TLS_VOLUME, TLS_DIR));
+        let mut container = self.own_container("sidecar", &[(TLS_VOLUME, TLS_DIR)]);
         container["env"] =
             json!([{ "name": "DECKHAND_SERVER_NAME", "value": self.spec.names.host() }]);
         container["ports"] = json!([{ "name": "prometheus", "containerPort": METRICS_PORT }]);
         container
     }
 
-    fn own_container(&self, command: &str, mount: Value) -> Value {
+    fn own_container(&self, command: &str, mounts: &[(&str, &str)]) -> Value {
+        let mounts: Vec<_> = mounts.iter().map(|(volume, path)| mount(volume, path)).collect();
         json!({
             "name": command,
             "image": self.own_image.name,
             "imagePullPolicy": self.own_image.pull_policy,
             "command": [OPERATOR, command],
-            "volumeMounts": [mount],
+            "volumeMounts": mounts,
             // All four, since a quota refuses a container that lacks one.
             "resources": {
                 "requests": { "cpu": "10m", "memory": "16Mi" },

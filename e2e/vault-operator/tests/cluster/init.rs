@@ -9,7 +9,6 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 const STATE: &str = "vault-operator.deckhand/init-state";
-const ATTEMPT: &str = "vault-operator.deckhand/init-attempt";
 
 #[tokio::test]
 async fn init_survives_a_kill_at_each_step_and_is_never_repeated() -> Result<()> {
@@ -19,17 +18,17 @@ async fn init_survives_a_kill_at_each_step_and_is_never_repeated() -> Result<()>
         let vault = Vault::named(ns, "v");
         hold_before(ns, "calling").await?;
         ns.apply(&resource).await?;
-        reaches(ns, "pending", 1).await?;
+        vault.init_reaches("pending", 1).await?;
         operator.kill().await?;
 
         // Vault has handed out keys, and they die with the operator.
         hold_before(ns, "stored").await?;
         ns.wait_event("VaultService", "v", "KeysNotStored").await?;
-        reaches(ns, "calling", 1).await?;
+        vault.init_reaches("calling", 1).await?;
         operator.kill().await?;
 
         // This time the write fails for a while, and the keys wait in memory.
-        reaches(ns, "calling", 2).await?;
+        vault.init_reaches("calling", 2).await?;
         eventually("the second reply", async || {
             ensure!(vault.told("KeysNotStored").await?.len() == 2);
             Ok(())
@@ -37,7 +36,7 @@ async fn init_survives_a_kill_at_each_step_and_is_never_repeated() -> Result<()>
         .await?;
         let killer = operator.prepare_kill().await?;
         hold_before(ns, "nothing").await?;
-        reaches(ns, "stored", 2).await?;
+        vault.init_reaches("stored", 2).await?;
         operator.kill_prepared(&killer).await?;
 
         let cluster = vault.settled().await?["clusterID"].take();
@@ -53,13 +52,19 @@ async fn init_survives_a_kill_at_each_step_and_is_never_repeated() -> Result<()>
         wait_gone(&ns.api::<StatefulSet>(), "v").await?;
         ns.apply(&resource).await?;
         vault.reports("Stalled", "KeysMissing").await?;
-        restore_keys(ns, json!(keys.data)).await?;
-        ensure!(vault.settled().await?["clusterID"] == cluster);
+        let mut data = keys.data.unwrap_or_default();
+        data.retain(|key, _| key.starts_with("vault-"));
+        restore_keys(ns, json!(data)).await?;
+        let status = vault.settled().await?;
+        ensure!(
+            status["clusterID"] == cluster && status["raft"]["voters"] == json!(["v-0"]),
+            "{status}"
+        );
         vault.assert_data().await?;
 
         ns.kubectl(&["delete", "pvc/vault-data-v-0", "pod/v-0"]).await?;
         vault.reports("Stalled", "DataMissing").await?;
-        ensure!(ns.api::<Secret>().get("v-unseal-keys").await?.data == keys.data);
+        ensure!(ns.api::<Secret>().get("v-unseal-keys").await?.data == Some(data));
         Ok(())
     })
     .await
@@ -72,7 +77,7 @@ async fn a_vault_that_someone_else_initialised_is_never_set_aside() -> Result<()
         hold_before(ns, "calling").await?;
         ns.apply(manifest("v", json!({ "version": VERSION, "unseal": {} }))).await?;
         let vault = Vault::named(ns, "v");
-        reaches(ns, "pending", 1).await?;
+        vault.init_reaches("pending", 1).await?;
         operator.stop().await?;
         let split = json!({ "secret_shares": 1, "secret_threshold": 1 });
         let reply =
@@ -80,7 +85,7 @@ async fn a_vault_that_someone_else_initialised_is_never_set_aside() -> Result<()
         hold_before(ns, "nothing").await?;
         operator.start().await?;
         vault.reports("Stalled", "InitOutcomeUnknown").await?;
-        reaches(ns, "unknown", 1).await?;
+        vault.init_reaches("unknown", 1).await?;
 
         let put = async |key: &Value| {
             let data = json!({ "stringData": { "vault-unseal-0": key } }).to_string();
@@ -132,20 +137,7 @@ async fn hold_before(ns: &Namespace, state: &str) -> Result<()> {
     .await
 }
 
-async fn reaches(ns: &Namespace, state: &str, attempt: u32) -> Result<()> {
-    eventually(&format!("attempt {attempt} to be {state}"), async || {
-        let secret = ns.api::<Secret>().get("v-unseal-keys").await?;
-        let notes = secret.annotations();
-        ensure!(
-            notes[STATE] == state && notes[ATTEMPT].starts_with(&format!("{attempt}-")),
-            "{notes:?}"
-        );
-        Ok(())
-    })
-    .await
-}
-
-/// As from an export that kept nothing but the data.
+/// A Secret as bank-vaults makes it: shares and a root token, and none of our marks.
 async fn restore_keys(ns: &Namespace, data: Value) -> Result<()> {
     let metadata = json!({ "name": "v-unseal-keys" });
     ns.apply(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data }))

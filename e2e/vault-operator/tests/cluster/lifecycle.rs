@@ -16,6 +16,10 @@ async fn three_nodes_start_unattended_and_upgrade_standbys_first() -> Result<()>
         let vault = Vault::attach(ns, "example").await?;
         vault.seed().await?;
         is_whole(ns, &vault).await?;
+        for pod in ["example-1", "example-2"] {
+            let log = ns.kubectl(&["logs", pod]).await?;
+            ensure!(log.matches("entering standby mode").count() == 1, "{pod} was unsealed twice");
+        }
         let explanation = operator.explain(ns, "vault/example").await?;
         ensure!(explanation.contains("is a standby, votes"), "{explanation}");
 
@@ -111,7 +115,7 @@ async fn nothing_secret_is_shown(ns: &Namespace, operator: &Operator, vault: &Va
         operator.explain(ns, "example").await?,
         ns.http_get(Target::Pod(&operator.leader().await?), 8080, "/metrics").await?,
     ];
-    ensure!(shown[2].contains("vault_operator_failure_tolerance"), "{}", shown[2]);
+    ensure!(shown[2].contains("deckhand_vault_failure_tolerance"), "{}", shown[2]);
     ensure!(secrets.iter().all(|secret| shown.iter().all(|text| !text.contains(secret))));
     operator.assert_clean_log(&secrets).await
 }

@@ -1,8 +1,9 @@
 //! What is accepted, and how what is not is refused. No Vault runs here.
 
 use anyhow::{Result, ensure};
-use e2e_harness::{Namespace, documents, samples};
+use e2e_harness::{Namespace, documents, eventually, samples};
 use e2e_vault_operator::{VERSION, Vault, install, manifest};
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::json;
 
 #[tokio::test]
@@ -36,7 +37,8 @@ async fn a_bad_manifest_is_refused_by_field_and_starts_nothing() -> Result<()> {
         nothing_starts_beside_the_original(ns).await?;
         let started = ns.kubectl(&["get", "statefulsets,pvc", "-o", "name"]).await?;
         ensure!(started.is_empty(), "{started}");
-        operator.assert_quiet(12).await
+        operator.assert_quiet(12).await?;
+        two_resources_share_one_config_map(ns).await
     })
     .await
 }
@@ -79,4 +81,18 @@ async fn nothing_starts_beside_the_original(ns: &Namespace) -> Result<()> {
     .await?;
     ns.apply(manifest("old", json!({ "version": VERSION, "unseal": {} }))).await?;
     Vault::named(ns, "old").reports("Stalled", "LegacyDeploymentPresent").await.map(drop)
+}
+
+/// One of them has waited for it since before it was made.
+async fn two_resources_share_one_config_map(ns: &Namespace) -> Result<()> {
+    let spec = json!({ "configMapName": "none", "baseImage": "localhost/deckhand/missing" });
+    ns.apply(manifest("map", spec.clone())).await?;
+    ns.kubectl(&["create", "configmap", "none", "--from-literal=vault.hcl=ui = true"]).await?;
+    for (name, copy) in [("map", "none-copy"), ("second", "second-copy")] {
+        ns.apply(manifest(name, spec.clone())).await?;
+        let copy = eventually(copy, async || Ok(ns.api::<ConfigMap>().get(copy).await?)).await?;
+        let text = &copy.data.unwrap_or_default()["vault.hcl"];
+        ensure!(text.contains("ui = true") && text.contains(&format!("https://{name}.")), "{text}");
+    }
+    Ok(())
 }

@@ -56,6 +56,8 @@ async fn with_no_unseal_block_the_user_initialises_and_unseals() -> Result<()> {
         configure(ns, "default_lease_ttl = \"for ever\"").await?;
         let message = vault.reports("Stalled", "PodFailed").await?;
         ensure!(message.contains("pod manual-1 keeps crashing"), "{message}");
+        let kept = ns.exec_in("manual-0", "vault", &["cat", "/run/vault/config/vault.hcl"]).await?;
+        ensure!(kept.contains("24h"), "the other pod would not survive a restart: {kept}");
         configure(ns, "ui = true\ndefault_lease_ttl = \"24h\"\nstorage \"inmem\" {}\n").await?;
         unseal_when_asked(&vault, "manual-1", key).await?;
         vault.settled().await?;

@@ -23,7 +23,7 @@ async fn a_transit_seal_keeps_its_recovery_keys_and_needs_no_operator() -> Resul
         let recovery = (0..5).map(|number| format!("vault-recovery-{number}"));
         let wanted: Vec<_> = ["role-id", "secret-id"].map(String::from).into_iter().chain(recovery).collect();
         ensure!(data.keys().eq(&wanted), "{:?}", data.keys());
-        let session = vault.session(Target::Service("sealed"), &login(&vault).await?).await?;
+        let session = vault.session(Target::Pod("sealed-0"), &vault.token().await?).await?;
         let tokens = session.get("auth/token/accessors?list=true").await;
         ensure!(format!("{tokens:?}").contains("404"), "a token is left: {tokens:?}");
         session.request("PUT", "sys/rekey-recovery-key/init", json!({ "secret_shares": 1, "secret_threshold": 1 })).await?;
@@ -53,15 +53,4 @@ async fn a_transit_seal_keeps_its_recovery_keys_and_needs_no_operator() -> Resul
         ns.wait_pods("vault_cluster=sealed", 1).await.map(drop)
     })
     .await
-}
-
-async fn login(vault: &Vault) -> Result<String> {
-    let secret = vault.keys_secret();
-    let credentials = json!({
-        "role_id": vault.secret_text(&secret, "role-id").await?,
-        "secret_id": vault.secret_text(&secret, "secret-id").await?,
-    });
-    let session = vault.session(Target::Pod("sealed-0"), "").await?;
-    let reply = session.request("PUT", "auth/vault-operator/login", credentials).await?;
-    Ok(reply["auth"]["client_token"].as_str().unwrap_or_default().to_owned())
 }

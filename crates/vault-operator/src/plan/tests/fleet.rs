@@ -1,12 +1,14 @@
 use std::sync::Arc;
 
+use jiff::SignedDuration;
+use kube::ResourceExt;
 use serde_json::json;
 
 use super::check;
-use crate::names::{CLUSTER_ID, LED_BY, RESTARTED_AT};
+use crate::names::{CLUSTER_ID, JOINING, LED_BY, RESTARTED_AT};
 use crate::observe::{Access, State};
 use crate::plan::Step;
-use crate::plan::world::{World, from, silent};
+use crate::plan::world::{World, from, silent, start};
 
 fn upgrading(leader: u32) -> World {
     let mut world = World::running(leader);
@@ -255,4 +257,21 @@ fn the_root_token_is_revoked_only_after_a_login_has_worked() {
     assert_eq!(world.plan().steps, [Step::Enrol]);
     world.seen.keys.as_mut().unwrap().progress = None;
     assert_eq!((world.plan().steps, world.next().as_str()), (vec![], "LoginRejected"));
+}
+
+#[test]
+fn a_pod_that_is_joining_gets_its_keys_once() {
+    for (restarts, minutes, state, step) in [
+        (0, 1, State::Sealed, None),
+        (0, 11, State::Sealed, Some(Step::Unseal(1))),
+        (1, 1, State::Sealed, Some(Step::Unseal(1))),
+        (0, 1, State::Standby, Some(Step::Joined(1))),
+    ] {
+        let mut world = World::running(0);
+        world.set(1, state);
+        let note = format!("{restarts}/{}", start() - SignedDuration::from_mins(minutes));
+        Arc::make_mut(&mut world.node(1).pod).annotations_mut().insert(JOINING.into(), note);
+        let mut steps = world.plan().steps.into_iter();
+        assert_eq!(steps.find(|step| !matches!(step, Step::Label { .. })), step);
+    }
 }
