@@ -156,7 +156,7 @@ pub struct Shared {
     pub histories: Arc<Histories>,
     pub pacer: Arc<Pacer>,
     namespaces: Option<Cache<()>>,
-    queues: Queues,
+    pub queues: Queues,
 }
 
 impl Shared {

@@ -169,11 +169,11 @@ impl Applier<'_> {
                 return Ok(Some("rolling the pods"));
             }
         };
-        // The deed is done, so its record must not fail over a change of status in the meantime.
-        let mut patch = patch::record(workload, Some(record));
-        patch["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
-        patch["metadata"]["uid"] = workload.uid.as_str().into();
-        self.patch(patch).await?;
+        // The deed is done. If its record is refused, the next reconcile only writes that back.
+        self.remember(|history| history.record = Some(record.clone().into()));
+        if self.patch(patch::record(workload, Some(record))).await.is_err() {
+            self.shared.queues.wake(&workload.id);
+        }
         Ok(Some(action))
     }
 
