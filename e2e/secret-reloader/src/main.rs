@@ -15,6 +15,12 @@ fn main() -> ExitCode {
     let minute = async |ns: &_| refusal::run(ns, Duration::from_mins(1)).await;
     let parts = vec![
         Part::soak(
+            "lapses",
+            "Replaces a dead token file, and outlasts a Vault that hangs",
+            soak::lapses,
+        ),
+        Part::soak("trust", "Verifies Vault by each of the TLS settings", soak::trust),
+        Part::soak(
             "restarts",
             "Installs over 200 workloads and restarts ten times, and none rolls",
             soak::restarts,

@@ -1,12 +1,15 @@
 //! The scenarios that take minutes or hundreds of objects.
 
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use e2e_harness::Namespace;
 use e2e_harness::programs::report;
+use e2e_secret_reloader::connect_managed;
 use e2e_secret_reloader::{DevVault, NAME, READ_METADATA, Reloader, WebServer, Workload, put};
-use k8s_openapi::api::core::v1::Event;
+use e2e_vault_operator::{CA_KEY, Vault};
+use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::api::ListParams;
 use serde_json::{Value, json};
 
@@ -81,6 +84,64 @@ pub async fn token(ns: &Namespace) -> Result<()> {
         reloader.told("app", "SourceUnreadable").await?.is_empty(),
         "a dead token was taken for a refusal"
     );
+    Ok(())
+}
+
+/// The token in a file dies, and another takes its place. Then Vault's address stops answering.
+pub async fn lapses(ns: &Namespace) -> Result<()> {
+    let vault = DevVault::start(ns).await?;
+    vault.write("app", "0").await?;
+    let values = json!({
+        "vault": vault.values(READ_METADATA, json!({ "id": "first-token" })).await?,
+        "extraEnv": [{ "name": "VAULT_CLIENT_TIMEOUT", "value": "3s" }],
+    });
+    let reloader = Reloader::install(ns, values).await?;
+    Workload::of_vault("app", "vault:secret/data/app#k").start(ns).await?;
+    vault.post("auth/token/revoke", json!({ "token": "first-token" })).await?;
+    reloader.expect_told("app", "SourceUnreadable", "token is valid").await?;
+    vault.write("app", "1").await?;
+    vault.values(READ_METADATA, json!({})).await?;
+    reloader.expect_rolled(&["app"]).await?;
+
+    vault.signal("STOP").await?;
+    reloader.expect_told("app", "VaultUnavailable", "no answer in time").await?;
+    // Its sentinel rolls meanwhile.
+    reloader.expect_rolled(&[]).await?;
+    vault.signal("CONT").await?;
+    vault.write("app", "2").await?;
+    reloader.expect_rolled(&["app"]).await
+}
+
+pub async fn trust(ns: &Namespace) -> Result<()> {
+    e2e_vault_operator::install(ns).await?;
+    let vault = Vault::start(ns, "vault", 1).await?;
+    let mut values = connect_managed(&vault, ns.name(), ns.name()).await?;
+    values["tlsSecret"] = "".into();
+    let write = async || vault.request("POST", "secret/data/app", json!({ "data": {} })).await;
+    write().await?;
+    let values = json!({
+        "vault": values,
+        "extraVolumes": [{ "name": "ca", "secret": { "secretName": vault.ca_secret() } }],
+        "extraVolumeMounts": [{ "name": "ca", "mountPath": "/ca" }],
+    });
+    let reloader = Reloader::install(ns, values).await?;
+    Workload::of_vault("app", "vault:secret/data/app#k").start(ns).await?;
+    reloader.expect_told("app", "VaultUnavailable", "certificate").await?;
+
+    let (name, file) = (format!("vault.{}.svc", ns.name()), format!("/ca/{CA_KEY}"));
+    let pod = ns.api::<Pod>().get(&vault.active().await?).await?.status.and_then(|it| it.pod_ip);
+    let pod = SocketAddr::new(pod.context("Vault has no address")?.parse()?, 8200);
+    for (address, variables) in [
+        (vault.address(), vec![("VAULT_CACERT", file.as_str())]),
+        (format!("https://{pod}"), vec![("VAULT_CAPATH", "/ca"), ("VAULT_TLS_SERVER_NAME", &name)]),
+        (format!("https://{pod}"), vec![("VAULT_SKIP_VERIFY", "true")]),
+    ] {
+        let variables: Vec<_> =
+            variables.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect();
+        reloader.upgrade(json!({ "vault": { "address": address }, "extraEnv": variables })).await?;
+        write().await?;
+        reloader.expect_rolled(&["app"]).await?;
+    }
     Ok(())
 }
 

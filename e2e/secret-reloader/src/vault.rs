@@ -25,7 +25,9 @@ pub struct DevVault {
 impl DevVault {
     pub async fn start(ns: &Namespace) -> Result<Self> {
         let token = format!("-dev-root-token-id={ROOT_TOKEN}");
+        // The first process of a container ignores STOP.
         let command = [
+            "dumb-init",
             "vault",
             "server",
             "-dev",
@@ -90,6 +92,11 @@ impl DevVault {
         )
         .await?;
         Ok(json!({ "address": self.address(), "tokenSecret": "vault-token" }))
+    }
+
+    /// `STOP` makes it hang, as behind a broken network, and `CONT` ends that.
+    pub async fn signal(&self, signal: &str) -> Result<()> {
+        self.ns.exec(POD, &["sh", "-c", &format!("kill -{signal} $(pidof vault)")]).await.map(drop)
     }
 
     pub async fn seal(&self) -> Result<()> {
