@@ -13,8 +13,8 @@
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
-{{- /* The certificates that spec.TLS names. */}}
+{{- /* Watched as metadata. Only those that spec.TLS names are read. */}}
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get]
+  verbs: [get, list, watch]
 {{- end }}

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use kube::api::{Patch, PatchParams};
-use operator_core::{Cache, Context, Doing, Failure, Kind, Outcome, Owner, Subject, volumes};
+
+use operator_core::{Cache, Failure, Kind, Outcome, Owner, Subject, volumes};
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::api::FINALIZER;
 use crate::controller::Controller;
@@ -78,13 +77,13 @@ struct Writer<'a, E: Engine> {
 
 impl<E: Engine> Writer<'_, E> {
     async fn perform(&self, effect: Effect<E::Call>) -> Result<Answer, Failure> {
-        let cx = &self.controller.cx;
+        let Controller { cx, pods, claims, .. } = self.controller;
         tracing::debug!("About to {effect}");
         match effect {
             Effect::CreateClaim(claim) => drop(self.owner.lasting().create(*claim).await?),
             Effect::CreatePod(pod) => drop(self.owner.create(*pod).await?),
-            Effect::PatchClaim(claim, changes) => patch(cx, &*claim, changes).await?,
-            Effect::PatchPod(pod, changes) => patch(cx, &*pod, changes).await?,
+            Effect::PatchClaim(claim, changes) => cx.merge_into(claims, &claim, changes).await?,
+            Effect::PatchPod(pod, changes) => cx.merge_into(pods, &pod, changes).await?,
             Effect::GrowClaim(claim, size) => volumes::grow(cx, &claim, &size).await?,
             Effect::DeletePod(pod) => drop(cx.delete(&*pod).await?),
             Effect::DiscardClaim(claim) => drop(cx.delete(&*claim).await?),
@@ -104,7 +103,7 @@ impl<E: Engine> Writer<'_, E> {
         let (spec, _) = self.observed.resolved.accepted.as_ref().ok_or("the spec is refused")?;
         let ledger = observe::ledger_of::<E>(&self.subject.get());
         let pods = observe::running::<E>(&spec.key, &ledger, &self.observed.pods);
-        E::may(&E::observe(&self.controller.cx, spec, &ledger, &pods).await, operation, member)
+        E::may(&E::observe(&self.controller.secrets, spec, &ledger, &pods).await, operation, member)
     }
 
     async fn share(&self, shared: &Shared) -> Result<(), Failure> {
@@ -124,14 +123,5 @@ impl<E: Engine> Writer<'_, E> {
         let ours: Vec<Arc<K>> = cache.select(&key.namespace, |child| self.owner.owns(child));
         let is_wanted = |child: &K| wanted.iter().any(|it| it.meta().name == child.meta().name);
         self.owner.prune(&ours, is_wanted).await.map(drop)
-    }
-}
-
-async fn patch<K: Kind>(cx: &Context, object: &K, changes: Value) -> Result<(), Failure> {
-    let (api, name) = (cx.api::<K>(&object.namespace().unwrap_or_default()), object.name_any());
-    let params = PatchParams { field_manager: Some(cx.name().into()), ..PatchParams::default() };
-    match api.patch_metadata(&name, &params, &Patch::Merge(changes)).await {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-        other => other.map(drop).doing(format!("label {} {name}", K::kind(&()))),
     }
 }

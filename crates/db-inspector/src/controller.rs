@@ -4,11 +4,12 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use kube::Resource;
-use operator_core::{Cache, Context, Failure, Key, Outcome, Queue, Reconciler, Subject, Verdict};
-use prometheus::GaugeVec;
+
+use operator_core::{
+    Cache, Context, Failure, Gauges, Key, Outcome, Queue, Reconciler, Referenced, Subject, Verdict,
+};
 
 use crate::engine::Engine;
 use crate::observe::{self, Observed};
@@ -22,7 +23,8 @@ pub struct Controller<E> {
     pub claims: Cache<PersistentVolumeClaim>,
     pub services: Cache<Service>,
     pub budgets: Cache<PodDisruptionBudget>,
-    durations: GaugeVec,
+    pub secrets: Referenced<Secret>,
+    durations: Gauges<1>,
     engine: PhantomData<E>,
 }
 
@@ -37,14 +39,11 @@ impl<E: Engine> Controller<E> {
             claims: cx.watch::<PersistentVolumeClaim>().ours().wakes_owner(queue).start(),
             services: cx.watch::<Service>().ours().wakes_owner(queue).start(),
             budgets: cx.watch::<PodDisruptionBudget>().ours().wakes_owner(queue).start(),
+            secrets: Referenced::watch(cx, [queue.clone(), queue.clone()]),
             durations: inspector.durations.clone(),
             engine: PhantomData,
         };
         (cx.watch_custom::<E::Resource>().drives(queue).start(), controller)
-    }
-
-    fn series(key: &Key) -> [String; 3] {
-        [E::Resource::kind(&()).into_owned(), key.namespace.clone(), key.name.clone()]
     }
 }
 
@@ -84,13 +83,13 @@ impl<E: Engine> Reconciler for Controller<E> {
     ) -> Result<bool, Failure> {
         if let Some(observed) = observed {
             let seconds = observed.started.elapsed().as_secs_f64();
-            self.durations.with_label_values(&Self::series(subject.key())).set(seconds);
+            self.durations.set(subject.key(), [Some(seconds)]);
         }
         status::report(subject, observed, verdict).await
     }
 
     fn forget(&self, key: &Key) {
-        // There is none if no pass got as far as its report.
-        let _ = self.durations.remove_label_values(&Self::series(key));
+        self.durations.forget(key);
+        self.secrets.forget(key);
     }
 }

@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{Pod, Service};
+use k8s_openapi::api::core::v1::{Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::object::HasStatus;
-use operator_core::{Context, Failure, Key, Kind};
+use operator_core::{Failure, Key, Kind, Referenced};
 use semver::Version;
 use serde::Serialize;
 use serde_json::Value;
@@ -85,7 +85,7 @@ pub trait Engine: Sized + Send + Sync + 'static {
 
     /// Asks the members, whose running Pods are given by member name. It changes nothing.
     fn observe(
-        cx: &Context,
+        secrets: &Referenced<Secret>,
         spec: &Spec<Self::Config>,
         ledger: &Ledger,
         pods: &BTreeMap<String, Arc<Pod>>,

@@ -45,8 +45,9 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use operator_core::{Context, Explanation, NoCommands, Operator, Queue, Target, parse_duration};
-use prometheus::{GaugeVec, Opts};
+use operator_core::{
+    Context, Explanation, Gauges, NoCommands, Operator, Queue, Target, parse_duration,
+};
 
 use crate::controller::Controller;
 use crate::engine::Engine;
@@ -71,7 +72,7 @@ pub struct Settings {
 /// The operator.
 pub struct Inspector {
     settings: Arc<Settings>,
-    durations: GaugeVec,
+    durations: Gauges<1>,
 }
 
 impl Operator for Inspector {
@@ -83,11 +84,7 @@ impl Operator for Inspector {
 
     fn new(cx: &Context, settings: Settings) -> anyhow::Result<Self> {
         let help = "Seconds that the last inspection of a database took";
-        let durations = GaugeVec::new(
-            Opts::new("inspect_deployment_duration", help),
-            &["kind", "namespace", "deployment"],
-        )?;
-        cx.registry().register(Box::new(durations.clone()))?;
+        let durations = Gauges::register(cx, [("inspect_deployment_duration", help)])?;
         Ok(Self { settings: Arc::new(settings), durations })
     }
 

@@ -86,8 +86,13 @@ pub async fn observe<E: Engine>(
             lookup.confirm(&mut observed.claims, key.sibling(E::claim_name(&key, member))).await?;
         }
     }
-    observed.view =
-        E::observe(cx, spec, &ledger, &running::<E>(&key, &ledger, &observed.pods)).await;
+    observed.view = E::observe(
+        &controller.secrets,
+        spec,
+        &ledger,
+        &running::<E>(&key, &ledger, &observed.pods),
+    )
+    .await;
     Ok(observed)
 }
 

@@ -94,7 +94,7 @@ pub fn metadata_patch(live: &ObjectMeta, wanted: &ObjectMeta) -> Option<Value> {
     let labels = changes(live.labels.as_ref(), wanted.labels.as_ref(), &managed.labels);
     let annotations =
         changes(live.annotations.as_ref(), wanted.annotations.as_ref(), &managed.annotations);
-    let mut patch = json!({ "uid": live.uid, "labels": labels, "annotations": annotations });
+    let mut patch = json!({  "labels": labels, "annotations": annotations });
     let disowned = live.owner_references.as_ref().is_none_or(Vec::is_empty);
     if disowned && wanted.owner_references.is_some() {
         patch["ownerReferences"] = json!(wanted.owner_references);
@@ -129,7 +129,7 @@ mod tests {
     fn a_label_that_is_no_longer_wanted_goes_and_other_peoples_stay() {
         let keys = r#"{"labels":["team"],"annotations":[]}"#;
         let live = meta(json!({
-            "uid": "u", "labels": { "team": "a", "theirs": "x" }, "annotations": { MANAGED_KEYS: keys },
+             "labels": { "team": "a", "theirs": "x" }, "annotations": { MANAGED_KEYS: keys },
         }));
         assert_eq!(metadata_patch(&live, &meta(json!({ "labels": { "team": "a" } }))), None);
         let patch = metadata_patch(&live, &meta(json!({ "labels": { "tier": "b" } }))).unwrap();

@@ -63,7 +63,13 @@ pub async fn upgrades(ns: &Namespace) -> Result<()> {
     let members = etcd.settled(3).await?;
     for version in versions {
         let upgrade = async {
-            etcd.set(json!({ "version": version })).await?;
+            // The documented way to rid the log of the v2 entries that 3.4's health check leaves.
+            if version.starts_with("3.6.") {
+                let env = json!([{ "name": "ETCD_SNAPSHOT_COUNT", "value": "1" }]);
+                etcd.set(json!({ "pod": { "etcdEnv": env } })).await?;
+                etcd.settled(3).await?;
+            }
+            etcd.set(json!({ "version": version, "pod": { "etcdEnv": null } })).await?;
             etcd.settled(3).await
         };
         ensure!(etcd.under_writes(upgrade).await? == members, "a member was replaced");

@@ -8,9 +8,7 @@ use k8s_openapi::api::core::v1::{
     Affinity, EnvVar, PersistentVolumeClaimSpec, PodSecurityContext, ResourceRequirements,
     Toleration,
 };
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, ValidationRule,
-};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
@@ -218,25 +216,7 @@ pub struct MemberNames {
 }
 
 pub fn crd() -> CustomResourceDefinition {
-    let mut crd = EtcdCluster::crd();
-    let schemas = crd
-        .spec
-        .versions
-        .iter_mut()
-        .filter_map(|it| it.schema.as_mut()?.open_api_v3_schema.as_mut());
-    for schema in schemas {
-        // The name becomes a Service's, and with eleven more characters a host's.
-        schema.x_kubernetes_validations = Some(vec![ValidationRule {
-            rule: "self.metadata.name.matches('^[a-z][-a-z0-9]{0,51}$')".into(),
-            message: Some("metadata.name must start with a letter, hold no dot and have at most 52 characters".into()),
-            ..ValidationRule::default()
-        }]);
-        if let Some(status) = schema.properties.as_mut().and_then(|it| it.get_mut("status")) {
-            let unseen = serde_json::json!({ "observedGeneration": operator_core::conditions::never_observed() });
-            status.default = Some(
-                k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSON(unseen),
-            );
-        }
-    }
-    crd
+    // The name becomes a Service's, and with eleven more characters a host's.
+    let rule = "start with a letter, hold no dot and have at most 52 characters";
+    operator_core::crds::finish(EtcdCluster::crd(), "^[a-z][-a-z0-9]{0,51}$", rule)
 }

@@ -12,9 +12,9 @@ mod tests;
 
 pub use api::crd;
 use api::{EtcdCluster, EtcdClusterStatus};
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use operator_core::{Context, Failure, Key};
+use operator_core::{Failure, Key, Referenced};
 use semver::Version;
 use serde_json::Value;
 
@@ -35,7 +35,7 @@ type View = crate::view::View<observe::Detail>;
 #[group(skip)]
 pub struct Settings {
     /// The version of a new EtcdCluster that names none
-    #[arg(long, env = "DECKHAND_DEFAULT_ETCD_VERSION", default_value = "3.4.23", value_parser = spec::version, value_name = "VERSION")]
+    #[arg(long, env = "DECKHAND_DEFAULT_ETCD_VERSION", default_value = "3.6.14", value_parser = spec::version, value_name = "VERSION")]
     default_etcd_version: Version,
 
     /// An etcd member is defragmented when its file is larger than this and over half unused
@@ -95,8 +95,13 @@ impl Engine for Etcd {
         resources::shared(spec, ledger)
     }
 
-    async fn observe(cx: &Context, spec: &Spec, ledger: &Ledger, pods: &ByName<Pod>) -> View {
-        observe::observe(cx, spec, ledger, pods).await
+    async fn observe(
+        secrets: &Referenced<Secret>,
+        spec: &Spec,
+        ledger: &Ledger,
+        pods: &ByName<Pod>,
+    ) -> View {
+        observe::observe(secrets, spec, ledger, pods).await
     }
 
     fn may(view: &View, operation: Operation, member: &str) -> Result<(), String> {

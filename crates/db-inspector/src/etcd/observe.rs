@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use operator_core::{Context, Doing, http, pods, text};
+use operator_core::{Referenced, http, pods, text};
 
 use super::gateway::{Credentials, Endpoint, Error, Gateway, MemberList, Status, UNAVAILABLE};
 use super::{CLIENT_PORT, GROUP, Spec, View, resources};
@@ -23,8 +23,13 @@ pub struct Detail {
 /// What one member said: its status, and whether it then served a read.
 pub type Probe = Result<(Status, Result<(), Error>), Error>;
 
-pub async fn observe(cx: &Context, spec: &Spec, ledger: &Ledger, running: &ByName<Pod>) -> View {
-    let (trust, credentials) = futures::join!(trust(cx, spec), credentials(cx, spec));
+pub async fn observe(
+    secrets: &Referenced<Secret>,
+    spec: &Spec,
+    ledger: &Ledger,
+    running: &ByName<Pod>,
+) -> View {
+    let (trust, credentials) = futures::join!(trust(secrets, spec), credentials(secrets, spec));
     let credentials = match credentials {
         Ok(credentials) => credentials,
         Err(why) => {
@@ -177,33 +182,41 @@ fn obstacle(spec: &Spec, error: &Error) -> Option<String> {
 }
 
 /// etcd rereads its certificates, but its authorities only when it starts.
-async fn trust(cx: &Context, spec: &Spec) -> Result<Option<String>, String> {
+async fn trust(secrets: &Referenced<Secret>, spec: &Spec) -> Result<Option<String>, String> {
     let mut authorities = Vec::new();
     for (side, secret) in resources::tls_secrets(spec) {
-        let [authority, ..] = read(cx, spec, secret, side).await?;
+        let [authority, ..] = read(secrets, spec, secret, side).await?;
         authorities.push(String::from_utf8_lossy(&authority).into_owned());
     }
     Ok((!authorities.is_empty()).then(|| text::checksum(&authorities)))
 }
 
-async fn credentials(cx: &Context, spec: &Spec) -> Result<Option<Arc<Credentials>>, String> {
+async fn credentials(
+    secrets: &Referenced<Secret>,
+    spec: &Spec,
+) -> Result<Option<Arc<Credentials>>, String> {
     let Some(secret) = &spec.config.operator_secret else { return Ok(None) };
-    let [authority, certificate, key] = read(cx, spec, secret, "etcd-client").await?;
+    let [authority, certificate, key] = read(secrets, spec, secret, "etcd-client").await?;
     Ok(Some(Arc::new(Credentials { authority, identity: [certificate, key].join(&b'\n') })))
 }
 
 /// The authority, the certificate and the key.
-async fn read(cx: &Context, spec: &Spec, name: &str, stem: &str) -> Result<[Vec<u8>; 3], String> {
-    let secret = cx.api::<Secret>(&spec.key.namespace).get_opt(name).await;
-    let secret =
-        secret.doing(format!("read Secret {name}")).map_err(|failure| failure.to_string())?;
+async fn read(
+    secrets: &Referenced<Secret>,
+    spec: &Spec,
+    name: &str,
+    stem: &str,
+) -> Result<[Vec<u8>; 3], String> {
+    let secret = secrets.get(&spec.key, name).await.map_err(|failure| failure.to_string())?;
     let secret =
         secret.ok_or_else(|| format!("Secret {name}, which spec.TLS names, does not exist"))?;
-    let mut data = secret.data.unwrap_or_default();
-    let mut take = |ending: &str| {
+    let take = |ending: &str| {
         let key = format!("{stem}{ending}");
-        data.remove(&key)
-            .map(|bytes| bytes.0)
+        secret
+            .data
+            .as_ref()
+            .and_then(|data| data.get(&key))
+            .map(|bytes| bytes.0.clone())
             .ok_or_else(|| format!("Secret {name} lacks the key {key}"))
     };
     Ok([take("-ca.crt")?, take(".crt")?, take(".key")?])

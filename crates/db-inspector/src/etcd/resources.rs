@@ -84,7 +84,10 @@ pub fn revision(spec: &Spec, member: &Member) -> String {
         dns_timeout_in_second: None,
         ..config.pod.clone()
     };
-    text::checksum(&json!([member.image, pod, config.peer_secret, config.server_secret]))
+    text::revision(&json!({
+    "image": member.image, "pod": pod,
+    "peerSecret": config.peer_secret, "serverSecret": config.server_secret,
+    }))
 }
 
 fn command(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Vec<String> {

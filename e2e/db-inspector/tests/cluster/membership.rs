@@ -49,7 +49,7 @@ async fn a_cluster_forms_grows_through_learners_heals_and_shrinks() -> Result<()
             assert!(explanation.contains(fact), "{explanation}");
         }
         let metrics = operator.metrics().await?;
-        assert!(metrics.get("inspect_deployment_duration", &[("deployment", "store")]) > Some(0.0));
+        assert!(metrics.get("inspect_deployment_duration", &[("name", "store")]) > Some(0.0));
         operator.assert_quiet(1).await
     })
     .await
