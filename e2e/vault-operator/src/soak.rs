@@ -33,7 +33,7 @@ pub async fn certificates(ns: &Namespace) -> Result<()> {
     let session = vault.session(Target::Service("short"), "").await?;
     eventually("the certificate to end", async || {
         let answer = session.certificate().await.map(drop);
-        ensure!(format!("{answer:?}").contains("Expired"), "{answer:?}");
+        ensure!(format!("{answer:?}").contains("certificate expired"), "{answer:?}");
         Ok(())
     })
     .await?;
