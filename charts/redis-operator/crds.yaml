@@ -2663,6 +2663,8 @@ spec:
             - replicas
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: What the operator has seen and decided.
             nullable: true
             properties:
@@ -2900,8 +2902,8 @@ spec:
         title: Redis
         type: object
         x-kubernetes-validations:
-        - message: metadata.name may have at most 46 characters and no dot
-          rule: self.metadata.name.size() <= 46 && !self.metadata.name.contains('.')
+        - message: metadata.name must have at most 46 characters and no dot
+          rule: self.metadata.name.matches('^[a-z0-9-]{1,46}$')
     served: true
     storage: true
     subresources:

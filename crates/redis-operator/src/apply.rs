@@ -1,22 +1,22 @@
 //! Carries out a plan for the servers, on the connections that it was made from.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{Pod, Service};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use kube::api::{Patch, PatchParams};
-use operator_core::{Doing, Failure, Key, Outcome, Severity, Subject};
+
+use operator_core::{Doing, Failure, Outcome, Severity, Subject, lock};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use crate::api::Redis;
 use crate::controller::{Replication, topology};
 use crate::links::Session;
+use crate::names;
 use crate::observe::{Observed, master_selector};
 use crate::plan::{Plan, Route, Standing, Step};
 use crate::redis::{Connection, Error};
-use crate::{lock, names};
 
 const POLL: Duration = Duration::from_millis(500);
 const POLL_IN_DOUBT: Duration = Duration::from_millis(100);
@@ -131,48 +131,25 @@ impl Actor<'_> {
     }
 
     async fn label(&self, pod: &Pod, role: &str) -> Result<(), Failure> {
-        let (world, key) = (&self.replication.world, Key::of(pod));
-        // With the UID, a pod that has taken its name is never labelled in its place.
-        let patch = Patch::Merge(
-            json!({ "metadata": { "uid": pod.uid(), "labels": { names::ROLE: role } } }),
-        );
-        let api = world.cx.api::<Pod>(&key.namespace);
-        let mut pod = api
-            .patch(&key.name, &params(), &patch)
-            .await
-            .doing(format!("label pod {}", key.name))?;
-        pod.metadata.managed_fields = None;
-        world.pods.advance(&key, &pod.resource_version().unwrap_or_default(), Arc::new(pod));
-        Ok(())
+        let world = &self.replication.world;
+        let patch = json!({ "metadata": { "labels": { names::ROLE: role } } });
+        world.cx.merge_into(&world.pods, pod, patch).await
     }
 
     async fn route(&self, route: &Route) -> Result<(), Failure> {
         let world = &self.replication.world;
         let Some(service) = &self.observed.service else { return Ok(()) };
-        let key = Key::of(&**service);
-        let mut annotations = service.annotations().clone();
-        annotations.insert(names::EPOCH.into(), route.epoch.to_string());
+        let old = service.spec.iter().flat_map(|spec| spec.selector.iter().flatten());
+        let mut selector: BTreeMap<_, _> = old.map(|(label, _)| (label.clone(), None)).collect();
+        let wanted = master_selector(self.subject.key(), &route.pod);
+        selector.extend(wanted.into_iter().map(|(label, value)| (label, Some(value))));
         // With the version, an operator that was paused cannot take the Service back to an earlier epoch.
-        let operations = serde_json::from_value(json!([
-            { "op": "replace", "path": "/metadata/resourceVersion", "value": service.resource_version() },
-            { "op": "add", "path": "/metadata/annotations", "value": annotations },
-            { "op": "add", "path": "/spec/selector", "value": master_selector(self.subject.key(), &route.pod) },
-        ]));
-        let patch = Patch::<()>::Json(
-            operations.map_err(|error| Failure::terminal("InternalError", error.to_string()))?,
-        );
-        let api = world.cx.api::<Service>(&key.namespace);
-        let mut service = api
-            .patch(&key.name, &params(), &patch)
-            .await
-            .doing(format!("move Service {}", key.name))?;
-        service.metadata.managed_fields = None;
-        world.services.advance(
-            &key,
-            &service.resource_version().unwrap_or_default(),
-            Arc::new(service),
-        );
-        Ok(())
+        let metadata = json!({
+            "resourceVersion": service.resource_version(),
+            "annotations": { names::EPOCH: route.epoch.to_string() },
+        });
+        let patch = json!({ "metadata": metadata, "spec": { "selector": selector } });
+        world.cx.merge_into(&world.services, service, patch).await
     }
 
     async fn delete(&self, pod: &Pod) -> Result<(), Failure> {
@@ -195,10 +172,6 @@ impl Actor<'_> {
         }
         Ok(())
     }
-}
-
-fn params() -> PatchParams {
-    PatchParams { field_manager: Some(names::OPERATOR.into()), ..PatchParams::default() }
 }
 
 fn unobserved(pod: &str) -> Failure {

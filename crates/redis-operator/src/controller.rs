@@ -13,7 +13,7 @@ use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use operator_core::{
     Cache, Context, Explanation, Failure, Index, Key, NoCommands, NoFlags, Operator, Outcome,
-    Queue, Reconciler, Subject, Target, Verdict, pods,
+    Queue, Reconciler, Subject, Target, Verdict, lock, pods,
 };
 use tokio::time::Instant;
 
@@ -24,13 +24,13 @@ use crate::metrics::Metrics;
 use crate::objects::Objects;
 use crate::observe::Observed;
 use crate::plan::{self, Memory, Plan};
-use crate::{apply, explain, lock, names, observe, spec, status};
+use crate::{apply, explain, names, observe, spec, status};
 
 /// Long enough for the planner to have noted that a pod has ended.
 const ENDED_KEPT: Duration = Duration::from_mins(10);
 
 pub struct RedisOperator {
-    metrics: Arc<Metrics>,
+    metrics: Metrics,
 }
 
 impl Operator for RedisOperator {
@@ -41,7 +41,7 @@ impl Operator for RedisOperator {
     type Command = NoCommands;
 
     fn new(cx: &Context, _: NoFlags) -> anyhow::Result<Self> {
-        Ok(Self { metrics: Arc::new(Metrics::new(cx.registry())?) })
+        Ok(Self { metrics: Metrics::new(cx)? })
     }
 
     async fn run(&self, cx: Context) -> anyhow::Result<()> {
@@ -207,7 +207,7 @@ fn node_facts(node: &Node) -> NodeFacts {
 /// The queue that decides who is master.
 pub(crate) struct Replication {
     pub world: Arc<World>,
-    pub metrics: Arc<Metrics>,
+    pub metrics: Metrics,
 }
 
 impl Reconciler for Replication {
@@ -253,12 +253,5 @@ impl Reconciler for Replication {
         lock(&self.world.memories).remove(key);
         lock(&self.world.credentials).remove(key);
         self.metrics.forget(key);
-    }
-}
-
-impl Drop for Replication {
-    /// A replica that has gone back to standby must not show what it last saw for ever.
-    fn drop(&mut self) {
-        self.metrics.forget_all();
     }
 }

@@ -47,8 +47,3 @@ mod spec;
 mod status;
 
 pub use controller::RedisOperator;
-
-/// Locks a mutex whose contents are only a cache, and so stay usable after a panic.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

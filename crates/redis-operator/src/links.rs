@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use operator_core::{Context, Key, Queue};
+use operator_core::{Context, Key, Queue, lock};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -17,7 +17,6 @@ use tokio::time::{Instant, sleep};
 
 use crate::access::OPERATOR_USER;
 use crate::info::Info;
-use crate::lock;
 use crate::plan::Trouble;
 use crate::redis::Connection;
 

@@ -1,51 +1,36 @@
 //! The operator's own metrics.
 
-use operator_core::Key;
-use prometheus::{IntCounterVec, IntGaugeVec, Opts, Registry};
+use operator_core::{Context, Gauges, Key};
+use prometheus::{IntCounterVec, Opts};
 
 use crate::api::Cause;
 use crate::plan::{Standing, View};
 
+#[derive(Clone)]
 pub struct Metrics {
     promotions: IntCounterVec,
-    blocked: IntGaugeVec,
-    in_sync: IntGaugeVec,
-    quorum: IntGaugeVec,
-    lag: IntGaugeVec,
+    gauges: Gauges<4>,
 }
 
 impl Metrics {
-    pub fn new(registry: &Registry) -> prometheus::Result<Self> {
-        let gauge = |name: &str, help: &str| {
-            let gauge = IntGaugeVec::new(Opts::new(name, help), &["namespace", "name"])?;
-            registry.register(Box::new(gauge.clone())).map(|()| gauge)
-        };
+    pub fn new(cx: &Context) -> prometheus::Result<Self> {
         let promotions = Opts::new("deckhand_redis_promotions_total", "Completed promotions");
         let promotions = IntCounterVec::new(promotions, &["reason"])?;
-        registry.register(Box::new(promotions.clone()))?;
+        cx.registry().register(Box::new(promotions.clone()))?;
         // A counter that appears only with its first count hides that count from rate().
         for cause in [Cause::MasterDied, Cause::MasterUnreachable, Cause::DataLost] {
             promotions.with_label_values(&[format!("{cause:?}")]);
         }
-        Ok(Self {
-            promotions,
-            blocked: gauge(
-                "deckhand_redis_failover_blocked",
-                "1 while failover waits for a person",
-            )?,
-            in_sync: gauge(
-                "deckhand_redis_replicas_in_sync",
-                "Replicas that keep up with the master",
-            )?,
-            quorum: gauge(
-                "deckhand_redis_write_quorum",
-                "Replicas that the master needs to take writes",
-            )?,
-            lag: gauge(
+        let gauges = [
+            ("deckhand_redis_failover_blocked", "1 while failover waits for a person"),
+            ("deckhand_redis_replicas_in_sync", "Replicas that keep up with the master"),
+            ("deckhand_redis_write_quorum", "Replicas that the master needs to take writes"),
+            (
                 "deckhand_redis_replication_lag_bytes",
                 "What the slowest replica has yet to acknowledge",
-            )?,
-        })
+            ),
+        ];
+        Ok(Self { promotions, gauges: Gauges::register(cx, gauges)? })
     }
 
     pub fn count(&self, cause: Cause) {
@@ -53,33 +38,22 @@ impl Metrics {
     }
 
     pub fn observe(&self, key: &Key, view: &View, standing: &Standing) {
-        let set = |gauge: &IntGaugeVec, value: u64| {
-            gauge
-                .with_label_values(&[&key.namespace, &key.name])
-                .set(value.try_into().unwrap_or(i64::MAX));
-        };
-        set(&self.blocked, matches!(standing, Standing::Blocked(_)).into());
-        let Some(record) = &view.record else { return };
-        set(&self.in_sync, record.in_sync().count() as u64);
-        if let Some(master) = view.server_of(&record.master) {
-            set(&self.quorum, master.quorum.unwrap_or(record.write_quorum).into());
-            let slowest = master.info.downstream.iter().map(|replica| replica.offset).min();
-            set(&self.lag, slowest.map_or(0, |offset| master.info.offset.saturating_sub(offset)));
-        }
-    }
-
-    fn gauges(&self) -> [&IntGaugeVec; 4] {
-        [&self.blocked, &self.in_sync, &self.quorum, &self.lag]
+        let record = view.record.as_ref();
+        let master = record.and_then(|record| view.server_of(&record.master));
+        let lag = master.and_then(|master| {
+            let slowest = master.info.downstream.iter().map(|replica| replica.offset).min()?;
+            Some(master.info.offset.saturating_sub(slowest) as f64)
+        });
+        let values = [
+            Some(matches!(standing, Standing::Blocked(_)).into()),
+            record.map(|record| record.in_sync().count() as f64),
+            master.and_then(|master| master.quorum).map(f64::from),
+            lag,
+        ];
+        self.gauges.set(key, values);
     }
 
     pub fn forget(&self, key: &Key) {
-        for gauge in self.gauges() {
-            // It fails for a series that was never set.
-            let _ = gauge.remove_label_values(&[&key.namespace, &key.name]);
-        }
-    }
-
-    pub fn forget_all(&self) {
-        self.gauges().into_iter().for_each(IntGaugeVec::reset);
+        self.gauges.forget(key);
     }
 }

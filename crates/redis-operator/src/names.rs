@@ -21,11 +21,11 @@ pub const SWITCHOVER: &str = "k8s.amaiz.com/switchover";
 pub const PAUSED: &str = "k8s.amaiz.com/paused";
 
 /// On the master Service and on a volume claim: the last epoch in which it served the master.
-pub const EPOCH: &str = "k8s.amaiz.com/epoch";
+pub const EPOCH: &str = "redis-operator.deckhand/epoch";
 /// On the StatefulSet: the configuration that the servers have accepted.
-pub const CONFIG: &str = "k8s.amaiz.com/config";
+pub const CONFIG: &str = "redis-operator.deckhand/config";
 /// On a pod: the checksum of those parts of the spec that take a restart.
-pub const REVISION: &str = "k8s.amaiz.com/revision";
+pub const REVISION: &str = "redis-operator.deckhand/revision";
 
 /// The StatefulSet, ConfigMap, Secret, disruption budget and the Service of all pods.
 pub fn child(group: &str) -> String {

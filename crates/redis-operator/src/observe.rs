@@ -8,7 +8,7 @@ use futures::future::join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::{Resource, ResourceExt};
-use operator_core::{Key, pods};
+use operator_core::{Key, lock, pods};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, timeout};
 
@@ -18,7 +18,7 @@ use crate::controller::{World, pod_of_name, topology};
 use crate::links::{Endpoint, Session, State};
 use crate::plan::{Contact, Member, NodeState, Route, Server, Trouble, View};
 use crate::settings::Settings;
-use crate::{lock, names, spec};
+use crate::{names, spec};
 
 /// A new link has its first result by then, unless its server is stalled.
 const FIRST_DIAL: Duration = Duration::from_millis(1200);

@@ -4,13 +4,13 @@
 
 use std::collections::BTreeMap;
 
+use operator_core::lock;
 use operator_core::text::checksum;
 
 use crate::access::Access;
 use crate::config::{STALE_READS, Stored, Tried};
 use crate::info::Info;
 use crate::links::{Notes, Session};
-use crate::lock;
 use crate::redis::{Connection, Error};
 
 /// No user of a spec can have this name.

@@ -46,6 +46,23 @@ pub fn policy(redis: &Redis) -> Policy {
     }
 }
 
+/// Refuses an image whose tag reads as a Redis without ACLs and write pauses. Any other tag passes.
+pub fn check_version(image: &str) -> Result<(), Failure> {
+    let tag =
+        image.rsplit('/').next().and_then(|name| name.strip_prefix("redis:")).unwrap_or_default();
+    let mut numbers =
+        tag.split(['-', '@']).next().unwrap_or_default().split('.').map(str::parse::<u32>);
+    match (numbers.next(), numbers.next()) {
+        (Some(Ok(2..=5)), _) | (Some(Ok(6)), Some(Ok(0 | 1))) => {
+            let message = format!(
+                "spec.redis.image is {image}, which is too old. Set Redis 6.2 or later, such as redis:8, or Valkey"
+            );
+            Err(Failure::terminal("UnsupportedVersion", message))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// The default user, then the others.
 pub fn logins(spec: &RedisSpec) -> Vec<Login<'_>> {
     let grace = |text| {
@@ -90,6 +107,18 @@ impl Login<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_tag_that_reads_as_an_old_redis_is_refused() {
+        for old in ["redis:5-alpine", "host:5000/library/redis:6.0.9@sha256:ab", "redis:4.0"] {
+            assert!(check_version(old).is_err(), "{old}");
+        }
+        for other in
+            ["redis:6-alpine", "redis:6.2", "redis", "redis:latest", "ours/cache:2.0", "redis:5f3a"]
+        {
+            assert_eq!(check_version(other), Ok(()), "{other}");
+        }
+    }
 
     #[test]
     fn rules_cannot_touch_passwords_and_the_refusal_does_not_quote_one() {

@@ -1,14 +1,40 @@
 //! redis-operator's demo, soak parts and benchmarks.
 
+mod bench;
+mod soak;
+
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use e2e_harness::Story;
-use e2e_harness::programs;
+use e2e_harness::programs::{self, Part};
 use e2e_redis_operator::{Group, Writer};
 
 fn main() -> ExitCode {
-    programs::main("redis-operator", demo, vec![])
+    let parts = vec![
+        Part::soak(
+            "versions",
+            "Upgrades Redis 6.2 to 7 to 8 under writes, killing a master of each",
+            soak::versions,
+        ),
+        Part::soak(
+            "valkey",
+            "Moves from Redis 6.2 to Valkey under writes, and stalls a downgrade",
+            soak::valkey,
+        ),
+        Part::soak("restarts", "Loses two pods, all pods, and the resource itself", soak::restarts),
+        Part::soak(
+            "nodes",
+            "Drains, cuts off and stops the master's node under writes",
+            soak::nodes,
+        ),
+        Part::bench(
+            "failover",
+            "Time without writes when the master is killed, beside Sentinel's",
+            bench::failover,
+        ),
+    ];
+    programs::main("redis-operator", demo, parts)
 }
 
 async fn demo(story: &Story) -> Result<()> {

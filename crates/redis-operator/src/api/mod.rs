@@ -11,9 +11,9 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
-    ValidationRule,
 };
 use kube::{CustomResource, CustomResourceExt};
+use operator_core::crds;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use status::{Cause, Follower, Phase, Process, RedisStatus, Successor, Topology};
@@ -189,17 +189,10 @@ const EMBEDDED: [&str; 11] = [
 
 /// The resource's definition.
 pub fn crd() -> CustomResourceDefinition {
-    let mut crd = Redis::crd();
-    let schemas = crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut());
-    for schema in schemas.filter_map(|schema| schema.open_api_v3_schema.as_mut()) {
-        // A StatefulSet whose name is over 52 characters makes no pods, and a Service's has no dots.
-        schema.x_kubernetes_validations = Some(vec![ValidationRule {
-            rule: "self.metadata.name.size() <= 46 && !self.metadata.name.contains('.')".into(),
-            message: Some("metadata.name may have at most 46 characters and no dot".into()),
-            ..ValidationRule::default()
-        }]);
-        drop_embedded_descriptions(schema, false);
-    }
+    // A StatefulSet whose name is over 52 characters makes no pods, and a Service's has no dots.
+    let mut crd =
+        crds::finish(Redis::crd(), "^[a-z0-9-]{1,46}$", "have at most 46 characters and no dot");
+    crds::schemas(&mut crd).for_each(|schema| drop_embedded_descriptions(schema, false));
     crd
 }
 

@@ -21,7 +21,7 @@ const FIELD: &str = "spec.dataVolumeClaimTemplate";
 pub struct Claims {
     /// For the StatefulSet, which can never be given another.
     pub template: Option<PersistentVolumeClaim>,
-    pub marks: Vec<(String, Value)>,
+    pub marks: Vec<(Arc<PersistentVolumeClaim>, Value)>,
     pub grow: Vec<(Arc<PersistentVolumeClaim>, Quantity)>,
     /// A claim that has yet to reach its size.
     pub growing: Option<String>,
@@ -60,7 +60,7 @@ pub fn plan(redis: &Redis, observed: &Observed) -> Claims {
             annotations.insert(names::EPOCH.into(), record.epoch.to_string());
         }
         claims.marks.extend(marks(
-            &**claim,
+            claim,
             wanted.as_ref().map_or(&none, ResourceExt::labels),
             &annotations,
         ));
@@ -85,7 +85,9 @@ pub fn plan(redis: &Redis, observed: &Observed) -> Claims {
         }
     }
     // Each write moves the claim's version, which growing insists on.
-    claims.grow.retain(|(claim, _)| claims.marks.iter().all(|(name, _)| *name != claim.name_any()));
+    claims
+        .grow
+        .retain(|(claim, _)| claims.marks.iter().all(|(marked, _)| !Arc::ptr_eq(marked, claim)));
     claims
 }
 
@@ -97,19 +99,15 @@ fn fixed_parts(claim: &PersistentVolumeClaim) -> (String, PersistentVolumeClaimS
 }
 
 /// The patch of an object's metadata, if it lacks any of these.
-pub fn marks(
-    object: &impl Resource,
+pub fn marks<K: Resource>(
+    object: &Arc<K>,
     labels: &BTreeMap<String, String>,
     annotations: &BTreeMap<String, String>,
-) -> Option<(String, Value)> {
+) -> Option<(Arc<K>, Value)> {
     let lacks = |live: &BTreeMap<_, _>, wanted: &BTreeMap<String, String>| {
         wanted.iter().any(|(key, value)| live.get(key) != Some(value))
     };
     let stale = lacks(object.labels(), labels) || lacks(object.annotations(), annotations);
-    (stale && object.meta().deletion_timestamp.is_none()).then(|| {
-        (
-            object.name_any(),
-            json!({ "uid": object.uid(), "labels": labels, "annotations": annotations }),
-        )
-    })
+    let patch = || json!({ "metadata": { "labels": labels, "annotations": annotations } });
+    (stale && object.meta().deletion_timestamp.is_none()).then(|| (object.clone(), patch()))
 }

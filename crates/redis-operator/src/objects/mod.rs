@@ -12,15 +12,15 @@ use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 use kube::ResourceExt;
-use kube::api::{ListParams, Patch, PatchParams};
+use kube::api::ListParams;
 use operator_core::conditions::{self, Conditions, READY};
 use operator_core::{
-    Cache, Doing, Failure, Key, Kind, Outcome, Owner, Reconciler, Severity, Subject, Verdict, text,
-    volumes,
+    Cache, Doing, Failure, Key, Kind, Outcome, Owner, Reconciler, Severity, Subject, Verdict, lock,
+    text, volumes,
 };
 use plan::{Plan, Work};
+use progress::CONFIG_APPLIED;
 use secrecy::{SecretSlice, SecretString};
-use serde_json::Value;
 
 use crate::access::Access;
 use crate::api::Redis;
@@ -30,9 +30,8 @@ use crate::info::Info;
 use crate::links::Notes;
 use crate::resources::Children;
 use crate::settings::Trial;
-use crate::{lock, names, observe, spec};
+use crate::{names, observe, spec};
 
-const CONFIG_APPLIED: &str = "ConfigApplied";
 /// More than one spec can ask for.
 const TRIALS_KEPT: usize = 1024;
 
@@ -155,18 +154,6 @@ impl Objects {
         Ok(())
     }
 
-    async fn mark<K: Kind>(
-        &self,
-        key: &Key,
-        (name, metadata): &(String, Value),
-    ) -> Result<(), Failure> {
-        let params =
-            PatchParams { field_manager: Some(names::OPERATOR.into()), ..PatchParams::default() };
-        let patch = Patch::Merge(serde_json::json!({ "metadata": metadata }));
-        let patched = self.world.cx.api::<K>(&key.namespace).patch(name, &params, &patch).await;
-        patched.doing(format!("label {} {name}", K::kind(&()))).map(drop)
-    }
-
     async fn work(
         &self,
         subject: &Subject<Redis>,
@@ -197,11 +184,12 @@ impl Objects {
         {
             subject.event(Severity::Warning, config.reason, &config.message).await;
         }
-        for pod in &work.pod_marks {
-            self.mark::<Pod>(key, pod).await?;
+        let world = &self.world;
+        for (pod, patch) in &work.pod_marks {
+            world.cx.merge_into(&world.pods, pod, patch.clone()).await?;
         }
-        for claim in &work.claims.marks {
-            self.mark::<PersistentVolumeClaim>(key, claim).await?;
+        for (claim, patch) in &work.claims.marks {
+            world.cx.merge_into(&world.claims, claim, patch.clone()).await?;
         }
         for (claim, size) in &work.claims.grow {
             volumes::grow(&self.world.cx, claim, size).await?;

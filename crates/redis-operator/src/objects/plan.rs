@@ -1,9 +1,12 @@
 //! Decides what the children should be. A part of the spec that has a fault stays as it was.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use operator_core::{Failure, Outcome, State};
 use serde_json::Value;
 
@@ -29,7 +32,7 @@ pub struct Work {
     pub trial_pod: Option<String>,
     pub config: ConfigState,
     pub weak_passwords: Vec<String>,
-    pub pod_marks: Vec<(String, Value)>,
+    pub pod_marks: Vec<(Arc<Pod>, Value)>,
     pub claims: Claims,
 }
 
@@ -45,6 +48,7 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
             Outcome::waiting("Paused", format!("Nothing is done while {} is set", names::PAUSED));
         return Ok(Plan { work: None, result: Ok(paused) });
     }
+    spec::check_version(&redis.spec.redis.image)?;
     let mut users = users::plan(redis, observed, now)?;
     let wanted = config::parse(&redis.spec.config.clone().unwrap_or_default());
     let (stored, hold) = configure(observed, &wanted)?;
@@ -73,6 +77,7 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
 
     let settings = Settings::new(&users.access, &stored);
     let config = progress::config(
+        redis,
         observed,
         &children.set,
         &settings,
@@ -113,7 +118,7 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
         pod_marks: observed
             .pods
             .iter()
-            .filter_map(|pod| claims::marks(&**pod, &labels, &BTreeMap::new()))
+            .filter_map(|pod| claims::marks(pod, &labels, &BTreeMap::new()))
             .collect(),
         claims,
     };
@@ -161,9 +166,8 @@ impl Plan {
     /// For `explain`, which cannot know what the leader has given the servers or tried on them.
     pub fn describe(&self) -> Vec<String> {
         let grow = self.work.iter().flat_map(|work| &work.claims.grow);
-        let grow = grow.map(|(claim, size)| {
-            format!("grow volume {} to {}", kube::ResourceExt::name_any(&**claim), size.0)
-        });
+        let grow =
+            grow.map(|(claim, size)| format!("grow volume {} to {}", claim.name_any(), size.0));
         let state = match &self.result {
             Ok(outcome)
                 if outcome.state() == State::Done || outcome.reason() == progress::APPLYING =>

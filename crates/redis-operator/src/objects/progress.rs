@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::ResourceExt;
-use operator_core::{Failure, Outcome, pods};
+use operator_core::{Failure, Outcome, conditions, pods};
 
 use super::Observed;
 use super::claims::Claims;
@@ -12,6 +12,7 @@ use crate::controller::topology;
 use crate::settings::Settings;
 use crate::{names, observe};
 
+pub const CONFIG_APPLIED: &str = "ConfigApplied";
 pub const KEYS_IGNORED: &str = "KeysIgnored";
 pub const INVALID: &str = "InvalidConfig";
 pub const APPLYING: &str = "Applying";
@@ -24,6 +25,7 @@ pub struct ConfigState {
 }
 
 pub fn config(
+    redis: &Redis,
     observed: &Observed,
     set: &StatefulSet,
     settings: &Settings,
@@ -36,14 +38,24 @@ pub fn config(
         .servers
         .iter()
         .find_map(|(pod, (notes, _))| Some((pod, notes.complaint.as_ref()?)));
-    let untuned = observed.servers.iter().find(|(_, (notes, info))| !settings.are_on(notes, info));
+    let said =
+        redis.status.as_ref().and_then(|it| conditions::find(&it.conditions, CONFIG_APPLIED));
+    let was_applied = said.is_some_and(|it| {
+        it.status == "True" && it.observed_generation == redis.metadata.generation
+    });
+    let running = observed.pods.iter().filter(|pod| observe::is_running(pod));
+    let untuned = running.map(|pod| pod.name_any()).find(|pod| match observed.servers.get(pod) {
+        Some((notes, info)) if notes.tuned.is_some() => !settings.are_on(notes, info),
+        // A new connection knows nothing yet, which must not make a restarted operator write.
+        _ => !was_applied,
+    });
     let outdated = observed.pods.iter().any(|pod| observe::is_outdated(pod, set));
     match hold {
         Some(Hold::Refused(failure)) => return not(INVALID, failure.message().into()),
         Some(Hold::Untried(_)) => return not("Trying", TRYING.into()),
         None => {}
     }
-    if let Some((pod, _)) = untuned {
+    if let Some(pod) = untuned {
         not(APPLYING, format!("Pod {pod} has yet to be given the users and configuration"))
     } else if let Some((pod, complaint)) = complaint {
         not(INVALID, format!("Pod {pod} refused {complaint}"))

@@ -267,6 +267,10 @@ impl<'a> Planner<'a> {
                 return Standing::Starting(format!("Waiting for every pod: {waiting}"));
             }
         };
+        self.fence(|server| server.info.is_master() && server.session != choice.server.session);
+        if !self.steps.is_empty() && cause != Cause::Adopted {
+            return Standing::Electing("Fencing a master that is not on record".into());
+        }
         self.elect(&choice, cause)
     }
 

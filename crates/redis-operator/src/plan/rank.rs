@@ -133,16 +133,10 @@ fn cold_start<'a>(view: &View, copies: &[Candidate<'a>]) -> Result<Choice<'a>, S
         best(view, same, |copy| copy.server.info.offset)
     };
     let most_keys = |copy: &Candidate| copy.server.info.keys;
-    let mut masters: Vec<_> =
-        copies.iter().filter(|it| record.is_none() && it.server.info.is_master()).collect();
-    if masters.len() > 1 {
-        masters.retain(|copy| !copy.server.info.downstream.is_empty());
-        masters.first().filter(|_| masters.len() == 1).ok_or_else(|| unordered(copies))?;
-    }
 
     let mut loss = None;
-    let winner = if let Some(master) = masters.first() {
-        Some(**master)
+    let winner = if let Some(master) = live_master(view, copies) {
+        Some(master)
     } else if let Some(last) = last_master.filter(|it| it.place == Place::Unplaced)
         // An append-only file is current, where a snapshot without a position may be of any age.
         && (last.server.info.aof_ready || known().next().is_none() && at(Place::Foreign).next().is_none())
@@ -188,6 +182,24 @@ fn cold_start<'a>(view: &View, copies: &[Candidate<'a>]) -> Result<Choice<'a>, S
     };
     let winner = winner.filter(|it| it.server.info.priority != 0).ok_or_else(never_master)?;
     Ok(Choice { pod: winner.pod, server: winner.server, loss })
+}
+
+/// With no record, the master to keep. Being the only one is not enough: it may have been deposed unseen.
+fn live_master<'a>(view: &View, copies: &[Candidate<'a>]) -> Option<Candidate<'a>> {
+    let masters =
+        copies.iter().filter(|copy| view.record.is_none() && copy.server.info.is_master());
+    let mut trusted = masters.filter(|master| {
+        let others = || copies.iter().filter(|other| other.pod.uid != master.pod.uid);
+        let rival = |other: &Candidate| {
+            other.server.info.is_master() && !other.server.info.downstream.is_empty()
+        };
+        let agrees = |other: &Candidate| {
+            other.place == Place::Empty || other.server.info.replid == master.server.info.replid
+        };
+        let routed = view.route.as_ref().is_some_and(|route| route.pod == master.pod.name);
+        !others().any(rival) && (routed || others().all(agrees))
+    });
+    trusted.next().copied().filter(|_| trusted.next().is_none())
 }
 
 /// The copy with the highest `merit`, and among equals the one that is fittest to stay master.

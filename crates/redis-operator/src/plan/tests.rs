@@ -185,6 +185,18 @@ fn a_cold_start_waits_for_the_last_volume_even_without_a_status() {
 }
 
 #[test]
+fn a_deposed_master_is_not_adopted_when_the_status_is_lost() {
+    let mut world = group(3, Storage::AppendOnly);
+    world.cut(0, Trouble::Silent);
+    run(&mut world, 10);
+    world.kill(1);
+    world.record = None;
+    world.heal();
+    world.settle().unwrap();
+    assert_eq!(master(&world), (1, Cause::Bootstrap));
+}
+
+#[test]
 fn a_total_loss_is_reported_or_waits() {
     for on_total_loss in [OnTotalLoss::Bootstrap, OnTotalLoss::Wait] {
         let mut world = group(3, Storage::Nothing);

@@ -88,19 +88,12 @@ pub fn template(
 
 /// It covers what the user wrote and not the template, so that upgrading the operator restarts nothing.
 fn revision(spec: &RedisSpec, config: &Stored) -> String {
-    fn without_nulls(value: Value) -> Value {
-        let Value::Object(fields) = value else { return value };
-        let set = fields.into_iter().filter(|(_, value)| !value.is_null());
-        let sorted: std::collections::BTreeMap<_, _> =
-            set.map(|(name, value)| (name, without_nulls(value))).collect();
-        json!(sorted)
-    }
     let mut inputs = json!(spec);
     for live in ["replicas", "password", "users", "failover", "dataVolumeClaimTemplate"] {
         inputs[live] = Value::Null;
     }
     inputs["config"] = json!((&config.args, config.restarts));
-    text::checksum(&without_nulls(inputs))
+    text::revision(&inputs)
 }
 
 fn container(spec: &RedisSpec, given: &ContainerSpec, name: &str, port: u16) -> Container {

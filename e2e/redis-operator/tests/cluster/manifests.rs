@@ -94,9 +94,12 @@ async fn a_mistake_is_refused_or_named_and_mending_it_heals() -> Result<()> {
         // What another operator made is left alone.
         ns.apply(json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "redis-db" } })).await?;
         let password = json!({ "secretKeyRef": { "name": "late", "key": "password" } });
-        let spec = json!({ "password": password, "config": { "maxmemory": "1gb\nport 1" } });
+        let old = json!({ "image": "redis:5-alpine" });
+        let spec = json!({ "redis": old, "password": password, "config": { "maxmemory": "1gb\nport 1" } });
         ns.apply(Group::manifest("db", &spec)).await?;
         let mut group = Group::of(ns, "db").await?;
+        group.reports("Stalled", "Set Redis 6.2 or later").await?;
+        group.change(json!({ "redis": { "image": "redis:8" } })).await?;
         group.reports("Ready", "spec.password names Secret late, which does not exist").await?;
         ns.kubectl(&["create", "secret", "generic", "late", "--from-literal=password=short"]).await?;
         group.reports("Stalled", r#"spec.config["maxmemory"] holds a line break"#).await?;

@@ -192,7 +192,16 @@ impl World {
 
     fn take(&mut self, view: &View, step: &Step) -> Option<()> {
         match step {
-            Step::Record(record) => self.record = Some((**record).clone()),
+            Step::Record(record) => {
+                let elected = self
+                    .record
+                    .replace((**record).clone())
+                    .is_none_or(|old| old.master != record.master);
+                // One that is master already gets its place in the order of promotions from this.
+                if let Some((index, id)) = self.master().filter(|_| elected).zip(Some(self.id())) {
+                    self.pods[index].process.iter_mut().for_each(|process| process.promoted = id);
+                }
+            }
             Step::Fence(pod) => self.follow(self.reach(view, pod)?, Source::Fence)?,
             Step::Attach(pod, ip) => self.follow(self.reach(view, pod)?, Source::Pod(*ip))?,
             Step::SetQuorum(pod, quorum) => {
