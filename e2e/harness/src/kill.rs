@@ -1,4 +1,4 @@
-//! Kills an operator as the kernel would.
+//! Kills an operator as the kernel would, and reads what the kernel knows of it.
 //!
 //! Deleting a pod always sends SIGTERM first, and the image has no shell. So the signal comes from an
 //! ephemeral container in the pod's own process namespace, which works on any cluster.
@@ -38,6 +38,14 @@ impl Operator {
         })
         .await?;
         Ok(pod)
+    }
+
+    /// The leader's peak resident memory in MiB. It is the kernel's high-water mark, which no sampling could miss.
+    pub async fn peak_memory(&self) -> Result<f64> {
+        let pod = self.prepare_kill().await?;
+        let script = format!("awk '/VmHWM/ {{ print $2 }}' /proc/$(pidof {})/status", self.name());
+        let kibibytes = self.namespace().exec_in(&pod, KILLER, &["sh", "-c", &script]).await?;
+        Ok(kibibytes.trim().parse::<f64>()? / 1024.0)
     }
 
     /// Sends SIGKILL to the leader, waits until Kubernetes has seen it die, and returns its name.

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use e2e_harness::programs::report;
-use e2e_harness::{Namespace, Operator, TOOLBOX, eventually, restricted_pod};
+use e2e_harness::{Namespace, Operator, eventually};
 use e2e_serving_cert::{SECRET_NAME, SIGNED_BY, Stored, base64};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use kube::ResourceExt;
-use kube::api::{ListParams, Patch, PatchParams, PostParams};
+use kube::api::{ListParams, PostParams};
 use kube::core::Request;
 use serde_json::{Value, json};
 
@@ -104,21 +104,7 @@ async fn issue_all(
     );
     report(
         &format!("{key_type}: peak resident memory"),
-        format!("{:.1} MiB", peak_memory(home, &leader).await?),
+        format!("{:.1} MiB", operator.peak_memory().await?),
     );
     Ok(operator)
-}
-
-/// The kernel's high-water mark, which no sampling could miss. The image has no shell, so a second container reads it.
-async fn peak_memory(ns: &Namespace, pod: &str) -> Result<f64> {
-    let mut container = restricted_pod(TOOLBOX, &["sleep", "3600"])["containers"][0].take();
-    container["name"] = "meter".into();
-    let patch = Patch::Strategic(json!({ "spec": { "ephemeralContainers": [container] } }));
-    ns.api::<Pod>().patch_ephemeral_containers(pod, &PatchParams::default(), &patch).await?;
-    let script = "grep VmHWM /proc/$(pidof serving-cert)/status";
-    let line = eventually("the peak memory", async || {
-        ns.exec_in(pod, "meter", &["sh", "-c", script]).await
-    })
-    .await?;
-    Ok(line.split_whitespace().nth(1).context("the line has no figure")?.parse::<f64>()? / 1024.0)
 }

@@ -57,7 +57,8 @@ pub fn webhooks(ns: &Namespace, kind: &str, webhooks: &[Value]) -> Value {
 
 /// With `converts`, it starts with the placeholder bundle that scaffolding tools leave.
 pub fn crd(ns: &Namespace, converts: bool) -> Value {
-    let version = |name, storage| json!({ "name": name, "served": true, "storage": storage, "schema": { "openAPIV3Schema": { "type": "object" } } });
+    let schema = json!({ "openAPIV3Schema": { "type": "object" } });
+    let version = |name, storage| json!({ "name": name, "served": true, "storage": storage, "schema": schema });
     let mut crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": metadata(ns, &format!("things.{}", group(ns))),

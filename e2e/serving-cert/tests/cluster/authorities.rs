@@ -147,24 +147,34 @@ DAYS=-1; sign bad root /CN=bad "$CA" expired
 #[tokio::test]
 async fn an_own_ca_is_taken_in_any_form_and_a_broken_one_is_refused_by_cause() -> Result<()> {
     test("external", async |ns| {
-        let settings = json!({ "caMode": "external", "keyType": "ecdsa-p256", "caPropagationDelay": "1s" });
+        let settings =
+            json!({ "caMode": "external", "keyType": "ecdsa-p256", "caPropagationDelay": "1s" });
         let (operator, ()) = tokio::try_join!(install(ns, settings), toolbox(ns))?;
         tokio::try_join!(service(ns, "web"), bundle_map(ns, "service-ca", false))?;
         let files = openssl(ns, OWN_CAS).await?;
-        let join = |names: &str| names.split(' ').map(|name| files[name].as_str()).collect::<String>();
+        let join =
+            |names: &str| names.split(' ').map(|name| files[name].as_str()).collect::<String>();
         stalled(ns, "web", "is missing or empty").await?;
-        tls_secret(ns, json!({ "name": SIGNING_KEY }), json!({ "tls.crt": "", "tls.key": "" })).await?;
+        tls_secret(ns, json!({ "name": SIGNING_KEY }), json!({ "tls.crt": "", "tls.key": "" }))
+            .await?;
 
-        let crlf = |names| join(names).replace('\n', "\r\n");
-        for (signer, root, data) in [
-            ("first", "first.crt", json!({ "tls.crt": join("first.crt"), "tls.key": join("first.key") })),
-            ("second", "root.crt", json!({ "tls.crt": crlf("root.crt described.crt"), "tls.key": crlf("second.key") })),
-            ("third", "root.crt", json!({ "tls.crt": join("third.crt second.crt"), "tls.key": join("third.key"), "ca.crt": join("root.crt") })),
-            ("edwards", "root.crt", json!({ "tls.crt": join("edwards.crt root.crt"), "tls.key": join("edwards.key") })),
-            ("fourth", "fourth.crt", json!({ "tls.crt": join("fourth.crt"), "tls.key": join("fourth.key"), "ca-bundle.crt": join("fourth.crt") })),
+        for (signer, chain, root, roots_key, newline) in [
+            ("first", "first.crt", "first.crt", None, "\n"),
+            ("second", "root.crt described.crt", "root.crt", None, "\r\n"),
+            ("third", "third.crt second.crt", "root.crt", Some("ca.crt"), "\n"),
+            ("edwards", "edwards.crt root.crt", "root.crt", None, "\n"),
+            ("fourth", "fourth.crt", "fourth.crt", Some("ca-bundle.crt"), "\n"),
         ] {
+            let held = |names: &str| join(names).replace('\n', newline);
+            let mut data =
+                json!({ "tls.crt": held(chain), "tls.key": held(&format!("{signer}.key")) });
+            if let Some(key) = roots_key {
+                data[key] = held(root).into();
+            }
             let stored = store(ns, &data).await?;
-            let by_signer = |secret: &Secret| facts(&text(secret, "tls.crt")).is_ok_and(|leaf| leaf.issuer == signer);
+            let by_signer = |secret: &Secret| {
+                facts(&text(secret, "tls.crt")).is_ok_and(|leaf| leaf.issuer == signer)
+            };
             let secret = issued_when(ns, "web", by_signer).await?;
             assert_eq!(bundle(ns, "service-ca", 1).await?, files[root]);
             clients::accept(ns, &secret, &files[root], &host(ns, "web")).await?;
@@ -198,7 +208,10 @@ async fn an_own_ca_is_taken_in_any_form_and_a_broken_one_is_refused_by_cause() -
         operator.restart().await?;
         service(ns, "later").await?;
         stalled(ns, "later", "encrypted").await?;
-        assert_eq!((issued(ns, "web").await?, bundle(ns, "service-ca", 1).await?), (good, join("fourth.crt")));
+        assert_eq!(
+            (issued(ns, "web").await?, bundle(ns, "service-ca", 1).await?),
+            (good, join("fourth.crt"))
+        );
         Ok(())
     })
     .await

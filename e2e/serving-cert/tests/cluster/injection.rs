@@ -94,7 +94,10 @@ async fn only_the_bundle_is_written_and_an_edit_is_put_back() -> Result<()> {
         let values = json!({ "namespaces": [], "watchLabelSelector": format!("test={}", ns.name()), "settings": settings });
         let operator = ns.install("serving-cert", values).await?;
         let object = |name, annotations| {
-            json!({ "metadata": { "name": name, "labels": { "test": ns.name() }, "annotations": annotations }, "data": { "mine": "AAAA" } })
+            json!({
+                "metadata": { "name": name, "labels": { "test": ns.name() }, "annotations": annotations },
+                "data": { "mine": "AAAA" },
+            })
         };
         let keyed = json!({ INJECT: "true", "serving-cert.deckhand/bundle-key": "ca.pem" });
         let legacy = json!({ "service.alpha.openshift.io/inject-vulnerable-legacy-cabundle": "true" });
