@@ -9,11 +9,11 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::core::PartialObjectMeta;
+
 use kube::{Resource, ResourceExt};
 use operator_core::{
-    Cache, Context, Explanation, Failure, Index, Key, NoCommands, NoFlags, Operator, Outcome,
-    Queue, Reconciler, Subject, Target, Verdict, lock, pods,
+    Cache, Context, Explanation, Failure, Key, NoCommands, NoFlags, Operator, Outcome, Queue,
+    Reconciler, Referenced, Subject, Target, Verdict, lock, pods,
 };
 use tokio::time::Instant;
 
@@ -24,7 +24,7 @@ use crate::metrics::Metrics;
 use crate::objects::Objects;
 use crate::observe::Observed;
 use crate::plan::{self, Memory, Plan};
-use crate::{apply, explain, names, observe, spec, status};
+use crate::{apply, explain, names, observe, status};
 
 /// Long enough for the planner to have noted that a pod has ended.
 const ENDED_KEPT: Duration = Duration::from_mins(10);
@@ -82,6 +82,7 @@ pub(crate) struct World {
     pub sets: Cache<StatefulSet>,
     pub services: Cache<Service>,
     pub secrets: Cache<Secret>,
+    pub passwords: Referenced<Secret>,
     pub config_maps: Cache<ConfigMap>,
     pub budgets: Cache<PodDisruptionBudget>,
     pub claims: Cache<PersistentVolumeClaim>,
@@ -104,25 +105,13 @@ impl World {
         fn group(child: &impl Resource) -> Option<String> {
             child.labels().get(names::GROUP).cloned()
         }
-        let users = Index::<Key, Key>::default();
-        let (index, queue) = (users.clone(), objects.clone());
+        let queue = objects.clone();
         let groups = cx.watch_custom::<Redis>().drives(objects).drives(replication);
         let groups = groups.on_change(move |key, old, new| {
-            let logins = new.map(|redis| spec::logins(&redis.spec)).unwrap_or_default();
-            index
-                .set(key, logins.iter().filter_map(|login| Some(key.sibling(&login.secret?.name))));
             if old.and_then(topology) != new.and_then(topology) {
                 queue.wake(key.clone());
             }
         });
-        // Nothing is kept of the users' Secrets. Those that a resource names are read when needed.
-        let queue = objects.clone();
-        let passwords = cx.watch::<PartialObjectMeta<Secret>>().project(move |secret| {
-            users.users(&Key::of(&secret)).into_iter().for_each(|user| queue.restart(user));
-            None::<()>
-        });
-        passwords.optional().start();
-
         let ended = Arc::<Mutex<BTreeMap<String, Instant>>>::default();
         let noted = ended.clone();
         let servers = format!("{}={}", names::COMPONENT.0, names::COMPONENT.1);
@@ -141,6 +130,7 @@ impl World {
             sets: cx.watch().ours().wakes_owner(replication).wakes_owner(objects).start(),
             services: cx.watch().ours().wakes_owner(replication).wakes_owner(objects).start(),
             secrets: cx.watch().ours().wakes_owner(replication).wakes_owner(objects).start(),
+            passwords: Referenced::watch(cx, [objects.clone(), replication.clone()]),
             config_maps: cx.watch().ours().wakes_owner(objects).start(),
             budgets: cx.watch().ours().wakes_owner(objects).start(),
             claims: cx.watch().ours().wakes(objects, group).start(),

@@ -66,13 +66,6 @@ impl Client {
         Ok(value.with_context(|| format!("INFO has no {field}"))?.to_owned())
     }
 
-    /// Asks a Sentinel for a group's master.
-    pub async fn master_of(&self, group: &str) -> Result<SocketAddr> {
-        let (ip, port): (String, u16) =
-            self.run(&format!("SENTINEL GET-MASTER-ADDR-BY-NAME {group}")).await?;
-        Ok(SocketAddr::new(ip.parse()?, port))
-    }
-
     pub async fn config(&self, key: &str) -> Result<String> {
         let mut pair: Vec<String> = self.run(&format!("CONFIG GET {key}")).await?;
         pair.pop().with_context(|| format!("there is no directive {key}"))

@@ -6,4 +6,4 @@ mod writer;
 
 pub use client::Client;
 pub use group::{Group, install};
-pub use writer::{History, Route, Writer};
+pub use writer::{History, Writer};

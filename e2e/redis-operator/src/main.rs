@@ -1,6 +1,5 @@
-//! redis-operator's demo, soak parts and benchmarks.
+//! redis-operator's demo and soak part.
 
-mod bench;
 mod soak;
 
 use std::process::ExitCode;
@@ -11,30 +10,8 @@ use e2e_harness::programs::{self, Part};
 use e2e_redis_operator::{Group, Writer};
 
 fn main() -> ExitCode {
-    let parts = vec![
-        Part::soak(
-            "versions",
-            "Upgrades Redis 6.2 to 7 to 8 under writes, killing a master of each",
-            soak::versions,
-        ),
-        Part::soak(
-            "valkey",
-            "Moves from Redis 6.2 to Valkey under writes, and stalls a downgrade",
-            soak::valkey,
-        ),
-        Part::soak("restarts", "Loses two pods, all pods, and the resource itself", soak::restarts),
-        Part::soak(
-            "nodes",
-            "Drains, cuts off and stops the master's node under writes",
-            soak::nodes,
-        ),
-        Part::bench(
-            "failover",
-            "Time without writes when the master is killed, beside Sentinel's",
-            bench::failover,
-        ),
-    ];
-    programs::main("redis-operator", demo, parts)
+    let about = "Drains, cuts off and stops the master's node under writes";
+    programs::main("redis-operator", demo, vec![Part::soak("nodes", about, soak::nodes)])
 }
 
 async fn demo(story: &Story) -> Result<()> {

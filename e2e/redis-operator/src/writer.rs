@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use e2e_harness::{Target, eventually};
 use kube::ResourceExt;
 use tokio::task::JoinHandle;
@@ -27,29 +27,6 @@ struct Ack {
     at: Instant,
 }
 
-/// How a writer finds the master.
-pub enum Route {
-    Service(SocketAddr),
-    /// The first Sentinel to know of a new master is believed, which is the best that a client can do.
-    Sentinels(Vec<SocketAddr>),
-}
-
-impl Route {
-    async fn resolve(&self) -> Result<SocketAddr> {
-        let sentinels = match self {
-            Self::Service(address) => return Ok(*address),
-            Self::Sentinels(sentinels) => sentinels,
-        };
-        for sentinel in sentinels {
-            let master = Client::connect(*sentinel, "default", None).await?.master_of("db").await?;
-            if Client::connect(master, "default", None).await.is_ok() {
-                return Ok(master);
-            }
-        }
-        bail!("no Sentinel knows a master that answers")
-    }
-}
-
 /// Like most clients, it keeps its connection after an error reply.
 pub struct Writer {
     group: Group,
@@ -69,13 +46,9 @@ impl Writer {
     pub async fn start(group: &Group, key: &str) -> Result<Self> {
         let service = format!("redis-{}-master", group.name);
         let address = group.ns.reach(Target::Service(&service), 6379).await?;
-        Self::start_at(group, key, Route::Service(address)).await
-    }
-
-    pub async fn start_at(group: &Group, key: &str, route: Route) -> Result<Self> {
         let acks = Arc::default();
         let task =
-            tokio::spawn(write(route, group.password.clone(), key.to_owned(), Arc::clone(&acks)));
+            tokio::spawn(write(address, group.password.clone(), key.to_owned(), Arc::clone(&acks)));
         let writer = Self { group: group.clone(), key: key.into(), acks, task };
         writer.progress().await?;
         Ok(writer)
@@ -99,7 +72,7 @@ impl Writer {
     }
 
     /// For each change of server, the time from the last acknowledgement of one to the first of the next.
-    pub fn gaps(&self) -> Vec<Duration> {
+    fn gaps(&self) -> Vec<Duration> {
         let acks = self.acks();
         let changes = acks.windows(2).filter(|pair| pair[0].run_id != pair[1].run_id);
         changes.map(|pair| pair[1].at - pair[0].at).collect()
@@ -136,12 +109,17 @@ impl Writer {
     }
 }
 
-async fn write(route: Route, password: Option<String>, key: String, acks: Arc<Mutex<Vec<Ack>>>) {
+async fn write(
+    address: SocketAddr,
+    password: Option<String>,
+    key: String,
+    acks: Arc<Mutex<Vec<Ack>>>,
+) {
     let record = |ack| acks.lock().unwrap_or_else(PoisonError::into_inner).push(ack);
     let mut number = 0;
     loop {
         sleep(PACE).await;
-        let Ok(address) = route.resolve().await else { continue };
+
         let Ok(client) = Client::connect(address, "default", password.as_deref()).await else {
             continue;
         };

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use kube::api::ListParams;
 use operator_core::conditions::{self, Conditions, READY};
@@ -208,10 +208,9 @@ impl Reconciler for Objects {
         let mut passwords = BTreeMap::new();
         for login in spec::logins(&redis.spec) {
             if let Some(reference) = login.secret {
-                let secret = world.cx.api::<Secret>(&key.namespace).get_opt(&reference.name).await;
-                let secret =
-                    secret.doing(format!("read Secret {} for {}", reference.name, login.field));
-                let password = secret.and_then(|secret| users::password(&login, reference, secret));
+                let secret = world.passwords.get(key, &reference.name).await;
+                let password =
+                    secret.and_then(|secret| users::password(&login, reference, secret.as_deref()));
                 passwords.insert(login.name.to_owned(), password);
             }
         }
@@ -282,5 +281,6 @@ impl Reconciler for Objects {
 
     fn forget(&self, key: &Key) {
         lock(&self.tried).remove(key);
+        self.world.passwords.forget(key);
     }
 }

@@ -27,14 +27,15 @@ pub struct Users {
 pub fn password(
     login: &Login,
     reference: &SecretKeySelector,
-    secret: Option<Secret>,
+    secret: Option<&Secret>,
 ) -> Result<SecretSlice<u8>, Failure> {
     let SecretKeySelector { name, key, .. } = reference;
     let missing = |what: String| {
         Failure::transient("PasswordMissing", format!("{} names {what}", login.field))
     };
     let secret = secret.ok_or_else(|| missing(format!("Secret {name}, which does not exist")))?;
-    let password = secret.data.and_then(|mut data| data.remove(key)).filter(|it| !it.0.is_empty());
+    let password =
+        secret.data.as_ref().and_then(|data| data.get(key).cloned()).filter(|it| !it.0.is_empty());
     Ok(password
         .ok_or_else(|| missing(format!("key {key} of Secret {name}, which is missing or empty")))?
         .0
