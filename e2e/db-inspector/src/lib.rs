@@ -1,4 +1,4 @@
-//! Fixtures for the tests, demo, soak and benchmarks of db-inspector on a real cluster.
+//! Fixtures for the tests, demo and soak of db-inspector on a real cluster.
 
 mod data;
 mod tls;

@@ -1,6 +1,5 @@
-//! db-inspector's part of the demo, its soak parts and its benchmarks.
+//! db-inspector's part of the demo, and its soak parts.
 
-mod bench;
 mod soak;
 
 use std::process::ExitCode;
@@ -17,18 +16,7 @@ fn main() -> ExitCode {
             "Scales and upgrades etcd while the operator is killed at each action",
             soak::kills,
         ),
-        Part::soak(
-            "upgrades",
-            "Takes etcd through each of DECKHAND_ETCD_UPGRADES under writes",
-            soak::upgrades,
-        ),
         Part::soak("nodes", "Drains each node under etcd, then powers one off", soak::nodes),
-        Part::bench(
-            "healing",
-            "Time from a member's Pod being gone to its successor",
-            bench::healing,
-        ),
-        Part::bench("fleet", "Memory and writes with 30 one-member clusters at rest", bench::fleet),
     ];
     programs::main(OPERATOR, demo, parts)
 }

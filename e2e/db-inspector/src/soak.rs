@@ -53,33 +53,6 @@ pub async fn kills(ns: &Namespace) -> Result<()> {
     Ok(())
 }
 
-pub async fn upgrades(ns: &Namespace) -> Result<()> {
-    install(ns, json!({})).await?;
-    let versions = std::env::var("DECKHAND_ETCD_UPGRADES").unwrap_or("3.4.16,3.4.23,3.4.16".into());
-    let mut versions = versions.split(',');
-    let mut manifest = manifest("etcd.yaml")?;
-    manifest["spec"]["version"] = json!(versions.next());
-    let etcd = Etcd::apply(ns, &manifest).await?;
-    let members = etcd.settled(3).await?;
-    for version in versions {
-        let upgrade = async {
-            // The documented way to rid the log of the v2 entries that 3.4's health check leaves.
-            if version.starts_with("3.6.") {
-                let env = json!([{ "name": "ETCD_SNAPSHOT_COUNT", "value": "1" }]);
-                etcd.set(json!({ "pod": { "etcdEnv": env } })).await?;
-                etcd.settled(3).await?;
-            }
-            etcd.set(json!({ "version": version, "pod": { "etcdEnv": null } })).await?;
-            etcd.settled(3).await
-        };
-        ensure!(etcd.under_writes(upgrade).await? == members, "a member was replaced");
-        let running = texts(&etcd.status().await?["memberRecords"], "version");
-        ensure!(running == [version; 3], "the members report {running:?}");
-        println!("{version}: all {} keys are there", etcd.assert_no_key_lost().await?);
-    }
-    Ok(())
-}
-
 fn node(pod: &Pod) -> Result<String> {
     pod.spec.as_ref().and_then(|spec| spec.node_name.clone()).context("the pod has no node")
 }

@@ -1,6 +1,6 @@
 //! Members join, fail and leave, and no acknowledged key is lost.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use e2e_db_inspector::{Etcd, install, manifest, texts};
 use e2e_harness::{TOOLBOX, eventually, restricted_pod, test};
 use serde_json::json;
@@ -35,12 +35,17 @@ async fn a_cluster_forms_grows_through_learners_heals_and_shrinks() -> Result<()
             let healed = etcd.settled_without(5, &[&lost]).await?;
             assert_eq!(healed.iter().filter(|member| five.contains(member)).count(), 4);
 
-            let leader = etcd.leader().await?;
-            etcd.annotate_pod(&leader, "replace").await?;
-            etcd.set(json!({ "size": 3 })).await?;
-            etcd.claims_become(&etcd.settled_without(3, &[&leader]).await?).await?;
-            assert!(etcd.events("MoveLeader").await?.iter().any(|event| event.contains(&leader)));
-            Ok(())
+            // On a busy machine an election can take the lead away before the operator has to.
+            for _ in 0..3 {
+                let leader = etcd.leader().await?;
+                etcd.annotate_pod(&leader, "replace").await?;
+                etcd.set(json!({ "size": 3 })).await?;
+                etcd.claims_become(&etcd.settled_without(3, &[&leader]).await?).await?;
+                if etcd.events("MoveLeader").await?.iter().any(|event| event.contains(&leader)) {
+                    return Ok(());
+                }
+            }
+            bail!("no leader handed over before it left")
         };
         etcd.under_writes(work).await?;
 

@@ -11,6 +11,11 @@ fn image(pod: &Pod) -> Option<&str> {
     pod.spec.as_ref()?.containers.first()?.image.as_deref()
 }
 
+async fn term(etcd: &Etcd) -> Result<usize> {
+    let status = eventually("a status", async || etcd.post("maintenance/status", json!({})).await);
+    Ok(status.await?["raftTerm"].as_str().unwrap_or_default().parse()?)
+}
+
 #[tokio::test]
 async fn an_upgrade_rolls_with_the_leader_last_and_bad_changes_block_only_themselves() -> Result<()>
 {
@@ -48,14 +53,16 @@ async fn an_upgrade_rolls_with_the_leader_last_and_bad_changes_block_only_themse
 
             let (before, moves) =
                 (etcd.events("RestartMember").await?.len(), etcd.events("MoveLeader").await?.len());
+            let first_term = term(&etcd).await?;
             etcd.set(json!({ "version": "3.4.23" })).await?;
             assert_eq!(etcd.settled(3).await?, members);
             let restarts = etcd.events("RestartMember").await?.split_off(before);
             let moves = etcd.events("MoveLeader").await?.split_off(moves);
             assert_eq!(restarts.len(), 3, "{restarts:?}");
-            // Whoever led had to hand over, and only the last to restart ever has to.
+            // Only the last to restart has to hand over, unless an election has moved the lead.
             let last = restarts[2].replace("RestartMember", "MoveLeader");
-            assert!(moves.contains(&last), "{moves:?} {restarts:?}");
+            let elections = term(&etcd).await? - first_term - moves.len();
+            assert!(moves == [last] || elections > 0, "{moves:?} {restarts:?}");
             Ok(())
         };
         etcd.under_writes(work).await?;
