@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 
 use super::cache::Entry;
 use super::{is_installed, output};
 
 const RELEASE: &str = "bookworm";
-const DEFAULT_MIRROR: &str = "http://deb.debian.org/debian";
+const MIRROR: &str = "DECKHAND_DEBIAN_MIRROR";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 /// Packages that are unpacked into one root, with every library that they depend on, the C library included.
@@ -80,12 +80,22 @@ impl Packages {
     }
 }
 
+/// The mirror that the user names, or else the one that this machine takes Debian from.
+fn mirror() -> Option<String> {
+    env::var(MIRROR).ok().filter(|mirror| !mirror.is_empty()).or_else(|| {
+        let query =
+            ["indextargets", "--no-release-info", "--format=$(REPO_URI)", "Component: main"];
+        let sources = output(Command::new("apt-get").args(query)).ok()?;
+        sources.lines().find(|source| source.ends_with("/debian/")).map(str::to_owned)
+    })
+}
+
 /// Gives apt lists of its own and a system with nothing installed. The host's proxy settings apply, but not its hooks.
 fn configure_apt(state: &Path) -> Result<()> {
     for folder in ["lists/partial", "archives/partial", "downloads", "empty"] {
         fs::create_dir_all(state.join(folder))?;
     }
-    let mirror = env::var("DECKHAND_DEBIAN_MIRROR").unwrap_or_else(|_| DEFAULT_MIRROR.to_owned());
+    let mirror = mirror().with_context(|| format!("{MIRROR} is not set"))?;
     fs::write(
         state.join("sources.list"),
         format!("deb [signed-by={KEYRING}] {mirror} {RELEASE} main\n"),
@@ -124,6 +134,8 @@ pub fn missing() -> Vec<String> {
              Other distributions have them in packages named apt and dpkg"
                 .to_owned(),
         );
+    } else if mirror().is_none() {
+        missing.push(format!("the URL of a Debian mirror in {MIRROR}, since apt has none here"));
     }
     if !Path::new(KEYRING).exists() {
         missing.push(format!(
