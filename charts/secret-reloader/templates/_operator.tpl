@@ -59,6 +59,9 @@
 
 {{- define "operator.env" }}
 {{- $vault := .Values.vault }}
+{{- /* With an arena for each thread, what one has freed is of no use to the others. */}}
+- name: MALLOC_ARENA_MAX
+  value: "1"
 - name: DECKHAND_KEY_SECRET
   value: {{ include "reloader.keySecret" . | quote }}
 {{- $variables := dict "VAULT_ADDR" $vault.address "VAULT_PATH" $vault.authPath "VAULT_ROLE" $vault.role "VAULT_NAMESPACE" $vault.namespace }}

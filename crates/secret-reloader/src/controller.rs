@@ -30,6 +30,8 @@ use crate::{apply, arguments, explain, observe, plan, status};
 
 /// A page of other people's objects, each of any size, sets the operator's peak memory.
 const PAGE_SIZE: u32 = 50;
+/// Workloads come whole, and take ten times their size while they are parsed.
+const WORKLOAD_PAGE_SIZE: u32 = 20;
 const SWEEP_PERIOD: Duration = Duration::from_mins(1);
 
 /// The operator.
@@ -253,7 +255,8 @@ fn watch_workloads(
     histories: &Arc<Histories>,
     pacer: &Arc<Pacer>,
 ) -> Watch<kube::api::DynamicObject, Workload> {
-    let watch = scoped(cx.watch_dynamic(kind.resource()), settings).sharded();
+    let watch =
+        scoped(cx.watch_dynamic(kind.resource()), settings).page_size(WORKLOAD_PAGE_SIZE).sharded();
     let (settings, histories, pacer) = (settings.clone(), histories.clone(), pacer.clone());
     watch.project(move |object| Workload::of(kind, &object, &settings)).on_change(
         move |key, old, new| {

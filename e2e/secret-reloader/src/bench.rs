@@ -67,14 +67,14 @@ pub async fn fleet(ns: &Namespace) -> Result<()> {
     );
     report(
         "peak memory, first start (target 20 MiB)",
-        format!("{:.1} MiB", load::peak_memory(&reloader).await?),
+        format!("{:.1} MiB", reloader.peak_memory().await?),
     );
 
     reloader.restart().await?;
     reloader.wait_polls(PATHS).await?;
     report(
         "peak memory, restart (target 20 MiB)",
-        format!("{:.1} MiB", load::peak_memory(&reloader).await?),
+        format!("{:.1} MiB", reloader.peak_memory().await?),
     );
     Ok(())
 }

@@ -1,18 +1,14 @@
-//! Many objects at once, and what they cost the operator.
+//! Many objects at once.
 
-use anyhow::{Context, Result, ensure};
-use e2e_harness::{Namespace, Operator, TOOLBOX, eventually, restricted_pod};
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, eventually};
 use e2e_secret_reloader::{NAME, OBSERVED, Workload, put};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use kube::api::{ListParams, Patch, PatchParams};
-use serde_json::json;
+use kube::api::ListParams;
 
 const AT_ONCE: usize = 8;
-/// The user of the operator's image.
-const OPERATOR_USER: u32 = 65532;
 
 /// `count`, or the share of it that `DECKHAND_LOAD_PERCENT` asks for, for a trial on a small machine.
 pub fn scaled(count: u32) -> Result<u32> {
@@ -48,19 +44,4 @@ pub async fn wait_recorded(ns: &Namespace) -> Result<()> {
         Ok(())
     })
     .await
-}
-
-/// The leader's highest resident memory since it started, in MiB, as the kernel counts it.
-pub async fn peak_memory(operator: &Operator) -> Result<f64> {
-    let (ns, pod) = (operator.namespace(), operator.leader().await?);
-    let mut probe = restricted_pod(TOOLBOX, &["sleep", "86400"])["containers"][0].take();
-    (probe["name"], probe["securityContext"]["runAsUser"]) = ("probe".into(), OPERATOR_USER.into());
-    let patch = Patch::Strategic(json!({ "spec": { "ephemeralContainers": [probe] } }));
-    ns.api::<Pod>().patch_ephemeral_containers(&pod, &PatchParams::default(), &patch).await?;
-    let script = format!("grep VmHWM /proc/$(pidof {NAME})/status");
-    let line =
-        eventually("the probe", async || ns.exec_in(&pod, "probe", &["sh", "-c", &script]).await)
-            .await?;
-    Ok(line.split_whitespace().nth(1).context("the kernel reports no peak")?.parse::<f64>()?
-        / 1024.0)
 }

@@ -62,6 +62,10 @@ impl Reloader {
                 values["settings"][setting] = quick.into();
             }
         }
+        if values["replicas"].is_null() {
+            // A Lease lost to a stalled machine would reset what the tests count.
+            values["leaderElection"] = json!({ "leaseDuration": "2m", "renewDeadline": "100s" });
+        }
         let sentinel = Workload::of_secret(SENTINEL, SENTINEL).using("ConfigMap", SENTINEL);
         for kind in ["Secret", "ConfigMap"] {
             put(ns, kind, SENTINEL, "0").await?;

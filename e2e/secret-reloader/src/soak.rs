@@ -197,13 +197,13 @@ pub async fn crowd(ns: &Namespace) -> Result<()> {
 pub async fn unrelated(ns: &Namespace) -> Result<()> {
     let reloader = Reloader::install(ns, json!({})).await?;
     reloader.expect_rolled(&[]).await?;
-    let alone = load::peak_memory(&reloader).await?;
+    let alone = reloader.peak_memory().await?;
     reloader.stop().await?;
     let count = load::scaled(10_000)?;
     load::secrets(ns, "unrelated", count, 50 * 1024).await?;
     reloader.start().await?;
     reloader.expect_rolled(&[]).await?;
-    let growth = load::peak_memory(&reloader).await? - alone;
+    let growth = reloader.peak_memory().await? - alone;
     report(&format!("peak memory added by {count} Secrets"), format!("{growth:.1} MiB"));
     ensure!(growth < 10.0, "memory follows the cluster's Secrets");
     // The one Secret in use, at the start and after its change.

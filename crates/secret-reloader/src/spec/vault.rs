@@ -61,6 +61,8 @@ impl VaultUse {
             collector.agent(annotations);
         }
         used.paths = collector.paths.into_iter().collect();
+        used.paths.shrink_to_fit();
+        used.holders.shrink_to_fit();
         Some(used)
     }
 }
