@@ -26,7 +26,7 @@ pub async fn bench(ns: &Namespace) -> Result<()> {
         .await?;
     for key_type in ["ecdsa-p256", "rsa-2048"] {
         let home = ns.sibling(key_type).await?;
-        issue_all(&home, ns, count, key_type).await?.uninstall().await?;
+        issue_all(&home, ns, count, key_type).await?.stop().await?;
     }
     Ok(())
 }
