@@ -1,5 +1,8 @@
 # Written by `cargo xtask gen-charts` from own/ and charts/_base. Do not edit.
 
+# How many workloads of one kind are worked on at once. Each takes a connection, with its buffers.
+maxConcurrentReconciles: 8
+
 # The one Vault that is polled. It is contacted only once a workload opts in.
 vault:
   # Empty means https://vault:8200.
@@ -87,9 +90,6 @@ resyncPeriod: 5m
 
 # The deadline of one reconcile. Empty means the operator's default.
 reconcileTimeout: ""
-
-# How many objects are worked on at once. null means the operator's default.
-maxConcurrentReconciles: null
 
 log:
   level: info

@@ -1,3 +1,6 @@
+# How many workloads of one kind are worked on at once. Each takes a connection, with its buffers.
+maxConcurrentReconciles: 8
+
 # The one Vault that is polled. It is contacted only once a workload opts in.
 vault:
   # Empty means https://vault:8200.

@@ -58,13 +58,9 @@ pub async fn fleet(ns: &Namespace) -> Result<()> {
         delays.push(tokio::time::timeout(DEADLINE, delay(ns, 2 * sample)).await??);
         tokio::time::sleep(REST).await;
     }
-    delays.sort();
-    let (fastest, median, slowest) =
-        (delays[0], delays[delays.len() / 2], delays[delays.len() - 1]);
-    report(
-        "Secret to workload, median (target 50 ms)",
-        format!("{median:.1?} ({fastest:.1?} to {slowest:.1?})"),
-    );
+    let (writes, totals) = delays.into_iter().unzip();
+    report("Secret to workload, median (target 50 ms)", spread(totals));
+    report("of that, the write of the Secret", spread(writes));
     report(
         "peak memory, first start (target 20 MiB)",
         format!("{:.1} MiB", reloader.peak_memory().await?),
@@ -79,19 +75,25 @@ pub async fn fleet(ns: &Namespace) -> Result<()> {
     Ok(())
 }
 
-/// From sending the write of a workload's Secret until a watch shows the workload's new template.
-async fn delay(ns: &Namespace, n: u32) -> Result<Duration> {
+fn spread(mut times: Vec<Duration>) -> String {
+    times.sort();
+    format!("{:.1?} ({:.1?} to {:.1?})", times[times.len() / 2], times[0], times[times.len() - 1])
+}
+
+/// From sending the write of a workload's Secret until its reply, and until a watch shows the new template.
+async fn delay(ns: &Namespace, n: u32) -> Result<(Duration, Duration)> {
     let params = WatchParams::default().fields(&format!("metadata.name=w{n}"));
     let mut events = pin!(ns.api::<Deployment>().watch(&params, "0").await?);
     events.try_next().await?;
     let start = Instant::now();
     put(ns, "Secret", &format!("own-{n}"), "changed").await?;
+    let written = start.elapsed();
     loop {
         if let WatchEvent::Modified(deployment) =
             events.try_next().await?.context("the watch ended")?
             && !json!(deployment)["spec"]["template"]["metadata"]["annotations"][ROLLOUT].is_null()
         {
-            return Ok(start.elapsed());
+            return Ok((written, start.elapsed()));
         }
     }
 }
