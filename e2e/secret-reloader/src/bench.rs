@@ -85,6 +85,8 @@ async fn delay(ns: &Namespace, n: u32) -> Result<(Duration, Duration)> {
     let params = WatchParams::default().fields(&format!("metadata.name=w{n}"));
     let mut events = pin!(ns.api::<Deployment>().watch(&params, "0").await?);
     events.try_next().await?;
+    // The watch took this client's connection. Opening another is no part of the delay.
+    ns.api::<Deployment>().get(&format!("w{n}")).await?;
     let start = Instant::now();
     put(ns, "Secret", &format!("own-{n}"), "changed").await?;
     let written = start.elapsed();
