@@ -49,4 +49,4 @@ pub use process::Output;
 pub use reach::Target;
 pub use status::{condition, wait_condition, wait_gone};
 pub use story::Story;
-pub use wait::{DEADLINE, eventually, eventually_within};
+pub use wait::{DEADLINE, eventually, eventually_answered, eventually_within};

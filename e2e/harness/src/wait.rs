@@ -11,6 +11,8 @@ pub const DEADLINE: Duration = Duration::from_mins(5);
 /// A connection to a pod that has just gone hangs, and must not use up the whole wait.
 const ATTEMPT: Duration = Duration::from_mins(1);
 
+const FIRST_CALL: Duration = Duration::from_secs(5);
+
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
@@ -20,6 +22,16 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// `ensure!(ready == 3, "{ready} pods are ready")`.
 pub async fn eventually<T>(what: &str, check: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     eventually_within(DEADLINE, what, check).await
+}
+
+/// [`eventually`] with short attempts, for the first call through a new Service.
+///
+/// A connection that is begun before kube-proxy knows the Service is never answered.
+pub async fn eventually_answered<T>(
+    what: &str,
+    mut call: impl AsyncFnMut() -> Result<T>,
+) -> Result<T> {
+    eventually(what, async || timeout(FIRST_CALL, call()).await?).await
 }
 
 /// [`eventually`] with a deadline of your own.
@@ -75,5 +87,17 @@ mod tests {
             Ok(attempts)
         });
         assert_eq!(result.await.unwrap(), 3);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_first_call_that_hangs_is_soon_made_again() {
+        let (start, mut first) = (Instant::now(), true);
+        let answer = eventually_answered("an answer", async || {
+            if std::mem::take(&mut first) {
+                std::future::pending::<()>().await;
+            }
+            Ok(start.elapsed())
+        });
+        assert_eq!(answer.await.unwrap(), FIRST_CALL + FIRST_PAUSE);
     }
 }

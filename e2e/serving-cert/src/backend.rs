@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use e2e_harness::{Namespace, TOOLBOX, eventually, restricted_pod};
+use e2e_harness::{Namespace, TOOLBOX, eventually_answered, restricted_pod};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
@@ -33,7 +33,7 @@ pub async fn start(ns: &Namespace, program: &Path) -> Result<()> {
     ns.run_pod("web", spec).await?;
     ns.kubectl(&["cp", &program.display().to_string(), "web:/tmp/server"]).await?;
     ns.exec("web", &["sh", "-c", "chmod +x /tmp/server && touch /tmp/copied"]).await?;
-    eventually("the server to answer", async || curl(ns).await).await
+    eventually_answered("the server to answer", async || curl(ns).await).await
 }
 
 /// One call from the pod through its Service, with OpenSSL and the mounted bundle.

@@ -1,7 +1,7 @@
 //! serving-cert's part of `cargo xtask demo`.
 
 use anyhow::{Result, ensure};
-use e2e_harness::{Story, eventually};
+use e2e_harness::{Story, eventually_answered};
 use e2e_serving_cert::{SECRET_NAME, alpha, bundle, host, issued, reissued, stalled, text};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
@@ -23,7 +23,7 @@ pub async fn demo(story: &Story) -> Result<()> {
     let url = format!("https://{}", host(ns, "web"));
     let written = "-wHTTP %{http_code}, verification result %{ssl_verify_result}";
     let curl = ["curl", "-sS", "-o/dev/null", written, "--cacert", "/ca/service-ca.crt", &url];
-    eventually("the server", async || ns.exec("web", &curl).await).await?;
+    eventually_answered("the server", async || ns.exec("web", &curl).await).await?;
     story.kubectl(&[&["exec", "web", "--"], &curl[..]].concat()).await?;
     story.done("The handshake is verified");
 
