@@ -39,12 +39,12 @@ LABEL org.opencontainers.image.title=secret-reloader
 COPY --from=build /out/secret-reloader /usr/local/bin/
 ENTRYPOINT ["/usr/local/bin/secret-reloader"]
 
-FROM base AS redis-operator
+FROM base-with-roots AS redis-operator
 LABEL org.opencontainers.image.title=redis-operator
 COPY --from=build /out/redis-operator /usr/local/bin/
 ENTRYPOINT ["/usr/local/bin/redis-operator"]
 
-FROM base AS db-inspector
+FROM base-with-roots AS db-inspector
 LABEL org.opencontainers.image.title=db-inspector
 COPY --from=build /out/db-inspector /usr/local/bin/
 ENTRYPOINT ["/usr/local/bin/db-inspector"]

@@ -25,15 +25,16 @@ pub struct Operator {
 pub const OPERATORS: [Operator; 5] = [
     Operator::new("serving-cert"),
     // vaultrs refuses an https address on a system without roots, even when it is given a CA.
-    Operator { public_roots: true, ..Operator::new("vault-operator") },
+    Operator { uses: &["db-inspector"], public_roots: true, ..Operator::new("vault-operator") },
     Operator {
         follows: &["vault-operator"],
         uses: &["serving-cert", "vault-operator"],
         public_roots: true,
         ..Operator::new("secret-reloader")
     },
-    Operator::new("redis-operator"),
-    Operator::new("db-inspector"),
+    // Their backup Jobs reach S3.
+    Operator { uses: &["serving-cert"], public_roots: true, ..Operator::new("redis-operator") },
+    Operator { public_roots: true, ..Operator::new("db-inspector") },
 ];
 
 impl Operator {

@@ -13,10 +13,13 @@
 #![doc = include_str!("../examples/greeter.rs")]
 //! ```
 //!
-//! Features: `http` is a client for the servers that an operator runs, and `pki` makes certificates.
+//! Features: `backup` schedules and stores backups, `http` is a client for the servers that an operator
+//! runs, and `pki` makes certificates.
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "backup")]
+pub mod backup;
 pub mod conditions;
 mod context;
 pub mod crds;
@@ -29,6 +32,7 @@ mod key;
 mod kind;
 mod merge;
 mod metrics;
+pub mod monitoring;
 mod outcome;
 mod owner;
 #[cfg(feature = "pki")]

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use k8s_openapi::api::core::v1::{
-    Capabilities, ContainerStatus, Pod, PodSecurityContext, SeccompProfile, SecurityContext,
+    Capabilities, ContainerStatus, EnvVar, EnvVarSource, LocalObjectReference, Pod,
+    PodSecurityContext, SeccompProfile, SecretKeySelector, SecurityContext,
     TopologySpreadConstraint,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -12,6 +13,52 @@ use kube::ResourceExt;
 
 /// An annotation for workloads whose pods only their operator may restart: no reloader rolls them.
 pub const NO_RELOAD: (&str, &str) = ("reloader.stakater.com/auto", "false");
+
+/// The operator's own image, for its sidecars and Jobs. It belongs in no rollout's checksum.
+#[derive(Clone, Debug, Default)]
+pub struct OwnImage {
+    /// Its name, or nothing if `--operator-image` is not set.
+    pub name: String,
+    /// Its pull policy.
+    pub pull_policy: String,
+    /// The Secrets to pull it with.
+    pub pull_secrets: Vec<String>,
+}
+
+impl OwnImage {
+    /// The image that the flags name.
+    pub fn of(flags: &crate::Flags) -> Self {
+        Self {
+            name: flags.operator_image.clone().unwrap_or_default(),
+            pull_policy: flags.operator_image_pull_policy.clone(),
+            pull_secrets: flags.operator_image_pull_secrets.clone(),
+        }
+    }
+
+    /// Adds its pull secrets to a pod's.
+    pub fn add_pull_secrets(&self, secrets: &mut Option<Vec<LocalObjectReference>>) {
+        for name in &self.pull_secrets {
+            let secrets = secrets.get_or_insert_default();
+            if secrets.iter().all(|secret| secret.name != *name) {
+                secrets.push(LocalObjectReference { name: name.clone() });
+            }
+        }
+    }
+}
+
+/// A variable that holds a key of a Secret.
+pub fn secret_variable(name: &str, secret: &str, key: &str, optional: bool) -> EnvVar {
+    let key = SecretKeySelector {
+        name: secret.into(),
+        key: key.into(),
+        optional: optional.then_some(true),
+    };
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { secret_key_ref: Some(key), ..Default::default() }),
+    }
+}
 
 /// Whether the pod is ready and not being deleted.
 pub fn is_ready(pod: &Pod) -> bool {

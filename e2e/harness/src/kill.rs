@@ -43,8 +43,8 @@ impl Operator {
     /// The leader's peak resident memory in MiB. It is the kernel's high-water mark, which no sampling could miss.
     pub async fn peak_memory(&self) -> Result<f64> {
         let pod = self.prepare_kill().await?;
-        let script = format!("awk '/VmHWM/ {{ print $2 }}' /proc/$(pidof {})/status", self.name());
-        let kibibytes = self.namespace().exec_in(&pod, KILLER, &["sh", "-c", &script]).await?;
+        let kibibytes =
+            self.in_process(&pod, "awk '/VmHWM/ { print $2 }' /proc/$PID/status").await?;
         Ok(kibibytes.trim().parse::<f64>()? / 1024.0)
     }
 
@@ -57,12 +57,22 @@ impl Operator {
         Ok(pod)
     }
 
+    /// Sends a signal, such as `STOP`, to the pod that [`Self::prepare_kill`] named.
+    pub async fn signal_prepared(&self, name: &str, signal: &str) -> Result<()> {
+        self.in_process(name, &format!("kill -{signal} $PID")).await.map(drop)
+    }
+
+    /// Runs a shell line beside the operator of such a pod, with its process ID in `$PID`.
+    pub async fn in_process(&self, name: &str, line: &str) -> Result<String> {
+        let script = format!("PID=$(pidof {}); {line}", self.name());
+        self.namespace().exec_in(name, KILLER, &["sh", "-c", &script]).await
+    }
+
     /// The quick part of [`Self::kill`], for the pod that [`Self::prepare_kill`] named.
     pub async fn kill_prepared(&self, name: &str) -> Result<()> {
         let pods = self.namespace().api::<Pod>();
         let before = pods.get(name).await?;
-        let script = format!("kill -KILL $(pidof {})", self.name());
-        self.namespace().exec_in(name, KILLER, &["sh", "-c", &script]).await?;
+        self.signal_prepared(name, "KILL").await?;
         eventually("the kubelet to see the operator die", async || {
             let pod = pods.get(name).await?;
             ensure!(

@@ -12,12 +12,16 @@ use super::debian::Packages;
 use super::layers::{Debian, add_account};
 use crate::oci::{Image, Layer};
 
+const VAULT_1_19: Environment =
+    Environment { name: "vault", packages: &["vault=1.19.0"], exposed: &[] };
 const VAULT_1: Environment =
     Environment { name: "vault", packages: &["vault=1.21.4"], exposed: &[] };
 const VAULT_2: Environment =
     Environment { name: "vault", packages: &["vault=2.0.1"], exposed: &[] };
 const REDIS_6: Environment =
     Environment { name: "redis", packages: &["redis-server=6.2.6"], exposed: &[] };
+const REDIS_7_2: Environment =
+    Environment { name: "redis", packages: &["redis-server=7.2.11"], exposed: &[] };
 const REDIS_7: Environment =
     Environment { name: "redis", packages: &["redis-server=7.4.7"], exposed: &[] };
 const REDIS_8: Environment =
@@ -26,8 +30,21 @@ const VALKEY: Environment =
     Environment { name: "valkey", packages: &["valkey-server=9.1.0"], exposed: &[] };
 const ETCD: Environment = Environment { name: "etcd", packages: &["etcd=3.4.16"], exposed: &[] };
 
-pub const ENVIRONMENTS: [&Environment; 7] =
-    [&VAULT_1, &VAULT_2, &REDIS_6, &REDIS_7, &REDIS_8, &VALKEY, &ETCD];
+const SEAWEEDFS: Environment =
+    Environment { name: "seaweedfs", packages: &["seaweedfs=4.18"], exposed: &[] };
+
+pub const ENVIRONMENTS: [&Environment; 10] = [
+    &SEAWEEDFS,
+    &VAULT_1_19,
+    &VAULT_1,
+    &VAULT_2,
+    &REDIS_6,
+    &REDIS_7_2,
+    &REDIS_7,
+    &REDIS_8,
+    &VALKEY,
+    &ETCD,
+];
 
 pub const DEBIAN: Packages = Packages {
     name: "image-system",
@@ -39,9 +56,11 @@ pub const DEBIAN: Packages = Packages {
         "etcd-server",
         "gosu",
         "jq",
+        "nftables",
         "openssl",
         "prometheus-redis-exporter",
         "redis-tools",
+        "socat",
     ],
 };
 
@@ -77,15 +96,18 @@ exec gosu FLAVOR "$@"
 pub fn server_images() -> Result<Vec<PathBuf>> {
     let debian = Debian { root: DEBIAN.ensure()? };
     let images = [
+        vault(&debian, &VAULT_1_19, "1.19.0")?,
         vault(&debian, &VAULT_1, "1.21.4")?,
         vault(&debian, &VAULT_2, "2.0.1")?,
         redis(&debian, &REDIS_6, "docker.io/library/redis", &["6.2.6", "6", "6-alpine"], 1000)?,
+        redis(&debian, &REDIS_7_2, "docker.io/library/redis", &["7.2.11", "7.2"], 999)?,
         redis(&debian, &REDIS_7, "docker.io/library/redis", &["7.4.7", "7"], 999)?,
         redis(&debian, &REDIS_8, "docker.io/library/redis", &["8.8.0", "8"], 999)?,
         redis(&debian, &VALKEY, "docker.io/valkey/valkey", &["9.1.0", "9"], 999)?,
         redis_exporter(&debian)?,
         etcd(&debian, ETCD.ensure()?.join("bin"), "v3.4.16"),
         etcd(&debian, debian.root.join("usr/bin"), "v3.4.23"),
+        seaweedfs(&debian)?,
         toolbox(&debian)?,
     ];
     images.iter().map(cached_archive).collect()
@@ -210,6 +232,13 @@ fn etcd(debian: &Debian, programs: PathBuf, tag: &str) -> Image {
     }
 }
 
+/// An S3 server for the backup tests.
+fn seaweedfs(debian: &Debian) -> Result<Image> {
+    let mut layer = Layer::default();
+    layer.file("/usr/bin/weed", 0o755, &SEAWEEDFS.ensure()?.join("bin/weed"));
+    Ok(image("localhost/deckhand/seaweedfs", &["4.18"], vec![debian.base(), layer]))
+}
+
 /// A workload for tests, which runs as any user and by default sleeps until it is told to stop.
 fn toolbox(debian: &Debian) -> Result<Image> {
     let mut layer = Layer::default();
@@ -218,6 +247,8 @@ fn toolbox(debian: &Debian) -> Result<Image> {
         let source = debian.root.join("usr/bin").join(program);
         debian.add_program(&mut layer, &format!("/usr/bin/{program}"), &source)?;
     }
+    debian.add_program(&mut layer, "/usr/bin/socat", &debian.root.join("usr/bin/socat"))?;
+    debian.add_program(&mut layer, "/usr/sbin/nft", &debian.root.join("usr/sbin/nft"))?;
     layer.file("/usr/lib/ssl/openssl.cnf", 0o644, &debian.root.join("etc/ssl/openssl.cnf"));
     layer.dir("/etc/ssl/certs", 0o755, (0, 0));
     Ok(Image {

@@ -34,6 +34,7 @@ struct Facts {
     path_length: Option<u32>,
     signing_forbidden: bool,
     serving_forbidden: bool,
+    dialling_forbidden: bool,
     permitted_domains: Vec<String>,
     excluded_domains: Vec<String>,
 }
@@ -50,7 +51,8 @@ impl Facts {
             }
             ParsedExtension::KeyUsage(usage) => self.signing_forbidden = !usage.key_cert_sign(),
             ParsedExtension::ExtendedKeyUsage(usage) => {
-                self.serving_forbidden = !(usage.any || usage.server_auth)
+                self.serving_forbidden = !(usage.any || usage.server_auth);
+                self.dialling_forbidden = !(usage.any || usage.client_auth);
             }
             ParsedExtension::SubjectAlternativeName(names) => {
                 self.dns_names = names.general_names.iter().filter_map(dns_name).collect();
@@ -178,6 +180,11 @@ impl Certificate {
     /// Whether its extended key usage allows TLS servers. On a CA this binds everything beneath it.
     pub fn allows_servers(&self) -> bool {
         !self.0.serving_forbidden
+    }
+
+    /// Whether its extended key usage allows TLS clients.
+    pub fn allows_clients(&self) -> bool {
+        !self.0.dialling_forbidden
     }
 
     /// Whether this CA's name constraints allow a DNS name beneath it.

@@ -1,0 +1,101 @@
+//! The fields that a resource embeds. Their comments are what `kubectl explain` shows.
+
+use k8s_openapi::api::core::v1::ResourceRequirements;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// When backups are taken, and where they go.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = one_target()))]
+pub struct Backup {
+    /// A CronJob's schedule, in UTC. Without it, backups are taken only on request.
+    #[schemars(length(min = 1, max = 128))]
+    pub schedule: Option<String>,
+    /// How many backups of this resource and its current data are kept. The default is 7.
+    #[schemars(with = "Option<i32>", range(min = 1, max = 10000))]
+    pub keep: Option<u32>,
+    /// Requests and limits of the Job's containers.
+    pub resources: Option<ResourceRequirements>,
+    /// Where they go.
+    #[serde(flatten)]
+    pub target: Target,
+}
+
+/// The backup that a new resource starts from.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = one_target()))]
+pub struct Restore {
+    /// Its name, at the top of the volume or under the prefix.
+    #[schemars(length(max = 255), regex(pattern = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"))]
+    pub file: String,
+    /// Where it is.
+    #[serde(flatten)]
+    pub target: Target,
+}
+
+fn one_target() -> serde_json::Value {
+    serde_json::json!([{
+        "rule": "has(self.claimName) != has(self.s3)",
+        "message": "set either claimName or s3",
+    }])
+}
+
+/// A volume or a bucket.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Target {
+    /// A PersistentVolumeClaim in this namespace.
+    #[schemars(length(min = 1, max = 253))]
+    pub claim_name: Option<String>,
+    /// A bucket of S3, or of a server that speaks its protocol.
+    pub s3: Option<S3>,
+}
+
+/// A bucket, and how to log in.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.credentialsSecretName) || has(self.serviceAccountName)",
+    "message": "set credentialsSecretName or serviceAccountName",
+}]))]
+pub struct S3 {
+    /// The server's URL. The default is AWS.
+    #[schemars(length(max = 1024), regex(pattern = r"^(https?://[^@\s]+)?$"))]
+    pub endpoint: Option<String>,
+    /// The bucket, which must exist.
+    #[schemars(length(max = 255), regex(pattern = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"))]
+    pub bucket: String,
+    /// A folder in the bucket.
+    #[schemars(length(max = 512))]
+    pub prefix: Option<String>,
+    /// The default is us-east-1.
+    #[schemars(length(max = 64), regex(pattern = r"^[A-Za-z0-9_-]*$"))]
+    pub region: Option<String>,
+    /// A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps AWS_SESSION_TOKEN.
+    #[schemars(length(min = 1, max = 253))]
+    pub credentials_secret_name: Option<String>,
+    /// The Job's service account, for a login by workload identity.
+    #[schemars(length(min = 1, max = 253))]
+    pub service_account_name: Option<String>,
+    /// A Secret whose ca.crt is trusted beside the public authorities.
+    #[schemars(length(min = 1, max = 253))]
+    pub ca_secret_name: Option<String>,
+}
+
+/// How the backups have gone.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Status {
+    /// The name of the last backup that was stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// When it was stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
+    /// What has gone wrong since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    /// The last request for which a Job was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+}

@@ -1,0 +1,137 @@
+//! Keeps a resource's CronJob and the Jobs that were asked for.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::batch::v1::{CronJob, Job};
+use k8s_openapi::api::core::v1::Pod;
+use kube::{Resource, ResourceExt};
+
+use super::resources::{BACKUP, purpose_label, resource_label, settings_annotation};
+use super::{Recipe, Status, results};
+use crate::pods::{self, OwnImage};
+use crate::{Cache, Context, Failure, Key, Kind, Owner, Queue};
+
+/// The watches of the CronJobs, Jobs and pods that carry [`job_labels`](super::job_labels).
+#[derive(Clone)]
+pub struct Jobs {
+    cx: Context,
+    cron_jobs: Cache<CronJob>,
+    jobs: Cache<Job>,
+    pods: Cache<Pod>,
+}
+
+impl Jobs {
+    /// Starts the watches. A change wakes its resource in these queues.
+    pub fn watch(cx: &Context, queues: &[&Queue]) -> Self {
+        fn start<K: Kind>(cx: &Context, queues: &[&Queue]) -> Cache<K> {
+            let label = resource_label(cx.name());
+            let watch =
+                queues.iter().fold(cx.watch::<K>().ours().labels(&label), |watch, queue| {
+                    let label = label.clone();
+                    watch.wakes(queue, move |object| object.labels().get(&label).cloned())
+                });
+            watch.start()
+        }
+        let (cron_jobs, jobs, pods) = (start(cx, queues), start(cx, queues), start(cx, queues));
+        Self { cx: cx.clone(), cron_jobs, jobs, pods }
+    }
+
+    fn select<K: Kind>(&self, cache: &Cache<K>, resource: &Key, purpose: &str) -> Vec<Arc<K>> {
+        let labels = [resource_label, purpose_label].map(|label| label(self.cx.name()));
+        cache.select(&resource.namespace, |object| {
+            let [of, doing] = labels.each_ref().map(|label| object.labels().get(label));
+            of == Some(&resource.name) && doing.is_some_and(|doing| doing == purpose)
+        })
+    }
+
+    /// A resource's Jobs with this purpose.
+    pub fn jobs(&self, resource: &Key, purpose: &str) -> Vec<Arc<Job>> {
+        self.select(&self.jobs, resource, purpose)
+    }
+
+    /// The pods of those Jobs.
+    pub fn pods(&self, resource: &Key, purpose: &str) -> Vec<Arc<Pod>> {
+        self.select(&self.pods, resource, purpose)
+    }
+
+    /// Brings the backups in line with `recipe`, or ends them, and returns the status that follows `old`.
+    ///
+    /// A `request` that is not the last one gets a backup now. Stored backups are never deleted here.
+    /// A fault is returned in the status, since it should hold up nothing else.
+    pub async fn keep(
+        &self,
+        owner: &Owner,
+        resource: &Key,
+        recipe: Option<&Recipe>,
+        request: Option<&str>,
+        old: Option<&Status>,
+    ) -> Result<Option<Status>, Failure> {
+        let Some(recipe) = recipe else {
+            owner.prune(&self.select(&self.cron_jobs, resource, BACKUP), |_| false).await?;
+            owner.prune(&self.jobs(resource, BACKUP), |job| !has_ended(job)).await?;
+            return Ok(old.map(|old| Status { failure: None, ..old.clone() }));
+        };
+        let (jobs, pods) = (self.jobs(resource, BACKUP), self.pods(resource, BACKUP));
+        let mut old = old.cloned().unwrap_or_default();
+        old.failure.take_if(|failure| failure.starts_with(UNSCHEDULED));
+        let mut status = results::status(&old, &jobs, &pods);
+        match self.schedule(owner, resource, recipe, request, &mut status).await {
+            Err(failure) if failure.is_terminal() => {
+                status.failure = Some(format!("{UNSCHEDULED}: {failure}"));
+            }
+            scheduled => scheduled?,
+        }
+
+        let last = status.request.as_ref().map(|request| recipe.job_name(request));
+        owner.prune(&jobs, |job| !has_ended(job) || Some(job.name_any()) == last).await?;
+        // One that waits for a volume or a Secret that is no longer named would hold up all later ones.
+        let (annotation, settings) = (settings_annotation(self.cx.name()), recipe.settings());
+        for job in jobs.iter().filter(|job| job.annotations().get(&annotation) != Some(&settings)) {
+            let mut own = pods.iter().filter(|pod| is_child(pod, job));
+            if own.any(|pod| pods::fault(pod).is_some()) {
+                self.cx.delete(&**job).await?;
+            }
+        }
+        Ok(Some(status))
+    }
+
+    async fn schedule(
+        &self,
+        owner: &Owner,
+        resource: &Key,
+        recipe: &Recipe,
+        request: Option<&str>,
+        status: &mut Status,
+    ) -> Result<(), Failure> {
+        let (operator, image) = (self.cx.name(), OwnImage::of(self.cx.flags()));
+        if image.name.is_empty() {
+            return Err(Failure::terminal("NoImage", "The operator's --operator-image is not set"));
+        }
+        let cron_jobs = self.select(&self.cron_jobs, resource, BACKUP);
+        if let Some(wanted) = recipe.cron_job(operator, &resource.name, &image) {
+            let cached = self.cron_jobs.get(&resource.sibling(wanted.name_any()));
+            owner.apply(&wanted, cached.as_deref()).await?;
+        } else {
+            owner.prune(&cron_jobs, |_| false).await?;
+        }
+        let new = request.filter(|it| !recipe.suspended && status.request.as_deref() != Some(it));
+        if let Some(request) = new {
+            let job = recipe.job(operator, &resource.name, &image, recipe.job_name(request));
+            match owner.create(job).await {
+                Err(failure) if !failure.is_conflict() => return Err(failure),
+                _ => status.request = Some(request.into()),
+            }
+        }
+        Ok(())
+    }
+}
+
+const UNSCHEDULED: &str = "No backup can be scheduled";
+
+fn has_ended(job: &Job) -> bool {
+    ["Complete", "Failed"].iter().any(|type_| results::ending(job, type_).is_some())
+}
+
+fn is_child(pod: &Pod, job: &Job) -> bool {
+    pod.owner_references().iter().any(|owner| Some(&owner.uid) == job.meta().uid.as_ref())
+}

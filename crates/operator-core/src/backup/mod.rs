@@ -1,0 +1,40 @@
+//! Scheduled backups to a volume or to S3, their retention, and fetching one back.
+//!
+//! A backup is a Job in the resource's namespace. The operator supplies init containers, which write
+//! [`FILE`] and check it. The operator's own image then runs [`Command`]: it gives the file its final
+//! name only once it is stored whole, and prunes only after that. A CronJob keeps the schedule, so
+//! backups go on while the operator is down, and the operator itself never dials the target.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Take the user's settings | [`Backup`], [`Restore`] and [`Status`] in the resource, or a [`Target`] |
+//! | Run the Jobs and learn their results | [`Jobs`], with a [`Recipe`] |
+//! | Bring a backup into a pod | [`add_fetch`] |
+//!
+//! It needs `get`, `list`, `watch`, `create`, `patch` and `delete` on CronJobs and Jobs, and `list` and
+//! `watch` on pods.
+
+mod api;
+mod command;
+mod jobs;
+mod resources;
+mod results;
+mod series;
+mod store;
+
+pub use api::{Backup, Restore, S3, Status, Target};
+pub use command::Command;
+pub use jobs::Jobs;
+pub use resources::{Recipe, add_fetch, job_labels, job_spec};
+pub use results::complaint;
+pub use series::Series;
+
+/// The folder that the containers of a backup or a restore share.
+pub const FOLDER: &str = "/backup";
+/// The backup, in [`FOLDER`].
+pub const FILE: &str = "/backup/backup";
+
+const TARGET_FOLDER: &str = "/target";
+const CA_FOLDER: &str = "/target-ca";
+/// A Job is ended after this many seconds, so an older unfinished file belongs to no one.
+const DEADLINE: i64 = 6 * 60 * 60;

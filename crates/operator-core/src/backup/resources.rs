@@ -1,0 +1,276 @@
+//! The pods, Jobs and CronJobs of backups and restores, as they should be.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::batch::v1::{CronJob, CronJobSpec, Job, JobSpec, JobTemplateSpec};
+use k8s_openapi::api::core::v1::{
+    Container, EmptyDirVolumeSource, KeyToPath, PersistentVolumeClaimVolumeSource, PodSpec,
+    PodTemplateSpec, SecretVolumeSource, SecurityContext, Volume, VolumeMount,
+};
+use kube::api::ObjectMeta;
+
+use super::{Backup, CA_FOLDER, DEADLINE, FOLDER, Restore, Series, TARGET_FOLDER, Target};
+use crate::pods::{self, OwnImage};
+use crate::{MANAGED_BY, text};
+
+pub(super) const BACKUP: &str = "backup";
+pub(super) const PUBLISH: &str = "publish";
+/// A CronJob adds eleven characters to its name, for its Jobs.
+const LONGEST_NAME: usize = 52;
+
+/// Everything that goes into one resource's backup Jobs.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    /// The CronJob's name. One that is too long is cut, and ends in a checksum.
+    pub name: String,
+    /// The user's settings.
+    pub backup: Backup,
+    /// How the backups are named.
+    pub series: Series,
+    /// Init containers that write [`FILE`](super::FILE) and fail unless it is sound, with their volumes,
+    /// the pod's security context and its scheduling.
+    pub pod: PodSpec,
+    /// Further labels, none of which may make a Service select the pod.
+    pub labels: BTreeMap<String, String>,
+    /// There is nothing to back up yet. A backup that is due or asked for waits.
+    pub suspended: bool,
+}
+
+pub(super) fn resource_label(operator: &str) -> String {
+    format!("{operator}.deckhand/job-of")
+}
+
+pub(super) fn purpose_label(operator: &str) -> String {
+    format!("{operator}.deckhand/job")
+}
+
+pub(super) fn settings_annotation(operator: &str) -> String {
+    format!("{operator}.deckhand/settings")
+}
+
+/// The labels by which [`Jobs`](super::Jobs) finds a resource's Jobs and their pods.
+///
+/// `purpose` is `backup` for the Jobs that it makes itself.
+pub fn job_labels(operator: &str, resource: &str, purpose: &str) -> BTreeMap<String, String> {
+    let labels = [
+        (MANAGED_BY.to_owned(), operator),
+        (resource_label(operator), resource),
+        (purpose_label(operator), purpose),
+    ];
+    labels.map(|(label, value)| (label, value.to_owned())).into()
+}
+
+/// A Job of this pod, which keeps out the mesh sidecars that would never let it end.
+pub fn job_spec(labels: &BTreeMap<String, String>, mut pod: PodSpec) -> JobSpec {
+    let istio = ("sidecar.istio.io/inject".to_owned(), "false".to_owned());
+    let metadata = ObjectMeta {
+        labels: Some(labels.clone().into_iter().chain([istio.clone()]).collect()),
+        annotations: Some([istio, ("linkerd.io/inject".into(), "disabled".into())].into()),
+        ..ObjectMeta::default()
+    };
+    pod.restart_policy.get_or_insert_with(|| "Never".into());
+    pod.enable_service_links = Some(false);
+    JobSpec {
+        template: PodTemplateSpec { metadata: Some(metadata), spec: Some(pod) },
+        ..JobSpec::default()
+    }
+}
+
+/// Has the backup in [`FILE`](super::FILE) before any of the pod's containers starts.
+pub fn add_fetch(pod: &mut PodSpec, image: &OwnImage, restore: &Restore) {
+    let file = format!("--file={}", restore.file);
+    let fetch = transfer(pod, image, &restore.target, "fetch", &[file]);
+    pod.init_containers.get_or_insert_default().insert(0, fetch);
+}
+
+/// Gives the pod the shared folder and the target, and returns the container that moves the file.
+fn transfer(
+    pod: &mut PodSpec,
+    image: &OwnImage,
+    target: &Target,
+    command: &str,
+    options: &[String],
+) -> Container {
+    let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
+    let mut mount = |path: &str, volume: Volume| {
+        let name = path.trim_start_matches('/').to_owned();
+        volumes.push(Volume { name: name.clone(), ..volume });
+        let mount = VolumeMount { name, mount_path: path.into(), ..VolumeMount::default() };
+        mounts.push(mount.clone());
+        mount
+    };
+    let empty_dir = Some(EmptyDirVolumeSource::default());
+    let shared = mount(FOLDER, Volume { empty_dir, ..Volume::default() });
+    for container in pod.init_containers.iter_mut().flatten().chain(&mut pod.containers) {
+        container.volume_mounts.get_or_insert_default().push(shared.clone());
+        container.termination_message_policy = Some("FallbackToLogsOnError".into());
+    }
+    let s3 = target.s3.clone().unwrap_or_default();
+    if let Some(claim_name) = target.claim_name.clone() {
+        let read_only = (command != PUBLISH).then_some(true);
+        let claim = PersistentVolumeClaimVolumeSource { claim_name, read_only };
+        mount(TARGET_FOLDER, Volume { persistent_volume_claim: Some(claim), ..Volume::default() });
+    }
+    if let Some(name) = s3.ca_secret_name {
+        let item = KeyToPath { key: "ca.crt".into(), path: "ca.crt".into(), mode: None };
+        let secret = SecretVolumeSource {
+            secret_name: Some(name),
+            items: Some(vec![item]),
+            // A container can say that it is missing, where a failed mount would show only in Events.
+            optional: Some(true),
+            ..Default::default()
+        };
+        mount(CA_FOLDER, Volume { secret: Some(secret), ..Volume::default() });
+    }
+    pod.volumes.get_or_insert_default().extend(volumes);
+    pod.service_account_name = s3.service_account_name.or(pod.service_account_name.take());
+    // Workload identity brings a token of its own.
+    pod.automount_service_account_token.get_or_insert(false);
+    image.add_pull_secrets(&mut pod.image_pull_secrets);
+
+    let keys = [
+        ("AWS_ACCESS_KEY_ID", false),
+        ("AWS_SECRET_ACCESS_KEY", false),
+        ("AWS_SESSION_TOKEN", true),
+    ];
+    let variables = |secret: String| {
+        keys.map(|(key, optional)| pods::secret_variable(key, &secret, key, optional)).into()
+    };
+    let target = format!("--target={}", text::without_nulls(serde_json::json!(target)));
+    let arguments = [command, &target].into_iter().chain(options.iter().map(String::as_str));
+    Container {
+        name: command.into(),
+        image: Some(image.name.clone()),
+        image_pull_policy: Some(image.pull_policy.clone()),
+        // The kubelet would expand $(NAME), and those variables hold the keys.
+        args: Some(arguments.map(|argument| argument.replace('$', "$$")).collect()),
+        env: s3.credentials_secret_name.map(variables),
+        volume_mounts: Some(mounts),
+        security_context: Some(SecurityContext {
+            run_as_non_root: Some(true),
+            ..pods::restricted_container()
+        }),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        ..Container::default()
+    }
+}
+
+impl Recipe {
+    pub(super) fn short_name(&self) -> String {
+        if self.name.len() <= LONGEST_NAME {
+            return self.name.clone();
+        }
+        let start = &self.name[..self.name.floor_char_boundary(LONGEST_NAME - 9)];
+        format!("{}-{:.8}", start.trim_end_matches(['-', '.']), text::checksum(&self.name))
+    }
+
+    /// Changes when the user mends what a Job may be stuck on.
+    pub(super) fn settings(&self) -> String {
+        text::revision(&(&self.backup, &self.pod))
+    }
+
+    fn template(&self, operator: &str, resource: &str, image: &OwnImage) -> JobTemplateSpec {
+        let mut labels = self.labels.clone();
+        labels.extend(job_labels(operator, resource, BACKUP));
+        let options = [
+            format!("--stem={}", self.series.stem),
+            format!("--extension={}", self.series.extension),
+            format!("--keep={}", self.backup.keep.unwrap_or(7)),
+        ];
+        let mut pod = self.pod.clone();
+        let publish = transfer(&mut pod, image, &self.backup.target, PUBLISH, &options);
+        pod.containers.push(publish);
+        for container in pod.init_containers.iter_mut().flatten().chain(&mut pod.containers) {
+            container.resources = self.backup.resources.clone().or(container.resources.take());
+        }
+        let spec = JobSpec {
+            backoff_limit: Some(2),
+            active_deadline_seconds: Some(DEADLINE),
+            ..job_spec(&labels, pod)
+        };
+        let annotations = [
+            (settings_annotation(operator), self.settings()),
+            (pods::NO_RELOAD.0.into(), pods::NO_RELOAD.1.into()),
+        ];
+        let (labels, annotations) = (Some(labels), Some(annotations.into()));
+        let metadata = ObjectMeta { labels, annotations, ..ObjectMeta::default() };
+        JobTemplateSpec { metadata: Some(metadata), spec: Some(spec) }
+    }
+
+    pub(super) fn cron_job(
+        &self,
+        operator: &str,
+        resource: &str,
+        image: &OwnImage,
+    ) -> Option<CronJob> {
+        let job_template = self.template(operator, resource, image);
+        let metadata = job_template.metadata.clone().unwrap_or_default();
+        Some(CronJob {
+            metadata: ObjectMeta { name: Some(self.short_name()), ..metadata },
+            spec: Some(CronJobSpec {
+                schedule: self.backup.schedule.clone()?,
+                time_zone: Some("Etc/UTC".into()),
+                suspend: Some(self.suspended),
+                concurrency_policy: Some("Forbid".into()),
+                successful_jobs_history_limit: Some(1),
+                failed_jobs_history_limit: Some(1),
+                job_template,
+                ..CronJobSpec::default()
+            }),
+            status: None,
+        })
+    }
+
+    /// The name follows from the request, so that a killed operator's successor makes no second Job.
+    pub fn job_name(&self, request: &str) -> String {
+        format!("{}-r{:.8}", self.short_name(), text::checksum(&request))
+    }
+
+    pub(super) fn job(
+        &self,
+        operator: &str,
+        resource: &str,
+        image: &OwnImage,
+        name: String,
+    ) -> Job {
+        let JobTemplateSpec { metadata, spec } = self.template(operator, resource, image);
+        let metadata = ObjectMeta { name: Some(name), ..metadata.unwrap_or_default() };
+        Job { metadata, spec, status: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::S3;
+    use super::*;
+
+    fn recipe(name: &str, prefix: &str) -> Recipe {
+        let s3 = S3 { bucket: "b".into(), prefix: Some(prefix.into()), ..S3::default() };
+        let target = Target { claim_name: None, s3: Some(s3) };
+        Recipe {
+            name: name.into(),
+            backup: Backup { target, ..Backup::default() },
+            series: Series::new("db", "uid", "1", "rdb"),
+            pod: PodSpec::default(),
+            labels: BTreeMap::new(),
+            suspended: false,
+        }
+    }
+
+    #[test]
+    fn long_names_stay_legal_and_distinct() {
+        let [a, b] = ["a", "b"].map(|end| recipe(&format!("{}{end}", "x".repeat(60)), ""));
+        assert_ne!(a.short_name(), b.short_name());
+        assert_eq!((a.short_name().len(), a.job_name("now").len()), (52, 62));
+    }
+
+    #[test]
+    fn a_prefix_cannot_name_a_variable() {
+        let job = recipe("db", "$(AWS_SECRET_ACCESS_KEY)");
+        let job = serde_json::json!(job.job("operator", "db", &OwnImage::default(), "db".into()));
+        assert_eq!(
+            job["spec"]["template"]["spec"]["containers"][0]["args"][1],
+            r#"--target={"s3":{"bucket":"b","prefix":"$$(AWS_SECRET_ACCESS_KEY)"}}"#
+        );
+    }
+}

@@ -1,0 +1,97 @@
+//! The Prometheus Operator's PodMonitor and ServiceMonitor, whose definitions a cluster may lack.
+
+use std::collections::BTreeMap;
+
+use kube::api::ObjectMeta;
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Context, Doing, Failure, Kind, Owner};
+
+/// How Prometheus scrapes the servers.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct Scrape {
+    /// The time between scrapes. The default is Prometheus's own.
+    #[schemars(regex(pattern = r"^([0-9]{1,5}(ms|s|m|h)){1,4}$"))]
+    pub interval: Option<String>,
+    /// Labels by which your Prometheus selects monitors.
+    pub labels: Option<BTreeMap<String, String>>,
+}
+
+/// The spec of a PodMonitor.
+#[derive(CustomResource, Clone, Debug, Deserialize, Serialize)]
+#[kube(group = "monitoring.coreos.com", version = "v1", kind = "PodMonitor")]
+#[kube(namespaced, schema = "disabled")]
+pub struct PodMonitorSpec(pub Value);
+
+/// The spec of a ServiceMonitor.
+#[derive(CustomResource, Clone, Debug, Deserialize, Serialize)]
+#[kube(group = "monitoring.coreos.com", version = "v1", kind = "ServiceMonitor")]
+#[kube(namespaced, schema = "disabled")]
+pub struct ServiceMonitorSpec(pub Value);
+
+impl Scrape {
+    /// A monitor of the port of that name on the pods with these labels.
+    pub fn pods(
+        &self,
+        metadata: ObjectMeta,
+        selector: &BTreeMap<String, String>,
+        port: &str,
+    ) -> PodMonitor {
+        let spec = PodMonitorSpec(self.spec(selector, "podMetricsEndpoints", port));
+        PodMonitor { metadata: self.labelled(metadata), spec }
+    }
+
+    /// A monitor of the port of that name on the Services with these labels.
+    pub fn services(
+        &self,
+        metadata: ObjectMeta,
+        selector: &BTreeMap<String, String>,
+        port: &str,
+    ) -> ServiceMonitor {
+        let spec = ServiceMonitorSpec(self.spec(selector, "endpoints", port));
+        ServiceMonitor { metadata: self.labelled(metadata), spec }
+    }
+
+    fn spec(&self, selector: &BTreeMap<String, String>, list: &str, port: &str) -> Value {
+        let endpoint = json!({ "port": port, "interval": self.interval });
+        crate::text::without_nulls(
+            json!({ "selector": { "matchLabels": selector }, list: [endpoint] }),
+        )
+    }
+
+    fn labelled(&self, mut metadata: ObjectMeta) -> ObjectMeta {
+        metadata.labels.get_or_insert_default().extend(self.labels.clone().unwrap_or_default());
+        metadata
+    }
+}
+
+/// Applies a monitor, and says whether the cluster has its kind.
+///
+/// A kind that may be missing cannot be watched, so this reads the monitor each time. It needs `get`,
+/// `create` and `patch`.
+pub async fn apply<K: Kind + Serialize>(owner: &Owner, monitor: &K) -> Result<bool, Failure> {
+    match owner.apply(monitor, None).await {
+        Err(failure) if failure.reason() == "NotFound" => Ok(false),
+        applied => applied.map(|_| true),
+    }
+}
+
+/// Deletes the monitor of that name, if it exists and is this owner's. It needs `get` and `delete`.
+pub async fn remove<K: Kind>(
+    cx: &Context,
+    owner: &Owner,
+    namespace: &str,
+    name: &str,
+) -> Result<(), Failure> {
+    let live = match cx.api::<K>(namespace).get(name).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => return Ok(()),
+        live => live.doing(format!("read {} {name}", K::kind(&())))?,
+    };
+    if owner.owns(&live) && cx.delete(&live).await? {
+        tracing::debug!("Deleted {} {}", K::kind(&()), live.name_any());
+    }
+    Ok(())
+}

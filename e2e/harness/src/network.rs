@@ -1,0 +1,95 @@
+//! Breaks the network of one pod, from an ephemeral container in it. No other test is disturbed.
+
+use std::net::{IpAddr, SocketAddr};
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+
+use crate::{Namespace, TOOLBOX, eventually};
+
+const CONTAINER: &str = "firewall";
+const RELAY: u16 = 7999;
+
+/// What becomes of the traffic between a pod and some peers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// It vanishes.
+    Drop,
+    /// It is answered with a reset, as when nothing listens.
+    Reject,
+    /// New connections are accepted and then closed, as by a mesh proxy. Open ones go silent.
+    AcceptAndClose,
+    /// New connections reach this server, as if it had the pod's address. Open ones are reset.
+    Divert(SocketAddr),
+}
+
+/// The packet filter of one pod. It goes with the pod, and outlasts a restart of its containers.
+pub struct Firewall {
+    ns: Namespace,
+    pod: String,
+    /// The pod's address.
+    pub ip: IpAddr,
+}
+
+impl Firewall {
+    /// Prepares a pod. The namespace then enforces no Pod Security level.
+    pub async fn of(ns: &Namespace, pod: &str) -> Result<Self> {
+        ns.enforce("privileged").await?;
+        let container = json!({
+            "name": CONTAINER,
+            "image": TOOLBOX,
+            "command": ["dumb-init", "sleep", "86400"],
+            "securityContext": { "runAsUser": 0, "runAsNonRoot": false, "capabilities": { "add": ["NET_ADMIN"] } },
+        });
+        let patch = Patch::Strategic(json!({ "spec": { "ephemeralContainers": [container] } }));
+        let patched = eventually("a container for the packet filter", async || {
+            let pods = ns.api::<Pod>();
+            let patched =
+                pods.patch_ephemeral_containers(pod, &PatchParams::default(), &patch).await?;
+            ns.exec_in(pod, CONTAINER, &["true"]).await?;
+            Ok(patched)
+        });
+        let ip = patched.await?.status.and_then(|it| it.pod_ip).context("it has no address")?;
+        Ok(Self { ns: ns.clone(), pod: pod.into(), ip: ip.parse()? })
+    }
+
+    /// Breaks TCP between the pod and these peers, in both directions.
+    pub async fn cut(&self, peers: &[IpAddr], fault: Fault) -> Result<()> {
+        let family = if self.ip.is_ipv4() { "ip" } else { "ip6" };
+        let peers = peers.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        let [from, to] = ["saddr", "daddr"].map(|it| format!("{family} {it} {{ {peers} }}"));
+        let (verdict, relay) = match fault {
+            Fault::Drop => ("drop", None),
+            Fault::Reject => ("reject with tcp reset", None),
+            Fault::AcceptAndClose => ("drop", Some("EXEC:true".to_owned())),
+            Fault::Divert(server) => ("reject with tcp reset", Some(format!("TCP:{server}"))),
+        };
+        let (mut script, mut redirect) = (String::new(), String::new());
+        if let Some(relay) = relay {
+            script = format!(
+                "socat TCP-LISTEN:{RELAY},fork,reuseaddr {relay} >/dev/null 2>&1 & echo $! >/tmp/relay\n"
+            );
+            redirect = format!("{from} tcp flags syn redirect to :{RELAY}");
+        }
+        // A reset that this filter sends must get out, and so must what the relay says.
+        script += &format!(
+            "nft -f - <<END
+            table inet fault {{
+              chain divert {{ type nat hook prerouting priority -100; {redirect}
+              }}
+              chain incoming {{ type filter hook input priority 0; tcp dport {RELAY} accept; {from} meta l4proto tcp {verdict}; }}
+              chain outgoing {{ type filter hook output priority 0; tcp sport {RELAY} accept; tcp flags & rst != 0 {resets}; {to} meta l4proto tcp {verdict}; }}
+            }}\nEND",
+            resets = if verdict == "drop" { "continue" } else { "accept" },
+        );
+        self.ns.exec_in(&self.pod, CONTAINER, &["sh", "-c", &script]).await.map(drop)
+    }
+
+    /// Ends the fault.
+    pub async fn heal(&self) -> Result<()> {
+        let script = "nft flush ruleset && { [ ! -f /tmp/relay ] || { kill $(cat /tmp/relay); rm /tmp/relay; }; }";
+        self.ns.exec_in(&self.pod, CONTAINER, &["sh", "-c", script]).await.map(drop)
+    }
+}
