@@ -1,7 +1,7 @@
 //! What a derived CustomResourceDefinition still lacks.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSON, JSONSchemaProps, ValidationRule,
+    CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray, ValidationRule,
 };
 
 /// The schema of each version.
@@ -20,6 +20,7 @@ pub fn finish(
     rule: &str,
 ) -> CustomResourceDefinition {
     for schema in schemas(&mut crd) {
+        allow_no_metadata(schema);
         schema.x_kubernetes_validations.get_or_insert_default().push(ValidationRule {
             rule: format!("self.metadata.name.matches('{pattern}')"),
             message: Some(format!("metadata.name must {rule}")),
@@ -32,4 +33,14 @@ pub fn finish(
         }
     }
     crd
+}
+
+/// The library's schema of an embedded claim requires `metadata`, which Kubernetes' own does not.
+fn allow_no_metadata(schema: &mut JSONSchemaProps) {
+    schema.required.iter_mut().for_each(|required| required.retain(|field| field != "metadata"));
+    schema.required.take_if(|required| required.is_empty());
+    if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
+        allow_no_metadata(item);
+    }
+    schema.properties.iter_mut().flatten().for_each(|(_, field)| allow_no_metadata(field));
 }

@@ -54,6 +54,8 @@ impl S3 {
             "-s3.key.file=/s3/tls.key",
         ];
         let mut pod = restricted_pod(IMAGE, &command);
+        // It would take the Service's variable S3_PORT for a setting.
+        pod["enableServiceLinks"] = false.into();
         pod["volumes"] = json!([{ "name": "data", "emptyDir": {} }, { "name": NAME, "secret": { "secretName": NAME } }]);
         let main = &mut pod["containers"][0];
         main["volumeMounts"] =
