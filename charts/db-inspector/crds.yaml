@@ -3,6 +3,1963 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: arangodeployments.database.arangodb.com
+spec:
+  group: database.arangodb.com
+  names:
+    kind: ArangoDeployment
+    plural: arangodeployments
+    shortNames:
+    - arangodb
+    - arango
+    singular: arangodeployment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.current-image.arangodb-version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='UpToDate')].reason
+      name: State
+      type: string
+    - jsonPath: .status.plan[0].type
+      name: Action
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: An ArangoDB server or cluster, managed member by member
+        properties:
+          spec:
+            properties:
+              ClusterDomain:
+                description: Appended to the members' names after .svc. It cannot change.
+                maxLength: 128
+                nullable: true
+                pattern: ^[-.a-z0-9]*$
+                type: string
+              agents:
+                description: They hold the cluster's plan. Their count cannot change.
+                properties:
+                  affinity:
+                    description: A podAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  antiAffinity:
+                    description: A podAntiAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  args:
+                    description: >-
+                      Options for arangod. Those for identity, addresses, directory, authentication,
+                      TLS and upgrades are refused.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  count:
+                    description: The default is 3, and 1 for single.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  envs:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  initContainers:
+                    nullable: true
+                    properties:
+                      containers:
+                        description: They run before the operator's own.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  labels:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  maxCount:
+                    description: A higher count is refused.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  minCount:
+                    description: A lower count is refused.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  overrideDetectedNumberOfCores:
+                    description: Whether arangod is told its CPU limit. The default is true.
+                    nullable: true
+                    type: boolean
+                  overrideDetectedTotalMemory:
+                    description: Whether arangod is told its memory limit. The default is true.
+                    nullable: true
+                    type: boolean
+                  priorityClassName:
+                    nullable: true
+                    type: string
+                  probes:
+                    nullable: true
+                    properties:
+                      ReadinessProbeDisabled:
+                        description: An older spelling.
+                        nullable: true
+                        type: boolean
+                      livenessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      readinessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      startupProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  pvcResizeMode:
+                    description: >-
+                      runtime (the default), or rotate to restart a member whose file system waits to
+                      be grown.
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedulerName:
+                    nullable: true
+                    type: string
+                  securityContext:
+                    description: Changes to the default, which runs as user 1000 and passes the restricted level.
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    nullable: true
+                    type: string
+                  sidecars:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  storageClassName:
+                    description: Used with resources.requests.storage where there is no template.
+                    nullable: true
+                    type: string
+                  terminationGracePeriodSeconds:
+                    description: The default is a minute for agents and single, and an hour for the others.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  volumeClaimTemplate:
+                    description: >-
+                      Each member's claim. The default is 8Gi, ReadWriteOnce. It cannot be added or
+                      removed.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  volumes:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              allowUnsafeUpgrade:
+                description: Restarts members even while others are down or shards are out of sync.
+                nullable: true
+                type: boolean
+              annotations:
+                additionalProperties:
+                  type: string
+                description: Likewise.
+                nullable: true
+                type: object
+              auth:
+                description: Authentication. It cannot be turned on or off later.
+                properties:
+                  jwtSecretName:
+                    description: >-
+                      A Secret with the key token, made if it is absent. The default is NAME-jwt, and
+                      None turns authentication off.
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              bootstrap:
+                properties:
+                  passwordSecretNames:
+                    additionalProperties:
+                      type: string
+                    description: "For root: None (the default) leaves its password empty, and Auto means NAME-root-password. That Secret has the key password, and is made if it is absent."
+                    nullable: true
+                    type: object
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              coordinators:
+                description: They serve the clients, and have no volume.
+                properties:
+                  affinity:
+                    description: A podAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  antiAffinity:
+                    description: A podAntiAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  args:
+                    description: >-
+                      Options for arangod. Those for identity, addresses, directory, authentication,
+                      TLS and upgrades are refused.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  count:
+                    description: The default is 3, and 1 for single.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  envs:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  initContainers:
+                    nullable: true
+                    properties:
+                      containers:
+                        description: They run before the operator's own.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  labels:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  maxCount:
+                    description: A higher count is refused.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  minCount:
+                    description: A lower count is refused.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  overrideDetectedNumberOfCores:
+                    description: Whether arangod is told its CPU limit. The default is true.
+                    nullable: true
+                    type: boolean
+                  overrideDetectedTotalMemory:
+                    description: Whether arangod is told its memory limit. The default is true.
+                    nullable: true
+                    type: boolean
+                  priorityClassName:
+                    nullable: true
+                    type: string
+                  probes:
+                    nullable: true
+                    properties:
+                      ReadinessProbeDisabled:
+                        description: An older spelling.
+                        nullable: true
+                        type: boolean
+                      livenessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      readinessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      startupProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  pvcResizeMode:
+                    description: >-
+                      runtime (the default), or rotate to restart a member whose file system waits to
+                      be grown.
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedulerName:
+                    nullable: true
+                    type: string
+                  securityContext:
+                    description: Changes to the default, which runs as user 1000 and passes the restricted level.
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    nullable: true
+                    type: string
+                  sidecars:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  storageClassName:
+                    description: Used with resources.requests.storage where there is no template.
+                    nullable: true
+                    type: string
+                  terminationGracePeriodSeconds:
+                    description: The default is a minute for agents and single, and an hour for the others.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  volumeClaimTemplate:
+                    description: >-
+                      Each member's claim. The default is 8Gi, ReadWriteOnce. It cannot be added or
+                      removed.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  volumes:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              database:
+                properties:
+                  maintenance:
+                    description: Keeps the cluster's supervision from failing over and from moving shards.
+                    nullable: true
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              dbservers:
+                description: They hold the shards.
+                properties:
+                  affinity:
+                    description: A podAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  antiAffinity:
+                    description: A podAntiAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  args:
+                    description: >-
+                      Options for arangod. Those for identity, addresses, directory, authentication,
+                      TLS and upgrades are refused.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  count:
+                    description: The default is 3, and 1 for single.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  envs:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  initContainers:
+                    nullable: true
+                    properties:
+                      containers:
+                        description: They run before the operator's own.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  labels:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  maxCount:
+                    description: A higher count is refused.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  minCount:
+                    description: A lower count is refused.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  overrideDetectedNumberOfCores:
+                    description: Whether arangod is told its CPU limit. The default is true.
+                    nullable: true
+                    type: boolean
+                  overrideDetectedTotalMemory:
+                    description: Whether arangod is told its memory limit. The default is true.
+                    nullable: true
+                    type: boolean
+                  priorityClassName:
+                    nullable: true
+                    type: string
+                  probes:
+                    nullable: true
+                    properties:
+                      ReadinessProbeDisabled:
+                        description: An older spelling.
+                        nullable: true
+                        type: boolean
+                      livenessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      readinessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      startupProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  pvcResizeMode:
+                    description: >-
+                      runtime (the default), or rotate to restart a member whose file system waits to
+                      be grown.
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedulerName:
+                    nullable: true
+                    type: string
+                  securityContext:
+                    description: Changes to the default, which runs as user 1000 and passes the restricted level.
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    nullable: true
+                    type: string
+                  sidecars:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  storageClassName:
+                    description: Used with resources.requests.storage where there is no template.
+                    nullable: true
+                    type: string
+                  terminationGracePeriodSeconds:
+                    description: The default is a minute for agents and single, and an hour for the others.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  volumeClaimTemplate:
+                    description: >-
+                      Each member's claim. The default is 8Gi, ReadWriteOnce. It cannot be added or
+                      removed.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  volumes:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              disableIPv6:
+                description: Listens on IPv4 only.
+                nullable: true
+                type: boolean
+              environment:
+                description: "Development (the default), or Production: one server of a role on each host, and disruption budgets."
+                nullable: true
+                type: string
+              externalAccess:
+                description: The Service NAME-ea.
+                properties:
+                  advertisedEndpoint:
+                    description: The address that coordinators give to drivers.
+                    nullable: true
+                    type: string
+                  loadBalancerIP:
+                    nullable: true
+                    type: string
+                  loadBalancerSourceRanges:
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  nodePort:
+                    format: int32
+                    nullable: true
+                    type: integer
+                  type:
+                    description: "None, LoadBalancer, NodePort, or Auto (the default): a LoadBalancer that becomes a NodePort after a minute without an address."
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              id:
+                description: >-
+                  The Pod that tries an image. By default it is placed like the members that hold
+                  the data.
+                nullable: true
+                properties:
+                  affinity:
+                    description: A podAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  antiAffinity:
+                    description: A podAntiAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  priorityClassName:
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  securityContext:
+                    description: Changes to the default, which runs as user 1000 and passes the restricted level.
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    nullable: true
+                    type: string
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              image:
+                description: >-
+                  ArangoDB 3.10 to 3.12. The default, arangodb/arangodb:latest, is not allowed in
+                  Production.
+                nullable: true
+                type: string
+              imageDiscoveryMode:
+                description: >-
+                  kubelet (the default) runs the digest that the image had when it was tried, and
+                  direct runs its name.
+                nullable: true
+                type: string
+              imagePullPolicy:
+                description: The default is IfNotPresent.
+                nullable: true
+                type: string
+              imagePullSecrets:
+                description: The names of Secrets.
+                items:
+                  type: string
+                nullable: true
+                type: array
+              labels:
+                additionalProperties:
+                  type: string
+                description: For Pods, volumes, Services and budgets. A change needs no restart.
+                nullable: true
+                type: object
+              license:
+                properties:
+                  secretName:
+                    description: A Secret with the key token-v2, license-v2 or token.
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              metrics:
+                description: A sidecar that serves each member's metrics without a login.
+                properties:
+                  authentication:
+                    properties:
+                      jwtTokenSecretName:
+                        description: >-
+                          A Secret with the sidecar's token, made if it is absent. The default is
+                          NAME-exporter-jwt-token.
+                        nullable: true
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  port:
+                    description: The default is 9101.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceMonitor:
+                    description: Made as soon as its CRD exists.
+                    properties:
+                      enabled:
+                        description: The default is true.
+                        nullable: true
+                        type: boolean
+                      labels:
+                        additionalProperties:
+                          type: string
+                        nullable: true
+                        type: object
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  tls:
+                    description: Whether it uses the member's certificate, if there is one. The default is true.
+                    nullable: true
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              mode:
+                description: Cluster (the default) or Single. It cannot change.
+                maxLength: 32
+                nullable: true
+                type: string
+              persistentVolumeClaimRetentionPolicy:
+                description: What happens to the volumes, and to the keys that the operator made.
+                properties:
+                  whenDeleted:
+                    description: When the resource is deleted. The default is Delete.
+                    enum:
+                    - Delete
+                    - Retain
+                    - null
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              rocksdb:
+                properties:
+                  encryption:
+                    description: Encryption at rest. It cannot be turned on or off later.
+                    properties:
+                      keySecretName:
+                        description: A Secret of yours whose key, named key, has 32 bytes.
+                        nullable: true
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              single:
+                description: The server of mode Single.
+                properties:
+                  affinity:
+                    description: A podAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  antiAffinity:
+                    description: A podAntiAffinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  args:
+                    description: >-
+                      Options for arangod. Those for identity, addresses, directory, authentication,
+                      TLS and upgrades are refused.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  count:
+                    description: The default is 3, and 1 for single.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  envs:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  initContainers:
+                    nullable: true
+                    properties:
+                      containers:
+                        description: They run before the operator's own.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  labels:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  maxCount:
+                    description: A higher count is refused.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  minCount:
+                    description: A lower count is refused.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  overrideDetectedNumberOfCores:
+                    description: Whether arangod is told its CPU limit. The default is true.
+                    nullable: true
+                    type: boolean
+                  overrideDetectedTotalMemory:
+                    description: Whether arangod is told its memory limit. The default is true.
+                    nullable: true
+                    type: boolean
+                  priorityClassName:
+                    nullable: true
+                    type: string
+                  probes:
+                    nullable: true
+                    properties:
+                      ReadinessProbeDisabled:
+                        description: An older spelling.
+                        nullable: true
+                        type: boolean
+                      livenessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      readinessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      startupProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  pvcResizeMode:
+                    description: >-
+                      runtime (the default), or rotate to restart a member whose file system waits to
+                      be grown.
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedulerName:
+                    nullable: true
+                    type: string
+                  securityContext:
+                    description: Changes to the default, which runs as user 1000 and passes the restricted level.
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    nullable: true
+                    type: string
+                  sidecars:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  storageClassName:
+                    description: Used with resources.requests.storage where there is no template.
+                    nullable: true
+                    type: string
+                  terminationGracePeriodSeconds:
+                    description: The default is a minute for agents and single, and an hour for the others.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  volumeClaimTemplate:
+                    description: >-
+                      Each member's claim. The default is 8Gi, ReadWriteOnce. It cannot be added or
+                      removed.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  volumes:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              storageEngine:
+                description: Only RocksDB.
+                maxLength: 32
+                nullable: true
+                type: string
+              timeouts:
+                properties:
+                  actions:
+                    description: By the type of action, how long it may take before it is reported as stalled.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              tls:
+                description: TLS. It cannot be turned on or off later.
+                properties:
+                  altNames:
+                    description: Further DNS names and IP addresses for the servers' certificates.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  caSecretName:
+                    description: >-
+                      A Secret with ca.crt and ca.key, made if it is absent. The default is NAME-ca,
+                      and None turns TLS off.
+                    nullable: true
+                    type: string
+                  ttl:
+                    description: How long those certificates last. The default is 2610h.
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - message: spec.mode cannot change
+              rule: "(has(self.mode) ? self.mode : 'Cluster') == (has(oldSelf.mode) ? oldSelf.mode : 'Cluster')"
+            - message: spec.storageEngine cannot change
+              rule: "(has(self.storageEngine) ? self.storageEngine : 'RocksDB') == (has(oldSelf.storageEngine) ? oldSelf.storageEngine : 'RocksDB')"
+            - message: spec.agents.count cannot change
+              rule: "(self.?mode.orValue('') == 'Single' ? 3 : self.?agents.?count.orValue(3)) == (oldSelf.?mode.orValue('') == 'Single' ? 3 : oldSelf.?agents.?count.orValue(3))"
+            - message: spec.auth cannot be turned on or off
+              rule: >-
+                (self.?auth.?jwtSecretName.orValue('') == 'None') ==
+                (oldSelf.?auth.?jwtSecretName.orValue('') == 'None')
+            - message: spec.tls cannot be turned on or off
+              rule: >-
+                (self.?tls.?caSecretName.orValue('') == 'None') ==
+                (oldSelf.?tls.?caSecretName.orValue('') == 'None')
+            - message: spec.rocksdb.encryption cannot be turned on or off
+              rule: >-
+                (self.?rocksdb.?encryption.?keySecretName.orValue('') == '') ==
+                (oldSelf.?rocksdb.?encryption.?keySecretName.orValue('') == '')
+            - message: spec.ClusterDomain cannot change
+              rule: "(has(self.ClusterDomain) ? self.ClusterDomain : '') == (has(oldSelf.ClusterDomain) ? oldSelf.ClusterDomain : '')"
+            - message: spec.single.volumeClaimTemplate cannot be added or removed
+              rule: >-
+                (has(self.single) && has(self.single.volumeClaimTemplate)) ==
+                (has(oldSelf.single) && has(oldSelf.single.volumeClaimTemplate))
+            - message: spec.agents.volumeClaimTemplate cannot be added or removed
+              rule: >-
+                (has(self.agents) && has(self.agents.volumeClaimTemplate)) ==
+                (has(oldSelf.agents) && has(oldSelf.agents.volumeClaimTemplate))
+            - message: spec.dbservers.volumeClaimTemplate cannot be added or removed
+              rule: >-
+                (has(self.dbservers) && has(self.dbservers.volumeClaimTemplate)) ==
+                (has(oldSelf.dbservers) && has(oldSelf.dbservers.volumeClaimTemplate))
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator has seen and is doing.
+            nullable: true
+            properties:
+              accepted-spec:
+                description: >-
+                  The last spec that could be run. The database stays on it while a later one is
+                  refused.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              acceptedSpecVersion:
+                description: The checksum of accepted-spec.
+                nullable: true
+                type: string
+              appliedVersion:
+                description: The checksum of the last spec that was reached in full.
+                nullable: true
+                type: string
+              arangodb-images:
+                description: The images that are in use or asked for.
+                items:
+                  properties:
+                    arangodb-version:
+                      default: ""
+                      type: string
+                    enterprise:
+                      default: false
+                      type: boolean
+                    image:
+                      type: string
+                    image-id:
+                      nullable: true
+                      type: string
+                  required:
+                  - image
+                  type: object
+                type: array
+              clusterID:
+                description: The ID that the database gave itself. Absent until it has formed.
+                nullable: true
+                type: string
+              conditions:
+                description: Ready, UpToDate, SpecAccepted and others.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              current-image:
+                description: The image that members are brought to.
+                nullable: true
+                properties:
+                  arangodb-version:
+                    default: ""
+                    type: string
+                  enterprise:
+                    default: false
+                    type: boolean
+                  image:
+                    type: string
+                  image-id:
+                    nullable: true
+                    type: string
+                required:
+                - image
+                type: object
+              epoch:
+                description: >-
+                  The number of forced recoveries. A volume from before the last one is never
+                  used again.
+                format: int32
+                nullable: true
+                type: integer
+              exporterServiceName:
+                description: The Service for metrics.
+                nullable: true
+                type: string
+              layout:
+                description: The settings that cannot change while the data lives.
+                nullable: true
+                type: string
+              marks:
+                description: >-
+                  What the operator has switched on in the database, and what it has done once
+                  and for all.
+                items:
+                  type: string
+                type: array
+              memberRecords:
+                description: Every member, oldest first.
+                items:
+                  description: One server of a database.
+                  properties:
+                    group:
+                      description: The group that it belongs to.
+                      type: string
+                    id:
+                      description: The ID by which the database knows it.
+                      nullable: true
+                      type: string
+                    image:
+                      description: The image of its Pod, also of one that is made again.
+                      type: string
+                    name:
+                      description: Chosen at random, and never used again.
+                      type: string
+                    phase:
+                      description: Where it is in its life.
+                      enum:
+                      - Pending
+                      - Joining
+                      - Running
+                      - Restarting
+                      - Recovering
+                      - Stopped
+                      type: string
+                    priming:
+                      description: It runs its old image once more, to get its data ready for the new one.
+                      type: boolean
+                    retiring:
+                      description: The database was asked to remove it, so it leaves whatever the spec says later.
+                      type: boolean
+                    seed:
+                      description: It founds the database on a backup, and has yet to be seen running.
+                      type: boolean
+                    terminations:
+                      description: When its server last ended while the others had a quorum.
+                      items:
+                        description: >-
+                          Time is a wrapper around time.Time which supports correct marshaling to YAML
+                          and JSON.  Wrappers are provided for many of the factory methods that the time
+                          package offers.
+                        format: date-time
+                        type: string
+                      type: array
+                    trust:
+                      description: The checksum of the certificate authorities that its Pod started with.
+                      nullable: true
+                      type: string
+                    unreadySince:
+                      description: Since when it has been down while the others had a quorum.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    upgradeTo:
+                      description: The version that its image brings, until it has reported that one.
+                      nullable: true
+                      type: string
+                    version:
+                      description: The version that it last reported, or that it is expected to.
+                      type: string
+                    volumeUID:
+                      description: "The UID of what holds its data: its claim, or without one its Pod."
+                      nullable: true
+                      type: string
+                  required:
+                  - group
+                  - image
+                  - name
+                  - phase
+                  - version
+                  type: object
+                type: array
+              members:
+                additionalProperties:
+                  items:
+                    properties:
+                      arango-version:
+                        default: ""
+                        type: string
+                      cleanout-job-id:
+                        nullable: true
+                        type: string
+                      conditions:
+                        default: []
+                        description: Ready, and while they hold Terminating and CleanedOut.
+                        items:
+                          properties:
+                            message:
+                              nullable: true
+                              type: string
+                            status:
+                              type: string
+                            type:
+                              type: string
+                          required:
+                          - status
+                          - type
+                          type: object
+                        type: array
+                      created-at:
+                        description: >-
+                          Time is a wrapper around time.Time which supports correct marshaling to YAML
+                          and JSON.  Wrappers are provided for many of the factory methods that the time
+                          package offers.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      id:
+                        default: ""
+                        type: string
+                      image:
+                        nullable: true
+                        properties:
+                          arangodb-version:
+                            default: ""
+                            type: string
+                          enterprise:
+                            default: false
+                            type: boolean
+                          image:
+                            type: string
+                          image-id:
+                            nullable: true
+                            type: string
+                        required:
+                        - image
+                        type: object
+                      image-id:
+                        default: ""
+                        type: string
+                      initialized:
+                        default: false
+                        description: Whether it has ever been a full member.
+                        type: boolean
+                      persistentVolumeClaimName:
+                        nullable: true
+                        type: string
+                      phase:
+                        default: ""
+                        description: Pending, Created, CleanOut, Resign, Rotating, Upgrading or ShuttingDown.
+                        type: string
+                      podName:
+                        nullable: true
+                        type: string
+                      podSpecVersion:
+                        nullable: true
+                        type: string
+                      podUID:
+                        nullable: true
+                        type: string
+                      recent-terminations:
+                        items:
+                          description: >-
+                            Time is a wrapper around time.Time which supports correct marshaling to YAML
+                            and JSON.  Wrappers are provided for many of the factory methods that the time
+                            package offers.
+                          format: date-time
+                          type: string
+                        nullable: true
+                        type: array
+                    type: object
+                  type: array
+                description: The members, by group.
+                type: object
+              noQuorumSince:
+                description: Since when the operator has seen no quorum.
+                format: date-time
+                nullable: true
+                type: string
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              phase:
+                description: Running, once it has members.
+                nullable: true
+                type: string
+              plan:
+                description: The actions still to do. Only the first is under way.
+                items:
+                  description: One step of a plan.
+                  properties:
+                    creationTime:
+                      description: When the plan was made.
+                      format: date-time
+                      type: string
+                    group:
+                      default: ""
+                      description: That member's group.
+                      type: string
+                    id:
+                      description: Tells it from other actions.
+                      type: string
+                    intent:
+                      default: ""
+                      description: "What the plan is for: Add, Remove, Restart, Recreate, Recover, or a chore of the database."
+                      type: string
+                    memberID:
+                      default: ""
+                      description: The name of the member that it is done to.
+                      type: string
+                    reason:
+                      default: ""
+                      description: Why the plan was made.
+                      type: string
+                    startTime:
+                      description: When this action became the first.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    type:
+                      description: What is done.
+                      type: string
+                  required:
+                  - creationTime
+                  - id
+                  - type
+                  type: object
+                type: array
+              reason:
+                description: Why the operator is stalled.
+                nullable: true
+                type: string
+              recoveryToken:
+                description: What an order to recover must name. It is valid for one order during one outage.
+                nullable: true
+                type: string
+              secret-hashes:
+                description: Hashes of the secrets in use, under a key that is kept in a Secret.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              serviceName:
+                description: The Service for clients.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: ArangoDeployment
+        type: object
+        x-kubernetes-validations:
+        - message: >-
+            metadata.name must start with a letter, hold no dot and have at most 54
+            characters
+          rule: self.metadata.name.matches('^[a-z][-a-z0-9]{0,53}$')
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: etcdclusters.etcd.database.coreos.com
 spec:
   group: etcd.database.coreos.com
@@ -68,6 +2025,203 @@ spec:
                         type: string
                     type: object
                 type: object
+              backup:
+                description: Snapshots, on a schedule or on request.
+                nullable: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  keep:
+                    description: >-
+                      How many backups of this resource and its current data are kept. The default is
+                      7.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: Requests and limits of the Job's containers.
+                    nullable: true
+                    properties:
+                      claims:
+                        description: |-
+                          Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+
+                          This field depends on the DynamicResourceAllocation feature gate.
+
+                          This field is immutable. It can only be set for containers.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: >-
+                                Name must match the name of one entry in pod.spec.resourceClaims of the Pod
+                                where this field is used. It makes that resource available inside a container.
+                              type: string
+                            request:
+                              description: >-
+                                Request is the name chosen for a request in the referenced claim. If empty,
+                                everything from the claim is made available, otherwise only the result of this
+                                request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          description: |-
+                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                            The serialization format is:
+
+                            ``` <quantity>        ::= <signedNumber><suffix>
+
+                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                            The sign will be omitted unless the number is negative.
+
+                            Examples:
+
+                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                          x-kubernetes-int-or-string: true
+                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                      requests:
+                        additionalProperties:
+                          description: |-
+                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                            The serialization format is:
+
+                            ``` <quantity>        ::= <signedNumber><suffix>
+
+                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                            The sign will be omitted unless the number is negative.
+
+                            Examples:
+
+                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                          x-kubernetes-int-or-string: true
+                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                    type: object
+                  s3:
+                    description: A bucket of S3, or of a server that speaks its protocol.
+                    nullable: true
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        description: A Secret whose ca.crt is trusted beside the public authorities.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        description: >-
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                          AWS_SESSION_TOKEN.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        description: The server's URL. The default is AWS.
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        description: A folder in the bucket.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        description: The default is us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        description: The Job's service account, for a login by workload identity.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                  schedule:
+                    description: A CronJob's schedule, in UTC. Without it, backups are taken only on request.
+                    maxLength: 128
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               paused:
                 description: Stops every change, healing included. Deletion still works.
                 nullable: true
@@ -1640,6 +3794,81 @@ spec:
                 description: The image's repository. The default is quay.io/coreos/etcd.
                 nullable: true
                 type: string
+              restore:
+                description: >-
+                  The snapshot that a new cluster starts from. It has no effect on one that has
+                  held data.
+                nullable: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  file:
+                    description: Its name, at the top of the volume or under the prefix.
+                    maxLength: 255
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                    type: string
+                  s3:
+                    description: A bucket of S3, or of a server that speaks its protocol.
+                    nullable: true
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        description: A Secret whose ca.crt is trusted beside the public authorities.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        description: >-
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                          AWS_SESSION_TOKEN.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        description: The server's URL. The default is AWS.
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        description: A folder in the bucket.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        description: The default is us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        description: The Job's service account, for a login by workload identity.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                required:
+                - file
+                type: object
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               size:
                 description: >-
                   The number of members. An even number survives no more failures than the odd
@@ -1760,11 +3989,15 @@ spec:
                   it.
                 nullable: true
                 properties:
+                  id:
+                    description: Its digest, which members run so that a moved tag changes nothing.
+                    nullable: true
+                    type: string
                   image:
                     description: Its name, as in a Pod.
                     type: string
                   version:
-                    description: The version of the database in it.
+                    description: The version of the database in it. An edition follows a plus sign.
                     type: string
                 required:
                 - image
@@ -1781,10 +4014,61 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              knownImages:
+                description: >-
+                  What was found in the images that are in use or asked for, if their names do
+                  not say it.
+                items:
+                  description: A server image.
+                  properties:
+                    id:
+                      description: Its digest, which members run so that a moved tag changes nothing.
+                      nullable: true
+                      type: string
+                    image:
+                      description: Its name, as in a Pod.
+                      type: string
+                    version:
+                      description: The version of the database in it. An edition follows a plus sign.
+                      type: string
+                  required:
+                  - image
+                  - version
+                  type: object
+                type: array
+              lastBackup:
+                description: How the backups have gone.
+                nullable: true
+                properties:
+                  failure:
+                    description: What has gone wrong since.
+                    nullable: true
+                    type: string
+                  file:
+                    description: The name of the last backup that was stored.
+                    nullable: true
+                    type: string
+                  request:
+                    description: The last request for which a Job was made.
+                    nullable: true
+                    type: string
+                  time:
+                    description: When it was stored.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
               layout:
                 description: The settings that cannot change while the data lives.
                 nullable: true
                 type: string
+              marks:
+                description: >-
+                  What the operator has switched on in the database, and what it has done once
+                  and for all.
+                items:
+                  type: string
+                type: array
               memberRecords:
                 description: Every member, oldest first.
                 items:
@@ -1813,9 +4097,25 @@ spec:
                       - Recovering
                       - Stopped
                       type: string
+                    priming:
+                      description: It runs its old image once more, to get its data ready for the new one.
+                      type: boolean
                     retiring:
                       description: The database was asked to remove it, so it leaves whatever the spec says later.
                       type: boolean
+                    seed:
+                      description: It founds the database on a backup, and has yet to be seen running.
+                      type: boolean
+                    terminations:
+                      description: When its server last ended while the others had a quorum.
+                      items:
+                        description: >-
+                          Time is a wrapper around time.Time which supports correct marshaling to YAML
+                          and JSON.  Wrappers are provided for many of the factory methods that the time
+                          package offers.
+                        format: date-time
+                        type: string
+                      type: array
                     trust:
                       description: The checksum of the certificate authorities that its Pod started with.
                       nullable: true
@@ -1823,6 +4123,10 @@ spec:
                     unreadySince:
                       description: Since when it has been down while the others had a quorum.
                       format: date-time
+                      nullable: true
+                      type: string
+                    upgradeTo:
+                      description: The version that its image brings, until it has reported that one.
                       nullable: true
                       type: string
                     version:
@@ -1881,18 +4185,22 @@ spec:
                       format: date-time
                       type: string
                     group:
+                      default: ""
                       description: That member's group.
                       type: string
                     id:
                       description: Tells it from other actions.
                       type: string
                     intent:
-                      description: "What the plan is for: Add, Remove, Restart, Recover, or a chore of the database."
+                      default: ""
+                      description: "What the plan is for: Add, Remove, Restart, Recreate, Recover, or a chore of the database."
                       type: string
                     memberID:
+                      default: ""
                       description: The name of the member that it is done to.
                       type: string
                     reason:
+                      default: ""
                       description: Why the plan was made.
                       type: string
                     startTime:
@@ -1905,11 +4213,7 @@ spec:
                       type: string
                   required:
                   - creationTime
-                  - group
                   - id
-                  - intent
-                  - memberID
-                  - reason
                   - type
                   type: object
                 type: array

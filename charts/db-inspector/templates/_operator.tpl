@@ -7,14 +7,33 @@
 - apiGroups: [etcd.database.coreos.com]
   resources: [etcdclusters/status]
   verbs: [patch]
+- apiGroups: [database.arangodb.com]
+  resources: [arangodeployments]
+  verbs: [get, list, watch, patch]
+- apiGroups: [database.arangodb.com]
+  resources: [arangodeployments/status]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [pods, persistentvolumeclaims, services]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
-{{- /* Watched as metadata. Only those that spec.TLS names are read. */}}
+- apiGroups: [batch]
+  resources: [cronjobs, jobs]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [monitoring.coreos.com]
+  resources: [servicemonitors]
+  verbs: [get, create, patch, delete]
+{{- /* Watched as metadata. Only those that a resource names are read, and only ArangoDB's keys and certificates written. */}}
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+
+{{/* A cordon makes an ArangoDB dbserver hand over the shards that it leads. */}}
+{{- define "operator.clusterRules" }}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
 {{- end }}

@@ -1,7 +1,10 @@
 //! What the loop stores, for every kind of database. Each name here is read by later releases.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
+use operator_core::backup;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +15,8 @@ pub const FINALIZER: &str = "db-inspector.deckhand/volumes";
 pub const MAINTENANCE: &str = "db-inspector.deckhand/maintenance";
 /// On the resource, by the user: `MEMBER/TOKEN` orders a recovery from that member.
 pub const RECOVER: &str = "db-inspector.deckhand/recover";
+/// On the resource, by the user: each new value orders one backup.
+pub const BACKUP: &str = "db-inspector.deckhand/backup";
 /// On a Pod, by the user: restarts its member.
 pub const ROTATE: &str = "db-inspector.deckhand/rotate";
 /// On a Pod, by the user: replaces its member with a new one.
@@ -33,6 +38,11 @@ pub const SERVING: &str = "db-inspector.deckhand/serving";
 /// The label of a Pod that only tries an image.
 pub const IMAGE_PROBE: &str = "db-inspector.deckhand/image-probe";
 
+/// A mark in the ledger: the database was founded on a backup.
+pub const RESTORED: &str = "restored";
+/// A mark in the ledger, followed by the name of a ServiceMonitor that may exist.
+pub const MONITOR: &str = "monitor/";
+
 /// The operator's record of a database.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +63,9 @@ pub struct Ledger {
     /// The image that members are brought to. It follows the spec once a Pod has run it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current_image: Option<Image>,
+    /// What was found in the images that are in use or asked for, if their names do not say it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known_images: Vec<Image>,
     /// Every member, oldest first.
     #[serde(rename = "memberRecords", default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Member>,
@@ -65,11 +78,17 @@ pub struct Ledger {
     /// What an order to recover must name. It is valid for one order during one outage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery_token: Option<String>,
+    /// What the operator has switched on in the database, and what it has done once and for all.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub marks: BTreeSet<String>,
+    /// How the backups have gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_backup: Option<backup::Status>,
 }
 
 #[derive(JsonSchema)]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-struct AnyObject {}
+pub struct AnyObject {}
 
 impl Ledger {
     pub fn member(&self, name: &str) -> Option<&Member> {
@@ -87,7 +106,11 @@ impl Ledger {
     }
 
     pub fn lowest_version(&self) -> Option<semver::Version> {
-        self.members.iter().filter_map(|member| member.version.parse().ok()).min()
+        self.versions().min()
+    }
+
+    pub fn versions(&self) -> impl Iterator<Item = semver::Version> {
+        self.members.iter().filter_map(|member| member.version.parse().ok())
     }
 }
 
@@ -96,8 +119,18 @@ impl Ledger {
 pub struct Image {
     /// Its name, as in a Pod.
     pub image: String,
-    /// The version of the database in it.
+    /// The version of the database in it. An edition follows a plus sign.
     pub version: String,
+    /// Its digest, which members run so that a moved tag changes nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+}
+
+impl Image {
+    /// What a member's Pod names.
+    pub fn reference(&self) -> &String {
+        self.id.as_ref().unwrap_or(&self.image)
+    }
 }
 
 /// One server of a database.
@@ -117,18 +150,30 @@ pub struct Member {
     pub image: String,
     /// The version that it last reported, or that it is expected to.
     pub version: String,
+    /// The version that its image brings, until it has reported that one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upgrade_to: Option<String>,
     /// The UID of what holds its data: its claim, or without one its Pod.
     #[serde(rename = "volumeUID", skip_serializing_if = "Option::is_none")]
     pub volume_uid: Option<String>,
     /// The checksum of the certificate authorities that its Pod started with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trust: Option<String>,
+    /// It runs its old image once more, to get its data ready for the new one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub priming: bool,
+    /// It founds the database on a backup, and has yet to be seen running.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub seed: bool,
     /// The database was asked to remove it, so it leaves whatever the spec says later.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retiring: bool,
     /// Since when it has been down while the others had a quorum.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unready_since: Option<Time>,
+    /// When its server last ended while the others had a quorum.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub terminations: Vec<Time>,
 }
 
 /// Where a member is in its life.
@@ -157,14 +202,17 @@ pub struct Action {
     /// What is done.
     #[serde(rename = "type")]
     pub type_: String,
-    /// What the plan is for: Add, Remove, Restart, Recover, or a chore of the database.
+    /// What the plan is for: Add, Remove, Restart, Recreate, Recover, or a chore of the database.
+    #[serde(default)]
     pub intent: String,
     /// The name of the member that it is done to.
-    #[serde(rename = "memberID")]
+    #[serde(rename = "memberID", default)]
     pub member: String,
     /// That member's group.
+    #[serde(default)]
     pub group: String,
     /// Why the plan was made.
+    #[serde(default)]
     pub reason: String,
     /// When the plan was made.
     pub creation_time: Time,
@@ -190,6 +238,7 @@ pub enum Retention {
 
 /// Enough to put a member back into a ledger that was lost.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Stamp {
     pub member: String,
     pub group: String,
@@ -200,6 +249,10 @@ pub struct Stamp {
     pub layout: String,
     pub image: String,
     pub version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upgrade_to: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub seed: bool,
     /// Whether it has become a full member.
     pub joined: bool,
 }
@@ -214,6 +267,8 @@ impl Stamp {
             layout: ledger.layout.clone().unwrap_or_default(),
             image: member.image.clone(),
             version: member.version.clone(),
+            upgrade_to: member.upgrade_to.clone(),
+            seed: member.seed,
             joined: !matches!(member.phase, Phase::Pending | Phase::Joining),
         }
     }

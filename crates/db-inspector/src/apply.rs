@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-
+use kube::api::{DeleteParams, ObjectMeta};
+use operator_core::monitoring::{self, ServiceMonitor};
 use operator_core::{Cache, Failure, Kind, Outcome, Owner, Subject, volumes};
 use serde::Serialize;
+use serde_json::json;
 
-use crate::api::FINALIZER;
-use crate::controller::Controller;
-use crate::engine::{Answer, Engine, Operation, Shared};
+use crate::api::{FINALIZER, MONITOR};
+use crate::backups;
+use crate::controller::{Caches, Controller};
+use crate::engine::{Answer, Engine, Operation, SecretWrite, Shared};
 use crate::observe::{self, Observed};
 use crate::plan::{Effect, Pass, SOON};
 
@@ -77,7 +82,7 @@ struct Writer<'a, E: Engine> {
 
 impl<E: Engine> Writer<'_, E> {
     async fn perform(&self, effect: Effect<E::Call>) -> Result<Answer, Failure> {
-        let Controller { cx, pods, claims, .. } = self.controller;
+        let Controller { cx, caches: Caches { pods, claims, .. }, .. } = self.controller;
         tracing::debug!("About to {effect}");
         match effect {
             Effect::CreateClaim(claim) => drop(self.owner.lasting().create(*claim).await?),
@@ -86,6 +91,12 @@ impl<E: Engine> Writer<'_, E> {
             Effect::PatchPod(pod, changes) => cx.merge_into(pods, &pod, changes).await?,
             Effect::GrowClaim(claim, size) => volumes::grow(cx, &claim, &size).await?,
             Effect::DeletePod(pod) => drop(cx.delete(&*pod).await?),
+            Effect::ForcePod(pod) => {
+                cx.delete_with(&*pod, DeleteParams::background().grace_period(0)).await?;
+            }
+            Effect::WriteSecret(write) => self.write_secret(write).await?,
+            Effect::DeleteSecret(secret) => drop(cx.delete(&*secret).await?),
+            Effect::Errand(call) => drop(E::call(&self.observed.view, &call).await?),
             Effect::DiscardClaim(claim) => drop(cx.delete(&*claim).await?),
             Effect::DeleteClaim { claim, member } => {
                 if let Err(why) = self.ask_again(Operation::DeleteVolume, &member).await {
@@ -98,17 +109,58 @@ impl<E: Engine> Writer<'_, E> {
         Ok(Answer::Accepted)
     }
 
+    async fn write_secret(&self, write: SecretWrite) -> Result<(), Failure> {
+        let SecretWrite { name, lasting, replaces, make } = write;
+        let data = make().map_err(|why| {
+            Failure::terminal("SecretUnusable", format!("Cannot make Secret {name}: {why}"))
+        })?;
+        let data = Some(data.into_iter().map(|(key, it)| (key.into(), ByteString(it))).collect());
+        let key = self.subject.key();
+        let written = if let Some(old) = replaces {
+            let metadata = json!({ "resourceVersion": old.resource_version() });
+            let patch = json!({ "metadata": metadata, "data": data });
+            self.controller.cx.merge(&key.sibling(name), patch).await?
+        } else {
+            let metadata =
+                ObjectMeta { name: Some(name), labels: Some(E::labels(key)), ..Default::default() };
+            let owner = if lasting { self.owner.lasting() } else { self.owner.clone() };
+            owner.create(Secret { metadata, data, ..Secret::default() }).await?
+        };
+        self.controller.caches.secrets.wrote(written);
+        Ok(())
+    }
+
     /// The view that the plan rests on is as old as all the writes before this one.
     async fn ask_again(&self, operation: Operation, member: &str) -> Result<(), String> {
         let (spec, _) = self.observed.resolved.accepted.as_ref().ok_or("the spec is refused")?;
         let ledger = observe::ledger_of::<E>(&self.subject.get());
         let pods = observe::running::<E>(&spec.key, &ledger, &self.observed.pods);
-        E::may(&E::observe(&self.controller.secrets, spec, &ledger, &pods).await, operation, member)
+        let view = E::observe(&self.controller.caches.secrets, spec, &ledger, &pods).await;
+        E::may(&view, operation, member)
     }
 
     async fn share(&self, shared: &Shared) -> Result<(), Failure> {
-        let services = self.keep(&self.controller.services, &shared.services).await;
-        services.and(self.keep(&self.controller.budgets, &shared.budgets).await)
+        let services = self.keep(&self.controller.caches.services, &shared.services).await;
+        let budgets = self.keep(&self.controller.caches.budgets, &shared.budgets).await;
+        let monitor = self.keep_monitor(shared.monitor.as_ref()).await;
+        let (jobs, recipe) = (&self.controller.caches.jobs, shared.backups.as_ref());
+        let backups = backups::keep::<E>(jobs, &self.owner, self.subject, recipe).await;
+        services.and(budgets).and(monitor).and(backups)
+    }
+
+    /// Its kind may be missing, so it cannot be watched: the ledger says whether there is one to remove.
+    async fn keep_monitor(&self, wanted: Option<&ServiceMonitor>) -> Result<(), Failure> {
+        if let Some(monitor) = wanted {
+            return monitoring::apply(&self.owner, monitor).await.map(drop);
+        }
+        let mut ledger = observe::ledger_of::<E>(&self.subject.get());
+        let Some(name) = ledger.marks.iter().find_map(|it| it.strip_prefix(MONITOR)) else {
+            return Ok(());
+        };
+        let (cx, namespace) = (&self.controller.cx, &self.subject.key().namespace);
+        monitoring::remove::<ServiceMonitor>(cx, &self.owner, namespace, name).await?;
+        ledger.marks.retain(|mark| !mark.starts_with(MONITOR));
+        self.subject.write_status(|status| E::store(status, ledger)).await.map(drop)
     }
 
     async fn keep<K: Kind + Serialize>(

@@ -1,12 +1,13 @@
-//! The watches of one kind of database, and the steps of a pass.
+//! The watches, and the steps of a pass.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, PodSpec, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-
+use kube::core::PartialObjectMeta;
+use operator_core::backup::Jobs;
 use operator_core::{
     Cache, Context, Failure, Gauges, Key, Outcome, Queue, Reconciler, Referenced, Subject, Verdict,
 };
@@ -16,30 +17,59 @@ use crate::observe::{self, Observed};
 use crate::plan::{self, AT_REST, Pass};
 use crate::{Inspector, Settings, apply, status};
 
-pub struct Controller<E> {
-    pub cx: Context,
-    pub settings: Arc<Settings>,
+/// What all kinds of database watch. Each object is held once.
+#[derive(Clone)]
+pub struct Caches {
     pub pods: Cache<Pod>,
     pub claims: Cache<PersistentVolumeClaim>,
     pub services: Cache<Service>,
     pub budgets: Cache<PodDisruptionBudget>,
     pub secrets: Referenced<Secret>,
+    pub cordoned_nodes: Cache<()>,
+    pub jobs: Jobs,
+}
+
+impl Caches {
+    pub fn watch(cx: &Context, queues: &[Queue; 2]) -> Self {
+        let [one, other] = queues;
+        // Of a Pod's spec only the node is ever read.
+        let lean = |pod: Pod| {
+            let node_name = pod.spec.and_then(|spec| spec.node_name);
+            Some(Pod { spec: Some(PodSpec { node_name, ..PodSpec::default() }), ..pod })
+        };
+        let pods = cx.watch::<Pod>().ours().project(lean);
+        let nodes = cx.watch::<PartialObjectMeta<Node>>().fields("spec.unschedulable=true");
+        Self {
+            pods: pods.wakes_owner(one).wakes_owner(other).start(),
+            claims: cx.watch().ours().wakes_owner(one).wakes_owner(other).start(),
+            services: cx.watch().ours().wakes_owner(one).wakes_owner(other).start(),
+            budgets: cx.watch().ours().wakes_owner(one).wakes_owner(other).start(),
+            secrets: Referenced::watch(cx, queues.clone()),
+            cordoned_nodes: nodes.project(|_| Some(())).optional().start(),
+            jobs: Jobs::watch(cx, &[one, other]),
+        }
+    }
+}
+
+pub struct Controller<E> {
+    pub cx: Context,
+    pub settings: Arc<Settings>,
+    pub caches: Caches,
     durations: Gauges<1>,
     engine: PhantomData<E>,
 }
 
 impl<E: Engine> Controller<E> {
-    pub fn watch(inspector: &Inspector, cx: &Context, queue: &Queue) -> (Cache<E::Resource>, Self) {
-        // Only a Pod's metadata and status are ever read.
-        let lean = |pod: Pod| Some(Pod { spec: None, ..pod });
+    pub fn watch(
+        inspector: &Inspector,
+        cx: &Context,
+        caches: &Caches,
+        queue: &Queue,
+    ) -> (Cache<E::Resource>, Self) {
         let controller = Self {
             cx: cx.clone(),
             settings: inspector.settings.clone(),
-            pods: cx.watch::<Pod>().ours().project(lean).wakes_owner(queue).start(),
-            claims: cx.watch::<PersistentVolumeClaim>().ours().wakes_owner(queue).start(),
-            services: cx.watch::<Service>().ours().wakes_owner(queue).start(),
-            budgets: cx.watch::<PodDisruptionBudget>().ours().wakes_owner(queue).start(),
-            secrets: Referenced::watch(cx, [queue.clone(), queue.clone()]),
+            caches: caches.clone(),
             durations: inspector.durations.clone(),
             engine: PhantomData,
         };
@@ -90,6 +120,6 @@ impl<E: Engine> Reconciler for Controller<E> {
 
     fn forget(&self, key: &Key) {
         self.durations.forget(key);
-        self.secrets.forget(key);
+        self.caches.secrets.forget(key);
     }
 }

@@ -1,23 +1,27 @@
 //! The boundary between the loop and a database.
 //!
 //! The loop owns time, the ledger, the plan and every write to Kubernetes. An engine knows its
-//! resource, its Pods and its protocol. Only `observe` and `call` do I/O, and an engine keeps no state.
+//! resource, its Pods and its protocol. Only `discover`, `observe` and `call` do I/O, and an engine keeps no state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::object::HasStatus;
+use operator_core::backup::Recipe;
+use operator_core::monitoring::ServiceMonitor;
 use operator_core::{Failure, Key, Kind, Referenced};
 use semver::Version;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::Settings;
-use crate::api::{Image, Ledger, Member};
+use crate::api::{Action, Image, Ledger, Member};
+use crate::observe::ByName;
 use crate::spec::Spec;
 use crate::status::Summary;
 use crate::view::View;
@@ -37,6 +41,15 @@ pub trait Engine: Sized + Send + Sync + 'static {
     /// What a user may call the kind, in lower case. The first names the work queue.
     const SPELLINGS: &[&str];
 
+    /// The prefix under which the operator that this one replaces takes the same annotations.
+    const OTHER_PREFIX: Option<&str> = None;
+
+    /// Whether one member can be made to carry on alone when the quorum is lost for good.
+    const CAN_FORCE_QUORUM: bool;
+
+    /// Whether a member converts its data as soon as it runs a new version, so that it cannot go back.
+    const CONVERTS_DATA: bool;
+
     /// The parts of the resource that count even while its spec is refused.
     fn orders(resource: &Self::Resource) -> Orders;
 
@@ -48,8 +61,13 @@ pub trait Engine: Sized + Send + Sync + 'static {
         settings: &Settings,
     ) -> Result<Spec<Self::Config>, String>;
 
-    /// Whether a database whose oldest member runs `from` may be taken to `to`.
+    /// Whether a member that runs `from` may be taken to `to`.
     fn check_upgrade(from: &Version, to: &Version) -> Result<(), String>;
+
+    /// Whether a member must first be started as `priming` on `from`, before its volume can be read by `to`.
+    fn needs_priming(_from: &Version, _to: &Version) -> bool {
+        false
+    }
 
     /// The labels of all of a resource's Pods and claims, also under the operator that this one replaces.
     fn labels(key: &Key) -> Labels;
@@ -78,10 +96,15 @@ pub trait Engine: Sized + Send + Sync + 'static {
     /// It covers nothing that a new release of the operator could change.
     fn revision(spec: &Spec<Self::Config>, member: &Member) -> String;
 
-    /// A Pod whose first container succeeds if the spec's image can be run.
+    /// A Pod that tries the spec's image. Its first container succeeds, or answers `discover`.
     fn image_probe(spec: &Spec<Self::Config>) -> Pod;
 
-    fn shared(spec: &Spec<Self::Config>, ledger: &Ledger) -> Shared;
+    /// Asks a running probe for its version, where the spec does not give it.
+    fn discover(_probe: &Pod) -> impl Future<Output = Option<String>> + Send {
+        async { None }
+    }
+
+    fn shared(spec: &Spec<Self::Config>, ledger: &Ledger, context: &Surroundings<'_>) -> Shared;
 
     /// Asks the members, whose running Pods are given by member name. It changes nothing.
     fn observe(
@@ -100,12 +123,23 @@ pub trait Engine: Sized + Send + Sync + 'static {
     /// Upkeep to do when nothing else is.
     fn chore(spec: &Spec<Self::Config>, view: &View<Self::Detail>) -> Option<Chore>;
 
+    /// What must not wait for the plan. `cordoned` names the members on nodes that are being drained.
+    fn errands(
+        _spec: &Spec<Self::Config>,
+        ledger: &Ledger,
+        _view: &View<Self::Detail>,
+        _cordoned: &BTreeSet<String>,
+        _now: Timestamp,
+    ) -> Errands<Self::Call> {
+        Errands { marks: ledger.marks.clone(), ..Errands::default() }
+    }
+
     /// Where one of the engine's own actions stands.
     fn progress(
         spec: &Spec<Self::Config>,
         view: &View<Self::Detail>,
-        action: &str,
-        member: &str,
+        action: &Action,
+        now: Timestamp,
     ) -> Progress<Self::Call>;
 
     /// Sends a request. It may be one that was sent before.
@@ -135,18 +169,65 @@ pub struct Orders {
     pub unsupported: Vec<String>,
 }
 
+pub struct Surroundings<'a> {
+    /// The resource's UID.
+    pub uid: &'a str,
+    /// Those of its Services that exist.
+    pub services: &'a ByName<Service>,
+    pub now: Timestamp,
+}
+
 /// The children that belong to no one member.
 #[derive(Default)]
 pub struct Shared {
     pub services: Vec<Service>,
     pub budgets: Vec<PodDisruptionBudget>,
+    pub monitor: Option<ServiceMonitor>,
+    pub backups: Option<Recipe>,
+}
+
+/// Work beside the plan. Each piece is judged by what is observed, so it can be repeated.
+pub struct Errands<C> {
+    pub secrets: Vec<SecretWrite>,
+    pub calls: Vec<C>,
+    /// The ledger's marks, which are stored before the calls are made.
+    pub marks: BTreeSet<String>,
+    /// What keeps the database from being up to date.
+    pub waiting: Vec<String>,
+    pub blocked: Vec<Failure>,
+}
+
+impl<C> Default for Errands<C> {
+    fn default() -> Self {
+        let (secrets, calls, marks, waiting, blocked) = Default::default();
+        Self { secrets, calls, marks, waiting, blocked }
+    }
+}
+
+pub type SecretData = BTreeMap<&'static str, Vec<u8>>;
+
+pub struct SecretWrite {
+    pub name: String,
+    /// Whether it is kept for as long as the volumes are.
+    pub lasting: bool,
+    pub replaces: Option<Arc<Secret>>,
+    /// Run only when it is written, because it draws randomness.
+    pub make: Box<dyn FnOnce() -> Result<SecretData, String> + Send + Sync>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
+    /// Take it down for a restart.
     Stop,
+    /// Begin to do without it.
+    Retire,
+    /// Take it out of the database.
     Remove,
+    /// Take it down for good.
+    Shutdown,
     DeleteVolume,
+    /// Start it under its old name on an empty volume.
+    Refill,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,6 +251,8 @@ pub enum Progress<C> {
     Do(C),
     /// As `Do`, and the member cannot be kept afterwards, since the request may take effect late.
     Retire(C),
+    /// As `Do`, and this annotation, which asked for it, is taken off the member's Pod.
+    Fulfil(C, &'static str),
     /// The text completes "waits: ...".
     Wait(String),
     /// An earlier step no longer holds, so the plan is made anew.

@@ -4,7 +4,7 @@ use kube::Resource;
 use operator_core::{Context, Explanation, Key, Queue, dry_run};
 
 use crate::Inspector;
-use crate::controller::Controller;
+use crate::controller::{Caches, Controller};
 use crate::engine::Engine;
 use crate::observe::ledger_of;
 use crate::plan::trouble;
@@ -15,7 +15,8 @@ pub async fn explain<E: Engine>(
     key: &Key,
 ) -> anyhow::Result<Explanation> {
     let queue = Queue::new(cx, E::SPELLINGS[0]);
-    let (resources, controller) = Controller::<E>::watch(inspector, cx, &queue);
+    let caches = Caches::watch(cx, &[queue.clone(), queue.clone()]);
+    let (resources, controller) = Controller::<E>::watch(inspector, cx, &caches, &queue);
     let run = dry_run(cx, &controller, &resources, key).await?;
     let (view, stored) = (&run.observed.view, ledger_of::<E>(&run.object));
 

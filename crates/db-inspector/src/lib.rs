@@ -23,12 +23,14 @@
 //! | `spec`, `observe` | What is wanted, and what is there |
 //! | `plan` | Every decision; pure |
 //! | `resources` | The loop's share of Pods and claims; pure |
-//! | `apply` | Writes |
+//! | `apply`, `backups` | Writes |
 //! | `status`, `explain` | What the user is told |
-//! | `etcd` | The engine for `EtcdCluster` |
+//! | `arangodb`, `etcd` | The engines for `ArangoDeployment` and `EtcdCluster` |
 
 mod api;
 mod apply;
+mod arangodb;
+mod backups;
 mod controller;
 mod engine;
 mod etcd;
@@ -38,18 +40,22 @@ mod plan;
 mod resources;
 mod spec;
 mod status;
+#[cfg(test)]
+mod testing;
 mod view;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use operator_core::pods::OwnImage;
 use operator_core::{
-    Context, Explanation, Gauges, NoCommands, Operator, Queue, Target, parse_duration,
+    Context, Explanation, Gauges, Operator, Queue, Target, backup, parse_duration,
 };
 
-use crate::controller::Controller;
+use crate::arangodb::ArangoDb;
+use crate::controller::{Caches, Controller};
 use crate::engine::Engine;
 use crate::etcd::Etcd;
 
@@ -65,8 +71,34 @@ pub struct Settings {
     #[arg(long, env = "DECKHAND_ACTION_TIMEOUT", default_value = "15m", value_parser = parse_duration, value_name = "DURATION")]
     action_timeout: Duration,
 
+    /// The kinds of database to serve, separated by commas
+    #[arg(long, env = "DECKHAND_DATABASES", default_value = "arangodb,etcd", value_delimiter = ',', value_parser = ["arangodb", "etcd"], value_name = "KINDS")]
+    databases: Vec<String>,
+
     #[command(flatten)]
     etcd: etcd::Settings,
+
+    // From the flags that all operators have.
+    #[arg(skip)]
+    own_image: OwnImage,
+    #[arg(skip)]
+    cluster_domain: String,
+}
+
+/// What the operator's image does inside a database's Pods and Jobs.
+#[derive(clap::Subcommand, Debug)]
+#[command(about = None, long_about = None)]
+pub enum Command {
+    /// Gives an ArangoDB member its ID, or checks that its volume has it
+    #[command(hide = true)]
+    ArangodbIdentify(arangodb::Identify),
+    /// Serves an ArangoDB member's metrics
+    #[command(hide = true)]
+    ArangodbExporter(arangodb::Exporter),
+    #[command(flatten)]
+    Etcd(etcd::Command),
+    #[command(flatten)]
+    Backup(backup::Command),
 }
 
 /// The operator.
@@ -80,27 +112,70 @@ impl Operator for Inspector {
     const ABOUT: &str = env!("CARGO_PKG_DESCRIPTION");
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Flags = Settings;
-    type Command = NoCommands;
+    type Command = Command;
 
-    fn new(cx: &Context, settings: Settings) -> anyhow::Result<Self> {
+    fn new(cx: &Context, mut settings: Settings) -> anyhow::Result<Self> {
+        ensure!(
+            cx.flags().operator_image.is_some(),
+            "--operator-image must be set: it runs beside the databases"
+        );
+        settings.own_image = OwnImage::of(cx.flags());
+        settings.cluster_domain = cx.flags().cluster_domain.clone();
         let help = "Seconds that the last inspection of a database took";
         let durations = Gauges::register(cx, [("inspect_deployment_duration", help)])?;
         Ok(Self { settings: Arc::new(settings), durations })
     }
 
     async fn run(&self, cx: Context) -> anyhow::Result<()> {
-        let queue = Queue::new(&cx, Etcd::SPELLINGS[0]);
-        let (clusters, controller) = Controller::<Etcd>::watch(self, &cx, &queue);
-        queue.run(clusters, controller).await;
+        let queues = [ArangoDb::SPELLINGS[0], Etcd::SPELLINGS[0]].map(|name| Queue::new(&cx, name));
+        let caches = Caches::watch(&cx, &queues);
+        futures::join!(
+            self.serve::<ArangoDb>(&cx, &caches, &queues[0]),
+            self.serve::<Etcd>(&cx, &caches, &queues[1]),
+        );
         Ok(())
     }
 
     async fn explain(&self, cx: Context, target: Target) -> anyhow::Result<Explanation> {
-        ensure!(target.may_be(Etcd::SPELLINGS), "the kind must be etcdcluster");
-        explain::explain::<Etcd>(self, &cx, &target.key()).await
+        if self.is_meant::<ArangoDb>(&cx, &target).await? {
+            explain::explain::<ArangoDb>(self, &cx, &target.key()).await
+        } else if self.is_meant::<Etcd>(&cx, &target).await? {
+            explain::explain::<Etcd>(self, &cx, &target.key()).await
+        } else {
+            bail!("{} is no ArangoDeployment or EtcdCluster that is served", target.key())
+        }
     }
 
     fn crds() -> Vec<CustomResourceDefinition> {
-        vec![etcd::crd()]
+        vec![arangodb::crd(), etcd::crd()]
+    }
+
+    async fn command(command: Command) -> anyhow::Result<()> {
+        match command {
+            Command::ArangodbIdentify(identify) => identify.run(),
+            Command::ArangodbExporter(exporter) => exporter.run().await,
+            Command::Etcd(command) => command.run().await,
+            Command::Backup(command) => command.run().await,
+        }
+    }
+}
+
+impl Inspector {
+    fn serves<E: Engine>(&self) -> bool {
+        self.settings.databases.iter().any(|name| E::SPELLINGS.contains(&name.as_str()))
+    }
+
+    async fn serve<E: Engine>(&self, cx: &Context, caches: &Caches, queue: &Queue) {
+        if self.serves::<E>() {
+            let (resources, controller) = Controller::<E>::watch(self, cx, caches, queue);
+            queue.run(resources, controller).await;
+        }
+    }
+
+    async fn is_meant<E: Engine>(&self, cx: &Context, target: &Target) -> anyhow::Result<bool> {
+        let api = cx.api::<E::Resource>(&target.namespace);
+        Ok(self.serves::<E>()
+            && target.may_be(E::SPELLINGS)
+            && api.get_metadata_opt(&target.name).await?.is_some())
     }
 }

@@ -1,21 +1,21 @@
 //! Reads the caches, the API server and the database into one value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use kube::api::ListParams;
 use kube::core::object::HasStatus;
 use kube::{Resource, ResourceExt};
 use operator_core::{Doing, Failure, Key, Kind, Owner, text};
 
-use crate::Settings;
-use crate::api::Ledger;
+use crate::api::{IMAGE_PROBE, Ledger};
 use crate::controller::Controller;
 use crate::engine::{Engine, Labels};
 use crate::spec::{self, Resolved};
 use crate::view::View;
+use crate::{Settings, resources};
 
 pub type ByName<K> = BTreeMap<String, Arc<K>>;
 
@@ -28,6 +28,13 @@ pub struct Observed<E: Engine> {
     /// A member's Pod or claim that is absent here was absent from the API server, not only from a cache.
     pub pods: ByName<Pod>,
     pub claims: ByName<PersistentVolumeClaim>,
+    pub services: ByName<Service>,
+    /// The Secrets that the operator made. Sought only when the resource is deleted.
+    pub secrets: ByName<Secret>,
+    /// The members whose Pods are on cordoned nodes.
+    pub cordoned: BTreeSet<String>,
+    /// The version that the probe of the spec's image has just reported.
+    pub discovered: Option<String>,
     /// Pods and claims of a database of this name that another operator made. Sought only before founding.
     pub foreign: Vec<String>,
     pub view: View<E::Detail>,
@@ -50,7 +57,7 @@ pub async fn observe<E: Engine>(
     controller: &Controller<E>,
     resource: &E::Resource,
 ) -> Result<Observed<E>, Failure> {
-    let Controller { cx, settings, .. } = controller;
+    let Controller { cx, settings, caches, .. } = controller;
     let (key, ledger) = (Key::of(resource), ledger_of::<E>(resource));
     let owner = Owner::new(cx, resource);
     let mut observed = Observed {
@@ -58,20 +65,36 @@ pub async fn observe<E: Engine>(
         random: text::random_token(16),
         started: Instant::now(),
         resolved: spec::resolve::<E>(&key, &E::orders(resource).spec, &ledger, settings),
-        pods: by_name(controller.pods.select(&key.namespace, |pod| owner.owns(pod))),
-        claims: by_name(controller.claims.select(&key.namespace, |claim| owner.owns(claim))),
+        pods: by_name(caches.pods.select(&key.namespace, |pod| owner.owns(pod))),
+        claims: by_name(caches.claims.select(&key.namespace, |claim| owner.owns(claim))),
+        services: by_name(caches.services.select(&key.namespace, |service| owner.owns(service))),
+        secrets: ByName::new(),
+        cordoned: BTreeSet::new(),
+        discovered: None,
         foreign: Vec::new(),
         view: View::default(),
     };
     let spec = observed.resolved.accepted.as_ref().map(|(spec, _)| spec);
+    let is_probe = |pod: &Pod| pod.labels().contains_key(IMAGE_PROBE);
+    if let Some(spec) = spec
+        && observed.pods.values().any(|pod| is_probe(pod))
+        && let Some(probe) = observed.pods.get(&resources::image_probe::<E>(spec).name_any())
+    {
+        observed.discovered = E::discover(probe).await;
+    }
 
+    let deleted = resource.meta().deletion_timestamp.is_some();
     let founding = ledger.members.is_empty() && spec.is_some();
-    if founding || resource.meta().deletion_timestamp.is_some() {
+    if founding || deleted {
         let labels = E::labels(&key);
         let selector: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let search = Search { cx, key: &key, owner: &owner, labels: &labels };
         let labelled = ListParams::default().labels(&selector.join(","));
-        observed.pods = search.run(labelled, &mut observed.foreign).await?;
+        observed.pods.retain(|_, pod| is_probe(pod));
+        observed.pods.extend(search.run(labelled.clone(), &mut observed.foreign).await?);
+        if deleted {
+            observed.secrets = search.run(labelled, &mut Vec::new()).await?;
+        }
         // A claim that has lost its labels still holds data.
         observed.claims = search.run(ListParams::default(), &mut observed.foreign).await?;
         return Ok(observed);
@@ -86,13 +109,14 @@ pub async fn observe<E: Engine>(
             lookup.confirm(&mut observed.claims, key.sibling(E::claim_name(&key, member))).await?;
         }
     }
-    observed.view = E::observe(
-        &controller.secrets,
-        spec,
-        &ledger,
-        &running::<E>(&key, &ledger, &observed.pods),
-    )
-    .await;
+    let running = running::<E>(&key, &ledger, &observed.pods);
+    for (member, pod) in &running {
+        let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref());
+        if node.is_some_and(|node| caches.cordoned_nodes.get(&Key::new("", node)).is_some()) {
+            observed.cordoned.insert(member.clone());
+        }
+    }
+    observed.view = E::observe(&caches.secrets, spec, &ledger, &running).await;
     Ok(observed)
 }
 

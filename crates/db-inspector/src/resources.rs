@@ -1,8 +1,11 @@
 //! The loop's share of a member's Pod and claim: the marks that it reads back later.
 
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec, Pod};
+use k8s_openapi::api::core::v1::{
+    Container, PersistentVolumeClaim, PersistentVolumeClaimSpec, Pod, VolumeMount,
+};
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
+use operator_core::pods::{self, OwnImage};
 use operator_core::{MANAGED_BY, Operator, text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -22,19 +25,33 @@ struct ManagedKeys {
     annotations: Vec<String>,
 }
 
+impl ManagedKeys {
+    fn text(labels: &Labels, annotations: &Labels) -> String {
+        let keys = |map: &Labels| map.keys().cloned().collect();
+        json!(Self { labels: keys(labels), annotations: keys(annotations) }).to_string()
+    }
+}
+
 pub fn claim<E: Engine>(
     spec: &Spec<E::Config>,
     ledger: &Ledger,
     member: &Member,
     template: &PersistentVolumeClaimSpec,
 ) -> PersistentVolumeClaim {
-    let mut labels = E::labels(&spec.key);
+    let group = spec.group(&member.group);
+    let mut labels = group.map(|it| it.claim_labels.clone()).unwrap_or_default();
+    let mut annotations = group.map(|it| it.claim_annotations.clone()).unwrap_or_default();
+    if !labels.is_empty() || !annotations.is_empty() {
+        annotations.insert(MANAGED_KEYS.into(), ManagedKeys::text(&labels, &annotations));
+    }
+    annotations.insert(STAMP.into(), Stamp::new(ledger, member).text());
+    labels.extend(E::labels(&spec.key));
     labels.insert(MANAGED_BY.into(), Inspector::NAME.into());
     PersistentVolumeClaim {
         metadata: ObjectMeta {
             name: Some(E::claim_name(&spec.key, member)),
             labels: Some(labels),
-            annotations: Some([(STAMP.into(), Stamp::new(ledger, member).text())].into()),
+            annotations: Some(annotations),
             ..ObjectMeta::default()
         },
         spec: Some(template.clone()),
@@ -59,11 +76,8 @@ pub fn pod<E: Engine>(
     if spec.claim(&member.group).is_none() {
         pod.annotations_mut().insert(STAMP.into(), Stamp::new(ledger, member).text());
     }
-    let keys = ManagedKeys {
-        labels: pod.labels().keys().cloned().collect(),
-        annotations: pod.annotations().keys().cloned().collect(),
-    };
-    pod.annotations_mut().insert(MANAGED_KEYS.into(), json!(keys).to_string());
+    let keys = ManagedKeys::text(pod.labels(), pod.annotations());
+    pod.annotations_mut().insert(MANAGED_KEYS.into(), keys);
     pod
 }
 
@@ -83,7 +97,33 @@ pub fn image_probe<E: Engine>(spec: &Spec<E::Config>) -> Pod {
     // Named after all of its spec, so that mending a bad node selector also starts a new try.
     pod.metadata.name = Some(format!("{}-id-{}", spec.key.name, &text::checksum(&pod.spec)[..6]));
     pod.labels_mut().insert(IMAGE_PROBE.into(), "true".into());
+    // A mesh's sidecar would keep the Pod from ending, or from being asked.
+    pod.labels_mut().insert("sidecar.istio.io/inject".into(), "false".into());
+    pod.annotations_mut().insert("linkerd.io/inject".into(), "disabled".into());
     pod
+}
+
+/// A container that runs one of the operator's own commands.
+pub fn helper(
+    image: &OwnImage,
+    name: &str,
+    args: Vec<String>,
+    mounts: Vec<VolumeMount>,
+) -> Container {
+    Container {
+        name: name.into(),
+        image: Some(image.name.clone()),
+        image_pull_policy: Some(image.pull_policy.clone()),
+        args: Some(args),
+        volume_mounts: Some(mounts),
+        security_context: Some(pods::restricted_container()),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        ..Container::default()
+    }
+}
+
+pub fn mount(name: &str, path: &str) -> VolumeMount {
+    VolumeMount { name: name.into(), mount_path: path.into(), ..VolumeMount::default() }
 }
 
 /// The merge patch that gives `live` the labels and annotations of `wanted`, unless it has them.

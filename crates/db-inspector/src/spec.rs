@@ -1,35 +1,73 @@
 //! Which spec a database runs on: the user's, or the last good one while that is refused.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
 use operator_core::Key;
 use serde_json::Value;
 
 use crate::Settings;
 use crate::api::{Image, Ledger};
-use crate::engine::Engine;
+use crate::engine::{Engine, Labels};
 
 /// A spec that can be run.
 pub struct Spec<C> {
     pub key: Key,
     /// In the order in which they are changed.
     pub groups: Vec<Group>,
+    /// Its version is empty if only a running server can tell it.
     pub image: Image,
+    /// Whether members run the digest that the image had when it was tried.
+    pub pins_image: bool,
+    /// Whether a new database starts as one member, from a backup.
+    pub restores: bool,
+    /// By the type of action, where it is not the operator's setting.
+    pub timeouts: BTreeMap<String, Duration>,
     /// The settings that the data depends on, in a form that a user can read. It is stored.
     pub layout: String,
     pub config: C,
 }
 
 /// Members that are alike.
+#[derive(Default)]
 pub struct Group {
     pub name: &'static str,
+    pub nature: Nature,
     pub count: usize,
     /// Without one, a member's data lives and dies with its Pod.
     pub claim: Option<PersistentVolumeClaimSpec>,
+    pub claim_labels: Labels,
+    pub claim_annotations: Labels,
+    /// Whether the storage grows a file system only when a new Pod mounts it.
+    pub restarts_to_grow: bool,
+}
+
+/// What a member holds, which decides how it is replaced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Nature {
+    /// A copy of everything. One that fails is removed, and then another is added.
+    #[default]
+    Replica,
+    /// A part of the data. One that fails stays for as long as the database needs it.
+    Shard,
+    /// The database knows it by name for good. At most it gets a new volume.
+    Fixed,
+    /// Nothing, so any new Pod will do.
+    Stateless,
 }
 
 impl<C> Spec<C> {
+    pub fn group(&self, name: &str) -> Option<&Group> {
+        self.groups.iter().find(|group| group.name == name)
+    }
+
     pub fn claim(&self, group: &str) -> Option<&PersistentVolumeClaimSpec> {
-        self.groups.iter().find(|it| it.name == group)?.claim.as_ref()
+        self.group(group)?.claim.as_ref()
+    }
+
+    pub fn nature(&self, group: &str) -> Nature {
+        self.group(group).map(|group| group.nature).unwrap_or_default()
     }
 }
 

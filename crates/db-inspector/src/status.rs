@@ -7,6 +7,7 @@ use operator_core::conditions::{self, Conditions, READY};
 use operator_core::{Failure, Severity, State, Subject, Verdict};
 
 use crate::api::Ledger;
+use crate::backups::BACKUP_FAILED;
 use crate::engine::Engine;
 use crate::observe::{self, Observed};
 use crate::plan;
@@ -41,7 +42,7 @@ pub async fn report<E: Engine>(
         ledger: &observe::ledger_of::<E>(&resource),
         observed,
         verdict,
-        paused: plan::is_paused(&*resource, &orders),
+        paused: plan::is_paused::<E>(&*resource, &orders),
         generation: resource.meta().generation,
         now: Timestamp::now(),
     };
@@ -68,7 +69,10 @@ fn write<E: Engine>(status: &mut E::Status, summary: &Summary<'_, E>, unsupporte
                 conditions.set(READY, false, "NotFormed", "The database has not formed yet")
             }
             (_, None) => conditions.set(READY, false, "NoQuorum", "The operator sees no quorum"),
-            _ => conditions.set(READY, true, "Quorum", "The database has a quorum"),
+            _ => match &view.unserved {
+                Some(why) => conditions.set(READY, false, "NotServing", why),
+                None => conditions.set(READY, true, "Quorum", "The database has a quorum"),
+            },
         }
         match &resolved.refusal {
             Some(refusal) => conditions.set(SPEC_ACCEPTED, false, "InvalidSpec", refusal),
@@ -79,6 +83,10 @@ fn write<E: Engine>(status: &mut E::Status, summary: &Summary<'_, E>, unsupporte
         } else {
             conditions.set(ALARM, true, "Raised", &view.alarms.join("; "));
         }
+    }
+    match ledger.last_backup.as_ref().and_then(|backup| backup.failure.as_ref()) {
+        Some(why) => conditions.set(BACKUP_FAILED, true, BACKUP_FAILED, why),
+        None => conditions.remove(BACKUP_FAILED),
     }
     match unsupported {
         Some(message) => conditions.set(UNSUPPORTED_FIELDS, true, "Ignored", message),

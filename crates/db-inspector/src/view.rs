@@ -1,6 +1,9 @@
 //! What a database says about itself, in terms that hold for every engine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
 
 /// One look at a database. `D` is what only its engine understands.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +18,14 @@ pub struct View<D> {
     pub alarms: Vec<String>,
     /// What keeps the operator from asking, if only the user can mend it.
     pub obstacle: Option<String>,
+    /// Why clients are not served although there is a quorum.
+    pub unserved: Option<String>,
+    /// Members that still serve a certificate which has been replaced and can no longer be verified.
+    pub stale: BTreeSet<String>,
+    /// Members that cannot start, because a Secret of theirs has yet to be made.
+    pub unprepared: BTreeSet<String>,
+    /// By member, the Secret that is deleted with it.
+    pub secrets: BTreeMap<String, Arc<Secret>>,
     pub detail: D,
 }
 
@@ -35,6 +46,10 @@ pub struct Seat {
     pub group: String,
     /// False while it only copies the data.
     pub full: bool,
+    /// Whether the database relies on it, so that it must not be shut down for good.
+    pub needed: bool,
+    /// Whether the database has been told to do without it.
+    pub leaving: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +82,10 @@ impl<D> View<D> {
 
     pub fn is_full(&self, member: &str) -> bool {
         self.seat(member).is_some_and(|seat| seat.full)
+    }
+
+    pub fn is_needed(&self, member: &str) -> bool {
+        self.seat(member).is_some_and(|seat| seat.needed)
     }
 
     /// Whether it is proved that the database does not count this member.

@@ -6,14 +6,20 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use operator_core::http::{self, Dial, Trust};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 /// A member that hangs delays each pass of its own cluster by this long.
 const READ_DEADLINE: Duration = Duration::from_secs(3);
 const WRITE_DEADLINE: Duration = Duration::from_secs(10);
+/// How long a snapshot may stand still.
+const SILENCE: Duration = Duration::from_secs(60);
 const REPLY_LIMIT: usize = 1 << 20;
 
 /// gRPC's codes. The HTTP status that goes with each differs between builds.
@@ -112,17 +118,52 @@ fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
 
 impl Endpoint {
     pub fn connect(&self) -> Result<Gateway, Error> {
-        let credentials = self.credentials.as_deref();
-        let dial = Dial {
-            trust: credentials.map_or(Trust::Nobody, |it| Trust::Only(&it.authority)),
-            identity: credentials.map(|it| it.identity.as_slice()),
-            pin: Some((&self.host, self.address)),
-        };
-        Ok(Gateway { client: dial.client(WRITE_DEADLINE)?, url: self.url.clone() })
+        Gateway::new(&self.url, self.credentials.as_deref(), Some((&self.host, self.address)))
     }
 }
 
 impl Gateway {
+    pub fn new(
+        url: &str,
+        credentials: Option<&Credentials>,
+        pin: Option<(&str, SocketAddr)>,
+    ) -> Result<Self, Error> {
+        let dial = Dial {
+            trust: credentials.map_or(Trust::Nobody, |it| Trust::Only(&it.authority)),
+            identity: credentials.map(|it| it.identity.as_slice()),
+            pin,
+        };
+        Ok(Self { client: dial.client(WRITE_DEADLINE)?, url: url.into() })
+    }
+
+    /// Hands over the member's database file piece by piece, followed by its SHA-256.
+    pub async fn snapshot(
+        &self,
+        mut take: impl FnMut(&[u8]) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let request = self.client.post(format!("{}/v3/maintenance/snapshot", self.url));
+        let request = request.json(&json!({})).timeout(Duration::from_hours(24)).send();
+        let mut response = timeout(SILENCE, request).await?.map_err(http::Error::from)?;
+        let mut lines = Vec::new();
+        while let Some(chunk) =
+            timeout(SILENCE, response.chunk()).await?.map_err(http::Error::from)?
+        {
+            lines.extend_from_slice(&chunk);
+            while let Some(end) = lines.iter().position(|byte| *byte == b'\n') {
+                let line: Value = serde_json::from_slice(&lines[..end])?;
+                let blob = line["result"]["blob"].as_str();
+                take(&BASE64_STANDARD.decode(blob.with_context(|| format!("etcd says {line}"))?)?)?;
+                lines.drain(..=end);
+            }
+            ensure!(
+                lines.len() <= REPLY_LIMIT,
+                "a piece of the snapshot is longer than {REPLY_LIMIT} bytes"
+            );
+        }
+        ensure!(response.status().is_success(), "etcd answers {}", response.status());
+        Ok(())
+    }
+
     /// Answers on a learner too, and without a quorum.
     pub async fn status(&self) -> Result<Status, Error> {
         self.post("maintenance/status", json!({}), READ_DEADLINE).await

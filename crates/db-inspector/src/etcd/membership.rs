@@ -5,7 +5,7 @@ use std::fmt;
 use operator_core::{Failure, http};
 
 use super::gateway::{Error, FAILED_PRECONDITION, NOT_FOUND, Request, UNAVAILABLE};
-use super::{Spec, View, resources};
+use super::{DEFRAGMENT_ORDER, Spec, View, resources};
 use crate::engine::{Answer, Change, Chore, Operation, Progress};
 use crate::plan::actions::{
     DELETE_VOLUME, FORGET_MEMBER, RESTART_MEMBER, SHUTDOWN_MEMBER, START_MEMBER, WAIT_FOR_MEMBER_UP,
@@ -70,6 +70,9 @@ fn others_are_healthy(view: &View, member: &str) -> Result<(), String> {
 }
 
 pub fn may(view: &View, operation: Operation, member: &str) -> Result<(), String> {
+    if operation == Operation::Retire {
+        return Ok(());
+    }
     view.roster.as_ref().ok_or(NO_QUORUM)?;
     if let Some(Health::Foreign(id)) = view.health(member) {
         return Err(format!("it holds the data of cluster {id}"));
@@ -77,8 +80,11 @@ pub fn may(view: &View, operation: Operation, member: &str) -> Result<(), String
     match operation {
         Operation::DeleteVolume if view.has_dropped(member) => Ok(()),
         Operation::DeleteVolume => Err("etcd still counts it as a member".into()),
+        Operation::Refill => Err("an etcd member cannot start again on an empty volume".into()),
         _ if !view.is_full(member) => Ok(()),
-        Operation::Stop => others_are_healthy(view, member),
+        Operation::Stop | Operation::Retire | Operation::Shutdown => {
+            others_are_healthy(view, member)
+        }
         Operation::Remove => {
             let remaining = other_voters(view, member).count() + view.detail.strange_voters;
             let healthy = other_voters(view, member).filter(|other| view.is_healthy(other)).count();
@@ -101,11 +107,19 @@ fn is_fragmented(spec: &Spec, view: &View, member: &str) -> bool {
 
 pub fn chore(spec: &Spec, view: &View) -> Option<Chore> {
     let members = view.detail.statuses.keys();
-    let fragmented = members.filter(|it| view.is_healthy(it) && is_fragmented(spec, view, it));
+    let is_asked = |member: &str| view.detail.to_defragment.contains(member);
+    let due =
+        members.filter(|it| view.is_healthy(it) && (is_asked(it) || is_fragmented(spec, view, it)));
+    let member = due.min_by_key(|member| view.leads(member))?;
+    let reason = if is_asked(member) {
+        "its pod is annotated so"
+    } else {
+        "over half of its database file is unused"
+    };
     Some(Chore {
         name: DEFRAGMENT,
-        member: fragmented.min_by_key(|member| view.leads(member))?.clone(),
-        reason: "over half of its database file is unused".into(),
+        member: member.clone(),
+        reason: reason.into(),
         steps: &[MOVE_LEADER, DEFRAGMENT, WAIT_FOR_MEMBER_UP],
     })
 }
@@ -151,6 +165,10 @@ pub fn progress(spec: &Spec, view: &View, action: &str, member: &str) -> Progres
             when(may(view, Operation::Remove, member), Progress::Retire(call(leader, request)))
         }
         (DEFRAGMENT, _) if !view.is_healthy(member) => Progress::Wait("it is busy or down".into()),
+        (DEFRAGMENT, _) if view.detail.to_defragment.contains(member) => when(
+            may(view, Operation::Stop, member),
+            Progress::Fulfil(call(member, Request::Defragment), DEFRAGMENT_ORDER),
+        ),
         (DEFRAGMENT, _) if !is_fragmented(spec, view, member) => Progress::Done,
         (DEFRAGMENT, _) => when(
             may(view, Operation::Stop, member),

@@ -1,10 +1,12 @@
 //! The engine for `EtcdCluster`: one group of members that grows through learners.
 
 mod api;
+mod backups;
 mod gateway;
 mod membership;
 mod observe;
 mod resources;
+mod snapshot;
 mod spec;
 mod status;
 #[cfg(test)]
@@ -12,16 +14,23 @@ mod tests;
 
 pub use api::crd;
 use api::{EtcdCluster, EtcdClusterStatus};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use operator_core::{Failure, Key, Referenced};
 use semver::Version;
 use serde_json::Value;
+pub use snapshot::Command;
 
-use crate::api::{Image, Ledger, Member};
-use crate::engine::{Answer, Change, Chore, Engine, Labels, Operation, Orders, Progress, Shared};
+use crate::api::{Action, Image, Ledger, Member};
+use crate::engine::{
+    Answer, Change, Chore, Engine, Labels, Operation, Orders, Progress, Shared, Surroundings,
+};
 use crate::observe::ByName;
 use crate::status::Summary;
+
+/// On a Pod, by the user: defragments its member once.
+const DEFRAGMENT_ORDER: &str = "db-inspector.deckhand/defragment";
 
 const GROUP: &str = "members";
 const CLIENT_PORT: u16 = 2379;
@@ -53,6 +62,8 @@ impl Engine for Etcd {
     type Call = membership::Call;
 
     const SPELLINGS: &[&str] = &["etcdcluster", "etcdclusters", "etcd"];
+    const CAN_FORCE_QUORUM: bool = true;
+    const CONVERTS_DATA: bool = false;
 
     fn orders(cluster: &EtcdCluster) -> Orders {
         spec::orders(cluster)
@@ -64,11 +75,17 @@ impl Engine for Etcd {
         running: Option<&Image>,
         settings: &crate::Settings,
     ) -> Result<Spec, String> {
-        spec::accept(key, text, running, &settings.etcd)
+        spec::accept(key, text, running, settings)
     }
 
     fn check_upgrade(from: &Version, to: &Version) -> Result<(), String> {
         spec::check_upgrade(from, to)
+    }
+
+    /// 3.4 logs a v2 request for each readiness probe, and 3.6 crashes when it replays one. A member
+    /// replays only what follows its last raft snapshot, so a priming one takes a snapshot at once.
+    fn needs_priming(from: &Version, to: &Version) -> bool {
+        (from.minor, to.minor) == (5, 6)
     }
 
     fn labels(key: &Key) -> Labels {
@@ -91,8 +108,11 @@ impl Engine for Etcd {
         resources::image_probe(spec)
     }
 
-    fn shared(spec: &Spec, ledger: &Ledger) -> Shared {
-        resources::shared(spec, ledger)
+    fn shared(spec: &Spec, ledger: &Ledger, context: &Surroundings<'_>) -> Shared {
+        Shared {
+            backups: backups::recipe(spec, ledger, context.uid),
+            ..resources::shared(spec, ledger)
+        }
     }
 
     async fn observe(
@@ -116,8 +136,8 @@ impl Engine for Etcd {
         membership::chore(spec, view)
     }
 
-    fn progress(spec: &Spec, view: &View, action: &str, member: &str) -> Progress<Self::Call> {
-        membership::progress(spec, view, action, member)
+    fn progress(spec: &Spec, view: &View, action: &Action, _: Timestamp) -> Progress<Self::Call> {
+        membership::progress(spec, view, &action.type_, &action.member)
     }
 
     async fn call(view: &View, call: &Self::Call) -> Result<Answer, Failure> {

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::ResourceExt;
 use operator_core::{Referenced, http, pods, text};
 
 use super::gateway::{Credentials, Endpoint, Error, Gateway, MemberList, Status, UNAVAILABLE};
-use super::{CLIENT_PORT, GROUP, Spec, View, resources};
+use super::{CLIENT_PORT, DEFRAGMENT_ORDER, GROUP, Spec, View, resources};
 use crate::api::Ledger;
 use crate::observe::ByName;
 use crate::view::{Health, Reply, Roster, Seat};
@@ -18,6 +19,8 @@ pub struct Detail {
     pub statuses: BTreeMap<String, Status>,
     /// The voters that the operator did not make. They count for the quorum, and never as healthy.
     pub strange_voters: usize,
+    /// The members whose Pods are annotated to be defragmented.
+    pub to_defragment: BTreeSet<String>,
 }
 
 /// What one member said: its status, and whether it then served a read.
@@ -56,6 +59,10 @@ pub async fn observe(
 
     let mut view = interpret(spec, ledger, probes, lists);
     view.detail.endpoints = endpoints;
+    let is_asked =
+        |pod: &Pod| pod.annotations().get(DEFRAGMENT_ORDER).is_some_and(|it| it == "true");
+    let asked = running.iter().filter(|(_, pod)| is_asked(pod));
+    view.detail.to_defragment = asked.map(|(name, _)| name.clone()).collect();
     match trust {
         Ok(trust) => view.trust = trust,
         Err(why) => view.obstacle = Some(why),
@@ -107,7 +114,8 @@ pub fn interpret(
             if listed.id == list.header.member_id {
                 roster.leader = Some(name.to_owned());
             }
-            let seat = Seat { id: listed.id, group: GROUP.into(), full: !listed.is_learner };
+            let (id, full) = (listed.id, !listed.is_learner);
+            let seat = Seat { id, group: GROUP.into(), full, needed: true, leaving: false };
             roster.seats.insert(name.to_owned(), seat);
         }
         view.roster = Some(roster);

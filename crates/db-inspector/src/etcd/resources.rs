@@ -1,7 +1,7 @@
 //! The Pods, Services and disruption budget of an etcd cluster.
 
 use k8s_openapi::api::core::v1::{
-    Affinity, Container, ContainerPort, EmptyDirVolumeSource, HTTPGetAction,
+    Affinity, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, HTTPGetAction,
     PersistentVolumeClaimVolumeSource, Pod, PodAffinityTerm, PodSpec, Probe, SecretVolumeSource,
     Service, ServicePort, ServiceSpec, TCPSocketAction, Volume, VolumeMount,
 };
@@ -13,11 +13,15 @@ use operator_core::{Key, pods, text};
 use serde_json::json;
 
 use super::api::PodPolicy;
-use super::{CLIENT_PORT, PEER_PORT, Spec, View};
+use super::{CLIENT_PORT, PEER_PORT, Spec, View, backups};
 use crate::api::{Ledger, Member, Phase, SERVING};
 use crate::engine::{Labels, Shared};
 
 const PROGRAM: &str = "/usr/local/bin/etcd";
+pub const DATA_VOLUME: &str = "etcd-data";
+pub const VOLUME_FOLDER: &str = "/var/etcd";
+/// The data directory, in that folder.
+pub const DATA: &str = "data";
 const METRICS_PORT: i32 = 2381;
 const USER: i64 = 65532;
 
@@ -69,7 +73,7 @@ pub fn client_url(spec: &Spec, member: &str) -> String {
     format!("{}://{}:{CLIENT_PORT}", scheme(spec.config.server_secret.as_ref()), host(spec, member))
 }
 
-fn scheme(secret: Option<&String>) -> &'static str {
+pub fn scheme(secret: Option<&String>) -> &'static str {
     if secret.is_some() { "https" } else { "http" }
 }
 
@@ -87,6 +91,8 @@ pub fn revision(spec: &Spec, member: &Member) -> String {
     text::revision(&json!({
     "image": member.image, "pod": pod,
     "peerSecret": config.peer_secret, "serverSecret": config.server_secret,
+    "priming": member.priming.then_some(true),
+    "restore": config.restore.as_ref().filter(|_| member.seed),
     }))
 }
 
@@ -100,7 +106,7 @@ fn command(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Vec<St
     // Go listens on IPv6 too when it is given 0.0.0.0.
     let mut command = vec![
         PROGRAM.to_owned(),
-        "--data-dir=/var/etcd/data".into(),
+        format!("--data-dir={VOLUME_FOLDER}/{DATA}"),
         format!("--name={name}"),
         format!("--initial-advertise-peer-urls={}", peer_url(spec, name)),
         format!("--listen-peer-urls={}://0.0.0.0:{PEER_PORT}", scheme(config.peer_secret.as_ref())),
@@ -144,7 +150,7 @@ fn tls_folder(side: &str) -> String {
 fn volumes(spec: &Spec, member: &Member) -> (Vec<Volume>, Vec<VolumeMount>) {
     let persistent = spec.claim(&member.group).is_some();
     let data = Volume {
-        name: "etcd-data".into(),
+        name: DATA_VOLUME.into(),
         persistent_volume_claim: persistent.then(|| PersistentVolumeClaimVolumeSource {
             claim_name: member.name.clone(),
             read_only: None,
@@ -160,13 +166,27 @@ fn volumes(spec: &Spec, member: &Member) -> (Vec<Volume>, Vec<VolumeMount>) {
             tls_folder(side),
         )
     });
-    std::iter::once((data, "/var/etcd".to_owned()))
+    std::iter::once((data, VOLUME_FOLDER.to_owned()))
         .chain(secrets)
         .map(|(volume, mount_path)| {
             let name = volume.name.clone();
             (volume, VolumeMount { name, mount_path, ..VolumeMount::default() })
         })
         .unzip()
+}
+
+fn environment(policy: &PodPolicy, member: &Member) -> Vec<EnvVar> {
+    const SNAPSHOT_COUNT: &str = "ETCD_SNAPSHOT_COUNT";
+    let mut variables = policy.etcd_env.clone();
+    if member.priming {
+        variables.retain(|variable| variable.name != SNAPSHOT_COUNT);
+        variables.push(EnvVar {
+            name: SNAPSHOT_COUNT.into(),
+            value: Some("1".into()),
+            value_from: None,
+        });
+    }
+    variables
 }
 
 pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
@@ -195,7 +215,7 @@ pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
     });
     let container = Container {
         command: Some(command(spec, ledger, view, member)),
-        env: Some(policy.etcd_env.clone()),
+        env: Some(environment(policy, member)),
         ports: Some(ports.into()),
         volume_mounts: Some(mounts),
         startup_probe: Some(alive(2, 1800)),
@@ -209,20 +229,22 @@ pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
     pod_labels.insert("etcd_node".into(), member.name.clone());
     let mut annotations = policy.annotations.clone();
     annotations.insert("etcd.version".into(), member.version.clone());
+    let mut pod = PodSpec {
+        hostname: Some(member.name.clone()),
+        subdomain: Some(spec.key.name.clone()),
+        affinity: affinity(spec),
+        topology_spread_constraints: Some(pods::spread(&labels(&spec.key))),
+        volumes: Some(volumes),
+        ..pod_spec(policy, vec![container])
+    };
+    backups::add_restore(spec, member, &mut pod);
     Pod {
         metadata: ObjectMeta {
             labels: Some(pod_labels),
             annotations: Some(annotations),
             ..ObjectMeta::default()
         },
-        spec: Some(PodSpec {
-            hostname: Some(member.name.clone()),
-            subdomain: Some(spec.key.name.clone()),
-            affinity: affinity(spec),
-            topology_spread_constraints: Some(pods::spread(&labels(&spec.key))),
-            volumes: Some(volumes),
-            ..pod_spec(policy, container)
-        }),
+        spec: Some(pod),
         status: None,
     }
 }
@@ -233,22 +255,17 @@ pub fn image_probe(spec: &Spec) -> Pod {
     let container = Container { command, ..container(policy, &spec.image.image) };
     let node_affinity = policy.affinity.as_ref().and_then(|it| it.node_affinity.clone());
     Pod {
-        // A mesh's sidecar would keep the Pod from ending.
-        metadata: ObjectMeta {
-            labels: Some([("sidecar.istio.io/inject".into(), "false".into())].into()),
-            annotations: Some([("linkerd.io/inject".into(), "disabled".into())].into()),
-            ..ObjectMeta::default()
-        },
+        metadata: ObjectMeta::default(),
         spec: Some(PodSpec {
             restart_policy: Some("Never".into()),
             affinity: Some(Affinity { node_affinity, ..Affinity::default() }),
-            ..pod_spec(policy, container)
+            ..pod_spec(policy, vec![container])
         }),
         status: None,
     }
 }
 
-fn container(policy: &PodPolicy, image: &str) -> Container {
+pub fn container(policy: &PodPolicy, image: &str) -> Container {
     Container {
         name: "etcd".into(),
         image: Some(image.into()),
@@ -258,11 +275,11 @@ fn container(policy: &PodPolicy, image: &str) -> Container {
     }
 }
 
-fn pod_spec(policy: &PodPolicy, container: Container) -> PodSpec {
+pub fn pod_spec(policy: &PodPolicy, containers: Vec<Container>) -> PodSpec {
     let security =
         policy.security_context.clone().unwrap_or_else(|| pods::restricted_pod(USER, USER));
     PodSpec {
-        containers: vec![container],
+        containers,
         node_selector: Some(policy.node_selector.clone()),
         tolerations: Some(policy.tolerations.clone()),
         security_context: Some(security),
@@ -338,5 +355,6 @@ pub fn shared(spec: &Spec, ledger: &Ledger) -> Shared {
     Shared {
         services: vec![service(key.name.clone(), peers), service(client_service(key), clients)],
         budgets: budget.into_iter().collect(),
+        ..Shared::default()
     }
 }

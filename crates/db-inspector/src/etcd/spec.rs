@@ -1,14 +1,17 @@
 //! Defaults and checks of an `EtcdCluster`, and the rules for versions.
 
 use kube::ResourceExt;
-use operator_core::{Key, MANAGED_BY};
+use operator_core::backup::{Backup, Restore};
+use operator_core::pods::OwnImage;
+use operator_core::{Key, MANAGED_BY, text};
 use semver::Version;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::{EtcdCluster, EtcdClusterSpec, PodPolicy};
-use super::{GROUP, Settings, resources};
-use crate::api::{Image, Retention};
+use super::{GROUP, resources};
+use crate::Settings;
+use crate::api::{BACKUP, Image, Retention};
 use crate::engine::Orders;
 use crate::spec::{Group, Spec};
 
@@ -25,6 +28,9 @@ pub struct Config {
     pub server_secret: Option<String>,
     pub operator_secret: Option<String>,
     pub defragment_above: u64,
+    pub backup: Option<Backup>,
+    pub restore: Option<Restore>,
+    pub own_image: OwnImage,
 }
 
 pub fn orders(cluster: &EtcdCluster) -> Orders {
@@ -39,10 +45,11 @@ pub fn orders(cluster: &EtcdCluster) -> Orders {
             pod.is_some_and(|it| it.dns_timeout_in_second.is_some_and(|it| it != 0)),
         ),
         (SCOPE, cluster.annotations().contains_key(SCOPE)),
+        (BACKUP, cluster.annotations().contains_key(BACKUP) && spec.backup.is_none()),
     ];
     let policy = spec.persistent_volume_claim_retention_policy.as_ref();
     Orders {
-        spec: json!(spec),
+        spec: text::without_nulls(json!(spec)),
         paused: spec.paused == Some(true),
         retain_volumes: policy.and_then(|it| it.when_deleted) == Some(Retention::Retain),
         unsupported: unsupported
@@ -61,7 +68,7 @@ pub fn accept(
 ) -> Result<Spec<Config>, String> {
     let spec = EtcdClusterSpec::deserialize(text).map_err(|error| format!("spec: {error}"))?;
     let set = |text: Option<String>| text.filter(|text| !text.is_empty());
-    let default = &settings.default_etcd_version;
+    let default = &settings.etcd.default_etcd_version;
     let version = match set(spec.version).or_else(|| running.map(|it| it.version.clone())) {
         Some(text) => version(&text).map_err(|why| {
             format!("spec.version: {why}. Set it to {OLDEST} or later, such as {default}")
@@ -77,7 +84,10 @@ pub fn accept(
         peer_secret: set(member.peer_secret),
         server_secret: set(member.server_secret),
         operator_secret: set(tls.operator_secret),
-        defragment_above: settings.etcd_defragment_above_mib.saturating_mul(1 << 20),
+        defragment_above: settings.etcd.etcd_defragment_above_mib.saturating_mul(1 << 20),
+        backup: spec.backup,
+        restore: spec.restore,
+        own_image: settings.own_image.clone(),
     };
     check_pod(&config.pod)?;
 
@@ -98,8 +108,16 @@ pub fn accept(
             name: GROUP,
             count: count.ok_or("spec.size must be from 1 to 7")?,
             claim,
+            ..Group::default()
         }],
-        image: Image { image: format!("{repository}:v{version}"), version: version.to_string() },
+        image: Image {
+            image: format!("{repository}:v{version}"),
+            version: version.to_string(),
+            id: None,
+        },
+        pins_image: false,
+        restores: config.restore.is_some(),
+        timeouts: Default::default(),
         layout,
         config,
     })

@@ -1,12 +1,16 @@
 //! The status fields and conditions that clients of the etcd operator read.
 
-use operator_core::State;
 use operator_core::conditions::{self, Conditions, READY};
+use operator_core::{State, backup};
 
 use super::api::{EtcdClusterStatus, MemberNames};
 use super::{CLIENT_PORT, Etcd, resources};
+use crate::api::{Ledger, RESTORED};
+use crate::observe::Observed;
 use crate::plan::actions::{ADD, RECOVER_INTENT, REMOVE};
 use crate::status::Summary;
+
+const RESTORED_CONDITION: &str = "Restored";
 
 pub fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Etcd>) {
     let Summary { ledger, observed, verdict, paused, generation, now } = *summary;
@@ -43,6 +47,15 @@ pub fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Etcd>) {
     if let Some(ready) = ready {
         conditions.set("Available", ready.status == "True", &ready.reason, &ready.message);
     }
+    let spec = observed.and_then(|observed| observed.resolved.accepted.as_ref());
+    match observed.zip(spec) {
+        Some((observed, (spec, _))) if spec.restores => {
+            let (done, reason, message) = restoration(ledger, observed);
+            conditions.set(RESTORED_CONDITION, done, reason, &message);
+        }
+        Some(_) => conditions.remove(RESTORED_CONDITION),
+        None => {}
+    }
     let during = |intents: &[&str]| {
         let action =
             ledger.plan.first().filter(|action| intents.contains(&action.intent.as_str()))?;
@@ -57,5 +70,24 @@ pub fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Etcd>) {
             Some(message) => conditions.set(type_, true, type_, &message),
             None => conditions.remove(type_),
         }
+    }
+}
+
+fn restoration(ledger: &Ledger, observed: &Observed<Etcd>) -> (bool, &'static str, String) {
+    let seed = ledger.members.iter().find(|member| member.seed);
+    if ledger.marks.contains(RESTORED) {
+        (
+            true,
+            "Restored",
+            "The cluster started from a snapshot. spec.restore has no further effect".into(),
+        )
+    } else if let Some(why) = seed.and_then(|it| backup::complaint(observed.pods.get(&it.name)?)) {
+        (false, "RestoreFailed", format!("spec.restore cannot be loaded: {why}"))
+    } else if seed.is_some() || ledger.members.is_empty() {
+        (false, "Restoring", "The snapshot is being loaded".into())
+    } else {
+        let message =
+            "spec.restore is ignored, because the cluster is not new. Restore under a new name";
+        (false, "NotNew", message.into())
     }
 }

@@ -2,10 +2,10 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use operator_core::{Failure, Outcome, Severity};
+use serde_json::json;
 
-use super::intent::Intent;
-use super::intent::RESTART;
 pub use super::intent::{ADD, REMOVE};
+use super::intent::{Intent, RECREATE, RESTART};
 pub use super::recover::RECOVER_INTENT;
 use super::{AT_REST, Effect, Planner, SOON, trouble, waiting};
 use crate::api::{Action, Member, Phase};
@@ -18,6 +18,8 @@ pub const WAIT_FOR_MEMBER_UP: &str = "WaitForMemberUp";
 pub const RESTART_MEMBER: &str = "RestartMember";
 /// Deletes a Pod for good.
 pub const SHUTDOWN_MEMBER: &str = "ShutdownMember";
+/// Gives a member an empty volume under its old name.
+pub const RECREATE_MEMBER: &str = "RecreateMember";
 pub const DELETE_VOLUME: &str = "DeleteVolume";
 /// Takes a member out of the ledger.
 pub const FORGET_MEMBER: &str = "ForgetMember";
@@ -70,7 +72,13 @@ impl<E: Engine> Planner<'_, E> {
         if self.view.roster.is_none() || self.ledger.members.iter().any(|it| self.is_forced(it)) {
             return false;
         }
-        let (intent, current) = (self.intent(), self.ledger.plan.first());
+        let (intent, refused) = self.intent();
+        self.blocked.extend(refused);
+        let is_urgent = |intent: &Intent| [ADD, REMOVE, RECREATE].contains(&intent.name);
+        if self.is_finishing() && !intent.as_ref().is_some_and(is_urgent) {
+            return false;
+        }
+        let current = self.ledger.plan.first();
         let is_current = |intent: &Intent| {
             current.is_some_and(|it| it.intent == intent.name && it.member == intent.member.name)
         };
@@ -94,6 +102,13 @@ impl<E: Engine> Planner<'_, E> {
             }
         }
         true
+    }
+
+    /// Whether the plan has given its member a new Pod, and only has to see it back to work.
+    fn is_finishing(&self) -> bool {
+        let plan = &self.ledger.plan;
+        plan.first().is_some_and(|first| [RESTART, RECREATE].contains(&first.intent.as_str()))
+            && plan.iter().all(|it| ![RESTART_MEMBER, RECREATE_MEMBER].contains(&it.type_.as_str()))
     }
 
     pub(super) fn push(&mut self, intent: &str, step: &str, member: &Member, reason: &str) {
@@ -120,6 +135,12 @@ impl<E: Engine> Planner<'_, E> {
                 self.ledger.edit(&member, |member| member.retiring = true);
                 self.effects.push(effect);
             }
+            Progress::Fulfil(effect, order) => {
+                let pod = self.ledger.member(&member).and_then(|it| self.live_pod(it));
+                let patch = json!({ "metadata": { "annotations": { order: null } } });
+                self.effects.push(effect);
+                self.effects.extend(pod.map(|pod| Effect::PatchPod(pod.clone(), patch)));
+            }
             Progress::Do(effect) => {
                 self.prepare(&type_, &member);
                 self.effects.push(effect);
@@ -127,7 +148,8 @@ impl<E: Engine> Planner<'_, E> {
             Progress::Done | Progress::Abort => {}
         }
         let age = self.age(&started);
-        if age >= self.observed.settings.action_timeout {
+        if age >= *self.spec.timeouts.get(&type_).unwrap_or(&self.observed.settings.action_timeout)
+        {
             return Err(Failure::terminal("ActionTimedOut", message));
         }
         Ok(waiting("Executing", message, (age / 4).clamp(SOON, AT_REST / 2)))
@@ -143,9 +165,17 @@ impl<E: Engine> Planner<'_, E> {
     }
 
     pub(super) fn prepare_restart(&mut self, name: &str) {
-        let (image, healthy) = (self.image().image.clone(), self.view.is_healthy(name));
+        let Some(member) = self.ledger.member(name) else { return };
+        let priming = self.needs_priming(member) && !self.is_primed(member);
+        let (image, healthy) =
+            (self.image_for(&member.group, Some(name)), self.view.is_healthy(name));
         self.ledger.edit(name, |member| {
-            member.image = image;
+            member.priming = priming;
+            if !priming {
+                member.image = image.reference().clone();
+                member.upgrade_to =
+                    Some(image.version).filter(|it| E::CONVERTS_DATA && *it != member.version);
+            }
             if healthy && member.phase == Phase::Running {
                 member.phase = Phase::Restarting;
             }
@@ -180,12 +210,15 @@ impl<E: Engine> Planner<'_, E> {
                 }
                 (None, _) => Progress::Done,
             },
-            SHUTDOWN_MEMBER | DELETE_VOLUME | FORGET_MEMBER if view.seat(name).is_some() => {
-                Progress::Abort
-            }
+            RECREATE_MEMBER => self.recreate_progress(member),
+            SHUTDOWN_MEMBER if view.is_needed(name) => Progress::Abort,
+            DELETE_VOLUME | FORGET_MEMBER if view.seat(name).is_some() => Progress::Abort,
             // A Pod on a lost node never ends, so this waits only until it has been told to.
             SHUTDOWN_MEMBER => match self.live_pod(member) {
-                Some(pod) => gated(Operation::Stop, Effect::DeletePod(pod.clone())),
+                Some(pod) => gated(Operation::Shutdown, Effect::DeletePod(pod.clone())),
+                None if view.roster.is_none() && member.phase != Phase::Stopped => {
+                    Progress::Wait("there is no quorum".into())
+                }
                 None => {
                     self.ledger.edit(name, |member| member.phase = Phase::Stopped);
                     Progress::Done
@@ -198,17 +231,46 @@ impl<E: Engine> Planner<'_, E> {
                 ),
                 _ => Progress::Done,
             },
-            FORGET_MEMBER => {
-                self.forget(name);
-                Progress::Done
-            }
-            own => match E::progress(self.spec, view, own, name) {
+            FORGET_MEMBER => match view.secrets.get(name) {
+                Some(secret) => Progress::Do(Effect::DeleteSecret(secret.clone())),
+                None => {
+                    self.forget(name);
+                    Progress::Done
+                }
+            },
+            _ => match E::progress(self.spec, view, action, self.now) {
                 Progress::Done => Progress::Done,
                 Progress::Do(call) => Progress::Do(Effect::Call(call)),
                 Progress::Retire(call) => Progress::Retire(Effect::Call(call)),
+                Progress::Fulfil(call, order) => Progress::Fulfil(Effect::Call(call), order),
                 Progress::Wait(why) => Progress::Wait(why),
                 Progress::Abort => Progress::Abort,
             },
+        }
+    }
+
+    /// The claim is deleted first: it outlasts the Pod, and keeps a new Pod from being made meanwhile.
+    fn recreate_progress(&mut self, member: &Member) -> Progress<Effect<E::Call>> {
+        let (view, name) = (self.view, &member.name);
+        if self.needs_new_volume(member).is_none() {
+            return Progress::Done;
+        }
+        let (operation, effect) = match (self.claim(member), self.live_pod(member)) {
+            (Some(claim), _) if claim.metadata.deletion_timestamp.is_none() => (
+                Operation::DeleteVolume,
+                Some(Effect::DeleteClaim { claim: claim.clone(), member: name.clone() }),
+            ),
+            (_, Some(pod)) => (Operation::Shutdown, Some(Effect::DeletePod(pod.clone()))),
+            (None, None) if self.pod(member).is_none() => (Operation::Refill, None),
+            _ => return Progress::Wait("its old pod and volume have yet to go".into()),
+        };
+        match (E::may(view, operation, name), effect) {
+            (Err(why), _) => Progress::Wait(why),
+            (Ok(()), Some(effect)) => Progress::Do(effect),
+            (Ok(()), None) => {
+                self.ledger.edit(name, |it| (it.phase, it.volume_uid) = (Phase::Joining, None));
+                Progress::Done
+            }
         }
     }
 

@@ -4,8 +4,8 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{Resource, ResourceExt};
 use operator_core::{Failure, Outcome, Severity};
 
-use super::{Planner, SOON, waiting};
-use crate::api::{Image, Member, Phase, STAMP, Stamp};
+use super::{AT_REST, Planner, SOON, waiting};
+use crate::api::{IMAGE_PROBE, Image, Member, Phase, STAMP, Stamp};
 use crate::engine::Engine;
 use crate::spec::check_layout;
 
@@ -47,16 +47,26 @@ impl<E: Engine> Planner<'_, E> {
         if !stamps.is_empty() {
             return self.rebuild(&stamps);
         }
-        if !self.observed.claims.is_empty() || !self.observed.pods.is_empty() {
+        let mut pods = self.observed.pods.values();
+        if !self.observed.claims.is_empty() || pods.any(|it| !it.labels().contains_key(IMAGE_PROBE))
+        {
             let message = "The Pods and volumes of an earlier resource of this name have yet to go";
             return Ok(waiting("Creating", message, SOON * 4));
         }
 
+        self.choose_image();
+        if !self.has_wanted_image() {
+            let message = format!("A Pod is trying the image {}", self.spec.image.image);
+            return match self.blocked.first() {
+                Some(failure) => Err(failure.clone().recheck(AT_REST)),
+                None => Ok(waiting("TryingImage", message, SOON * 4)),
+            };
+        }
         self.ledger.layout = Some(self.spec.layout.clone());
-        self.ledger.current_image = Some(self.spec.image.clone());
+        let seed = self.spec.restores;
         for group in &self.spec.groups {
-            for _ in 0..group.count {
-                let founder = Member { phase: Phase::Joining, ..self.new_member(group.name) };
+            for _ in 0..if seed { 1 } else { group.count } {
+                let founder = Member { phase: Phase::Joining, seed, ..self.new_member(group.name) };
                 self.ledger.members.push(founder);
             }
         }
@@ -70,7 +80,8 @@ impl<E: Engine> Planner<'_, E> {
 
     pub(super) fn new_member(&self, group: &str) -> Member {
         let random = self.random(&format!("member {}", self.ledger.members.len()));
-        let Image { image, version } = self.image().clone();
+        let image = self.image_for(group, None);
+        let (image, version) = (image.reference().clone(), image.version);
         let name = E::member_name(&self.spec.key, group, &random[..10]);
         Member { name, group: group.into(), image, version, ..Member::default() }
     }
@@ -86,10 +97,12 @@ impl<E: Engine> Planner<'_, E> {
         for stamp in stamps {
             check_layout(&stamp.layout, &self.spec.layout).map_err(unusable)?;
         }
-        let newest =
-            stamps.iter().max_by_key(|stamp| stamp.version.parse::<semver::Version>().ok());
+        let images = stamps.iter().map(|stamp| {
+            let version = stamp.upgrade_to.as_ref().unwrap_or(&stamp.version).clone();
+            Image { image: stamp.image.clone(), version, id: None }
+        });
         self.ledger.current_image =
-            newest.map(|it| Image { image: it.image.clone(), version: it.version.clone() });
+            images.max_by_key(|it| it.version.parse::<semver::Version>().ok());
         self.ledger.layout = Some(self.spec.layout.clone());
         self.ledger.epoch = stamps.iter().filter_map(|stamp| stamp.epoch).max();
         self.ledger.cluster_id = cluster_id;
@@ -105,7 +118,8 @@ impl<E: Engine> Planner<'_, E> {
                 && stamp.fits(&self.ledger)
                 && self.ledger.member(&stamp.member).is_none()
             {
-                let Stamp { member: name, group, image, version, joined, .. } = stamp;
+                let Stamp { member: name, group, image, version, upgrade_to, seed, joined, .. } =
+                    stamp;
                 let phase = if joined { Phase::Running } else { Phase::Joining };
                 self.ledger.members.push(Member {
                     name,
@@ -113,6 +127,8 @@ impl<E: Engine> Planner<'_, E> {
                     phase,
                     image,
                     version,
+                    upgrade_to,
+                    seed,
                     volume_uid,
                     ..Member::default()
                 });

@@ -1,6 +1,7 @@
 //! Keeps each member's claim and Pod in place. None of this waits for the plan or needs a quorum.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
@@ -13,6 +14,9 @@ use super::{Effect, Planner};
 use crate::api::{Member, Phase, Stamp};
 use crate::engine::Engine;
 use crate::resources::{self, metadata_patch};
+
+/// How long a Pod with no data in it may outlast its grace period, as on a lost node.
+const PATIENCE: Duration = Duration::from_mins(1);
 
 impl<E: Engine> Planner<'_, E> {
     pub(super) fn heal(&mut self) {
@@ -33,10 +37,15 @@ impl<E: Engine> Planner<'_, E> {
                 None if self.pod(&member).is_none() && self.may_start(&member) => {
                     self.start(&member)
                 }
-                None => {}
+                None => self.effects.extend(self.overdue_pod(&member).map(Effect::ForcePod)),
             }
         }
         self.effects.extend(step);
+    }
+
+    fn overdue_pod(&self, member: &Member) -> Option<Arc<Pod>> {
+        let pod = self.pod(member).filter(|_| self.is_stateless(member))?;
+        (self.age(pod.metadata.deletion_timestamp.as_ref()?) >= PATIENCE).then(|| pod.clone())
     }
 
     fn keep_claim(&mut self, member: &Member) {
@@ -105,6 +114,7 @@ impl<E: Engine> Planner<'_, E> {
             && has_volume(member)
             && !self.has_lost_data(member)
             && !self.view.has_dropped(&member.name)
+            && !self.view.unprepared.contains(&member.name)
     }
 
     fn start(&mut self, member: &Member) {
@@ -137,7 +147,7 @@ impl<E: Engine> Planner<'_, E> {
         if has_ended(pod) {
             return Some("it has ended");
         }
-        if self.spec.claim(&member.group).is_none() && !founding {
+        if self.lives_in_pod(member) && !founding {
             return None;
         }
         if self.is_forced(member) && member.phase != Phase::Recovering {

@@ -1,74 +1,140 @@
 //! Lets a new image in only after a Pod of its own has run it, so that a bad one stops no member.
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 use operator_core::{Severity, pods};
 
 use super::{Effect, Planner};
-use crate::api::IMAGE_PROBE;
+use crate::api::{IMAGE_PROBE, Image, Member, REVISION};
 use crate::engine::Engine;
 use crate::resources;
 
 impl<E: Engine> Planner<'_, E> {
     pub(super) fn choose_image(&mut self) {
-        let in_use = if self.image() == &self.spec.image { None } else { self.try_image() };
+        let in_use = if self.has_wanted_image() { None } else { self.try_image() };
         for (name, pod) in &self.observed.pods {
             let spent = pod.labels().contains_key(IMAGE_PROBE) && Some(name) != in_use.as_ref();
             if spent && pod.metadata.deletion_timestamp.is_none() {
                 self.effects.push(Effect::DeletePod(pod.clone()));
             }
         }
+        let (members, wanted) = (&self.ledger.members, &self.spec.image.image);
+        self.ledger.known_images.retain(|known| {
+            known.image == *wanted || members.iter().any(|it| it.image == *known.reference())
+        });
+    }
+
+    pub(super) fn has_wanted_image(&self) -> bool {
+        self.wanted_image().is_some_and(|wanted| self.ledger.current_image == Some(wanted))
+    }
+
+    /// The spec's image, once its version is known.
+    fn wanted_image(&self) -> Option<Image> {
+        let wanted = &self.spec.image;
+        if !wanted.version.is_empty() {
+            return Some(wanted.clone());
+        }
+        let known = self.ledger.known_images.iter().find(|known| known.image == wanted.image)?;
+        Some(Image { id: known.id.clone().filter(|_| self.spec.pins_image), ..known.clone() })
+    }
+
+    /// The image that a member of this group is to run: it waits until the groups before it are done.
+    pub(super) fn image_for(&self, group: &str, own: Option<&str>) -> Image {
+        let current = self.ledger.current_image.as_ref().unwrap_or(&self.spec.image);
+        let members = &self.ledger.members;
+        let mut earlier = self.spec.groups.iter().take_while(|it| it.name != group);
+        let laggard = earlier.find_map(|earlier| {
+            members.iter().find(|it| {
+                it.group == earlier.name
+                    && (it.image != *current.reference() || it.upgrade_to.is_some())
+            })
+        });
+        let Some(laggard) = laggard else { return current.clone() };
+        let model = members.iter().find(|it| own.map_or(it.group == group, |own| own == it.name));
+        let model = model.unwrap_or(laggard);
+        let version = model.upgrade_to.as_ref().unwrap_or(&model.version).clone();
+        Image { image: model.image.clone(), version, id: None }
+    }
+
+    pub(super) fn needs_priming(&self, member: &Member) -> bool {
+        let target = self.image_for(&member.group, Some(&member.name));
+        let versions = member.version.parse().ok().zip(target.version.parse().ok());
+        member.image != *target.reference()
+            && self.spec.claim(&member.group).is_some()
+            && versions.is_some_and(|(from, to)| E::needs_priming(&from, &to))
+    }
+
+    pub(super) fn is_primed(&self, member: &Member) -> bool {
+        let revision = self.live_pod(member).and_then(|pod| pod.annotations().get(REVISION));
+        member.priming
+            && revision == Some(&E::revision(self.spec, member))
+            && self.view.is_healthy(&member.name)
     }
 
     /// Returns the name of the probe while one is needed.
     fn try_image(&mut self) -> Option<String> {
-        let (wanted, members) = (&self.spec.image, &self.ledger.members);
-        let is_ready = |member| self.pod(member).is_some_and(|pod| pods::is_ready(pod));
-        if self.ledger.cluster_id.is_none() && !members.iter().any(is_ready) {
-            self.ledger.current_image = Some(wanted.clone());
-            return None;
-        }
-        if let (Some(from), Ok(to)) = (self.ledger.lowest_version(), wanted.version.parse())
-            && let Err(refusal) = E::check_upgrade(&from, &to)
-        {
-            self.block("UpgradeRefused", refusal);
-            return None;
-        }
-        let runs_it =
-            members.iter().any(|it| it.image == wanted.image && self.view.is_healthy(&it.name));
         let probe = resources::image_probe::<E>(self.spec);
-        let name = probe.name_any();
+        let (name, title) = (probe.name_any(), &self.spec.image.image);
         let live = self.observed.pods.get(&name);
-        let fault = match live.map(|pod| (exit_code(pod), pods::fault(pod))) {
-            state if runs_it || matches!(state, Some((Some(0), _))) => {
-                self.ledger.current_image = Some(wanted.clone());
-                self.event(
-                    Severity::Normal,
-                    "ImageAccepted",
-                    format!("{} can be run", wanted.image),
-                );
+        if let (None, Some(version)) = (self.wanted_image(), self.observed.discovered.clone()) {
+            let id = live.and_then(|pod| digest(pod));
+            self.ledger.known_images.push(Image { image: title.clone(), version, id });
+        }
+        if let Some(wanted) = self.wanted_image() {
+            let members = &self.ledger.members;
+            let is_ready = |member| self.pod(member).is_some_and(|pod| pods::is_ready(pod));
+            let unstarted = self.ledger.cluster_id.is_none() && !members.iter().any(is_ready);
+            if let Err(refusal) = self.check_upgrade(&wanted, unstarted) {
+                self.block("UpgradeRefused", refusal);
                 return None;
             }
-            Some((Some(_), _)) => Some(format!(
+            let has_run = self.spec.image.version.is_empty()
+                || live.and_then(|pod| exit_code(pod)) == Some(0)
+                || members.iter().any(|it| it.image == *title && self.view.is_healthy(&it.name));
+            if unstarted || has_run {
+                self.ledger.current_image = Some(wanted);
+                if !unstarted {
+                    self.event(Severity::Normal, "ImageAccepted", format!("{title} can be run"));
+                }
+                return None;
+            }
+        }
+        let fault = match live {
+            Some(pod) if exit_code(pod).is_some() => Some(format!(
                 "pod {name} failed: see kubectl logs {name}, and delete it to try again"
             )),
-            Some((None, fault)) => fault,
+            Some(pod) => pods::fault(pod),
             None => {
                 self.effects.push(Effect::CreatePod(Box::new(probe)));
                 None
             }
         };
         if let Some(fault) = fault {
-            self.block(
-                "BadImage",
-                format!("No member is moved to {}, because {fault}", wanted.image),
-            );
+            self.block("BadImage", format!("No member is moved to {title}, because {fault}"));
         }
         Some(name)
     }
+
+    fn check_upgrade(&self, wanted: &Image, unstarted: bool) -> Result<(), String> {
+        let Ok(to) = wanted.version.parse() else { return Ok(()) };
+        E::check_upgrade(&to, &to)?;
+        let newest = self.ledger.versions().max().filter(|_| E::CONVERTS_DATA);
+        let mut judged = self.ledger.lowest_version().into_iter().chain(newest);
+        if unstarted { Ok(()) } else { judged.try_for_each(|from| E::check_upgrade(&from, &to)) }
+    }
+}
+
+fn first_container(pod: &Pod) -> Option<&ContainerStatus> {
+    pod.status.as_ref()?.container_statuses.as_ref()?.first()
 }
 
 fn exit_code(pod: &Pod) -> Option<i32> {
-    let container = pod.status.as_ref()?.container_statuses.as_ref()?.first()?;
-    Some(container.state.as_ref()?.terminated.as_ref()?.exit_code)
+    Some(first_container(pod)?.state.as_ref()?.terminated.as_ref()?.exit_code)
+}
+
+/// An image that was loaded onto the node, and not pulled, has no digest that another node could pull.
+fn digest(pod: &Pod) -> Option<String> {
+    let id = &first_container(pod)?.image_id;
+    let id = id.strip_prefix("docker-pullable://").unwrap_or(id);
+    (id.contains("@sha256:") && !id.contains("/import-")).then(|| id.to_owned())
 }

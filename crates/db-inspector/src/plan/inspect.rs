@@ -1,19 +1,25 @@
 //! What the Pods, the claims and the database's answers say about each member.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use operator_core::{Key, Severity, pods};
 
-use super::Planner;
-use crate::api::{FORCED, Image, Member, Phase, REPLACE, REVISION, ROTATE, Stamp, TRUST};
+use super::{Planner, is_annotated};
+use crate::api::{FORCED, Member, Phase, REPLACE, RESTORED, REVISION, ROTATE, Stamp, TRUST};
 use crate::engine::Engine;
 use crate::observe::Observed;
+use crate::spec::Nature;
 use crate::view::Health;
 
 const ASKED_TO_LEAVE: &str = "its pod is annotated to be replaced";
+
+/// A member that is down has failed once its server has ended this often within this time.
+const CRASHES: usize = 5;
+const CRASH_WINDOW: Duration = Duration::from_mins(10);
 
 /// Why a member does not count as healthy. The text stays the same while the cause does.
 pub fn trouble<E: Engine>(key: &Key, observed: &Observed<E>, member: &Member) -> Option<String> {
@@ -32,6 +38,12 @@ pub fn trouble<E: Engine>(key: &Key, observed: &Observed<E>, member: &Member) ->
 pub(super) fn has_ended(pod: &Pod) -> bool {
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     matches!(phase, Some("Succeeded" | "Failed"))
+}
+
+fn last_end(pod: &Pod) -> Option<Time> {
+    let containers = pod.status.as_ref()?.container_statuses.iter().flatten();
+    let states = containers.flat_map(|it| [&it.state, &it.last_state]);
+    states.filter_map(|state| state.as_ref()?.terminated.as_ref()?.finished_at.clone()).max()
 }
 
 impl<'a, E: Engine> Planner<'a, E> {
@@ -54,6 +66,11 @@ impl<'a, E: Engine> Planner<'a, E> {
             }
         }
         self.ledger.members = self.ledger.members.iter().map(|it| self.inspected(it)).collect();
+        for member in self.ledger.members.iter_mut().filter(|it| it.phase == Phase::Running) {
+            if std::mem::take(&mut member.seed) && self.spec.restores {
+                self.ledger.marks.insert(RESTORED.into());
+            }
+        }
         for member in self.ledger.members.clone() {
             if let Some(Health::Foreign(id)) = self.view.health(&member.name) {
                 let message = format!(
@@ -79,6 +96,7 @@ impl<'a, E: Engine> Planner<'a, E> {
             member.trust = pod.annotations().get(TRUST).cloned();
         }
         if healthy && let Some(version) = view.members.get(name).and_then(|it| it.version.clone()) {
+            member.upgrade_to.take_if(|expected| *expected == version);
             member.version = version;
         }
         if let Some(seat) = view.seat(name) {
@@ -87,6 +105,14 @@ impl<'a, E: Engine> Planner<'a, E> {
                 Phase::Joining if seat.full && healthy => Phase::Running,
                 Phase::Restarting if healthy && self.outdated(old).is_none() => Phase::Running,
                 Phase::Running if !seat.full => Phase::Joining,
+                // It was given data just as it was shut down.
+                Phase::Stopped
+                    if seat.needed
+                        && self.spec.nature(&old.group) == Nature::Shard
+                        && self.volume_uid(old).is_some() =>
+                {
+                    Phase::Running
+                }
                 phase => phase,
             };
         }
@@ -100,6 +126,15 @@ impl<'a, E: Engine> Planner<'a, E> {
         // After an outage the last member to return gets as long as any other.
         member.unready_since = (counts && view.roster.is_some())
             .then(|| old.unready_since.clone().unwrap_or(Time(self.now)));
+        if member.phase != Phase::Running || view.roster.is_none() {
+            member.terminations.clear();
+        } else if down
+            && let Some(end) = pod.and_then(|pod| last_end(pod))
+            && member.terminations.last().is_none_or(|last| *last < end)
+        {
+            member.terminations.push(end);
+            member.terminations.drain(..member.terminations.len().saturating_sub(CRASHES));
+        }
         member
     }
 
@@ -117,59 +152,101 @@ impl<'a, E: Engine> Planner<'a, E> {
         } else {
             (settings.action_timeout, "it did not join in time")
         };
+        let enters_by_itself =
+            member.phase == Phase::Joining && self.spec.nature(&member.group) != Nature::Replica;
         match (member.phase, self.view.health(&member.name)) {
             (Phase::Pending, _) | (_, Some(Health::Foreign(_))) => None,
-            _ if self.view.has_dropped(&member.name) => Some("the database no longer counts it"),
+            _ if self.view.has_dropped(&member.name) && !enters_by_itself => {
+                Some("the database no longer counts it")
+            }
             (Phase::Stopped, _) => Some("it has no data here"),
             (_, health) if health != Some(&Health::Healthy) && self.has_lost_data(member) => {
                 Some("its volume is gone")
             }
             _ if self.is_down(member) && self.is_asked(member, REPLACE) => Some(ASKED_TO_LEAVE),
+            _ if self.is_down(member) && self.keeps_crashing(member) => Some("it keeps crashing"),
             _ => member.unready_since.as_ref().filter(|it| self.age(it) >= limit).map(|_| overdue),
         }
     }
 
-    /// Why a member that still works is to leave, once another has taken its place.
+    fn keeps_crashing(&self, member: &Member) -> bool {
+        member.terminations.iter().filter(|end| self.age(end) < CRASH_WINDOW).count() >= CRASHES
+    }
+
+    /// Why a member is to leave, once another has taken its place.
     pub(super) fn retirement(&self, member: &Member) -> Option<&'static str> {
+        if member.retiring || self.view.seat(&member.name).is_some_and(|seat| seat.leaving) {
+            return Some("its removal has begun");
+        }
+        // A restart would lose the first one's data, and the second has none worth keeping.
+        let lives_in_pod = self.lives_in_pod(member);
+        let unformed =
+            member.phase == Phase::Joining && self.spec.nature(&member.group) == Nature::Replica;
+        self.needs_new_volume(member)
+            .or_else(|| self.outdated(member).filter(|_| lives_in_pod || unformed))
+    }
+
+    /// Why the member cannot go on with the volume that it has.
+    pub(super) fn needs_new_volume(&self, member: &Member) -> Option<&'static str> {
         let (template, claim) = (self.spec.claim(&member.group), self.claim(member));
         let class = claim.and_then(|claim| claim.spec.as_ref()?.storage_class_name.as_ref());
         let wanted = template.and_then(|template| template.storage_class_name.as_ref());
-        if member.retiring {
-            Some("its removal has begun")
-        } else if self.is_asked(member, REPLACE) {
+        if self.is_asked(member, REPLACE) {
             Some(ASKED_TO_LEAVE)
-        } else if self.has_lost_data(member)
-            || claim.is_some_and(|claim| claim.metadata.deletion_timestamp.is_some())
-        {
+        } else if claim.is_some_and(|claim| claim.metadata.deletion_timestamp.is_some()) {
             Some("its volume is being deleted")
+        } else if self.has_lost_data(member) {
+            Some("its volume is gone")
         } else if claim.is_some() && wanted.is_some_and(|it| !it.is_empty()) && class != wanted {
             Some("its volume is of another storage class")
-        } else if template.is_none() || member.phase == Phase::Joining {
-            // A restart would lose the first one's data, and the second has none worth keeping.
-            self.outdated(member)
         } else {
             None
         }
     }
 
+    /// Whether it has data that a new Pod would lose.
+    pub(super) fn lives_in_pod(&self, member: &Member) -> bool {
+        self.spec.claim(&member.group).is_none() && !self.is_stateless(member)
+    }
+
+    pub(super) fn is_stateless(&self, member: &Member) -> bool {
+        self.spec.nature(&member.group) == Nature::Stateless
+    }
+
     /// Why the member needs a new Pod.
     pub(super) fn outdated(&self, member: &Member) -> Option<&'static str> {
-        if member.image != self.image().image {
+        let changes =
+            member.image != *self.image_for(&member.group, Some(&member.name)).reference();
+        let is_being_primed =
+            member.priming && self.needs_priming(member) && !self.is_primed(member);
+        if (changes || member.priming) && !is_being_primed {
             return Some("the image has changed");
         }
-        let annotations = self.live_pod(member)?.annotations();
-        if annotations.get(REVISION) != Some(&E::revision(self.spec, member)) {
+        let pod = self.live_pod(member)?;
+        if pod.annotations().get(REVISION) != Some(&E::revision(self.spec, member)) {
             Some("the spec has changed")
         } else if self.has_old_trust(member) {
             Some("a certificate authority has changed")
+        } else if self.awaits_remount(member, pod) {
+            Some("its volume grows only when it is mounted again")
         } else {
             self.is_asked(member, ROTATE).then_some("its pod is annotated to be restarted")
         }
     }
 
+    fn awaits_remount(&self, member: &Member, pod: &Pod) -> bool {
+        let status = self.claim(member).and_then(|claim| claim.status.as_ref());
+        self.spec.group(&member.group).is_some_and(|group| group.restarts_to_grow)
+            && status.iter().flat_map(|it| it.conditions.iter().flatten()).any(|condition| {
+                condition.type_ == "FileSystemResizePending"
+                    && condition.last_transition_time > pod.metadata.creation_timestamp
+            })
+    }
+
     pub(super) fn has_old_trust(&self, member: &Member) -> bool {
         let (wanted, pod) = (self.view.trust.as_ref(), self.live_pod(member));
-        wanted.is_some() && pod.is_some_and(|pod| pod.annotations().get(TRUST) != wanted)
+        self.view.stale.contains(&member.name)
+            || wanted.is_some() && pod.is_some_and(|pod| pod.annotations().get(TRUST) != wanted)
     }
 
     pub(super) fn is_forced(&self, member: &Member) -> bool {
@@ -177,21 +254,20 @@ impl<'a, E: Engine> Planner<'a, E> {
     }
 
     fn is_asked(&self, member: &Member, annotation: &str) -> bool {
-        let value = self.live_pod(member).and_then(|pod| pod.annotations().get(annotation));
-        value.is_some_and(|value| value == "true")
+        self.live_pod(member).is_some_and(|pod| is_annotated::<E>(&**pod, annotation))
     }
 
     pub(super) fn has_lost_data(&self, member: &Member) -> bool {
         let had_some =
             member.volume_uid.is_some() || !matches!(member.phase, Phase::Pending | Phase::Joining);
-        had_some && self.volume_uid(member).is_none()
+        had_some && !self.is_stateless(member) && self.volume_uid(member).is_none()
     }
 
     /// The UID of what holds the member's data, if it can still be used.
     fn volume_uid(&self, member: &Member) -> Option<String> {
         let pod = self.live_pod(member).filter(|pod| !has_ended(pod));
         if self.spec.claim(&member.group).is_none() {
-            return pod?.uid();
+            return pod?.uid().filter(|_| !self.is_stateless(member));
         }
         let claim = self.claim(member)?;
         let phase = claim.status.as_ref().and_then(|status| status.phase.as_deref());
@@ -215,10 +291,5 @@ impl<'a, E: Engine> Planner<'a, E> {
 
     pub(super) fn live_pod(&self, member: &Member) -> Option<&'a Arc<Pod>> {
         self.pod(member).filter(|pod| pod.metadata.deletion_timestamp.is_none())
-    }
-
-    /// The image that members are brought to.
-    pub(super) fn image(&self) -> &Image {
-        self.ledger.current_image.as_ref().unwrap_or(&self.spec.image)
     }
 }

@@ -1,13 +1,17 @@
 //! The one change that is due, worked out afresh in every pass.
 
+use operator_core::Failure;
+
 use super::Planner;
+use super::actions::{RECREATE_MEMBER, WAIT_FOR_MEMBER_UP};
 use crate::api::{Member, Phase};
-use crate::engine::{Change, Engine};
-use crate::spec::Group;
+use crate::engine::{Change, Engine, Operation};
+use crate::spec::{Group, Nature};
 
 pub const ADD: &str = "Add";
 pub const REMOVE: &str = "Remove";
 pub const RESTART: &str = "Restart";
+pub const RECREATE: &str = "Recreate";
 
 pub(super) struct Intent {
     pub name: &'static str,
@@ -18,20 +22,50 @@ pub(super) struct Intent {
 }
 
 impl<E: Engine> Planner<'_, E> {
-    /// It is asked only while the database has a quorum.
-    pub(super) fn intent(&self) -> Option<Intent> {
+    /// It is asked only while the database has a quorum. Changes that the database would refuse are
+    /// passed over and returned, so that they hold up no other.
+    pub(super) fn intent(&self) -> (Option<Intent>, Vec<Failure>) {
         let groups = &self.spec.groups;
-        (groups.iter().find_map(|group| self.repair(group)))
-            .or_else(|| groups.iter().find_map(|group| self.scale(group)))
-            .or_else(|| groups.iter().find_map(|group| self.restart(group)))
-            .or_else(|| self.chore())
+        let (additions, removals): (Vec<_>, Vec<_>) =
+            groups.iter().filter_map(|group| self.scale(group)).partition(|it| it.name == ADD);
+        let due = (groups.iter().filter_map(|group| self.repair(group)))
+            .chain(additions)
+            .chain(removals)
+            .chain(groups.iter().find_map(|group| self.restart(group)))
+            .chain(self.chore());
+        let mut refused = Vec::new();
+        for intent in due {
+            match self.refusal(&intent) {
+                Some(refusal) => refused.push(refusal),
+                None => return (Some(intent), refused),
+            }
+        }
+        (None, refused)
+    }
+
+    fn refusal(&self, intent: &Intent) -> Option<Failure> {
+        let Intent { member: Member { name, .. }, reason, .. } = intent;
+        let (operation, word, change) = match intent.name {
+            REMOVE => (Operation::Retire, "RemovalBlocked", "is to leave"),
+            RECREATE => (Operation::Refill, "ReplacementBlocked", "needs a new volume"),
+            _ => return None,
+        };
+        let why = E::may(self.view, operation, name).err()?;
+        Some(Failure::terminal(word, format!("{name} {change}, because {reason}, but {why}")))
     }
 
     /// A failed member goes before its replacement comes: a database may refuse to grow while one is down.
     fn repair(&self, group: &Group) -> Option<Intent> {
-        let failed = self.members(group).find_map(|it| Some((it, self.failure(it)?)))?;
-        // A newcomer was told who the members are, and would never start once that is untrue.
-        let newcomer = self.newcomer(group).filter(|it| it.name != failed.0.name);
+        if group.nature == Nature::Fixed {
+            return self.recreate(group);
+        }
+        let spare = |it: &&Member| group.nature != Nature::Shard || !self.view.is_needed(&it.name);
+        let failed =
+            self.members(group).filter(spare).find_map(|it| Some((it, self.failure(it)?)))?;
+        // A replica that joins was told who the members are, and would never start once that is untrue.
+        let newcomer = self
+            .newcomer(group)
+            .filter(|it| it.name != failed.0.name && group.nature == Nature::Replica);
         let (member, reason) = match newcomer {
             Some(newcomer) if !self.view.has_dropped(&failed.0.name) => {
                 (newcomer, "another member failed while it joined")
@@ -41,7 +75,17 @@ impl<E: Engine> Planner<'_, E> {
         Some(change::<E>(Change::Remove, member, reason))
     }
 
+    fn recreate(&self, group: &Group) -> Option<Intent> {
+        let due = self.members(group).filter_map(|it| Some((it, self.needs_new_volume(it)?)));
+        let (member, reason) = due.min_by_key(|(it, _)| self.view.is_healthy(&it.name))?;
+        let steps = &[RECREATE_MEMBER, WAIT_FOR_MEMBER_UP];
+        Some(Intent { name: RECREATE, member: member.clone(), reason: reason.into(), steps })
+    }
+
     fn scale(&self, group: &Group) -> Option<Intent> {
+        if group.nature == Nature::Fixed {
+            return None;
+        }
         let newcomer = self.newcomer(group);
         let settled: Vec<_> = self.members(group).filter(|it| Some(*it) != newcomer).collect();
         let retiring: Vec<_> =
@@ -60,7 +104,10 @@ impl<E: Engine> Planner<'_, E> {
                 None => change::<E>(Change::Add, newcomer, &need),
             });
         }
-        if settled.len() > group.count {
+        // Shards that have lost their server need a new one, however many old ones have yet to leave.
+        let lost =
+            settled.iter().filter(|it| group.nature == Nature::Shard && self.has_lost_data(it));
+        if settled.len() > group.count && settled.len() - lost.count() >= group.count {
             let member =
                 self.least_needed(if retiring.is_empty() { &settled } else { &retiring })?;
             return Some(change::<E>(

@@ -2,7 +2,7 @@
 //!
 //! A pass updates the ledger from what it sees (`adopt`, `inspect`), works out the one change that is
 //! due (`intent`, `recover`), takes that change's plan a step on (`actions`), and whatever came of
-//! that, keeps every member's Pod and claim in place (`heal`).
+//! that, keeps every member's Pod and claim in place (`heal`). The engine's errands run beside it.
 
 pub mod actions;
 mod adopt;
@@ -18,15 +18,15 @@ use std::time::Duration;
 
 pub use inspect::trouble;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
 use operator_core::{Failure, Outcome, Severity, text};
 use serde_json::Value;
 
-use crate::api::{Ledger, MAINTENANCE, Stamp};
-use crate::engine::{Engine, Orders, Shared};
+use crate::api::{Ledger, MAINTENANCE, MONITOR, Stamp};
+use crate::engine::{Engine, Orders, SecretWrite, Shared, Surroundings};
 use crate::observe::{self, Observed};
 use crate::spec::Spec;
 use crate::view::View;
@@ -54,6 +54,10 @@ pub enum Effect<C> {
     PatchPod(Arc<Pod>, Value),
     GrowClaim(Arc<PersistentVolumeClaim>, Quantity),
     DeletePod(Arc<Pod>),
+    /// Does not wait for the Pod's node, so it is only for a member with no data.
+    ForcePod(Arc<Pod>),
+    WriteSecret(SecretWrite),
+    DeleteSecret(Arc<Secret>),
     /// Needs the database's word that it has no use for this member.
     DeleteClaim {
         claim: Arc<PersistentVolumeClaim>,
@@ -62,6 +66,8 @@ pub enum Effect<C> {
     /// The user has deleted the database.
     DiscardClaim(Arc<PersistentVolumeClaim>),
     Call(C),
+    /// A call that is no part of the plan.
+    Errand(C),
 }
 
 impl<C: fmt::Display> fmt::Display for Effect<C> {
@@ -72,11 +78,14 @@ impl<C: fmt::Display> fmt::Display for Effect<C> {
             Self::PatchClaim(claim, _) => write!(f, "stamp volume {}", claim.name_any()),
             Self::PatchPod(pod, _) => write!(f, "label pod {}", pod.name_any()),
             Self::GrowClaim(claim, to) => write!(f, "grow volume {} to {}", claim.name_any(), to.0),
+            Self::WriteSecret(write) => write!(f, "write Secret {}", write.name),
+            Self::DeleteSecret(secret) => write!(f, "delete Secret {}", secret.name_any()),
+            Self::ForcePod(pod) => write!(f, "delete pod {} by force", pod.name_any()),
             Self::DeletePod(pod) => write!(f, "delete pod {}", pod.name_any()),
             Self::DeleteClaim { claim, .. } | Self::DiscardClaim(claim) => {
                 write!(f, "delete volume {}", claim.name_any())
             }
-            Self::Call(call) => call.fmt(f),
+            Self::Call(call) | Self::Errand(call) => call.fmt(f),
         }
     }
 }
@@ -88,8 +97,16 @@ impl<C> Pass<C> {
     }
 }
 
-pub fn is_paused(resource: &impl Resource, orders: &Orders) -> bool {
-    orders.paused || resource.annotations().get(MAINTENANCE).is_some_and(|value| value == "true")
+pub fn is_paused<E: Engine>(resource: &E::Resource, orders: &Orders) -> bool {
+    orders.paused || is_annotated::<E>(resource, MAINTENANCE)
+}
+
+/// Whether one of the user's annotations is true, under either operator's prefix.
+fn is_annotated<E: Engine>(object: &impl Resource, annotation: &str) -> bool {
+    let name = annotation.rsplit('/').next().unwrap_or_default();
+    let other = E::OTHER_PREFIX.map(|prefix| format!("{prefix}/{name}"));
+    let mut keys = std::iter::once(annotation).chain(other.as_deref());
+    keys.any(|key| object.annotations().get(key).is_some_and(|value| value == "true"))
 }
 
 pub fn plan<E: Engine>(
@@ -117,7 +134,7 @@ pub fn plan<E: Engine>(
         events: Vec::new(),
         blocked: refusal.into_iter().collect(),
     };
-    let paused = is_paused(resource, &orders);
+    let paused = is_paused::<E>(resource, &orders);
     let outcome = if paused { Ok(planner.pause()) } else { planner.run() };
 
     let Planner { mut ledger, effects, events, .. } = planner;
@@ -125,10 +142,15 @@ pub fn plan<E: Engine>(
     if exists && !paused {
         ledger.accepted_spec = Some(text.clone());
     }
+    let uid = resource.meta().uid.as_deref().unwrap_or_default();
+    let surroundings = Surroundings { uid, services: &observed.services, now };
+    let shared = (exists && !paused).then(|| E::shared(spec, &ledger, &surroundings));
+    let monitor = shared.as_ref().and_then(|shared| shared.monitor.as_ref());
+    ledger.marks.extend(monitor.map(|monitor| format!("{MONITOR}{}", monitor.name_any())));
     let has_volumes = spec.groups.iter().any(|group| group.claim.is_some());
     Pass {
         finalizer: exists.then_some(has_volumes && !orders.retain_volumes),
-        shared: (exists && !paused).then(|| E::shared(spec, &ledger)),
+        shared,
         ledger: (ledger != stored).then_some(ledger),
         effects,
         events,
@@ -136,7 +158,7 @@ pub fn plan<E: Engine>(
     }
 }
 
-/// Pods and Services go by their owner references. Only the claims are left to do.
+/// Pods and Services go by their owner references. Only the claims and the keys to their data are left to do.
 fn finalize<E: Engine>(
     resource: &E::Resource,
     orders: &Orders,
@@ -157,6 +179,9 @@ fn finalize<E: Engine>(
     if !orders.retain_volumes && !orphaned {
         let claims = observed.claims.values().filter(|claim| is_ours(claim));
         pass.effects = claims.cloned().map(Effect::DiscardClaim).collect();
+        if !ledger.members.is_empty() && observed.claims.values().all(|claim| is_ours(claim)) {
+            pass.effects.extend(observed.secrets.values().cloned().map(Effect::DeleteSecret));
+        }
     }
     pass
 }
@@ -195,11 +220,25 @@ impl<E: Engine> Planner<'_, E> {
         self.follow_recovery_order();
         let step = self.execute();
         self.heal();
-        self.conclude(step)
+
+        let errands =
+            E::errands(self.spec, &self.ledger, self.view, &self.observed.cordoned, self.now);
+        self.ledger.marks = errands.marks;
+        self.blocked.extend(errands.blocked);
+        let outcome = self.conclude(step, &errands.waiting);
+        let soon = !errands.secrets.is_empty() || !errands.waiting.is_empty();
+        self.effects.splice(..0, errands.secrets.into_iter().map(Effect::WriteSecret));
+        self.effects.extend(errands.calls.into_iter().map(Effect::Errand));
+        let delay = if soon { SOON * 4 } else { AT_REST };
+        outcome.map(|it| it.recheck(delay)).map_err(|it| it.recheck(delay))
     }
 
     /// Tells the user the most pressing thing.
-    fn conclude(&mut self, step: Option<Result<Outcome, Failure>>) -> Result<Outcome, Failure> {
+    fn conclude(
+        &mut self,
+        step: Option<Result<Outcome, Failure>>,
+        errands: &[String],
+    ) -> Result<Outcome, Failure> {
         if let Some(obstacle) = &self.view.obstacle {
             return Err(Failure::terminal("Unreachable", obstacle).recheck(AT_REST / 4));
         }
@@ -227,12 +266,15 @@ impl<E: Engine> Planner<'_, E> {
         if !troubles.is_empty() {
             return Ok(waiting("Degraded", troubles, AT_REST / 4));
         }
-        if self.ledger.current_image.as_ref() != Some(&self.spec.image) {
+        if !self.has_wanted_image() {
             let message = format!("A Pod is trying the image {}", self.spec.image.image);
             return Ok(waiting("TryingImage", message, AT_REST));
         }
         if let Some(claim) = self.growing_claim() {
             return Ok(waiting("Growing", format!("Volume {claim} is being grown"), AT_REST));
+        }
+        if !errands.is_empty() {
+            return Ok(waiting("Updating", errands.join("; "), AT_REST));
         }
         if !self.effects.is_empty() {
             return Ok(waiting("Updating", "Pods and volumes are being brought up to date", SOON));

@@ -69,7 +69,8 @@ impl<E: Engine> Planner<'_, E> {
     }
 
     fn can_survive(&self, member: &Member) -> bool {
-        matches!(member.phase, Phase::Running | Phase::Restarting)
+        E::CAN_FORCE_QUORUM
+            && matches!(member.phase, Phase::Running | Phase::Restarting)
             && self.claim(member).is_some_and(|claim| claim.metadata.deletion_timestamp.is_none())
     }
 
@@ -83,7 +84,18 @@ impl<E: Engine> Planner<'_, E> {
             if !self.is_outage() {
                 return Some(Ok(waiting("NoQuorum", state, SOON * 4)));
             }
-            let message = format!("{state}. No member has a volume to recover from");
+            let lost = self.ledger.members.iter().filter(|it| self.has_lost_data(it));
+            let lost: Vec<_> = lost.map(|member| member.name.as_str()).collect();
+            let message = match lost.as_slice() {
+                _ if E::CAN_FORCE_QUORUM => {
+                    format!("{state}. No member has a volume to recover from")
+                }
+                [] => state,
+                _ => format!(
+                    "{state}. The volume of {} is gone, and no member starts empty without a quorum. Put it back from a backup",
+                    lost.join(" and of ")
+                ),
+            };
             return Some(Err(Failure::terminal("QuorumLost", message).recheck(AT_REST / 4)));
         };
         let candidates =

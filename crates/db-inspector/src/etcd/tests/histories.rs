@@ -49,7 +49,19 @@ fn scaling_survives_every_crash() {
 fn an_upgrade_survives_every_crash() {
     let mut model = Model::formed(3);
     model.resource.spec.version = Some("3.5.26".into());
-    survives_every_crash(model);
+    survives_every_crash(model.clone());
+    model.settle();
+    model.resource.spec.version = Some("3.6.14".into());
+    survives_every_crash(model.clone());
+
+    // Taken back while the first member is being primed.
+    model.pass(usize::MAX);
+    while model.ledger().members.iter().all(|member| !member.priming) {
+        model.tick(1);
+        model.pass(usize::MAX);
+    }
+    model.resource.spec.version = Some("3.5.26".into());
+    model.settle();
 }
 
 #[test]

@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clap::Parser;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use operator_core::{Key, State, http};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::raft::{CLUSTER_ID, Raft};
 use crate::Settings;
@@ -24,17 +22,9 @@ use crate::etcd::observe::{Probe, interpret};
 use crate::etcd::{Etcd, View};
 use crate::observe::{ByName, Observed, ledger_of};
 use crate::plan::{Effect, Pass, plan};
+use crate::testing::{merge, settings};
 
 pub const BAD_VERSION: &str = "3.4.99";
-
-pub fn settings() -> Settings {
-    #[derive(Parser)]
-    struct Line {
-        #[command(flatten)]
-        settings: Settings,
-    }
-    Line::parse_from(["db-inspector"]).settings
-}
 
 #[derive(Clone)]
 pub struct Model {
@@ -177,6 +167,13 @@ impl Model {
             }
             None => return false,
         }
+        if version(pod).starts_with("3.4") {
+            self.raft.old_logs.insert(name.into());
+        } else if json!(pod.spec).to_string().contains("ETCD_SNAPSHOT_COUNT") {
+            self.raft.old_logs.remove(name);
+        }
+        let replays = version(pod).starts_with("3.6") && self.raft.old_logs.contains(name);
+        assert!(!replays, "{name} replays a log of 3.4");
         if flag(pod, "--force-new-cluster").is_some() {
             assert!(
                 self.up.iter().all(|other| other == name),
@@ -232,6 +229,10 @@ impl Model {
             resolved,
             pods: self.pods.clone(),
             claims: self.claims.clone(),
+            services: ByName::new(),
+            secrets: ByName::new(),
+            cordoned: BTreeSet::new(),
+            discovered: None,
             foreign: Vec::new(),
             view,
         }
@@ -305,7 +306,7 @@ impl Model {
                 }
                 self.raft.receive(&request, &self.up);
             }
-            Effect::GrowClaim(..) | Effect::DiscardClaim(_) => panic!("nothing asked to {effect}"),
+            _ => panic!("nothing asked to {effect}"),
         }
     }
 
@@ -335,23 +336,12 @@ impl Model {
         for pod in self.pods.values() {
             assert!(self.resource.spec.version.as_ref().is_none_or(|it| it == version(pod)));
             assert!(flag(pod, "--force-new-cluster").is_none());
+            assert!(!json!(pod.spec).to_string().contains("ETCD_SNAPSHOT_COUNT"));
         }
     }
 
     fn fresh(&mut self) -> String {
         self.serial += 1;
         self.serial.to_string()
-    }
-}
-
-fn merge<K: Resource + Clone>(object: Option<&mut Arc<K>>, patch: &Value) {
-    let ObjectMeta { labels, annotations, .. } = Arc::make_mut(object.unwrap()).meta_mut();
-    for (map, field) in [(labels, "labels"), (annotations, "annotations")] {
-        for (key, value) in patch["metadata"][field].as_object().unwrap() {
-            match value.as_str() {
-                Some(value) => map.get_or_insert_default().insert(key.clone(), value.into()),
-                None => map.get_or_insert_default().remove(key),
-            };
-        }
     }
 }

@@ -14,6 +14,8 @@ pub struct Raft {
     pub leader: Option<String>,
     /// The disk on which each member first started.
     pub disks: BTreeMap<String, String>,
+    /// The members that have taken no snapshot since they ran 3.4.
+    pub old_logs: BTreeSet<String>,
 }
 
 impl Raft {

@@ -3,10 +3,11 @@
 use operator_core::Key;
 use serde_json::{Value, json};
 
-use super::model::{Model, settings};
+use super::model::Model;
 use crate::api::{Member, STAMP};
 use crate::engine::Engine;
 use crate::etcd::{Etcd, Spec};
+use crate::testing::settings;
 
 fn accept(spec: &Value) -> Result<Spec, String> {
     Etcd::accept(&Key::new("ns", "db"), spec, None, &settings())

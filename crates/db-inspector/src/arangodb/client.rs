@@ -1,0 +1,270 @@
+//! arangod's HTTP API. The only module that knows the HTTP client and the paths.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use operator_core::http::{self, Dial, Trust};
+use operator_core::{Failure, text};
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::agency::{self, Agency, Tree};
+use super::{PORT, spec};
+use crate::engine::Answer;
+
+/// A member that hangs delays each pass of its own database by this long.
+const READ_DEADLINE: Duration = Duration::from_secs(3);
+const LONG_DEADLINE: Duration = Duration::from_secs(10);
+const REPLY_LIMIT: usize = 1 << 20;
+const STORE_LIMIT: usize = 64 << 20;
+/// Should the operator stay away, a member's maintenance ends by itself after this many seconds.
+const MEMBER_MAINTENANCE: u32 = 900;
+
+pub const METRICS_PATH: &str = "/_admin/metrics/v2";
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Http(#[from] http::Error),
+    #[error("status {status}: {message}")]
+    Refused { status: u16, message: String },
+}
+
+impl Error {
+    pub fn has_status(&self, wanted: u16) -> bool {
+        matches!(self, Self::Refused { status, .. } if *status == wanted)
+    }
+
+    pub fn is_unverified(&self) -> bool {
+        matches!(self, Self::Http(http::Error::Connect(why)) if why.contains("invalid peer certificate"))
+    }
+}
+
+/// One member, reached at its Pod's address and verified by its name.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub host: String,
+    pub address: SocketAddr,
+    /// In PEM. Without them it speaks plain HTTP.
+    pub authorities: Option<Vec<u8>>,
+    pub token: Option<Arc<str>>,
+}
+
+pub struct Client {
+    client: reqwest::Client,
+    url: String,
+    token: Option<Arc<str>>,
+}
+
+/// What an agent knows of the agency.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AgentState {
+    pub leader_id: String,
+    pub commit_index: u64,
+    pub configuration: AgentConfiguration,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct AgentConfiguration {
+    pub id: String,
+    pub active: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Request {
+    CleanOut { server: String },
+    Resign { server: String },
+    Remove { server: String },
+    ServerMaintenance { server: String, on: bool },
+    Maintenance { on: bool },
+    ReloadCertificate,
+    SetRootPassword(String),
+    SetLicense(String),
+}
+
+/// A request, and the member to send it to.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Call {
+    pub to: String,
+    pub request: Request,
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = |on: &bool| if *on { "begin" } else { "end" };
+        write!(f, "ask {} to ", self.to)?;
+        match &self.request {
+            Request::CleanOut { server } => write!(f, "clean out {server}"),
+            Request::Resign { server } => write!(f, "move the lead off {server}"),
+            Request::Remove { server } => write!(f, "remove {server}"),
+            Request::ServerMaintenance { server, on } => {
+                write!(f, "{} the maintenance of {server}", verb(on))
+            }
+            Request::Maintenance { on } => write!(f, "{} the cluster's maintenance", verb(on)),
+            Request::ReloadCertificate => f.write_str("reload its certificate"),
+            Request::SetRootPassword(_) => f.write_str("set root's password"),
+            Request::SetLicense(_) => f.write_str("install the licence"),
+        }
+    }
+}
+
+impl Call {
+    pub async fn send(&self, endpoints: &BTreeMap<String, Endpoint>) -> Result<Answer, Failure> {
+        let Some(endpoint) = endpoints.get(&self.to) else {
+            return Ok(Answer::NotYet(format!("{} has no address", self.to)));
+        };
+        match async { endpoint.connect()?.send(&self.request).await }.await {
+            Ok(()) => Ok(Answer::Accepted),
+            // The next look shows what came of it.
+            Err(
+                error @ (Error::Refused { status: 404 | 408 | 412 | 503 | 504, .. }
+                | Error::Http(
+                    http::Error::TimedOut | http::Error::Connect(_) | http::Error::Broken(_),
+                )),
+            ) => Ok(Answer::NotYet(error.to_string())),
+            Err(error) => {
+                Err(Failure::transient("DatabaseError", format!("Cannot {self}: {error}")))
+            }
+        }
+    }
+}
+
+impl Endpoint {
+    pub fn connect(&self) -> Result<Client, Error> {
+        let trust = self.authorities.as_deref().map_or(Trust::Nobody, Trust::Only);
+        let dial = Dial { trust, identity: None, pin: Some((&self.host, self.address)) };
+        let scheme = if self.authorities.is_some() { "https" } else { "http" };
+        Ok(Client {
+            client: dial.client(LONG_DEADLINE)?,
+            url: format!("{scheme}://{}:{PORT}", self.host),
+            token: self.token.clone(),
+        })
+    }
+}
+
+impl Client {
+    /// A dbserver answers this while it is still starting.
+    pub async fn version(&self) -> Result<String, Error> {
+        let reply: Value = self.get("/_api/version").await?;
+        let field = |name: &str| reply[name].as_str().unwrap_or_default();
+        spec::version(field("version"), field("license"))
+            .ok_or_else(|| http::Error::Broken("the reply holds no version".into()).into())
+    }
+
+    /// Succeeds only once a dbserver or coordinator has started.
+    pub async fn server_id(&self) -> Result<Option<String>, Error> {
+        Ok(self.get::<Value>("/_admin/server/id").await?["id"].as_str().map(Into::into))
+    }
+
+    /// Succeeds only once the server has started.
+    pub async fn role(&self) -> Result<(), Error> {
+        self.get::<Value>("/_admin/server/role").await.map(drop)
+    }
+
+    pub async fn agent_state(&self) -> Result<AgentState, Error> {
+        self.get("/_api/agency/config").await
+    }
+
+    /// Only the leader answers, and only while it has a majority. The others redirect.
+    pub async fn agency(&self) -> Result<Agency, Error> {
+        let request = self.request(Method::POST, "/_api/agency/read").json(&[agency::KEYS]);
+        let [tree]: [Tree; 1] = parse(&exchange(request, STORE_LIMIT).await?)?;
+        Ok(tree.into())
+    }
+
+    /// The SHA-256 of the key file that the server has loaded.
+    pub async fn keyfile_hash(&self) -> Result<String, Error> {
+        let reply: Value = self.get("/_admin/server/tls").await?;
+        let file = &reply["result"]["keyfile"];
+        let hash = file["sha256"].as_str().or(file["SHA256"].as_str()).unwrap_or_default();
+        Ok(hash.trim_start_matches("sha256:").to_owned())
+    }
+
+    /// The installed licence, and its hash.
+    pub async fn license(&self) -> Result<[String; 2], Error> {
+        let reply: Value = self.get("/_admin/license").await?;
+        Ok(["license", "hash"].map(|field| reply[field].as_str().unwrap_or_default().into()))
+    }
+
+    pub async fn root_logs_in(&self, password: &str) -> Result<bool, Error> {
+        let body = json!({ "username": "root", "password": password });
+        let request = self.client.post(format!("{}/_open/auth", self.url)).json(&body);
+        match exchange(request.timeout(READ_DEADLINE), REPLY_LIMIT).await {
+            Err(error) if error.has_status(401) => Ok(false),
+            reply => reply.map(|_| true),
+        }
+    }
+
+    async fn send(&self, request: &Request) -> Result<(), Error> {
+        let cluster = |path: &str| format!("/_admin/cluster/{path}");
+        let about = |server: &str| Some(json!({ "server": server }));
+        let (method, path, body) = match request {
+            Request::CleanOut { server } => {
+                (Method::POST, cluster(agency::CLEAN_OUT), about(server))
+            }
+            Request::Resign { server } => (Method::POST, cluster(agency::RESIGN), about(server)),
+            Request::Remove { server } => {
+                (Method::POST, cluster("removeServer"), Some(json!(server)))
+            }
+            Request::ServerMaintenance { server, on } => {
+                let mode = if *on { "maintenance" } else { "normal" };
+                let body = json!({ "mode": mode, "timeout": MEMBER_MAINTENANCE });
+                (Method::PUT, cluster(&format!("maintenance/{server}")), Some(body))
+            }
+            Request::Maintenance { on } => {
+                (Method::PUT, cluster("maintenance"), Some(json!(if *on { "on" } else { "off" })))
+            }
+            Request::ReloadCertificate => (Method::POST, "/_admin/server/tls".into(), None),
+            Request::SetRootPassword(password) => {
+                (Method::PATCH, "/_api/user/root".into(), Some(json!({ "passwd": password })))
+            }
+            Request::SetLicense(license) => {
+                (Method::PUT, "/_admin/license?force=true".into(), Some(json!(license)))
+            }
+        };
+        let request = match body {
+            Some(body) => self.request(method, &path).json(&body),
+            None => self.request(method, &path).header("content-length", "0"),
+        };
+        exchange(request, REPLY_LIMIT).await.map(drop)
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        parse(&exchange(self.request(Method::GET, path).timeout(READ_DEADLINE), REPLY_LIMIT).await?)
+    }
+
+    fn request(&self, method: Method, path: &str) -> reqwest::RequestBuilder {
+        let request = self.client.request(method, format!("{}{path}", self.url));
+        match &self.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
+    }
+}
+
+async fn exchange(request: reqwest::RequestBuilder, limit: usize) -> Result<Vec<u8>, Error> {
+    let response = request.send().await.map_err(http::Error::from)?;
+    let status = response.status();
+    let body = http::body(response, limit).await?;
+    if status.is_success() {
+        return Ok(body);
+    }
+    let refusal: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let message = refusal["errorMessage"].as_str().or(status.canonical_reason());
+    Err(Error::Refused {
+        status: status.as_u16(),
+        message: text::shorten(message.unwrap_or_default(), 300),
+    })
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(body)
+        .map_err(|_| http::Error::Broken("the reply is not ArangoDB's".into()).into())
+}

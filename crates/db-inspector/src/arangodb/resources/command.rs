@@ -1,0 +1,113 @@
+//! arangod's command line.
+
+use super::{DATA, ENCRYPTION_FOLDER, JWT_FOLDER, TLS_FOLDER, host};
+use crate::api::Ledger;
+use crate::arangodb::certificates::KEYFILE;
+use crate::arangodb::keys::{ENCRYPTION_KEY, TOKEN};
+use crate::arangodb::role::Role;
+use crate::arangodb::{PORT, Spec, spec};
+
+const PROGRAM: &str = "/usr/sbin/arangod";
+
+/// The options that the operator decides, and those that would undo them.
+const RESERVED: [&str; 21] = [
+    "agency.activate",
+    "agency.disaster-recovery-id",
+    "agency.endpoint",
+    "agency.my-address",
+    "agency.size",
+    "agency.supervision",
+    "cluster.agency-endpoint",
+    "cluster.my-address",
+    "cluster.my-role",
+    "cluster.upgrade",
+    "database.auto-upgrade",
+    "database.directory",
+    "rocksdb.encryption-keyfile",
+    "rocksdb.encryption-keyfolder",
+    "server.authentication",
+    "server.endpoint",
+    "server.jwt-secret",
+    "server.jwt-secret-folder",
+    "server.jwt-secret-keyfile",
+    "server.storage-engine",
+    "ssl.keyfile",
+];
+
+/// The option that an argument sets, if the operator decides that one.
+pub fn reserved(argument: &str) -> Option<&str> {
+    let option = argument.trim().strip_prefix("--")?.split(['=', ' ']).next()?;
+    RESERVED.contains(&option).then_some(option)
+}
+
+fn listener(spec: &Spec, scheme: &str) -> (&'static str, String) {
+    let any = if spec.config.fields.disable_ipv6 == Some(true) { "0.0.0.0" } else { "[::]" };
+    ("server.endpoint", format!("{scheme}://{any}:{PORT}"))
+}
+
+fn line(mut options: Vec<(&str, String)>) -> Vec<String> {
+    options.extend([("database.directory", DATA.into()), ("log.output", "+".into())]);
+    options.sort();
+    let options = options.into_iter().map(|(name, value)| format!("--{name}={value}"));
+    std::iter::once(PROGRAM.into()).chain(options).collect()
+}
+
+pub fn probe(spec: &Spec) -> Vec<String> {
+    line(vec![listener(spec, "tcp"), ("server.authentication", "false".into())])
+}
+
+pub fn server(spec: &Spec, ledger: &Ledger, id: &str) -> Vec<String> {
+    let (config, role) = (&spec.config, Role::of(id));
+    let scheme = if config.ca_secret.is_some() { "ssl" } else { "tcp" };
+    let address = |id: &str| format!("{scheme}://{}:{PORT}", host(spec, id));
+    let agents = ledger.members.iter().map(|member| member.name.as_str());
+    let agents = agents.filter(|other| Role::of(other) == Role::Agent && *other != id).map(address);
+
+    let mut options = vec![
+        listener(spec, scheme),
+        ("log.level", "INFO".into()),
+        ("server.authentication", config.jwt_secret.is_some().to_string()),
+        ("foxx.queues", role.serves_clients().to_string()),
+        ("server.statistics", (role != Role::Agent).to_string()),
+    ];
+    if config.jwt_secret.is_some() {
+        options.push(("server.jwt-secret-keyfile", format!("{JWT_FOLDER}/{TOKEN}")));
+    }
+    if config.ca_secret.is_some() {
+        options.push(("ssl.keyfile", format!("{TLS_FOLDER}/{KEYFILE}")));
+        options.push(("ssl.ecdh-curve", String::new()));
+    }
+    if config.encryption_secret.is_some() {
+        options
+            .push(("rocksdb.encryption-keyfile", format!("{ENCRYPTION_FOLDER}/{ENCRYPTION_KEY}")));
+    }
+    match role {
+        Role::Single => {}
+        Role::Agent => {
+            let size = spec.group(role.group()).map_or(0, |group| group.count);
+            options.extend(agents.map(|agent| ("agency.endpoint", agent)));
+            options.extend([
+                ("agency.activate", "true".into()),
+                ("agency.disaster-recovery-id", id.into()),
+                ("agency.my-address", address(id)),
+                ("agency.size", size.to_string()),
+                ("agency.supervision", "true".into()),
+            ]);
+        }
+        Role::DbServer | Role::Coordinator => {
+            options.extend(agents.map(|agent| ("cluster.agency-endpoint", agent)));
+            options.push(("cluster.my-address", address(id)));
+            if role == Role::DbServer {
+                options.push(("cluster.my-role", "PRIMARY".into()));
+                options.push(("server.early-connections", "true".into()));
+            } else {
+                let advertised = spec::set(&config.fields.external_access.advertised_endpoint);
+                options.push(("cluster.my-role", "COORDINATOR".into()));
+                options.extend(advertised.map(|it| ("cluster.my-advertised-endpoint", it.into())));
+            }
+        }
+    }
+    let mut command = line(options);
+    command.extend(config.fields.group(role).server.args.iter().flatten().cloned());
+    command
+}

@@ -1,0 +1,179 @@
+//! The status fields and conditions that clients of kube-arangodb read.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use operator_core::conditions::Conditions;
+use operator_core::{State, text};
+
+use super::agency::{CLEAN_OUT, JobState};
+use super::api::{ArangoDeploymentStatus, ImageInfo, MemberCondition, MemberStatus};
+use super::errands::ROOT_PASSWORD_SET;
+use super::keys::SECRETS_CHANGED;
+use super::membership::RESIGN_LEADERSHIP;
+use super::observe::RootLogin;
+use super::spec::ENTERPRISE;
+use super::{ArangoDb, Spec, resources, role};
+use crate::api::{Image, Ledger, Member, Phase, REVISION};
+use crate::observe::Observed;
+use crate::plan::trouble;
+use crate::status::Summary;
+
+const BOOTSTRAP_COMPLETED: &str = "BootstrapCompleted";
+const SCHEDULING_FAILURE: &str = "PodSchedulingFailure";
+/// Time for an autoscaler or a provisioner to make room.
+const SCHEDULING_PATIENCE: Duration = Duration::from_mins(1);
+
+impl From<Image> for ImageInfo {
+    fn from(Image { image, version, id }: Image) -> Self {
+        let (number, edition) = version.split_once('+').unwrap_or((&version, ""));
+        Self {
+            image,
+            image_id: id,
+            arangodb_version: number.into(),
+            enterprise: edition == ENTERPRISE,
+        }
+    }
+}
+
+impl From<ImageInfo> for Image {
+    fn from(ImageInfo { image, image_id, arangodb_version, enterprise }: ImageInfo) -> Self {
+        let version =
+            if enterprise { format!("{arangodb_version}+{ENTERPRISE}") } else { arangodb_version };
+        Self { image, version, id: image_id }
+    }
+}
+
+pub fn ledger(status: &ArangoDeploymentStatus) -> Ledger {
+    Ledger {
+        accepted_spec: status.accepted.clone(),
+        current_image: status.image.clone().map(Into::into),
+        known_images: status.images.iter().cloned().map(Into::into).collect(),
+        ..status.ledger.clone()
+    }
+}
+
+pub fn store(status: &mut ArangoDeploymentStatus, mut ledger: Ledger) {
+    status.accepted = ledger.accepted_spec.take();
+    status.image = ledger.current_image.take().map(Into::into);
+    status.images = ledger.known_images.drain(..).map(Into::into).collect();
+    status.ledger = ledger;
+}
+
+pub fn publish(status: &mut ArangoDeploymentStatus, summary: &Summary<'_, ArangoDb>) {
+    let Summary { ledger, observed, verdict, generation, now, .. } = *summary;
+    status.observed_generation = generation.unwrap_or_default();
+    status.reason = (verdict.state == State::Stalled).then(|| verdict.message.clone());
+    let Some(observed) = observed.filter(|_| !ledger.members.is_empty()) else { return };
+    let Some((spec, _)) = &observed.resolved.accepted else { return };
+
+    status.phase = Some("Running".into());
+    status.accepted_spec_version = ledger.accepted_spec.as_ref().map(text::revision);
+    if verdict.state == State::Done {
+        status.applied_version = status.accepted_spec_version.clone();
+    }
+    status.service_name = Some(spec.key.name.clone());
+    status.exporter_service_name =
+        spec.config.has_metrics().then(|| resources::exporter_service(&spec.key));
+    status.members.clear();
+    for member in &ledger.members {
+        let group = status.members.entry(member.group.clone()).or_default();
+        group.push(member_status(spec, ledger, observed, member));
+    }
+
+    let mut conditions = Conditions::new(&mut status.conditions, generation, now);
+    let unscheduled = observed.pods.iter().filter(|(_, pod)| is_unschedulable(pod, now));
+    let unscheduled: Vec<_> = unscheduled.map(|(name, _)| name.as_str()).collect();
+    if unscheduled.is_empty() {
+        conditions.remove(SCHEDULING_FAILURE);
+    } else {
+        let message = format!("No node fits {}", unscheduled.join(", "));
+        conditions.set(SCHEDULING_FAILURE, true, "Unschedulable", &message);
+    }
+
+    let detail = &observed.view.detail;
+    let Some(keys) = &detail.keys else { return };
+    status.secret_hashes = keys.hashes().or(status.secret_hashes.take());
+    match keys.change(spec).or((verdict.reason == SECRETS_CHANGED).then(|| verdict.message.clone()))
+    {
+        Some(change) => conditions.set(SECRETS_CHANGED, true, "Changed", &change),
+        None => conditions.remove(SECRETS_CHANGED),
+    }
+    let (done, reason, message) = match (&spec.config.root_secret, detail.root) {
+        _ if ledger.cluster_id.is_none() => (false, "NotFormed", "The database has not formed yet"),
+        (None, _) => (true, "NoPassword", "The spec asks for no password for root"),
+        _ if ledger.marks.contains(ROOT_PASSWORD_SET) => {
+            (true, "PasswordSet", "root's password was set")
+        }
+        (_, Some(RootLogin::Another)) => {
+            (true, "PasswordKept", "root has another password, which is kept")
+        }
+        _ => (false, "Pending", "root's password has yet to be set"),
+    };
+    conditions.set(BOOTSTRAP_COMPLETED, done, reason, message);
+}
+
+fn is_unschedulable(pod: &Pod, now: Timestamp) -> bool {
+    pod.status.iter().flat_map(|status| status.conditions.iter().flatten()).any(|condition| {
+        condition.reason.as_deref() == Some("Unschedulable")
+            && condition
+                .last_transition_time
+                .as_ref()
+                .is_some_and(|it| it.0 + SCHEDULING_PATIENCE < now)
+    })
+}
+
+fn member_status(
+    spec: &Spec,
+    ledger: &Ledger,
+    observed: &Observed<ArangoDb>,
+    member: &Member,
+) -> MemberStatus {
+    let (key, id, agency) = (&spec.key, &member.name, observed.view.detail.agency.as_ref());
+    let pod = observed.pods.get(&role::pod_name(key, id));
+    let claim = observed.claims.get(&role::claim_name(key, id));
+    let action = ledger.plan.first().filter(|action| action.member == *id);
+    let phase = match member.phase {
+        Phase::Pending => "Pending",
+        Phase::Stopped => "ShuttingDown",
+        _ if member.retiring => "CleanOut",
+        _ if member.upgrade_to.is_some() => "Upgrading",
+        Phase::Restarting => "Rotating",
+        _ if action.is_some_and(|action| action.type_ == RESIGN_LEADERSHIP) => "Resign",
+        _ => "Created",
+    };
+    let condition = |type_: &str, message: Option<String>| MemberCondition {
+        type_: type_.into(),
+        status: if message.is_none() { "True" } else { "False" }.into(),
+        message,
+    };
+    let mut conditions = vec![condition("Ready", trouble(key, observed, member))];
+    if pod.is_some_and(|pod| pod.metadata.deletion_timestamp.is_some()) {
+        conditions.push(condition("Terminating", None));
+    }
+    if agency.is_some_and(|agency| agency.cleaned.contains(id)) {
+        conditions.push(condition("CleanedOut", None));
+    }
+    let job = agency.and_then(|it| it.jobs(CLEAN_OUT, id).find(|job| job.state == JobState::Live));
+    let image = ledger.known_images.iter().find(|image| *image.reference() == member.image);
+    MemberStatus {
+        id: id.clone(),
+        phase: phase.into(),
+        created_at: claim
+            .and_then(|it| it.creation_timestamp())
+            .or(pod.and_then(|it| it.creation_timestamp())),
+        pod_name: Some(role::pod_name(key, id)),
+        pod_uid: pod.and_then(|pod| pod.uid()),
+        pod_spec_version: pod.and_then(|pod| pod.annotations().get(REVISION).cloned()),
+        claim_name: spec.claim(&member.group).map(|_| role::claim_name(key, id)),
+        conditions,
+        recent_terminations: Some(member.terminations.clone()).filter(|ends| !ends.is_empty()),
+        initialized: !matches!(member.phase, Phase::Pending | Phase::Joining),
+        cleanout_job_id: job.map(|job| job.id.clone()),
+        arango_version: member.version.split('+').next().unwrap_or_default().into(),
+        image_id: member.image.clone(),
+        image: image.cloned().map(Into::into),
+    }
+}

@@ -1,0 +1,117 @@
+//! Whole histories, with the operator killed between any two writes.
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use serde_json::json;
+
+use super::model::Model;
+use crate::arangodb::role::Role;
+
+/// At each pass of the change, forks histories in which the operator dies after the first write or before the
+/// last, and one in which the status is lost. Each must end as specified.
+fn survives_crashes(mut model: Model) {
+    let (mut crashes, mut idle) = (0, 0);
+    while idle < 5 {
+        let writes = model.clone().pass(0);
+        for written in (1..=writes).filter(|it| *it == 1 || it + 1 == writes) {
+            let mut crashed = model.clone();
+            crashed.pass(written);
+            let mut forgetful = crashed.clone();
+            crashed.settle();
+            assert!(crashed.agency.in_maintenance.is_empty());
+            if written == 1 && !model.agency.shards.is_empty() {
+                forgetful.resource().status = None;
+                forgetful.settle();
+            }
+            crashes += 1;
+        }
+        idle = if model.pass(usize::MAX) == 0 { idle + 1 } else { 0 };
+        model.tick(1);
+    }
+    assert!(crashes > 3, "only {crashes} writes were made");
+}
+
+fn small() -> Model {
+    Model::formed(json!({ "dbservers": { "count": 2 }, "coordinators": { "count": 1 } }))
+}
+
+#[test]
+fn founding_survives_crashes() {
+    survives_crashes(Model::new(json!({})));
+}
+
+#[test]
+fn scaling_survives_crashes() {
+    let mut model = small();
+    model.set(json!({ "dbservers": { "count": 3 }, "coordinators": { "count": 2 } }));
+    survives_crashes(model.clone());
+    model.settle();
+    model.agency.create_collection(1);
+    model.set(json!({ "dbservers": { "count": 2 }, "coordinators": { "count": 1 } }));
+    survives_crashes(model);
+}
+
+#[test]
+fn an_upgrade_survives_crashes() {
+    let mut model = small();
+    model.set(json!({ "image": "arangodb:3.12.2" }));
+    survives_crashes(model);
+}
+
+#[test]
+fn an_agent_returns_under_its_id_whenever_the_operator_dies() {
+    let mut model = small();
+    let agents = model.members(Role::Agent);
+    model.lose_volume(&agents[0]);
+    survives_crashes(model.clone());
+    model.settle();
+    assert_eq!(model.members(Role::Agent), agents);
+}
+
+#[test]
+fn a_dbserver_with_no_volume_is_replaced_even_if_every_server_has_every_shard() {
+    let mut model = small();
+    model.agency.shards.retain(|shard| shard.planned.len() == 2);
+    let lost = model.members(Role::DbServer).remove(0);
+    model.lose_volume(&lost);
+    survives_crashes(model.clone());
+    model.settle();
+    assert!(!model.members(Role::DbServer).contains(&lost));
+}
+
+/// Set `DECKHAND_HISTORIES` for more.
+#[test]
+fn random_faults_never_cost_a_shard_and_always_end_as_specified() {
+    let histories = std::env::var("DECKHAND_HISTORIES").map_or(25, |count| count.parse().unwrap());
+    let start = small();
+    for seed in 0..histories {
+        let model = std::panic::AssertUnwindSafe(start.clone());
+        let outcome =
+            std::panic::catch_unwind(move || history(model.clone(), StdRng::seed_from_u64(seed)));
+        assert!(outcome.is_ok(), "seed {seed} fails");
+    }
+}
+
+fn history(mut model: Model, mut random: StdRng) {
+    for _ in 0..60 {
+        let members: Vec<_> = model.up.iter().cloned().collect();
+        let victim =
+            members.get(random.random_range(0..members.len().max(1))).cloned().unwrap_or_default();
+        let agents_up = members.iter().filter(|it| Role::of(it) == Role::Agent).count();
+        match random.random_range(0..50) {
+            0..3 => model.set(json!({ "dbservers": { "count": random.random_range(2..=4) } })),
+            3 => model.set(json!({ "coordinators": { "count": random.random_range(1..=2) } })),
+            4 => model.set(json!({ "image": "arangodb:3.12.2" })),
+            5..8 => model.delete_pod(&victim),
+            8 if Role::of(&victim) == Role::Agent && agents_up == 3 => model.lose_volume(&victim),
+            9 => drop(model.broken.insert(victim)),
+            10..13 => model.broken.clear(),
+            13 => model.resource().status = None,
+            _ => {}
+        }
+        model.tick(if random.random_bool(0.05) { 600 } else { 2 });
+        model.pass(if random.random_bool(0.3) { random.random_range(0..3) } else { usize::MAX });
+    }
+    model.broken.clear();
+    model.settle();
+}

@@ -1,0 +1,361 @@
+//! A namespace with a kubelet and an ArangoDB cluster in it. It panics when the operator does something unsafe.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::{Resource, ResourceExt};
+use operator_core::{Key, MANAGED_BY, State, http, text};
+use serde_json::{Value, json};
+
+use super::supervision::Supervision;
+use crate::api::{IMAGE_PROBE, Ledger};
+use crate::arangodb::api::ArangoDeployment;
+use crate::arangodb::client::{AgentConfiguration, AgentState, Call};
+use crate::arangodb::keys::{Keys, copy_name};
+use crate::arangodb::observe::{Answer, interpret};
+use crate::arangodb::resources::MEMBER_LABEL;
+use crate::arangodb::role::{self, Role};
+use crate::arangodb::{ArangoDb, Spec, View};
+use crate::engine::Engine;
+use crate::observe::{ByName, Observed, ledger_of, running};
+use crate::plan::{Effect, Pass, plan};
+use crate::testing::{merge, settings};
+
+#[derive(Clone, Default)]
+pub struct Model {
+    pub resource: Option<ArangoDeployment>,
+    pub pods: ByName<Pod>,
+    pub claims: ByName<PersistentVolumeClaim>,
+    pub secrets: ByName<Secret>,
+    pub agency: Supervision,
+    /// The members whose process runs.
+    pub up: BTreeSet<String>,
+    /// Members that crash at every start.
+    pub broken: BTreeSet<String>,
+    pub cordoned: BTreeSet<String>,
+    /// By member, the claim on which it last ran and the version of the data there.
+    disks: BTreeMap<String, (String, String)>,
+    pub now: Timestamp,
+    serial: u32,
+}
+
+pub fn key() -> Key {
+    Key::new("ns", "db")
+}
+
+/// An image's tag is its version.
+fn version(pod: &Pod) -> String {
+    let image = pod.spec.as_ref().and_then(|spec| spec.containers[0].image.as_ref()).unwrap();
+    image.rsplit(':').next().unwrap().into()
+}
+
+impl Model {
+    pub fn new(changes: Value) -> Self {
+        let resource = json!({
+            "metadata": { "name": "db", "namespace": "ns", "uid": "resource" },
+            "spec": { "image": "arangodb:3.11.14", "tls": { "caSecretName": "None" } },
+        });
+        let agency = Supervision { cluster_id: "cluster".into(), ..Supervision::default() };
+        let mut model =
+            Self { resource: serde_json::from_value(resource).unwrap(), agency, ..Self::default() };
+        model.set(changes);
+        model
+    }
+
+    /// With a collection of one copy and one of two.
+    pub fn formed(changes: Value) -> Self {
+        let mut model = Self::new(changes);
+        model.settle();
+        model.agency.create_collection(1);
+        model.agency.create_collection(2);
+        model
+    }
+
+    pub fn resource(&mut self) -> &mut ArangoDeployment {
+        self.resource.as_mut().unwrap()
+    }
+
+    /// Replaces whole fields of the spec.
+    pub fn set(&mut self, changes: Value) {
+        self.resource().spec.text.extend(changes.as_object().unwrap().clone());
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        ledger_of::<ArangoDb>(self.resource.as_ref().unwrap())
+    }
+
+    pub fn members(&self, role: Role) -> Vec<String> {
+        let names = self.ledger().members.into_iter().map(|member| member.name);
+        names.filter(|name| Role::of(name) == role).collect()
+    }
+
+    pub fn pod(&mut self, member: &str) -> &mut Pod {
+        Arc::make_mut(self.pods.get_mut(&role::pod_name(&key(), member)).unwrap())
+    }
+
+    pub fn delete_pod(&mut self, member: &str) {
+        if self.pods.contains_key(&role::pod_name(&key(), member)) {
+            self.pod(member).metadata.deletion_timestamp = Some(Time(self.now));
+        }
+        self.up.remove(member);
+    }
+
+    pub fn lose_volume(&mut self, member: &str) {
+        self.claims.remove(&role::claim_name(&key(), member));
+        self.delete_pod(member);
+    }
+
+    fn leader(&self) -> Option<&String> {
+        let agents: Vec<_> = self.up.iter().filter(|it| Role::of(it) == Role::Agent).collect();
+        agents.get(1).copied()
+    }
+
+    /// Time passes, Pods end and start, and the supervision has a round.
+    pub fn tick(&mut self, seconds: u64) {
+        self.now += Duration::from_secs(seconds);
+        self.pods.retain(|_, pod| pod.metadata.deletion_timestamp.is_none());
+        let members = self.pods.values().filter_map(|pod| pod.labels().get(MEMBER_LABEL).cloned());
+        let members: Vec<_> = members.collect();
+        self.claims.retain(|name, claim| {
+            claim.metadata.deletion_timestamp.is_none()
+                || members.iter().any(|it| role::claim_name(&key(), it) == *name)
+        });
+        for member in members {
+            let runs = !self.broken.contains(&member) && self.starts(&member);
+            let state = if runs {
+                self.up.insert(member.clone());
+                json!({ "running": {} })
+            } else {
+                self.up.remove(&member);
+                json!({ "waiting": { "reason": "CrashLoopBackOff" } })
+            };
+            let status = json!({
+                "conditions": [{ "type": "Ready", "status": if runs { "True" } else { "False" } }],
+                "containerStatuses": [{ "name": "server", "state": state }],
+            });
+            self.pod(&member).status = serde_json::from_value(status).unwrap();
+        }
+        if self.leader().is_some() {
+            self.agency.round(&self.up);
+        }
+    }
+
+    fn starts(&mut self, member: &str) -> bool {
+        let (pod, role) = (self.pod(member).clone(), Role::of(member));
+        let runs = version(&pod);
+        for other in self.up.iter().filter(|it| Role::of(it) < role && !self.up.contains(member)) {
+            let theirs = version(&self.pods[&role::pod_name(&key(), other)]);
+            assert!(theirs[..4] >= runs[..4], "{member} is upgraded before {other}");
+        }
+        if role == Role::Coordinator {
+            return true;
+        }
+        let Some(claim) = self.claims.get(&role::claim_name(&key(), member)) else { return false };
+        let disk = claim.uid().unwrap();
+        match self.disks.insert(member.into(), (disk.clone(), runs.clone())) {
+            Some((old, _)) if old != disk => {
+                let intact = self.disks.iter().filter(|(other, (disk, _))| {
+                    Role::of(other) == Role::Agent
+                        && self.claims.values().any(|claim| claim.uid().as_ref() == Some(disk))
+                });
+                assert!(role == Role::Agent && intact.count() == 3, "{member} starts empty");
+            }
+            Some((_, data)) if data != runs => {
+                assert!(
+                    json!(pod.spec).to_string().contains("auto-upgrade"),
+                    "{member} is not converted"
+                );
+            }
+            _ => {}
+        }
+        true
+    }
+
+    pub fn keys(&self, spec: &Spec) -> Keys {
+        let get = |name: &Option<String>| self.secrets.get(name.as_ref()?).cloned();
+        let keyfiles = self.ledger().members.into_iter().filter_map(|member| {
+            Some((member.name.clone(), get(&Some(role::keyfile_name(&key(), &member.name)))?))
+        });
+        Keys {
+            jwt: get(&spec.config.jwt_secret),
+            encryption: get(&spec.config.encryption_secret),
+            copy: get(&Some(copy_name(&key()))),
+            authority: get(&spec.config.ca_secret),
+            root: get(&spec.config.root_secret),
+            license: get(&spec.config.license_secret),
+            exporter: get(&spec.config.exporter_secret),
+            keyfiles: keyfiles.collect(),
+        }
+    }
+
+    fn view(&self, spec: &Spec) -> View {
+        let ledger = self.ledger();
+        let pods = running::<ArangoDb>(&key(), &ledger, &self.pods);
+        let active: Vec<_> =
+            self.disks.keys().filter(|it| Role::of(it) == Role::Agent).cloned().collect();
+        let answers = pods.iter().filter(|(_, pod)| pod.status.is_some()).map(|(name, pod)| {
+            let agent = (Role::of(name) == Role::Agent).then(|| AgentState {
+                leader_id: self.leader().cloned().unwrap_or_default(),
+                commit_index: 1,
+                configuration: AgentConfiguration { id: name.clone(), active: active.clone() },
+            });
+            let answer = Answer { version: version(pod), agent, ..Answer::default() };
+            (
+                name.clone(),
+                self.up.contains(name).then_some(answer).ok_or(http::Error::TimedOut.into()),
+            )
+        });
+        let leader = self.leader().filter(|leader| pods.contains_key(*leader));
+        let store = leader.map(|leader| (leader.clone(), self.agency.store(self.now)));
+        interpret(spec, &ledger, &pods, self.keys(spec), answers.collect(), store)
+    }
+
+    pub fn plan(&mut self) -> Pass<Call> {
+        let (settings, text) = (Arc::new(settings()), json!(self.resource().spec));
+        let resolved = crate::spec::resolve::<ArangoDb>(&key(), &text, &self.ledger(), &settings);
+        let spec = resolved.accepted.as_ref().map(|(spec, _)| spec);
+        let probe = spec.map(|spec| crate::resources::image_probe::<ArangoDb>(spec).name_any());
+        let observed = Observed::<ArangoDb> {
+            settings,
+            random: self.fresh(),
+            started: Instant::now(),
+            pods: self.pods.clone(),
+            claims: self.claims.clone(),
+            services: ByName::new(),
+            secrets: self.secrets.clone(),
+            cordoned: self.cordoned.clone(),
+            discovered: probe.and_then(|name| self.pods.get(&name)).map(|pod| version(pod)),
+            foreign: Vec::new(),
+            view: spec.map(|spec| self.view(spec)).unwrap_or_default(),
+            resolved,
+        };
+        plan(self.resource.as_ref().unwrap(), &observed, self.now)
+    }
+
+    /// Runs a pass whose operator dies after `writes` writes, and returns how many it wanted to make.
+    pub fn pass(&mut self, writes: usize) -> usize {
+        let pass = self.plan();
+        self.carry_out(pass, writes)
+    }
+
+    pub fn run(&mut self, passes: u32, seconds: u64) {
+        for _ in 0..passes {
+            self.pass(usize::MAX);
+            self.tick(seconds);
+        }
+    }
+
+    fn carry_out(&mut self, pass: Pass<Call>, writes: usize) -> usize {
+        let records = usize::from(pass.ledger.is_some());
+        let wanted = records + pass.effects.len();
+        if let Some(ledger) = pass.ledger.filter(|_| writes > 0) {
+            ArangoDb::store(self.resource().status.get_or_insert_default(), ledger);
+        }
+        for effect in pass.effects.into_iter().take(writes.saturating_sub(records)) {
+            self.perform(effect);
+        }
+        wanted
+    }
+
+    fn perform(&mut self, effect: Effect<Call>) {
+        match effect {
+            Effect::CreateClaim(mut claim) => {
+                claim.metadata.uid = Some(self.fresh());
+                assert!(self.claims.insert(claim.name_any(), Arc::new(*claim)).is_none());
+            }
+            Effect::CreatePod(mut pod) => {
+                pod.metadata.uid = Some(self.fresh());
+                pod.metadata.owner_references =
+                    self.resource().controller_owner_ref(&()).map(|it| vec![it]);
+                assert!(self.pods.insert(pod.name_any(), Arc::new(*pod)).is_none());
+            }
+            Effect::PatchClaim(claim, patch) => {
+                merge(self.claims.get_mut(&claim.name_any()), &patch)
+            }
+            Effect::PatchPod(pod, patch) => merge(self.pods.get_mut(&pod.name_any()), &patch),
+            Effect::DeletePod(pod) if pod.labels().contains_key(IMAGE_PROBE) => {
+                self.pods.remove(&pod.name_any());
+            }
+            Effect::DeletePod(pod) => self.stop(&pod.labels()[MEMBER_LABEL]),
+            Effect::DeleteClaim { claim, member } => {
+                assert!(!self.agency.silence.contains_key(&member), "{member} loses its volume");
+                let claim = Arc::make_mut(self.claims.get_mut(&claim.name_any()).unwrap());
+                claim.metadata.deletion_timestamp = Some(Time(self.now));
+            }
+            Effect::WriteSecret(write) => {
+                let mut secret = write.replaces.as_deref().cloned().unwrap_or_default();
+                secret.metadata.name = Some(write.name.clone());
+                secret.labels_mut().insert(MANAGED_BY.into(), "db-inspector".into());
+                let data = (write.make)().unwrap().into_iter();
+                secret
+                    .data
+                    .get_or_insert_default()
+                    .extend(data.map(|(key, it)| (key.into(), ByteString(it))));
+                self.secrets.insert(write.name, Arc::new(secret));
+            }
+            Effect::DeleteSecret(secret) => drop(self.secrets.remove(&secret.name_any())),
+            Effect::Call(call) | Effect::Errand(call) => self.agency.receive(call.request),
+            _ => panic!("nothing asked to {effect}"),
+        }
+    }
+
+    fn stop(&mut self, member: &String) {
+        let role = Role::of(member);
+        if self.up.contains(member) && (role == Role::Agent || self.agency.holds(member)) {
+            let peers = self
+                .members(role)
+                .into_iter()
+                .filter(|it| role == Role::Agent || self.agency.holds(it));
+            assert!(
+                peers.into_iter().all(|it| self.up.contains(&it)),
+                "{member} stops beside another"
+            );
+            for shard in self.agency.shards.iter().filter(|shard| shard.planned.contains(member)) {
+                assert_eq!(shard.in_sync.len(), shard.planned.len(), "{member} stops out of sync");
+            }
+        }
+        self.delete_pod(member);
+    }
+
+    /// Runs until the operator is done and writes nothing, and checks that it has cause to be.
+    pub fn settle(&mut self) {
+        let mut last = None;
+        for _ in 0..400 {
+            self.tick(20);
+            let pass = self.plan();
+            let outcome = last.insert(pass.outcome.clone());
+            if self.carry_out(pass, usize::MAX) == 0
+                && outcome.as_ref().is_ok_and(|it| it.state() == State::Done)
+            {
+                return self.assert_as_specified();
+            }
+        }
+        panic!("it does not settle: {last:?}\n{:#?}", self.ledger());
+    }
+
+    fn assert_as_specified(&mut self) {
+        self.tick(1);
+        let spec = json!(self.resource().spec);
+        for role in [Role::Agent, Role::DbServer, Role::Coordinator] {
+            let count = self.up.iter().filter(|it| Role::of(it) == role).count();
+            assert_eq!(json!(count), spec[role.group()].get("count").cloned().unwrap_or(3.into()));
+        }
+        assert_eq!(self.pods.len(), self.up.len());
+        assert_eq!(self.claims.len(), 3 + self.members(Role::DbServer).len());
+        assert_eq!(self.agency.silence.len(), self.up.len() - 3);
+        assert!(self.agency.jobs.is_empty());
+        assert!(
+            self.pods.values().all(|pod| spec["image"].as_str().unwrap().ends_with(&version(pod)))
+        );
+    }
+
+    fn fresh(&mut self) -> String {
+        self.serial += 1;
+        text::checksum(&self.serial)
+    }
+}

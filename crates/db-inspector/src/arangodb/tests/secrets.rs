@@ -1,0 +1,96 @@
+//! Keys and certificates that change, expire or go missing.
+
+use std::sync::Arc;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use operator_core::pki::{Certificate, parse_bundle};
+use serde_json::json;
+
+use super::decisions::{Case, check};
+use super::model::{Model, key};
+use crate::arangodb::keys::{Keys, sha256, value};
+use crate::arangodb::role::{self, Role};
+
+fn put(model: &mut Model, secret: &str, key: &str, value: &[u8]) {
+    let secret = Arc::make_mut(model.secrets.entry(secret.into()).or_default());
+    secret.data.get_or_insert_default().insert(key.into(), ByteString(value.into()));
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_changed_or_missing_secret_blocks_only_itself() {
+    fn kill(it: &mut Case) { it.model.delete_pod(&it.id("d1")); it.model.tick(1) }
+    fn forget(it: &mut Case, name: &str) { it.model.secrets.remove(name); }
+    check(&Case::new(json!({ "tls": {} })), &[
+        ("a changed token", |it| { put(&mut it.model, "db-jwt", "token", b"new"); kill(it) }, "SecretsChanged*db-keys*[create pod d1]"),
+        ("a deleted one", |it| forget(it, "db-jwt"), "SecretsChanged*[]"),
+        ("the copy", |it| forget(it, "db-keys"), "[write Secret db-keys]"),
+        ("both", |it| { forget(it, "db-jwt"); forget(it, "db-keys"); kill(it) }, "SecretMissing*db-jwt*[]"),
+        ("the authority", |it| { forget(it, "db-ca"); kill(it) }, "SecretMissing*db-ca*[create pod d1]"),
+        ("a licence", |it| { it.model.set(json!({ "license": { "secretName": "paid" } })); kill(it) }, "SecretMissing*paid*[create pod d1]"),
+        ("...holds the roll that it needs", |it| it.model.set(json!({ "license": { "secretName": "paid" } })), "SecretMissing*[]"),
+        ("a new name", |it| it.model.set(json!({ "tls": { "altNames": ["db.example", "192.0.2.1"] } })), "Updating*[write Secret a1-tls-keyfile"),
+        ("...is issued once", |it| { it.model.set(json!({ "tls": { "altNames": ["DB.example", "192.0.2.1"] } })); it.model.run(1, 1) }, "UpToDate*[]"),
+        ("the first half of a certificate's life", |it| it.model.tick(1305 * 3600), "UpToDate*[]"),
+        ("its last third", |it| it.model.tick(1741 * 3600), "[write Secret a1-tls-keyfile"),
+        ("a member's goes with it", |it| { it.model.set(json!({ "coordinators": { "count": 2 } })); it.model.run(1, 1) }, "delete Secret c3-tls-keyfile"),
+    ]);
+}
+
+#[test]
+fn an_authority_that_ends_is_replaced_and_the_old_one_trusted_meanwhile() {
+    let mut model = Model::formed(json!({ "tls": {} }));
+    let member = model.members(Role::Agent).remove(0);
+    let read =
+        |model: &Model, name: &str, key| value(model.secrets.get(name), key).unwrap().to_vec();
+    let old = Certificate::from_pem(&read(&model, "db-ca", "ca.crt")).unwrap();
+    model.tick((10 * 365 - 29) * 24 * 3600);
+    model.settle();
+
+    let new = Certificate::from_pem(&read(&model, "db-ca", "ca.crt")).unwrap();
+    let keyfile = role::keyfile_name(&key(), &member);
+    assert!(
+        Certificate::from_pem(&read(&model, &keyfile, "tls.keyfile")).unwrap().is_signed_by(&new)
+    );
+    assert!(parse_bundle(&read(&model, &keyfile, "ca.crt")).unwrap() == [new, old]);
+}
+
+#[test]
+fn no_server_starts_before_the_encryption_key_is_there() {
+    let mut model = Model::new(json!({ "rocksdb": { "encryption": { "keySecretName": "disk" } } }));
+    put(&mut model, "disk", "key", b"too short");
+    model.run(8, 1);
+    assert!(model.pods.is_empty());
+    assert_eq!(model.plan().outcome.unwrap_err().reason(), "SecretMissing");
+    put(&mut model, "disk", "key", &[7; 32]);
+    model.settle();
+}
+
+#[test]
+fn keys_are_deleted_only_with_every_volume() {
+    let mut model = Model::formed(json!({}));
+    model.resource().metadata.deletion_timestamp = Some(Time(model.now));
+    let secrets = |model: &mut Model| {
+        model.plan().effects.iter().filter(|it| it.to_string().starts_with("delete Secret")).count()
+    };
+    assert_eq!(secrets(&mut model), 2);
+    model.set(json!({ "persistentVolumeClaimRetentionPolicy": { "whenDeleted": "Retain" } }));
+    assert_eq!(secrets(&mut model), 0);
+    model.set(json!({ "persistentVolumeClaimRetentionPolicy": {} }));
+    model.resource().status = None;
+    assert_eq!(secrets(&mut model), 0);
+}
+
+#[test]
+fn the_same_password_has_another_hash_in_each_deployment() {
+    let hash = || {
+        let mut model = Model::new(json!({}));
+        model.run(5, 1);
+        put(&mut model, "root", "password", b"guess");
+        let [copy, root] = ["db-keys", "root"].map(|name| model.secrets.get(name).cloned());
+        Keys { copy, root, ..Keys::default() }.hashes().unwrap()["users"]["root"].take()
+    };
+    let first = hash();
+    assert!(first.is_string() && first != hash() && first != sha256(b"guess"));
+}

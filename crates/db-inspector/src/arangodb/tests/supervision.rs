@@ -1,0 +1,188 @@
+//! The agency's store, and what its supervision does to it. It panics at a request that is a mistake.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::arangodb::agency::{Agency, CLEAN_OUT, RESIGN, Tree};
+use crate::arangodb::client::Request;
+
+#[derive(Clone, Default)]
+pub struct Shard {
+    /// The leader comes first.
+    pub planned: Vec<String>,
+    pub in_sync: BTreeSet<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Supervision {
+    pub cluster_id: String,
+    /// For each server that has registered, the rounds since it was last heard.
+    pub silence: BTreeMap<String, u32>,
+    pub shards: Vec<Shard>,
+    /// By server, the type of its live job.
+    pub jobs: BTreeMap<String, &'static str>,
+    pub jobs_started: usize,
+    pub cleaned: BTreeSet<String>,
+    pub off: bool,
+    pub in_maintenance: BTreeSet<String>,
+    /// Followers that do not catch up.
+    pub lagging: BTreeSet<String>,
+}
+
+impl Supervision {
+    fn status(&self, server: &str) -> &'static str {
+        match self.silence.get(server) {
+            Some(0) => "GOOD",
+            Some(1 | 2) => "BAD",
+            _ => "FAILED",
+        }
+    }
+
+    pub fn holds(&self, server: &String) -> bool {
+        self.shards.iter().any(|shard| shard.planned.contains(server))
+    }
+
+    fn takers(&self) -> Vec<String> {
+        let fit = |it: &&String| {
+            it.starts_with("PRMR")
+                && self.status(it) == "GOOD"
+                && !self.cleaned.contains(*it)
+                && self.jobs.get(*it) != Some(&CLEAN_OUT)
+        };
+        self.silence.keys().filter(fit).cloned().collect()
+    }
+
+    /// One shard on each dbserver, each with this many copies.
+    pub fn create_collection(&mut self, copies: usize) {
+        let servers = self.takers();
+        for first in 0..servers.len() {
+            let planned: Vec<_> =
+                servers.iter().cycle().skip(first).take(copies).cloned().collect();
+            self.shards.push(Shard { in_sync: planned.iter().cloned().collect(), planned });
+        }
+    }
+
+    pub fn round(&mut self, up: &BTreeSet<String>) {
+        for server in up.iter().filter(|it| !it.starts_with("AGNT")) {
+            self.silence.entry(server.clone()).or_default();
+        }
+        for shard in &mut self.shards {
+            let leader = shard.planned[0].clone();
+            if up.contains(&leader) {
+                let follows = |it: &&String| {
+                    **it == leader || up.contains(*it) && !self.lagging.contains(*it)
+                };
+                shard.in_sync = shard.planned.iter().filter(follows).cloned().collect();
+            }
+        }
+        if self.off {
+            return;
+        }
+        for (server, rounds) in &mut self.silence {
+            *rounds = if up.contains(server) { 0 } else { *rounds + 1 };
+        }
+        for server in self.silence.keys().cloned().collect::<Vec<_>>() {
+            match (self.jobs.get(&server).copied(), self.status(&server)) {
+                (_, "FAILED") if !self.in_maintenance.contains(&server) => {
+                    self.jobs.remove(&server);
+                    self.hand_over(&server, up);
+                    while self.move_one(&server, up) {}
+                }
+                (Some(RESIGN), "GOOD") => {
+                    self.hand_over(&server, up);
+                    self.jobs.remove(&server);
+                }
+                (Some(_), "GOOD") if !self.move_one(&server, up) && !self.holds(&server) => {
+                    self.jobs.remove(&server);
+                    self.cleaned.insert(server);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn hand_over(&mut self, server: &String, up: &BTreeSet<String>) {
+        for shard in self.shards.iter_mut().filter(|shard| shard.planned[0] == *server) {
+            let fit = |it: &String| it != server && shard.in_sync.contains(it) && up.contains(it);
+            if let Some(heir) = shard.planned.iter().position(fit) {
+                shard.planned.swap(0, heir);
+            }
+        }
+    }
+
+    fn move_one(&mut self, server: &String, up: &BTreeSet<String>) -> bool {
+        let takers = self.takers();
+        self.shards.iter_mut().filter(|shard| up.contains(&shard.planned[0])).any(|shard| {
+            let place = shard.planned.iter().position(|it| it == server);
+            let taker = takers.iter().find(|it| !shard.planned.contains(it));
+            let Some((place, taker)) = place.zip(taker) else { return false };
+            shard.in_sync.remove(server);
+            shard.in_sync.insert(taker.clone());
+            shard.planned[place] = taker.clone();
+            true
+        })
+    }
+
+    pub fn receive(&mut self, request: Request) {
+        let mut start = |server: String, type_| {
+            assert!(!self.off, "a job is started during maintenance");
+            self.jobs_started += 1;
+            assert!(self.jobs.insert(server, type_).is_none(), "a server gets a second job");
+        };
+        match request {
+            Request::CleanOut { server } => start(server, CLEAN_OUT),
+            Request::Resign { server } => start(server, RESIGN),
+            Request::Remove { server } => {
+                assert!(
+                    self.status(&server) == "FAILED" && !self.holds(&server),
+                    "{server} is in use"
+                );
+                self.silence.remove(&server);
+            }
+            Request::ServerMaintenance { server, on: true } => {
+                self.in_maintenance.insert(server);
+            }
+            Request::ServerMaintenance { server, on: false } => {
+                self.in_maintenance.remove(&server);
+            }
+            Request::Maintenance { on } => self.off = on,
+            _ => panic!("nothing asked for this request"),
+        }
+    }
+
+    pub fn store(&self, now: Timestamp) -> Agency {
+        let by_shard = |entry: &dyn Fn(&Shard) -> Value| -> Value {
+            self.shards
+                .iter()
+                .enumerate()
+                .map(|(index, it)| (index.to_string(), entry(it)))
+                .collect()
+        };
+        let planned = by_shard(
+            &|shard| json!({ "name": "c", "replicationFactor": shard.planned.len(), "shards": { "s": shard.planned } }),
+        );
+        let current = by_shard(&|shard| {
+            let servers: Vec<_> =
+                shard.planned.iter().filter(|it| shard.in_sync.contains(*it)).collect();
+            json!({ "s": { "servers": servers } })
+        });
+        let health = self.silence.keys().map(|it| (it, json!({ "Status": self.status(it) })));
+        let jobs = self.jobs.iter().map(|(it, type_)| (it, json!({ "type": type_, "server": it })));
+        let maintenance = self.in_maintenance.iter().map(|it| (it, json!({})));
+        let cleaning: Vec<_> =
+            self.jobs.iter().filter(|it| *it.1 == CLEAN_OUT).map(|it| it.0).collect();
+        let tree = json!({ "arango": {
+            "Cluster": self.cluster_id,
+            "Plan": { "Collections": { "db": planned } },
+            "Current": { "Collections": { "db": current }, "MaintenanceDBServers": Value::from_iter(maintenance) },
+            "Supervision": {
+                "Health": Value::from_iter(health),
+                "Maintenance": self.off.then(|| now + std::time::Duration::from_hours(1)),
+            },
+            "Target": { "Pending": Value::from_iter(jobs), "CleanedServers": self.cleaned, "ToBeCleanedServers": cleaning },
+        }});
+        serde_json::from_value::<Tree>(tree).unwrap().into()
+    }
+}

@@ -1,0 +1,133 @@
+//! What the operator's image does in a snapshot's Job, and in the Pod that restores one.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use aws_lc_rs::digest;
+use operator_core::backup::FILE;
+
+use super::gateway::{Credentials, Gateway};
+use super::resources::{DATA, VOLUME_FOLDER};
+
+/// Where a snapshot is unpacked, beside the data directory.
+pub const DRAFT: &str = "restored";
+
+#[derive(clap::Subcommand, Debug)]
+#[command(about = None, long_about = None)]
+#[expect(clippy::enum_variant_names, reason = "they are the names of the commands")]
+pub enum Command {
+    /// Takes a snapshot from a member that has a quorum, and checks it
+    #[command(hide = true)]
+    EtcdSnapshot {
+        #[arg(long)]
+        url: String,
+        #[arg(long)]
+        cluster_id: String,
+        /// A folder with the files of the operator's Secret
+        #[arg(long)]
+        credentials: Option<PathBuf>,
+    },
+    /// Checks a fetched snapshot, and makes room to unpack it
+    #[command(hide = true)]
+    EtcdCheck,
+    /// Makes the unpacked snapshot the member's data, unless it has some
+    #[command(hide = true)]
+    EtcdInstall,
+}
+
+impl Command {
+    pub async fn run(self) -> Result<()> {
+        let volume = Path::new(VOLUME_FOLDER);
+        match self {
+            Self::EtcdSnapshot { url, cluster_id, credentials } => {
+                take(&url, &cluster_id, credentials.as_deref())
+                    .await
+                    .context("cannot take a snapshot")?;
+                check(Path::new(FILE))
+            }
+            Self::EtcdCheck => check(Path::new(FILE)).and_then(|()| clear(volume)),
+            Self::EtcdInstall => install(volume),
+        }
+    }
+}
+
+async fn take(url: &str, cluster_id: &str, folder: Option<&Path>) -> Result<()> {
+    let credentials = folder.map(|folder| -> Result<_> {
+        let read =
+            |name| fs::read(folder.join(name)).with_context(|| format!("cannot read {name}"));
+        let identity = [read("etcd-client.crt")?, read("etcd-client.key")?].join(&b'\n');
+        Ok(Credentials { authority: read("etcd-client-ca.crt")?, identity })
+    });
+    // All three requests share a connection, and so reach the same member behind the Service.
+    let gateway = Gateway::new(url, credentials.transpose()?.as_ref(), None)?;
+    let found = gateway.status().await?.header.cluster_id;
+    ensure!(found == cluster_id, "cluster {found} answers, not {cluster_id}");
+    gateway.prove_quorum().await?;
+    let mut file = File::create(FILE)?;
+    gateway.snapshot(|piece| Ok(file.write_all(piece)?)).await
+}
+
+/// A snapshot ends in the SHA-256 of all that comes before.
+fn check(path: &Path) -> Result<()> {
+    const FAULT: &str = "the snapshot is cut short or damaged, or is no snapshot of etcd";
+    let mut file = File::open(path)?;
+    let mut sum = [0; digest::SHA256_OUTPUT_LEN];
+    let length = file.metadata()?.len().checked_sub(sum.len() as u64).filter(|length| *length > 0);
+    let mut content = (&file).take(length.context(FAULT)?);
+    let (mut hash, mut piece) = (digest::Context::new(&digest::SHA256), vec![0; 1 << 16]);
+    while let read @ 1.. = content.read(&mut piece)? {
+        hash.update(&piece[..read]);
+    }
+    file.read_exact(&mut sum)?;
+    ensure!(hash.finish().as_ref() == sum, FAULT);
+    Ok(())
+}
+
+fn clear(volume: &Path) -> Result<()> {
+    match fs::remove_dir_all(volume.join(DRAFT)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.context("cannot remove an earlier attempt"),
+    }
+}
+
+fn install(volume: &Path) -> Result<()> {
+    if volume.join(DATA).try_exists()? {
+        return clear(volume);
+    }
+    fs::rename(volume.join(DRAFT), volume.join(DATA))?;
+    Ok(File::open(volume)?.sync_all()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_snapshot_that_is_cut_anywhere_or_changed_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let is_sound = |bytes: &[u8]| {
+            fs::write(folder.path().join("file"), bytes).unwrap();
+            check(&folder.path().join("file")).is_ok()
+        };
+        let mut whole = [b"pages", digest::digest(&digest::SHA256, b"pages").as_ref()].concat();
+        assert!(is_sound(&whole));
+        assert!((0..whole.len()).all(|length| !is_sound(&whole[..length])));
+        whole[0] ^= 1;
+        assert!(!is_sound(&whole));
+    }
+
+    #[test]
+    fn a_restore_that_runs_again_keeps_what_was_written_since() {
+        let volume = tempfile::tempdir().unwrap();
+        for content in ["first", "second"] {
+            clear(volume.path()).unwrap();
+            fs::create_dir(volume.path().join(DRAFT)).unwrap();
+            fs::write(volume.path().join(DRAFT).join("db"), content).unwrap();
+            install(volume.path()).unwrap();
+            assert_eq!(fs::read_to_string(volume.path().join(DATA).join("db")).unwrap(), "first");
+        }
+        assert!(!volume.path().join(DRAFT).exists());
+    }
+}
