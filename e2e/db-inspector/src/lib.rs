@@ -1,6 +1,7 @@
 //! Fixtures for the tests, demo and soak of db-inspector on a real cluster.
 
 mod data;
+mod snapshots;
 mod tls;
 
 use std::cell::RefCell;

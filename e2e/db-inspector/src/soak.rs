@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
-use e2e_db_inspector::{Etcd, install, manifest, texts, uids};
-use e2e_harness::{Namespace, condition, eventually};
+use e2e_db_inspector::{Certificates, Etcd, install, manifest, texts, uids};
+use e2e_harness::{Firewall, Namespace, S3, condition, eventually};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
@@ -112,4 +112,119 @@ pub async fn nodes(ns: &Namespace) -> Result<()> {
         etcd.claims_become(&etcd.settled_without(3, &[&name]).await?).await
     };
     etcd.under_writes(work).await
+}
+
+pub async fn secured(ns: &Namespace) -> Result<()> {
+    install(ns, json!({})).await?;
+    let mut secure = manifest("etcd-tls.yaml")?;
+    secure["spec"]["pod"] = manifest("etcd.yaml")?["spec"]["pod"].take();
+    secure["spec"]["size"] = json!(1);
+    let etcd = Etcd::named(ns, "secure").await?;
+    Certificates::new()?.issue(&etcd, &secure).await?;
+    ns.apply(&secure).await?;
+    let first = etcd.settled(1).await?;
+
+    let work = async {
+        let (pods, no_room) = (uids(&etcd.pods().await?), json!({ "no": "room" }));
+        etcd.set(json!({ "size": 3, "pod": { "nodeSelector": no_room } })).await?;
+        etcd.held_by("Executing", "cannot be scheduled").await?;
+        etcd.write_keys(1).await?;
+        etcd.set(json!({ "size": 1, "pod": { "nodeSelector": null } })).await?;
+        etcd.claims_become(&etcd.settled(1).await?).await?;
+        ensure!(
+            etcd.members().await? == first && uids(&etcd.pods().await?) == pods,
+            "the member changed"
+        );
+
+        for size in [3, 5] {
+            etcd.set(json!({ "size": size })).await?;
+            etcd.settled(size).await?;
+        }
+        let leader = etcd.leader().await?;
+        etcd.annotate_pod(&leader, "replace").await?;
+        etcd.set(json!({ "size": 3 })).await?;
+        etcd.claims_become(&etcd.settled_without(3, &[&leader]).await?).await
+    };
+    etcd.under_writes(work).await
+}
+
+pub async fn versions(ns: &Namespace) -> Result<()> {
+    let path = std::env::var("DECKHAND_ETCD_UPGRADES").unwrap_or("3.4.16,3.4.23".into());
+    let mut versions = path.split(',');
+    install(ns, json!({})).await?;
+    let mut manifest = manifest("etcd.yaml")?;
+    manifest["spec"]["version"] = versions.next().into();
+    let etcd = Etcd::apply(ns, &manifest).await?;
+    let members = etcd.settled(3).await?;
+
+    let work = async {
+        for version in versions {
+            etcd.set(json!({ "version": version })).await?;
+            ensure!(etcd.settled(3).await? == members, "a member was replaced");
+            ensure!(etcd.status().await?["currentVersion"] == version, "it does not run {version}");
+            let restarts = etcd.events("RestartMember").await?.len();
+            println!("{version}: reached after {restarts} restarts in all");
+        }
+        // A new member reads the log or a snapshot that older versions wrote.
+        etcd.annotate_pod(&members[0], "replace").await?;
+        etcd.settled_without(3, &[&members[0]]).await.map(drop)
+    };
+    etcd.under_writes(work).await
+}
+
+pub async fn snapshots(ns: &Namespace) -> Result<()> {
+    let (operator, s3) = tokio::try_join!(install(ns, json!({})), S3::start(ns))?;
+    let mut manifest = manifest("etcd.yaml")?;
+    manifest["spec"]["backup"] = json!({ "s3": s3.spec(), "keep": 2 });
+    let etcd = Etcd::apply(ns, &manifest).await?;
+    etcd.settled(3).await?;
+    etcd.write_keys(5).await?;
+    for number in 0..12 {
+        let (key, value) = (format!("bulk/{number}"), "x".repeat(250_000));
+        eventually("a large write", async || etcd.put(&key, &value).await).await?;
+    }
+
+    etcd.set(json!({ "backup": { "schedule": "* * * * *" } })).await?;
+    let scheduled = etcd.snapshot_after("").await?;
+    etcd.set(json!({ "backup": { "schedule": null } })).await?;
+    let leader = etcd.leader().await?;
+    etcd.request_snapshot("election").await?;
+    etcd.kill_and_await(&leader).await?;
+    etcd.snapshot_after(&scheduled).await?;
+    etcd.settled(3).await?;
+    let published = s3.list().await?;
+    ensure!(published.len() == 2, "{published:?}");
+
+    // The connection goes silent after the first of three megabytes.
+    let firewall = Firewall::of(ns, "s3").await?;
+    let nft = async |rules: &str| ns.exec_in("s3", "firewall", &["nft", rules]).await;
+    nft("add table inet cut; add chain inet cut in { type filter hook input priority 0; }; add rule inet cut in tcp dport 8333 quota over 1 mbytes counter drop").await?;
+    etcd.request_snapshot("cut").await?;
+    eventually("the upload to be cut", async || {
+        ensure!(!nft("list ruleset").await?.contains("counter packets 0 "), "it has not begun");
+        Ok(())
+    })
+    .await?;
+    ns.kubectl(&["delete", "jobs", "--all", "--cascade=foreground"]).await?;
+    firewall.heal().await?;
+    ensure!(s3.list().await? == published, "the cut upload changed the bucket");
+
+    for (file, name) in published.iter().zip(["first", "second"]) {
+        let copy = etcd.restored(name, 1, json!({ "s3": s3.spec(), "file": file })).await?;
+        copy.settled(1).await?;
+        copy.assert_no_key_lost().await?;
+    }
+    let whole = s3.get(&published[0]).await?;
+    s3.put("half.db", &whole[..whole.len() / 2]).await?;
+    let half = etcd.restored("half", 1, json!({ "s3": s3.spec(), "file": "half.db" })).await?;
+    eventually("half a snapshot to be refused", async || {
+        let status = half.status().await?;
+        ensure!(
+            status.to_string().contains("cut short") && status["clusterID"].is_null(),
+            "{status}"
+        );
+        Ok(())
+    })
+    .await?;
+    operator.assert_clean_log(&[S3::SECRET_KEY]).await
 }

@@ -1,8 +1,10 @@
 //! db-inspector, from its chart and image, against real etcd.
 
 mod data_safety;
+mod isolation;
 mod manifests;
 mod membership;
 mod rollout;
+mod snapshots;
 mod tls;
 mod upkeep;

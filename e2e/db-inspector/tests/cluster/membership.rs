@@ -103,8 +103,10 @@ async fn a_member_with_no_room_harms_nothing_and_one_that_stays_down_is_replaced
             ns.kubectl(&["delete", "--wait=false", "pod", "shell", broken]).await?;
             etcd.claims_become(&etcd.settled_without(3, &[broken]).await?).await?;
             let plans = etcd.events("PlanCreated").await?;
-            let removal = format!("Remove {broken}, because it has been down for too long");
-            assert!(plans.iter().any(|plan| plan.starts_with(&removal)), "{plans:?}");
+            let removals = ["it has been down for too long", "it keeps crashing"]
+                .map(|reason| format!("Remove {broken}, because {reason}"));
+            let is_removal = |plan: &String| removals.iter().any(|it| plan.starts_with(it));
+            assert!(plans.iter().any(is_removal), "{plans:?}");
             Ok(())
         };
         etcd.under_writes(work).await

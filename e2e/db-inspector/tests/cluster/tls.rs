@@ -1,7 +1,7 @@
 //! Clusters whose members and clients prove who they are.
 
 use anyhow::{Result, ensure};
-use e2e_db_inspector::{Certificates, Etcd, install, manifest, uids};
+use e2e_db_inspector::{Certificates, Etcd, install, manifest, texts, uids};
 use e2e_harness::{eventually, test};
 use serde_json::json;
 
@@ -30,6 +30,7 @@ async fn certificate_faults_are_named_and_a_new_authority_takes_effect() -> Resu
             etcd.set(json!({ "size": 3 })).await?;
             let members = etcd.settled(3).await?;
             let pods = uids(&etcd.pods().await?);
+            let trust = texts(&etcd.status().await?["memberRecords"], "trust").remove(0);
             assert!(pods.contains(&first), "a new certificate restarted its member");
 
             // With no overlap of old and new, the members stop trusting the operator and one another.
@@ -44,6 +45,8 @@ async fn certificate_faults_are_named_and_a_new_authority_takes_effect() -> Resu
             })
             .await?;
             assert!(etcd.settled(3).await?.iter().any(|member| members.contains(member)));
+            let now = texts(&etcd.status().await?["memberRecords"], "trust");
+            assert!(now.iter().all(|it| !it.is_empty() && *it != trust), "{trust} became {now:?}");
             Ok(())
         };
         etcd.under_writes(work).await?;

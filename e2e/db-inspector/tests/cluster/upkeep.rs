@@ -30,6 +30,10 @@ async fn children_labels_volumes_and_files_are_kept_right_except_during_maintena
         ])
         .await?;
         budget_allows(&etcd, 1).await?;
+        let edit = r#"--patch={"spec":{"publishNotReadyAddresses":false}}"#;
+        ns.kubectl(&["patch", "service/store", edit]).await?;
+        let restored = "--for=jsonpath={.spec.publishNotReadyAddresses}=true";
+        ns.kubectl(&["wait", "service/store", restored, "--timeout=5m"]).await?;
         let claim = json!({ "resources": { "requests": { "storage": "2Gi" } } });
         etcd.set(
             json!({ "pod": { "labels": { "team": "a" }, "persistentVolumeClaimSpec": claim } }),
@@ -89,6 +93,23 @@ async fn defragments(etcd: &Etcd) -> Result<()> {
             let size: u64 = status["dbSize"].as_str().context("no size")?.parse()?;
             ensure!(size < 1 << 20, "{member}: {status}");
         }
+        Ok(())
+    })
+    .await?;
+
+    let member = etcd.settled(3).await?.remove(0);
+    etcd.annotate_pod(&member, "defragment").await?;
+    eventually("one defragmentation on request", async || {
+        let plan = format!("Defragment {member}, because its pod is annotated");
+        ensure!(
+            etcd.events("PlanCreated").await?.iter().any(|it| it.starts_with(&plan)),
+            "no plan"
+        );
+        let pod = etcd.ns.api::<Pod>().get(&member).await?;
+        ensure!(
+            !json!(pod.metadata.annotations).to_string().contains("/defragment"),
+            "the order stays"
+        );
         Ok(())
     })
     .await?;

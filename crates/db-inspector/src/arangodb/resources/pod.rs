@@ -295,6 +295,10 @@ pub fn pod(spec: &Spec, ledger: &Ledger, member: &Member) -> Pod {
         ..arangod(spec, &server.placement, &member.image, command::server(spec, ledger, id))
     };
     let init_containers = init_containers(spec, member, server, &arangod);
+    if role == Role::Coordinator && member.upgrade_to.is_some() {
+        // It has no directory to convert, and upgrades the system collections as it starts.
+        arangod.command.get_or_insert_default().push("--cluster.upgrade=online".into());
+    }
     arangod.ports = port(SERVER, PORT);
     add_probes(spec, role, server, &mut arangod);
     let mut containers = vec![arangod];

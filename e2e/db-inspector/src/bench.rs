@@ -1,0 +1,86 @@
+//! How fast a Pod is healed, and what many databases cost at rest.
+
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use e2e_db_inspector::{Etcd, install, manifest};
+use e2e_harness::programs::report;
+use e2e_harness::{Namespace, Operator};
+use futures::TryStreamExt;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::api::{WatchEvent, WatchParams};
+use serde_json::json;
+
+const KILLS: usize = 9;
+const DATABASES: u32 = 30;
+/// A database at rest is inspected every ten seconds, so this takes a minute.
+const ROUNDS: u32 = 6;
+
+pub async fn heal(ns: &Namespace) -> Result<()> {
+    install(ns, json!({})).await?;
+    let etcd = Etcd::apply(ns, &manifest("etcd.yaml")?).await?;
+    let mut delays = Vec::new();
+    for round in 0..KILLS {
+        let members = etcd.settled(3).await?;
+        delays.push(recreation(&etcd, &members[round % 3]).await?);
+    }
+    delays.sort();
+    let (best, median, worst) = (delays[0], delays[KILLS / 2], delays[KILLS - 1]);
+    report(
+        "from a Pod's end to its successor",
+        format!("median {median:.0?}, {best:.0?} to {worst:.0?}, of {KILLS}"),
+    );
+    Ok(())
+}
+
+/// The name is taken until the old Pod is gone, so that is where the operator's share begins.
+async fn recreation(etcd: &Etcd, member: &str) -> Result<Duration> {
+    let pods = etcd.ns.api::<Pod>();
+    let params = WatchParams::default().fields(&format!("metadata.name={member}"));
+    let version = pods.get(member).await?.resource_version().unwrap_or_default();
+    let mut events = pin!(pods.watch(&params, &version).await?);
+    etcd.delete_pod(member).await?;
+    let mut gone = None;
+    loop {
+        match events.try_next().await?.context("no new Pod was made")? {
+            WatchEvent::Deleted(_) => gone = Some(Instant::now()),
+            WatchEvent::Added(_) => {
+                return Ok(gone.context("the old Pod is still there")?.elapsed());
+            }
+            _ => {}
+        }
+    }
+}
+
+pub async fn rest(ns: &Namespace) -> Result<()> {
+    let operator = install(ns, json!({})).await?;
+    let mut manifest = manifest("etcd.yaml")?;
+    manifest["spec"]["size"] = 1.into();
+    for number in 0..DATABASES {
+        manifest["metadata"]["name"] = format!("store-{number}").into();
+        Etcd::apply(ns, &manifest).await?.settled(1).await?;
+    }
+    operator.wait_reconciles(DATABASES).await?;
+    let before = writes(&operator).await?;
+    operator.wait_reconciles(ROUNDS * DATABASES).await?;
+    let written = writes(&operator).await? - before;
+    let memory = operator.metrics().await?.get("process_resident_memory_bytes", &[]);
+    report("writes at rest, Lease aside", written);
+    report(
+        "resident memory",
+        format!("{:.1} MiB", memory.context("no memory is reported")? / 1_048_576.0),
+    );
+    ensure!(written == 0.0, "the operator wrote at rest");
+    Ok(())
+}
+
+async fn writes(operator: &Operator) -> Result<f64> {
+    let counts = operator.metrics().await?.by_label("deckhand_api_writes_total", "resource");
+    Ok(counts
+        .into_iter()
+        .filter(|(resource, _)| resource != "leases")
+        .map(|(_, count)| count)
+        .sum())
+}
