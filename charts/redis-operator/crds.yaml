@@ -433,6 +433,111 @@ spec:
                 description: The pods' annotations. A change restarts them.
                 nullable: true
                 type: object
+              backup:
+                description: Backups of a replica's data, as RDB files.
+                nullable: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  keep:
+                    description: >-
+                      How many backups of this resource and its current data are kept. The default is
+                      7.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: Requests and limits of the Job's containers.
+                    nullable: true
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                  s3:
+                    description: A bucket of S3, or of a server that speaks its protocol.
+                    nullable: true
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        description: A Secret whose ca.crt is trusted beside the public authorities.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        description: >-
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                          AWS_SESSION_TOKEN.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        description: The server's URL. The default is AWS.
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        description: A folder in the bucket.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        description: The default is us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        description: The Job's service account, for a login by workload identity.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                  schedule:
+                    description: A CronJob's schedule, in UTC. Without it, backups are taken only on request.
+                    maxLength: 128
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               config:
                 additionalProperties:
                   type: string
@@ -662,8 +767,6 @@ spec:
                       phase:
                         type: string
                     type: object
-                required:
-                - metadata
                 type: object
               exporter:
                 description: A redis_exporter beside each server, on port 9121.
@@ -1468,6 +1571,165 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              monitoring:
+                description: How Prometheus finds the exporters.
+                nullable: true
+                properties:
+                  podMonitor:
+                    description: A PodMonitor, if the cluster has that kind.
+                    nullable: true
+                    properties:
+                      interval:
+                        description: The time between scrapes. The default is Prometheus's own.
+                        nullable: true
+                        pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
+                        type: string
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels by which your Prometheus selects monitors.
+                        nullable: true
+                        type: object
+                    type: object
+                type: object
+              networkPolicy:
+                description: >-
+                  A NetworkPolicy that admits only the named clients, and keeps replication
+                  within the group.
+                nullable: true
+                properties:
+                  clients:
+                    description: >-
+                      The peers that may reach the servers. The default is every pod of this
+                      namespace.
+                    items:
+                      properties:
+                        ipBlock:
+                          properties:
+                            cidr:
+                              type: string
+                            except:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        podSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                      type: object
+                    nullable: true
+                    type: array
+                  scrapers:
+                    description: The peers that may reach the exporters. The default is everyone.
+                    items:
+                      properties:
+                        ipBlock:
+                          properties:
+                            cidr:
+                              type: string
+                            except:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        podSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                      type: object
+                    minItems: 1
+                    nullable: true
+                    type: array
+                type: object
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -1500,6 +1762,27 @@ spec:
                     type: object
                 required:
                 - secretKeyRef
+                type: object
+              persistentVolumeClaimRetentionPolicy:
+                description: Whether the volumes outlive the resource and a scale-down. By default they do.
+                nullable: true
+                properties:
+                  whenDeleted:
+                    description: "When the resource is deleted: Retain or Delete. With Delete, the deletion waits for the operator."
+                    enum:
+                    - Retain
+                    - Delete
+                    - null
+                    nullable: true
+                    type: string
+                  whenScaled:
+                    description: "After a scale-down, once the remaining pods are in sync: Retain or Delete."
+                    enum:
+                    - Retain
+                    - Delete
+                    - null
+                    nullable: true
+                    type: string
                 type: object
               priorityClassName:
                 description: The pods' priority class.
@@ -1623,6 +1906,79 @@ spec:
                 maximum: 64.0
                 minimum: 3.0
                 type: integer
+              restore:
+                description: An RDB file to start from. It is used only while the group has never held data.
+                nullable: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  file:
+                    description: Its name, at the top of the volume or under the prefix.
+                    maxLength: 255
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                    type: string
+                  s3:
+                    description: A bucket of S3, or of a server that speaks its protocol.
+                    nullable: true
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        description: A Secret whose ca.crt is trusted beside the public authorities.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        description: >-
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                          AWS_SESSION_TOKEN.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        description: The server's URL. The default is AWS.
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        description: A folder in the bucket.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        description: The default is us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        description: The Job's service account, for a login by workload identity.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                required:
+                - file
+                type: object
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               securityContext:
                 description: >-
                   The pods' security context. The default passes the restricted Pod Security
@@ -1708,6 +2064,43 @@ spec:
                 description: The pods' service account.
                 nullable: true
                 type: string
+              tls:
+                description: TLS on port 6380. It is turned on, renewed and turned off with no restart.
+                nullable: true
+                properties:
+                  clientAuth:
+                    description: |-
+                      Whether clients show a certificate from ca.crt: None, the default, Optional or Required. The
+                      servers' own must then allow clientAuth.
+                    enum:
+                    - None
+                    - Optional
+                    - Required
+                    - null
+                    nullable: true
+                    type: string
+                  plaintext:
+                    description: Keeps port 6379 open as well. The default is false.
+                    nullable: true
+                    type: boolean
+                  secretName:
+                    description: >-
+                      A Secret with tls.crt, tls.key and ca.crt. The certificate must name
+                      redis-NAME-master.NAMESPACE.svc.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  servingCert:
+                    description: >-
+                      Has the serving-cert operator issue that Secret, whose name is then
+                      redis-NAME-tls by default.
+                    nullable: true
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: "set secretName, or servingCert: true"
+                  rule: has(self.secretName) || has(self.servingCert) && self.servingCert
               tolerations:
                 description: The pods' tolerations.
                 items:
@@ -2670,9 +3063,9 @@ spec:
             properties:
               conditions:
                 default: []
-                description: |-
-                  Ready, Degraded, MasterUnreachable, FailoverBlocked, OrderIgnored, ConfigApplied, Reconciling
-                  and Stalled.
+                description: >-
+                  Ready, Progressing and ConfigApplied. Others are present only while they have
+                  something to say.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2722,6 +3115,57 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastBackup:
+                description: How the backups have gone.
+                nullable: true
+                properties:
+                  failure:
+                    description: What has gone wrong since.
+                    nullable: true
+                    type: string
+                  file:
+                    description: The name of the last backup that was stored.
+                    nullable: true
+                    type: string
+                  request:
+                    description: The last request for which a Job was made.
+                    nullable: true
+                    type: string
+                  time:
+                    description: When it was stored.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
+              lastFailover:
+                description: The last change of master, planned or not.
+                nullable: true
+                properties:
+                  duration:
+                    description: >-
+                      From the old master's last answer until the new one took writes, unless the
+                      operator restarted.
+                    nullable: true
+                    type: string
+                  from:
+                    description: The old master's pod.
+                    type: string
+                  reason:
+                    description: Why.
+                    type: string
+                  time:
+                    description: When the new master was chosen.
+                    format: date-time
+                    type: string
+                  to:
+                    description: The new master's pod.
+                    type: string
+                required:
+                - from
+                - reason
+                - time
+                - to
+                type: object
               master:
                 default: ""
                 description: The master's pod.
@@ -2729,6 +3173,11 @@ spec:
               observedGeneration:
                 default: -1
                 description: The generation that the conditions Reconciling and Stalled describe.
+                format: int64
+                type: integer
+              readyReplicas:
+                default: 0
+                description: The pods that are ready.
                 format: int64
                 type: integer
               replicas:
@@ -2787,6 +3236,13 @@ spec:
                       - uid
                       type: object
                     type: array
+                  generation:
+                    default: 0
+                    description: >-
+                      The epoch in which the data was last created, lost or in doubt. It is part of a
+                      backup's name.
+                    format: int64
+                    type: integer
                   master:
                     description: The only process that may be master.
                     properties:
@@ -2859,6 +3315,9 @@ spec:
                     items:
                       type: string
                     type: array
+                  restored:
+                    description: Whether the group started from spec.restore.
+                    type: boolean
                   since:
                     description: When it was chosen.
                     format: date-time
@@ -2902,6 +3361,8 @@ spec:
         title: Redis
         type: object
         x-kubernetes-validations:
+        - message: spec.monitoring.podMonitor needs spec.exporter
+          rule: "!has(self.spec.monitoring) || !has(self.spec.monitoring.podMonitor) || has(self.spec.exporter)"
         - message: metadata.name must have at most 46 characters and no dot
           rule: self.metadata.name.matches('^[a-z0-9-]{1,46}$')
     served: true

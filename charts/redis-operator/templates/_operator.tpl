@@ -2,7 +2,7 @@
 {{- define "operator.namespacedRules" }}
 - apiGroups: [k8s.amaiz.com]
   resources: [redis]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, patch]
 - apiGroups: [k8s.amaiz.com]
   resources: [redis/status]
   verbs: [patch]
@@ -14,13 +14,22 @@
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
-  verbs: [list, watch, patch]
+  verbs: [list, watch, patch, delete]
 - apiGroups: [apps]
   resources: [statefulsets]
   verbs: [get, list, watch, create, patch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch]
+- apiGroups: [batch]
+  resources: [cronjobs, jobs]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [monitoring.coreos.com]
+  resources: [podmonitors]
+  verbs: [get, create, patch, delete]
 {{- end }}
 
 {{/* A cordon moves the master, and a node's state tells when a deleted pod has stopped. */}}

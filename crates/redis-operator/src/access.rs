@@ -1,6 +1,7 @@
 //! Who may log in: the operator's own users, the applications', and the Secret that stores them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use aws_lc_rs::{digest, hmac};
 use jiff::{SignedDuration, Timestamp};
@@ -10,6 +11,7 @@ use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde::{Deserialize, Serialize};
 
 use crate::config::quote;
+use crate::tls::Tls;
 
 pub const DEFAULT_USER: &str = "default";
 pub const OPERATOR_USER: &str = "operator";
@@ -19,12 +21,15 @@ pub const INTERNAL_USERS: [&str; 4] = [OPERATOR_USER, "replication", "probe", EX
 /// Keys of the Secret.
 const SEED: &str = "seed";
 const USERS: &str = "users.json";
+const TLS: &str = "tls.json";
 pub const PASSWORD: &str = "password";
 pub const EXPORTER_PASSWORD: &str = "exporter-password";
+pub const REPLICATION_PASSWORD: &str = "replication-password";
 
 const OPERATOR_RULES: &str = "+acl +client +config +failover +info +multi +exec +ping +replicaof";
 const SHARED_USERS: [(&str, &str); 3] = [
-    ("replication", "+psync +replconf +ping"),
+    // A backup logs in as a replica does.
+    ("replication", "+psync +sync +replconf +ping +info"),
     ("probe", "+info +ping +client|pause"),
     (EXPORTER_USER, "+info +ping +select +client|setname +config|get +slowlog +latency"),
 ];
@@ -40,6 +45,7 @@ pub struct Access {
     pub accounts: BTreeMap<String, Account>,
     /// The default user's, for `redis-cli` in the pods.
     pub password: Option<SecretSlice<u8>>,
+    pub tls: Option<Arc<Tls>>,
 }
 
 /// It has no `Debug`, because a password can be guessed against its hash.
@@ -83,12 +89,17 @@ impl Account {
 }
 
 impl Access {
+    pub fn new(seed: SecretString) -> Self {
+        Self { seed, accounts: BTreeMap::new(), password: None, tls: None }
+    }
+
     pub fn read(secret: &Secret) -> Option<Self> {
         let value = |key: &str| Some(&secret.data.as_ref()?.get(key)?.0);
         Some(Self {
             seed: str::from_utf8(value(SEED)?).ok().filter(|seed| !seed.is_empty())?.into(),
             accounts: serde_json::from_slice(value(USERS)?).ok()?,
             password: value(PASSWORD).map(|password| password.clone().into()),
+            tls: value(TLS).map(|tls| serde_json::from_slice(tls)).transpose().ok()?,
         })
     }
 
@@ -122,6 +133,11 @@ impl Access {
             let words: Vec<_> = account.acl().iter().map(|word| quote(word)).collect();
             format!("user {user} {}\n", words.join(" "))
         }));
+        // Beside the certificates, so that a starting server never finds the one without the other.
+        auth.extend(self.tls.iter().map(|tls| tls.file_lines()));
+        let tls = self.tls.iter().flat_map(|tls| {
+            tls.files().into_iter().chain([(TLS.to_owned(), serde_json::json!(tls).to_string())])
+        });
         let own = pods.map(|pod| {
             let password = self.operator_password(&pod);
             (
@@ -134,9 +150,11 @@ impl Access {
             (USERS, serde_json::json!(self.accounts).to_string()),
             ("auth.conf", auth),
             ("probe-password", self.derive("probe")),
+            (REPLICATION_PASSWORD, self.derive("replication")),
             (EXPORTER_PASSWORD, self.derive(EXPORTER_USER)),
         ];
-        let text = shared.into_iter().map(|(key, text)| (key.to_owned(), text)).chain(own);
+        let text =
+            shared.into_iter().map(|(key, text)| (key.to_owned(), text)).chain(own).chain(tls);
         let password =
             self.password.iter().map(|it| (PASSWORD.to_owned(), it.expose_secret().to_vec()));
         let bytes = text.map(|(key, text)| (key, text.into_bytes())).chain(password);
@@ -179,7 +197,7 @@ mod tests {
         let third = rotate(Some(&second), Some("c"), 5);
         assert_eq!(accepts(&third), ["a", "b", "c"]);
         let mut access =
-            Access { seed: "s".into(), accounts: [("u".into(), third)].into(), password: None };
+            Access { accounts: [("u".into(), third)].into(), ..Access::new("s".into()) };
         assert_eq!(access.expire(at(11)), Some(at(15)));
         assert_eq!(accepts(&access.accounts["u"]), ["b", "c"]);
     }
@@ -193,7 +211,7 @@ mod tests {
 
     #[test]
     fn the_derivation_is_pinned_because_running_servers_hold_its_results() {
-        let access = Access { seed: "seed".into(), accounts: BTreeMap::new(), password: None };
+        let access = Access::new("seed".into());
         // printf operator/redis-a-0 | openssl dgst -sha256 -hmac seed
         assert_eq!(
             access.operator_password("redis-a-0").expose_secret(),

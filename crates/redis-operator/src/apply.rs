@@ -10,7 +10,7 @@ use operator_core::{Doing, Failure, Outcome, Severity, Subject, lock};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::api::Redis;
+use crate::api::{LastFailover, Redis, Topology};
 use crate::controller::{Replication, topology};
 use crate::links::Session;
 use crate::names;
@@ -39,8 +39,8 @@ pub async fn apply(
         Standing::Unsure | Standing::Electing(_) => POLL_IN_DOUBT,
         _ => POLL,
     };
-    Actor { replication, subject, observed }
-        .run(&plan.steps)
+    Actor { replication, subject, observed, steps: &plan.steps }
+        .run()
         .await
         .map_err(|failure| failure.recheck(POLL))?;
     Ok(Outcome::done("Polled", "The servers have been looked after").recheck(poll).silent())
@@ -50,10 +50,12 @@ struct Actor<'a> {
     replication: &'a Replication,
     subject: &'a Subject<Redis>,
     observed: &'a Observed,
+    steps: &'a [Step],
 }
 
 impl Actor<'_> {
-    async fn run(&self, steps: &[Step]) -> Result<(), Failure> {
+    async fn run(&self) -> Result<(), Failure> {
+        let steps = self.steps;
         // Writing the record proves just as well that no other operator has changed it.
         if steps.first().is_some_and(|first| !matches!(first, Step::Record(_)))
             && topology(&*self.subject.refresh().await?) != self.observed.view.record.as_ref()
@@ -74,16 +76,12 @@ impl Actor<'_> {
 
     async fn take(&self, step: &Step) -> Result<(), Failure> {
         let result = match step {
-            Step::Record(record) => {
-                let write =
-                    self.subject.write_status(|status| status.topology = Some((**record).clone()));
-                return write.await.map(drop);
-            }
+            Step::Record(record) => return self.record(record).await,
             Step::Label(pod, role) => return self.label(self.pod(pod)?, role).await,
             Step::Route(route) => return self.route(route).await,
             Step::Delete(pod) => return self.delete(self.pod(pod)?).await,
-            Step::Count(cause) => {
-                self.replication.metrics.count(*cause);
+            Step::Count(cause, outage) => {
+                self.replication.metrics.count(*cause, *outage);
                 Ok(())
             }
             Step::Tell(severity, reason, message) => {
@@ -111,6 +109,24 @@ impl Actor<'_> {
             }
         };
         result.map_err(|error| Failure::transient("ServerError", format!("Cannot {step}: {error}")))
+    }
+
+    async fn record(&self, record: &Topology) -> Result<(), Failure> {
+        let completed = self.steps.iter().find_map(|step| match step {
+            Step::Count(reason, outage) => Some(LastFailover {
+                time: record.since.clone(),
+                from: record.previous.as_ref()?.pod.clone(),
+                to: record.master.pod.clone(),
+                reason: *reason,
+                duration: outage.map(|outage| format!("{:.3}s", outage.as_secs_f64())),
+            }),
+            _ => None,
+        });
+        let write = self.subject.write_status(|status| {
+            status.topology = Some(record.clone());
+            status.last_failover = completed.or(status.last_failover.take());
+        });
+        write.await.map(drop)
     }
 
     fn session(&self, pod: &str) -> Result<&Session, Failure> {

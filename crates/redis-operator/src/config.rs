@@ -14,7 +14,7 @@ pub const STALE_READS: &str = "replica-serve-stale-data";
 const APPEND_ONLY: &str = "appendonly";
 
 /// Failover depends on these, or they would lock the operator out.
-const MANAGED: [&str; 22] = [
+const MANAGED: [&str; 24] = [
     "aclfile",
     "bind",
     "cluster-enabled",
@@ -36,6 +36,8 @@ const MANAGED: [&str; 22] = [
     "replicaof",
     "requirepass",
     "syslog-ident",
+    "unixsocket",
+    "unixsocketperm",
     "user",
 ];
 const MANAGED_PREFIXES: [&str; 2] = ["min-replicas-", "tls-"];
@@ -71,6 +73,9 @@ pub struct Stored {
     pub restarts: u32,
     /// The file does not say `appendonly yes` yet: a server that has only a snapshot would start empty.
     pub aof_pending: bool,
+    /// The checksum of the restart annotation that was last obeyed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart_request: Option<String>,
 }
 
 /// What a replica made of a value.
@@ -235,7 +240,16 @@ impl Stored {
     }
 
     fn followed_by(&self, next: Self) -> Self {
-        Self { aof_pending: next.appends() && (self.aof_pending || !self.appends()), ..next }
+        let aof_pending = next.appends() && (self.aof_pending || !self.appends());
+        Self { aof_pending, restart_request: self.restart_request.clone(), ..next }
+    }
+
+    /// Has the pods restarted, once for each new value of the annotation.
+    pub fn request_restart(&mut self, request: Option<&String>) {
+        let request = request.map(operator_core::text::checksum);
+        if request.is_some() && request != self.restart_request {
+            (self.restarts, self.restart_request) = (self.restarts + 1, request);
+        }
     }
 
     fn appends(&self) -> bool {

@@ -7,13 +7,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-
 use kube::{Resource, ResourceExt};
+use operator_core::backup::{self, Jobs};
 use operator_core::{
-    Cache, Context, Explanation, Failure, Key, NoCommands, NoFlags, Operator, Outcome, Queue,
-    Reconciler, Referenced, Subject, Target, Verdict, lock, pods,
+    Cache, Context, Explanation, Failure, Key, NoFlags, Operator, Outcome, Queue, Reconciler,
+    Referenced, Subject, Target, Verdict, lock, pods,
 };
 use tokio::time::Instant;
 
@@ -38,7 +39,7 @@ impl Operator for RedisOperator {
     const ABOUT: &str = env!("CARGO_PKG_DESCRIPTION");
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Flags = NoFlags;
-    type Command = NoCommands;
+    type Command = backup::Command;
 
     fn new(cx: &Context, _: NoFlags) -> anyhow::Result<Self> {
         Ok(Self { metrics: Metrics::new(cx)? })
@@ -50,7 +51,7 @@ impl Operator for RedisOperator {
         let world = World::watch(&cx, &objects, &replication, links);
         let failover = Replication { world: world.clone(), metrics: self.metrics.clone() };
         tokio::join!(
-            objects.run(world.groups.clone(), Objects::new(world.clone())),
+            objects.run(world.groups.clone(), Objects::new(world.clone(), self.metrics.clone())),
             replication.run(world.groups.clone(), failover),
         );
         Ok(())
@@ -63,9 +64,18 @@ impl Operator for RedisOperator {
         let failover = Replication { world: world.clone(), metrics: self.metrics.clone() };
         let key = target.key();
         let replication = operator_core::dry_run(&cx, &failover, &world.groups, &key).await?;
-        let objects =
-            operator_core::dry_run(&cx, &Objects::new(world.clone()), &world.groups, &key).await?;
+        let objects = operator_core::dry_run(
+            &cx,
+            &Objects::new(world.clone(), self.metrics.clone()),
+            &world.groups,
+            &key,
+        )
+        .await?;
         Ok(explain::explain(&key, &replication, &objects))
+    }
+
+    async fn command(command: backup::Command) -> anyhow::Result<()> {
+        command.run().await
     }
 
     fn crds() -> Vec<CustomResourceDefinition> {
@@ -82,9 +92,12 @@ pub(crate) struct World {
     pub sets: Cache<StatefulSet>,
     pub services: Cache<Service>,
     pub secrets: Cache<Secret>,
-    pub passwords: Referenced<Secret>,
+    /// The user's passwords and certificates.
+    pub referenced: Referenced<Secret>,
     pub config_maps: Cache<ConfigMap>,
     pub budgets: Cache<PodDisruptionBudget>,
+    pub policies: Cache<NetworkPolicy>,
+    pub jobs: Jobs,
     pub claims: Cache<PersistentVolumeClaim>,
     pub nodes: Cache<NodeFacts>,
     pub links: Links,
@@ -130,9 +143,11 @@ impl World {
             sets: cx.watch().ours().wakes_owner(replication).wakes_owner(objects).start(),
             services: cx.watch().ours().wakes_owner(replication).wakes_owner(objects).start(),
             secrets: cx.watch().ours().wakes_owner(replication).wakes_owner(objects).start(),
-            passwords: Referenced::watch(cx, [objects.clone(), replication.clone()]),
+            referenced: Referenced::watch(cx, [objects.clone(), replication.clone()]),
             config_maps: cx.watch().ours().wakes_owner(objects).start(),
             budgets: cx.watch().ours().wakes_owner(objects).start(),
+            policies: cx.watch().ours().wakes_owner(objects).start(),
+            jobs: Jobs::watch(cx, &[objects]),
             claims: cx.watch().ours().wakes(objects, group).start(),
             nodes: cx.watch::<Node>().project(|node| Some(node_facts(&node))).optional().start(),
             links,

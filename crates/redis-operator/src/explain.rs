@@ -34,7 +34,7 @@ pub fn explain(
         let steps = plan
             .steps
             .iter()
-            .filter(|step| !matches!(step, Step::Tune(_) | Step::Evict(_) | Step::Count(_)));
+            .filter(|step| !matches!(step, Step::Tune(_) | Step::Evict(_) | Step::Count(..)));
         steps.for_each(|step| explanation.next(step.to_string()));
         match &plan.standing {
             Standing::Serving | Standing::Paused => {}

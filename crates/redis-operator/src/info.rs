@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use crate::names::PORT;
+use crate::names::{PORT, TLS_PORT};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Info {
@@ -19,6 +19,8 @@ pub struct Info {
     /// The history that `replid` forked from, and the first offset that is not part of that one.
     pub parent: Option<(String, u64)>,
     pub offset: u64,
+    /// Where it last stood. Unlike `offset`, this outlasts a failed sync, whether or not the data did.
+    pub last_offset: u64,
     pub keys: u64,
     /// Zero means never to be promoted.
     pub priority: u32,
@@ -30,6 +32,8 @@ pub struct Info {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Upstream {
     pub source: Source,
+    /// Whether it dials the TLS port.
+    pub tls: bool,
     /// Seconds since it heard from its master, while the link is up.
     pub heard: Option<u64>,
 }
@@ -66,9 +70,12 @@ impl Info {
         let upstream = (text("role")? != "master").then(|| Upstream {
             source: match (text("master_host").map(str::parse), number("master_port")) {
                 (_, Some(0)) => Source::Fence,
-                (Some(Ok(ip)), Some(port)) if port == u64::from(PORT) => Source::Pod(ip),
+                (Some(Ok(ip)), Some(port)) if [PORT, TLS_PORT].map(u64::from).contains(&port) => {
+                    Source::Pod(ip)
+                }
                 _ => Source::Elsewhere,
             },
+            tls: number("master_port") == Some(TLS_PORT.into()),
             heard: number("master_last_io_seconds_ago")
                 .filter(|_| text("master_link_status") == Some("up")),
         });
@@ -85,6 +92,7 @@ impl Info {
             } else {
                 "master_repl_offset"
             })?,
+            last_offset: number("master_repl_offset")?,
             upstream,
             downstream: numbered("slave").filter_map(downstream).collect(),
             replid: text("master_replid")?.to_owned(),
@@ -103,6 +111,12 @@ impl Info {
 
     pub fn is_master(&self) -> bool {
         self.upstream.is_none()
+    }
+
+    /// Whether it is a Redis before 6.2.7, whose scripts write whatever `min-replicas-to-write` says.
+    pub fn scripts_ignore_quorum(&self) -> bool {
+        let patch = self.version.strip_prefix("redis 6.2.").and_then(|it| it.parse::<u32>().ok());
+        patch.is_some_and(|patch| patch < 7)
     }
 
     pub fn is_fenced(&self) -> bool {
@@ -169,7 +183,10 @@ mod tests {
         )
         .unwrap();
         assert!(info.is_fenced());
-        assert_eq!((info.offset, info.heard(), info.parent), (1, None, None));
+        assert_eq!(
+            (info.offset, info.last_offset, info.heard(), info.parent),
+            (1, 900, None, None)
+        );
     }
 
     #[test]

@@ -25,7 +25,7 @@
 //!   servers through `links`, and `redis` alone knows the client library.
 //! - **Objects** keeps the Kubernetes children: `objects` checks the `spec`, tries changed `config` and
 //!   `access` on a replica, and applies `resources`. What it stores are the `settings` that replication
-//!   gives each server.
+//!   gives each server, `tls` among them.
 
 mod access;
 pub mod api;
@@ -45,5 +45,6 @@ mod resources;
 mod settings;
 mod spec;
 mod status;
+mod tls;
 
 pub use controller::RedisOperator;

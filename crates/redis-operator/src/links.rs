@@ -15,10 +15,12 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
-use crate::access::OPERATOR_USER;
+use crate::access::{Access, OPERATOR_USER};
 use crate::info::Info;
+use crate::names::TLS_PORT;
 use crate::plan::Trouble;
 use crate::redis::Connection;
+use crate::tls::{self, Tls};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -37,6 +39,8 @@ pub struct Notes {
     pub info: Option<(Instant, Info)>,
     /// The checksum of the settings that it was given, and whether it had data to serve by then.
     pub tuned: Option<(String, bool)>,
+    /// When it last failed to load the certificates, which its kubelet may not have mounted yet.
+    pub unloaded: Option<Instant>,
     /// What it refused of them.
     pub complaint: Option<String>,
     /// Its count of READONLY errors when its clients were last disconnected.
@@ -60,6 +64,7 @@ pub struct Endpoint {
 struct Link {
     uid: String,
     address: SocketAddr,
+    tls: watch::Sender<Option<Arc<Tls>>>,
     state: watch::Receiver<State>,
     task: JoinHandle<()>,
 }
@@ -88,7 +93,7 @@ impl Links {
         &self,
         key: &Key,
         endpoints: Vec<Endpoint>,
-        password: impl Fn(&str) -> SecretString,
+        access: &Access,
     ) -> BTreeMap<String, watch::Receiver<State>> {
         let mut all = lock(&self.links);
         let links = all.entry(key.clone()).or_default();
@@ -97,15 +102,18 @@ impl Links {
             let kept = old.remove(&pod).filter(|link| link.uid == uid && link.address == address);
             let link = kept.unwrap_or_else(|| {
                 let (sender, state) = watch::channel(State::Dialling);
+                let tls = watch::Sender::new(access.tls.clone());
                 let dialler = Dialler {
                     wake: self.queue.clone().map(|queue| (queue, key.clone())),
                     uid: uid.clone(),
                     address,
-                    password: password(&pod),
+                    password: access.operator_password(&pod),
+                    tls: tls.subscribe(),
                     state: sender,
                 };
-                Link { uid, address, state, task: self.cx.spawn(dialler.run()) }
+                Link { uid, address, tls, state, task: self.cx.spawn(dialler.run()) }
             });
+            link.tls.send_replace(access.tls.clone());
             links.insert(pod, link);
         }
         links.iter().map(|(pod, link)| (pod.clone(), link.state.clone())).collect()
@@ -130,6 +138,7 @@ struct Dialler {
     uid: String,
     address: SocketAddr,
     password: SecretString,
+    tls: watch::Receiver<Option<Arc<Tls>>>,
     state: watch::Sender<State>,
 }
 
@@ -156,14 +165,27 @@ impl Dialler {
 
     async fn dial(&self) -> Result<Arc<Session>, Trouble> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let connection =
-            Connection::open(self.address, &self.uid, self.password.expose_secret()).await?;
+        let connection = self.connect().await?;
         if self.wake.is_some() {
             // This ends a paused predecessor's hold on the server, and any order of ours still queued.
             connection.disconnect(OPERATOR_USER).await.map_err(|_| Trouble::Stalled)?;
         }
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
         Ok(Arc::new(Session { id, connection, notes: Mutex::default() }))
+    }
+
+    /// A server that has restarted from an outdated file, or was away, may have only the other port open.
+    async fn connect(&self) -> Result<Connection, Trouble> {
+        let tls = self.tls.borrow().clone();
+        for &port in tls::ports(tls.as_deref()) {
+            let address = SocketAddr::new(self.address.ip(), port);
+            let tls = tls.as_deref().filter(|_| port == TLS_PORT);
+            match Connection::open(address, tls, &self.uid, self.password.expose_secret()).await {
+                Err(Trouble::Refused) => {}
+                other => return other,
+            }
+        }
+        Err(Trouble::Refused)
     }
 
     fn publish(&self, state: State) {

@@ -1,7 +1,9 @@
 //! The operator's own metrics.
 
-use operator_core::{Context, Gauges, Key};
-use prometheus::{IntCounterVec, Opts};
+use std::time::Duration;
+
+use operator_core::{Context, Gauges, Key, backup};
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Opts};
 
 use crate::api::Cause;
 use crate::plan::{Standing, View};
@@ -9,7 +11,9 @@ use crate::plan::{Standing, View};
 #[derive(Clone)]
 pub struct Metrics {
     promotions: IntCounterVec,
+    outages: HistogramVec,
     gauges: Gauges<4>,
+    backups: Gauges<2>,
 }
 
 impl Metrics {
@@ -30,11 +34,32 @@ impl Metrics {
                 "What the slowest replica has yet to acknowledge",
             ),
         ];
-        Ok(Self { promotions, gauges: Gauges::register(cx, gauges)? })
+        let outages = HistogramOpts::new(
+            "deckhand_redis_failover_duration_seconds",
+            "From a master's last answer until its successor takes writes",
+        );
+        let buckets = vec![0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0];
+        let outages = HistogramVec::new(outages.buckets(buckets), &["reason"])?;
+        cx.registry().register(Box::new(outages.clone()))?;
+        let backups = [
+            ("deckhand_redis_last_backup_timestamp_seconds", "When the last backup was stored"),
+            ("deckhand_redis_backup_failed", "1 from a failed backup until one succeeds"),
+        ];
+        let (gauges, backups) = (Gauges::register(cx, gauges)?, Gauges::register(cx, backups)?);
+        Ok(Self { promotions, outages, gauges, backups })
     }
 
-    pub fn count(&self, cause: Cause) {
-        self.promotions.with_label_values(&[format!("{cause:?}")]).inc();
+    pub fn count(&self, cause: Cause, outage: Option<Duration>) {
+        let reason = [format!("{cause:?}")];
+        self.promotions.with_label_values(&reason).inc();
+        if let Some(outage) = outage {
+            self.outages.with_label_values(&reason).observe(outage.as_secs_f64());
+        }
+    }
+
+    pub fn observe_backups(&self, key: &Key, status: Option<&backup::Status>) {
+        let time = status.and_then(|status| Some(status.time.as_ref()?.0.as_second() as f64));
+        self.backups.set(key, [time, status.map(|status| status.failure.is_some().into())]);
     }
 
     pub fn observe(&self, key: &Key, view: &View, standing: &Standing) {
@@ -55,5 +80,6 @@ impl Metrics {
 
     pub fn forget(&self, key: &Key) {
         self.gauges.forget(key);
+        self.backups.forget(key);
     }
 }

@@ -4,8 +4,14 @@ use std::collections::BTreeMap;
 
 pub const OPERATOR: &str = "redis-operator";
 pub const PORT: u16 = 6379;
+pub const TLS_PORT: u16 = 6380;
 pub const EXPORTER_PORT: u16 = 9121;
 pub const CONTAINER: &str = "redis";
+/// For the probes and the exporter, which so need not know which ports are open.
+pub const SOCKET: &str = "/run/redis/redis.sock";
+/// The purpose of the Job that serves a backup to the first master.
+pub const RESTORE: &str = "restore";
+pub const FINALIZER: &str = "redis-operator.deckhand/volumes";
 
 /// Labels a child with its resource's name.
 pub const GROUP: &str = "redis";
@@ -18,6 +24,8 @@ pub const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 /// The user's orders, on the resource.
 pub const FORCE_PROMOTE: &str = "k8s.amaiz.com/force-promote";
 pub const SWITCHOVER: &str = "k8s.amaiz.com/switchover";
+pub const RESTART: &str = "k8s.amaiz.com/restart";
+pub const BACKUP: &str = "k8s.amaiz.com/backup";
 pub const PAUSED: &str = "k8s.amaiz.com/paused";
 
 /// On the master Service and on a volume claim: the last epoch in which it served the master.
@@ -26,6 +34,8 @@ pub const EPOCH: &str = "redis-operator.deckhand/epoch";
 pub const CONFIG: &str = "redis-operator.deckhand/config";
 /// On a pod: the checksum of those parts of the spec that take a restart.
 pub const REVISION: &str = "redis-operator.deckhand/revision";
+/// On a pod: the checksum of its certificates. Any change to a pod has its kubelet refresh its files.
+pub const CERTIFICATES: &str = "redis-operator.deckhand/certificates";
 
 /// The StatefulSet, ConfigMap, Secret, disruption budget and the Service of all pods.
 pub fn child(group: &str) -> String {

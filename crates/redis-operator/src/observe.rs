@@ -1,6 +1,7 @@
 //! Reads the pods, the servers and the route into the planner's view.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -50,8 +51,7 @@ pub async fn observe(world: &World, redis: &Redis) -> Option<Observed> {
             address: pods::address(pod, names::PORT)?,
         })
     });
-    let mut links =
-        world.links.keep(&key, endpoints.collect(), |pod| access.operator_password(pod));
+    let mut links = world.links.keep(&key, endpoints.collect(), &access);
     let probes =
         pods.iter().map(|pod| probe(pod, links.remove(&pod.name_any()), settings.as_ref()));
     let probes = join_all(probes.collect::<Vec<_>>()).await;
@@ -76,6 +76,7 @@ pub async fn observe(world: &World, redis: &Redis) -> Option<Observed> {
         pods: members,
         route: service.as_deref().map(|service| route(&key, service)),
         stamp: stamp(world, &key),
+        source: source(world, &key),
         ended: ended.collect(),
         nodes: nodes.collect(),
         orders: orders.filter_map(|it| Some((it, redis.annotations().get(it)?.clone()))).collect(),
@@ -124,7 +125,8 @@ async fn probe(
         session: session.id,
         ip: address.ip(),
         quorum,
-        tuned: settings.is_none_or(|settings| settings.are_on(&notes, &info)),
+        tuned: settings.is_none_or(|settings| !settings.are_due(&notes, &info)),
+        misdialled: settings.is_some_and(|it| it.are_on(&notes, &info) && it.is_misdialled(&info)),
         has_stale_clients: notes.evicted_at != Some(info.readonly_errors),
         info,
     };
@@ -156,6 +158,12 @@ fn member(world: &World, pod: &Pod, set: Option<&StatefulSet>, contact: Contact)
         node,
         contact,
     }
+}
+
+/// The address of the pod that has loaded `spec.restore`.
+fn source(world: &World, key: &Key) -> Option<IpAddr> {
+    let pod = world.jobs.pods(key, names::RESTORE).into_iter().find(|pod| pods::is_ready(pod))?;
+    Some(pods::address(&pod, names::PORT)?.ip())
 }
 
 fn node_state(world: &World, name: &str) -> Option<NodeState> {

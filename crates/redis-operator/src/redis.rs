@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use fred::error::ErrorKind;
 use fred::prelude::{Client, ClientLike, Config, ConnectionConfig, ServerConfig, TcpConfig};
+use fred::types::config::TlsConnector;
 use fred::types::{ClusterHash, CustomCommand};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
@@ -13,8 +14,9 @@ use tokio::time::timeout;
 
 use crate::access::{INTERNAL_USERS, OPERATOR_USER};
 use crate::info::Info;
-use crate::names::PORT;
+use crate::names::{PORT, TLS_PORT};
 use crate::plan::Trouble;
+use crate::tls::Tls;
 
 /// Short, because a failover waits this long to learn that a node is silent.
 const PROBE_DEADLINE: Duration = Duration::from_secs(1);
@@ -35,6 +37,7 @@ pub enum Error {
 /// It never redials, so a command cannot reach a process that has replaced the one it was meant for.
 pub struct Connection {
     client: Client,
+    pub address: SocketAddr,
     closed: watch::Sender<bool>,
 }
 
@@ -46,7 +49,12 @@ impl Drop for Connection {
 
 impl Connection {
     /// Connects as the operator, and makes sure that the server is the one in the pod with this UID.
-    pub async fn open(address: SocketAddr, uid: &str, password: &str) -> Result<Self, Trouble> {
+    pub async fn open(
+        address: SocketAddr,
+        tls: Option<&Tls>,
+        uid: &str,
+        password: &str,
+    ) -> Result<Self, Trouble> {
         // The library turns every I/O error into text, and a refusal means something else than silence.
         match timeout(PROBE_DEADLINE, TcpStream::connect(address)).await {
             Ok(Ok(_)) => {}
@@ -55,7 +63,9 @@ impl Connection {
             }
             _ => return Err(Trouble::Silent),
         }
+        let tls = tls.map(Tls::client_config).transpose().map_err(|_| Trouble::Stranger)?;
         let config = Config {
+            tls: tls.map(|config| TlsConnector::from(config).into()),
             server: ServerConfig::new_centralized(address.ip().to_string(), address.port()),
             username: Some(OPERATOR_USER.into()),
             password: Some(password.into()),
@@ -69,7 +79,7 @@ impl Connection {
             ..ConnectionConfig::default()
         };
         let client = Client::new(config, None, Some(options), None);
-        let connection = Self { client, closed: watch::Sender::new(false) };
+        let connection = Self { client, address, closed: watch::Sender::new(false) };
         // Dropping a client does not end its task, which holds the socket.
         let (mut task, closed) = (connection.client.connect(), connection.closed.clone());
         let (failed, failure) = tokio::sync::oneshot::channel();
@@ -158,7 +168,9 @@ impl Connection {
     }
 
     pub async fn attach(&self, master: IpAddr) -> Result<(), Error> {
-        self.order("REPLICAOF", &[&master.to_string(), &PORT.to_string()]).await
+        let tls = self.config_get("tls-replication").await?.is_some_and(|value| value == "yes");
+        let port = if tls { TLS_PORT } else { PORT };
+        self.order("REPLICAOF", &[&master.to_string(), &port.to_string()]).await
     }
 
     /// Holds writes back. A longer pause that is under way is not shortened.
@@ -173,6 +185,12 @@ impl Connection {
     /// Closes the user's connections, subscribers included, but never this one.
     pub async fn disconnect(&self, user: &str) -> Result<(), Error> {
         self.order("CLIENT", &["KILL", "USER", user]).await
+    }
+
+    /// Closes the connections that came in on this port, but never this one.
+    pub async fn disconnect_port(&self, port: u16) -> Result<(), Error> {
+        let address = SocketAddr::new(self.address.ip(), port).to_string();
+        self.order("CLIENT", &["KILL", "LADDR", &address]).await
     }
 
     /// The users that applications log in as.

@@ -3,22 +3,29 @@
 //! Neither replicates, and a pod's mounted files lag behind, so each process is given them directly.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use operator_core::lock;
 use operator_core::text::checksum;
+use tokio::time::Instant;
 
 use crate::access::Access;
 use crate::config::{STALE_READS, Stored, Tried};
-use crate::info::Info;
+use crate::info::{Info, Source};
 use crate::links::{Notes, Session};
+use crate::names::{PORT, TLS_PORT};
 use crate::redis::{Connection, Error};
+use crate::tls::{self, Tls};
 
 /// No user of a spec can have this name.
 const TRIAL_USER: &str = "-trial";
+const BETWEEN_LOADS: Duration = Duration::from_secs(2);
 
 pub struct Settings {
     users: BTreeMap<String, Vec<String>>,
     config: BTreeMap<String, String>,
+    tls: Option<Arc<Tls>>,
     /// It covers password hashes, so it never leaves the process.
     checksum: String,
 }
@@ -30,7 +37,9 @@ impl Settings {
         let mut config: BTreeMap<_, _> =
             stored.live().map(|(key, value)| (key.to_owned(), value)).collect();
         config.entry(STALE_READS.into()).or_insert_with(|| "yes".into());
-        Self { checksum: checksum(&(&users, &config)), users, config }
+        let tls = access.tls.clone();
+        let checksum = checksum(&(&users, &config, tls::directives(tls.as_deref())));
+        Self { users, config, tls, checksum }
     }
 
     pub fn are_on(&self, notes: &Notes, info: &Info) -> bool {
@@ -38,6 +47,37 @@ impl Settings {
             *checksum == self.checksum && (*fed || !is_fed(info))
         };
         notes.tuned.as_ref().is_some_and(current)
+    }
+
+    /// Whether to give them now. A server that lacks its files is not asked again at once.
+    pub fn are_due(&self, notes: &Notes, info: &Info) -> bool {
+        !self.are_on(notes, info) && notes.unloaded.is_none_or(|at| at.elapsed() >= BETWEEN_LOADS)
+    }
+
+    /// Whether it follows its master on the port that replication is leaving.
+    pub fn is_misdialled(&self, info: &Info) -> bool {
+        let port = tls::ports(self.tls.as_deref())[0];
+        let upstream = info.upstream.as_ref().filter(|it| matches!(it.source, Source::Pod(_)));
+        upstream.is_some_and(|upstream| upstream.tls != (port == TLS_PORT))
+    }
+
+    /// Opens and closes its ports, and has it load the certificates.
+    async fn listen(&self, connection: &Connection) -> Result<(), Error> {
+        for (key, value) in tls::directives(self.tls.as_deref()) {
+            let old = connection.config_get(key).await?;
+            // A build without TLS lacks these directives, which matters only if TLS is wanted.
+            let kept = old.as_ref().map_or(self.tls.is_none(), |old| *old == value);
+            if kept && key != tls::RELOAD {
+                continue;
+            }
+            connection.config_set(key, &value).await?;
+            match (key, value.as_str()) {
+                ("port", "0") => connection.disconnect_port(PORT).await?,
+                ("tls-port", "0") => connection.disconnect_port(TLS_PORT).await?,
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// What the server refuses is noted on the session, and does not hold up the rest.
@@ -68,8 +108,13 @@ impl Settings {
         for (key, value) in self.config.iter().filter(|(key, _)| fed || *key != STALE_READS) {
             note(format!("spec.config[{key:?}]"), connection.config_set(key, value).await)?;
         }
+        let loaded = match self.listen(connection).await {
+            Err(Error::NoAnswer) => return Err(Error::NoAnswer),
+            listening => listening.is_ok(),
+        };
         let mut notes = lock(&session.notes);
-        (notes.tuned, notes.complaint) = (Some((self.checksum.clone(), fed)), complaint);
+        notes.tuned = loaded.then(|| (self.checksum.clone(), fed));
+        (notes.unloaded, notes.complaint) = ((!loaded).then(Instant::now), complaint);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use operator_core::{Failure, parse_duration};
 
 use crate::access::DEFAULT_USER;
 use crate::api::{Redis, RedisSpec};
-use crate::names::PAUSED;
+use crate::names::{self, PAUSED};
 use crate::plan::Policy;
 
 /// With less, a pause of the operator itself would look like a failure.
@@ -42,8 +42,15 @@ pub fn policy(redis: &Redis) -> Policy {
         write_quorum: failover.write_quorum.unwrap_or_default(),
         wait_for_lease: failover.wait_for_lease.unwrap_or(true),
         on_total_loss: failover.on_total_loss.unwrap_or_default(),
+        restore: redis.spec.restore.is_some(),
         paused: redis.annotations().get(PAUSED).is_some_and(|value| value == "true"),
     }
+}
+
+/// The Secret that `spec.tls` names.
+pub fn tls_secret(redis: &Redis) -> Option<String> {
+    let given = redis.spec.tls.as_ref()?.secret_name.clone();
+    Some(given.unwrap_or_else(|| format!("{}-tls", names::child(&redis.name_any()))))
 }
 
 /// Refuses an image whose tag reads as a Redis without ACLs and write pauses. Any other tag passes.

@@ -12,6 +12,9 @@ const DEGRADED: &str = "Degraded";
 const MASTER_UNREACHABLE: &str = "MasterUnreachable";
 const FAILOVER_BLOCKED: &str = "FailoverBlocked";
 const ORDER_IGNORED: &str = "OrderIgnored";
+const SCRIPTS_UNFENCED: &str = "ScriptsUnfenced";
+
+const OLD_VERSION: &str = "Before Redis 6.2.7, Lua scripts can write to a master that has been replaced. Set a later spec.redis.image";
 
 pub async fn report(
     subject: &Subject<Redis>,
@@ -28,7 +31,7 @@ pub async fn report(
         .await?;
     let after = subject.get();
     let (old, new) = (conditions_of(&before), conditions_of(&after));
-    for alarm in [MASTER_UNREACHABLE, FAILOVER_BLOCKED, ORDER_IGNORED] {
+    for alarm in [MASTER_UNREACHABLE, FAILOVER_BLOCKED, ORDER_IGNORED, SCRIPTS_UNFENCED] {
         if let Some(raised) =
             conditions::find(new, alarm).filter(|_| !conditions::is_true(old, alarm))
         {
@@ -59,6 +62,7 @@ fn update(
         names::selector(&view.name).into_iter().map(|(label, value)| format!("{label}={value}"));
     status.selector = selector.collect::<Vec<_>>().join(",");
     status.token = token(view, record);
+    status.ready_replicas = view.pods.iter().filter(|pod| pod.ready).count();
     let serving =
         matches!(standing, Standing::Serving | Standing::Short | Standing::Unreachable(_));
     if *standing != Standing::Paused {
@@ -120,6 +124,10 @@ fn update(
             )
         }),
     );
+    if let Some(master) = record.and_then(|record| view.server_of(&record.master)) {
+        let old = master.info.scripts_ignore_quorum();
+        raise(SCRIPTS_UNFENCED, old.then(|| ("OldVersion", OLD_VERSION.into())));
+    }
     raise(
         DEGRADED,
         match record.filter(|record| serving && record.phase == Phase::Stable) {

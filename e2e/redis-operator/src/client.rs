@@ -5,10 +5,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use fred::prelude::{ClientLike, Config, ConnectionConfig, ServerConfig, TcpConfig};
+use fred::types::config::{Server, TlsConnector};
 use fred::types::{ClusterHash, ConnectHandle, CustomCommand, FromValue};
 use tokio::time::timeout;
 
 const DEADLINE: Duration = Duration::from_secs(10);
+
+/// How to speak TLS, and the name that the server must prove.
+#[derive(Clone)]
+pub struct Trust {
+    pub config: rustls::ClientConfig,
+    pub host: String,
+}
 
 pub struct Client {
     client: fred::prelude::Client,
@@ -23,10 +31,18 @@ impl Drop for Client {
 
 impl Client {
     /// With no password, any will do for a user that has none.
-    pub async fn connect(address: SocketAddr, user: &str, password: Option<&str>) -> Result<Self> {
+    pub async fn connect(
+        address: SocketAddr,
+        user: &str,
+        password: Option<&str>,
+        tls: Option<&Trust>,
+    ) -> Result<Self> {
+        let host = tls.map(|tls| tls.host.clone());
+        let server = Server::new_with_tls(address.ip().to_string(), address.port(), host);
         // The library would send PING in place of AUTH, which a fenced server refuses.
         let config = Config {
-            server: ServerConfig::new_centralized(address.ip().to_string(), address.port()),
+            server: ServerConfig::Centralized { server },
+            tls: tls.map(|tls| TlsConnector::from(tls.config.clone()).into()),
             username: Some(user.into()),
             password: Some(password.unwrap_or("none").into()),
             ..Config::default()
@@ -61,9 +77,16 @@ impl Client {
 
     /// One field of `INFO`.
     pub async fn info(&self, field: &str) -> Result<String> {
+        let [value] = self.infos([field]).await?;
+        value.with_context(|| format!("INFO has no {field}"))
+    }
+
+    /// Several fields of one `INFO`.
+    pub async fn infos<const N: usize>(&self, fields: [&str; N]) -> Result<[Option<String>; N]> {
         let info: String = self.run("INFO").await?;
-        let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-        Ok(value.with_context(|| format!("INFO has no {field}"))?.to_owned())
+        let value =
+            |field| info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        Ok(fields.map(|field| value(field).map(String::from)))
     }
 
     pub async fn config(&self, key: &str) -> Result<String> {

@@ -1,7 +1,11 @@
 //! One `Redis` resource, seen and disturbed from outside.
 
+use std::net::IpAddr;
+
 use anyhow::{Context, Result, ensure};
-use e2e_harness::{Namespace, Operator, Target, condition, eventually, is_ready, wait_condition};
+use e2e_harness::{
+    Firewall, Namespace, Operator, Target, condition, eventually, is_ready, wait_condition,
+};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
@@ -9,7 +13,7 @@ use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::Client;
+use crate::{Client, Trust};
 
 const API_VERSION: &str = "k8s.amaiz.com/v1alpha1";
 
@@ -19,6 +23,17 @@ pub async fn install(ns: &Namespace) -> Result<Operator> {
     ns.install("redis-operator", json!({ "leaderElection": lease })).await
 }
 
+/// A spec with this image, and the fields of `more`.
+pub fn with_image(image: &str, mut more: Value) -> Value {
+    more["redis"] = json!({ "image": image });
+    more
+}
+
+/// A `dataVolumeClaimTemplate`.
+pub fn volume(size: &str) -> Value {
+    json!({ "spec": { "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": size } } } })
+}
+
 #[derive(Clone)]
 pub struct Group {
     pub ns: Namespace,
@@ -26,12 +41,13 @@ pub struct Group {
     pub api: Api<DynamicObject>,
     /// The default user's.
     pub password: Option<String>,
+    pub tls: Option<Trust>,
 }
 
 impl Group {
     pub async fn of(ns: &Namespace, name: &str) -> Result<Self> {
         let api = ns.dynamic(API_VERSION, "Redis").await?;
-        Ok(Self { ns: ns.clone(), name: name.into(), api, password: None })
+        Ok(Self { ns: ns.clone(), name: name.into(), api, password: None, tls: None })
     }
 
     /// Three pods of Redis 8, unless `spec` says otherwise.
@@ -44,7 +60,14 @@ impl Group {
     }
 
     /// Creates a group whose servers can be sent any [`signal`](Self::signal), and waits until it has settled.
-    pub async fn start(ns: &Namespace, name: &str, mut spec: Value) -> Result<Self> {
+    pub async fn start(ns: &Namespace, name: &str, spec: Value) -> Result<Self> {
+        let group = Self::create(ns, name, spec).await?;
+        group.settled().await?;
+        Ok(group)
+    }
+
+    /// [`start`](Self::start) without the wait.
+    pub async fn create(ns: &Namespace, name: &str, mut spec: Value) -> Result<Self> {
         // A container's first process ignores SIGKILL from inside. No pod is made until its account
         // exists, which leaves time to give them a first process that is not the server.
         spec["serviceAccountName"] = name.into();
@@ -64,9 +87,11 @@ impl Group {
         // The controller would otherwise wait out its backoff.
         let nudge = Patch::Merge(json!({ "metadata": { "annotations": { "account": "exists" } } }));
         sets.patch(&set, &PatchParams::default(), &nudge).await?;
-        let group = Self::of(ns, name).await?;
-        group.settled().await?;
-        Ok(group)
+        Self::of(ns, name).await
+    }
+
+    pub fn port(&self) -> u16 {
+        if self.tls.is_some() { 6380 } else { 6379 }
     }
 
     pub fn pod(&self, ordinal: u32) -> String {
@@ -119,9 +144,13 @@ impl Group {
         self.annotate(annotation, Some(&format!("{pod}@{token}"))).await
     }
 
-    /// Waits until a condition is true, or `Ready` or `ConfigApplied` false, with a message that holds `text`.
+    /// Waits until a condition tells of a fault, with a message that holds `text`.
     pub async fn reports(&self, type_: &str, text: &str) -> Result<String> {
-        let status = if matches!(type_, "Ready" | "ConfigApplied") { "False" } else { "True" };
+        let status = if matches!(type_, "Ready" | "ConfigApplied" | "Restored" | "Monitored") {
+            "False"
+        } else {
+            "True"
+        };
         eventually(&format!("{type_} to say {text:?}"), async || {
             let found = wait_condition(&self.api, &self.name, type_, status).await?;
             ensure!(found.message.contains(text), "{}", found.message);
@@ -166,11 +195,7 @@ impl Group {
     pub async fn agreed(&self) -> Result<String> {
         eventually("one master with linked replicas", async || {
             let master = self.settled().await?;
-            let address = self.ns.reach(Target::Pod(&master), 6379).await?;
-            let id = Client::connect(address, "default", self.password.as_deref())
-                .await?
-                .info("master_replid")
-                .await?;
+            let id = self.client(&master).await?.info("master_replid").await?;
             for pod in self.pods().await? {
                 let (name, leads) = (pod.name_any(), pod.name_any() == master);
                 let (client, label) = (self.client(&name).await?, pod.labels().get("role"));
@@ -188,6 +213,40 @@ impl Group {
             Ok(master)
         })
         .await
+    }
+
+    /// The master, the two replicas and the epoch of a settled group of three.
+    pub async fn roles(&self) -> Result<(String, [String; 2], u64)> {
+        let master = self.agreed().await?;
+        let others = self.others(&master).await?.try_into().ok().context("not two replicas")?;
+        Ok((master, others, self.epoch().await?))
+    }
+
+    /// Waits until a field of a pod's `INFO` has this value.
+    pub async fn shows(&self, pod: &str, field: &str, value: &str) -> Result<()> {
+        eventually(&format!("{field} of {pod} to be {value}"), async || {
+            let found = self.client(pod).await?.info(field).await?;
+            ensure!(found == value, "it is {found}");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Runs a command on every pod.
+    pub async fn everywhere(&self, command: &str) -> Result<()> {
+        for pod in self.pods().await? {
+            self.connect(&pod.name_any()).await?.order(command).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn ip(&self, pod: &str) -> Result<IpAddr> {
+        let status = self.ns.api::<Pod>().get(pod).await?.status;
+        Ok(status.and_then(|status| status.pod_ip).context("it has no address")?.parse()?)
+    }
+
+    pub async fn firewall(&self, pod: &str) -> Result<Firewall> {
+        Firewall::of(&self.ns, pod).await
     }
 
     /// The pods behind the master Service.
@@ -215,7 +274,8 @@ impl Group {
     }
 
     pub async fn login(&self, pod: &str, user: &str, password: Option<&str>) -> Result<Client> {
-        Client::connect(self.ns.reach(Target::Pod(pod), 6379).await?, user, password).await
+        let address = self.ns.reach(Target::Pod(pod), self.port()).await?;
+        Client::connect(address, user, password, self.tls.as_ref()).await
     }
 
     /// [`client`](Self::client), for as long as it takes.
@@ -230,6 +290,18 @@ impl Group {
         let output = self.ns.try_exec(pod, Some("redis"), &["sh", "-c", &script]).await?;
         ensure!(output.stderr.is_empty(), "{}", output.stderr);
         Ok(())
+    }
+
+    /// Kills a server, and waits until another runs in its pod.
+    pub async fn kill_and_wait(&self, pod: &str) -> Result<()> {
+        let run = self.connect(pod).await?.info("run_id").await?;
+        self.signal(pod, "KILL").await?;
+        eventually(&format!("the server of {pod} to restart"), async || {
+            let client = self.client(pod).await?;
+            ensure!(client.info("run_id").await? != run && client.info("loading").await? == "0");
+            Ok(())
+        })
+        .await
     }
 
     /// Makes the server exit at once, without saving or waiting for a replica.

@@ -1,9 +1,15 @@
-//! Fixtures for redis-operator's tests: a group, a client, and writers that check what was acknowledged.
+//! Fixtures for redis-operator's tests: a group, a client, writers that check what was acknowledged,
+//! and the scenarios that the cluster tests and the soak share.
 
+mod certificates;
 mod client;
 mod group;
+mod history;
+pub mod scenarios;
 mod writer;
 
-pub use client::Client;
-pub use group::{Group, install};
-pub use writer::{History, Writer};
+pub use certificates::Issuer;
+pub use client::{Client, Trust};
+pub use group::{Group, install, volume, with_image};
+pub use history::History;
+pub use writer::Writer;

@@ -1,17 +1,22 @@
-//! redis-operator's demo and soak part.
+//! redis-operator's demo, soak parts and benchmarks.
 
+mod bench;
+mod sentinel;
 mod soak;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use e2e_harness::Story;
-use e2e_harness::programs::{self, Part};
+use e2e_harness::programs;
 use e2e_redis_operator::{Group, Writer};
 
 fn main() -> ExitCode {
-    let about = "Drains, cuts off and stops the master's node under writes";
-    programs::main("redis-operator", demo, vec![Part::soak("nodes", about, soak::nodes)])
+    programs::main(
+        "redis-operator",
+        demo,
+        soak::parts().into_iter().chain(bench::parts()).collect(),
+    )
 }
 
 async fn demo(story: &Story) -> Result<()> {

@@ -1,52 +1,106 @@
-//! The long scenarios.
+//! The long scenarios, and the servers that each runs on.
 
-use anyhow::{Context, Result, ensure};
-use e2e_harness::{Namespace, nodes};
-use e2e_redis_operator::{Group, Writer};
-use k8s_openapi::api::core::v1::Pod;
-use serde_json::json;
+use anyhow::{Context, Result};
+use e2e_harness::programs::Part;
+use e2e_harness::{Fault, Namespace, test};
+use e2e_redis_operator::scenarios::{
+    backups, clients, crashes, losses, migration, nodes, partitions, settings, steps, tls, versions,
+};
 
-async fn node_of(ns: &Namespace, pod: &str) -> Result<String> {
-    ns.api::<Pod>().get(pod).await?.spec.and_then(|spec| spec.node_name).context("it has no node")
+const VALKEY: &str = "valkey/valkey:9";
+const ALL: &[&str] = &["redis:6", "redis:7", "redis:8", VALKEY];
+const FAULTS: [Fault; 3] = [Fault::Drop, Fault::Reject, Fault::AcceptAndClose];
+
+/// Runs a scenario on each image in turn.
+fn on(
+    images: &'static [&str],
+    name: &'static str,
+    about: &'static str,
+    scenario: impl AsyncFn(&Namespace, &str) -> Result<()> + 'static,
+) -> Part {
+    Part::soak(name, about, async move |_| {
+        for image in images {
+            println!("  on {image}");
+            test(name, async |ns| scenario(ns, image).await).await.context(*image)?;
+        }
+        Ok(())
+    })
 }
 
-pub async fn nodes(ns: &Namespace) -> Result<()> {
-    // The chart's own Lease timings, and a standby, since the leader may share the master's node.
-    ns.install("redis-operator", json!({ "replicas": 2 })).await?;
-    let rule = json!({ "topologyKey": "kubernetes.io/hostname", "labelSelector": { "matchLabels": { "redis": "db" } } });
-    let apart =
-        json!({ "podAntiAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": [rule] } });
-    let group = Group::start(ns, "db", json!({ "affinity": apart })).await?;
-
-    let writer = Writer::start(&group, "drain").await?;
-    let (master, epoch) = (group.agreed().await?, group.epoch().await?);
-    let node = node_of(ns, &master).await?;
-    let drained = async {
-        ns.kubectl(&["drain", &node, "--pod-selector=redis=db", "--delete-emptydir-data"]).await?;
-        group.promoted_since(epoch).await?;
-        writer.progress().await
-    };
-    let drained = drained.await;
-    ns.kubectl(&["uncordon", &node]).await?;
-    drained?;
-    writer.finish().await?.assert_none_lost()?;
-
-    for powered_off in [false, true] {
-        let writer = Writer::start(&group, &format!("off-{powered_off}")).await?;
-        let (master, epoch) = (group.agreed().await?, group.epoch().await?);
-        let node = node_of(ns, &master).await?;
-        let failover = async || {
-            ensure!(group.promoted_since(epoch).await? != master);
-            writer.progress().await
-        };
-        if powered_off {
-            nodes::while_stopped(ns.cluster(), &node, failover).await?;
-        } else {
-            nodes::while_cut_off(ns.cluster(), &node, failover).await?;
-        }
-        let history = writer.finish().await?;
-        println!("  powered off: {powered_off}, {history:?}");
-        history.assert_none_replicated_lost()?;
-    }
-    Ok(())
+pub fn parts() -> Vec<Part> {
+    let (six, seven, eight) = (&["redis:6"], &["redis:7"], &["redis:8"]);
+    vec![
+        on(ALL, "kills", "Kills the master twenty times", crashes::kills),
+        on(ALL, "stale", "Restarts the master from an old snapshot", crashes::stale_snapshot),
+        on(ALL, "freezes", "Freezes the master for 5 s and for 30 s", crashes::freezes),
+        on(
+            seven,
+            "unfit",
+            "Kills the master beside a replica that lags or is empty",
+            crashes::unfit_replicas,
+        ),
+        on(eight, "by-hand", "Promotes by hand while the operator is down", crashes::by_hand),
+        on(eight, "leader", "Freezes the operator's leader past its Lease", crashes::paused_leader),
+        on(
+            eight,
+            "elections",
+            "Kills the operator or the successor at each step of an election",
+            async |ns, image| steps::each_step(ns, image, false).await,
+        ),
+        on(&[VALKEY], "handovers", "The same for a switchover", async |ns, image| {
+            steps::each_step(ns, image, true).await
+        }),
+        on(
+            ALL,
+            "isolated",
+            "Cuts the master off by drop, reject and a closing proxy",
+            async |ns, image| partitions::isolated_master(ns, image, &FAULTS).await,
+        ),
+        on(seven, "unreachable", "Cuts that must cause no failover", partitions::no_failover),
+        on(
+            eight,
+            "addresses",
+            "Gives the master's address to a stranger",
+            partitions::reused_address,
+        ),
+        on(ALL, "cold", "Loses two pods and all three", losses::cold_starts),
+        on(eight, "last-volume", "The best volume returns last", losses::best_volume_last),
+        on(
+            ALL,
+            "clients",
+            "Switches over to unfit successors, under idle clients",
+            clients::switchovers,
+        ),
+        on(
+            ALL,
+            "passwords",
+            "Adds, rotates and removes a password across restarts",
+            settings::passwords,
+        ),
+        on(eight, "scaling", "Scales over old volumes, and grows them", settings::scaling),
+        on(ALL, "tls", "Turns TLS on, changes its authority and turns it off", tls::life_cycle),
+        on(ALL, "restore", "Backs up to a volume and restores", backups::volume_and_restore),
+        on(six, "retention", "Backs up after a total loss, then idles", backups::after_a_loss),
+        on(
+            six,
+            "move-volumes",
+            "Moves from the Go operator over its volumes",
+            migration::over_the_volumes,
+        ),
+        on(
+            six,
+            "move-backup",
+            "Moves from the Go operator through a backup",
+            migration::through_a_backup,
+        ),
+        Part::soak(
+            "upgrades",
+            "Upgrades from Redis 6.2 to 7 and 8, and tries a downgrade",
+            async |ns| versions::upgrades(ns, &ALL[..3], Some("redis:7")).await,
+        ),
+        Part::soak("to-valkey", "Upgrades from Redis 7.2 to Valkey", async |ns| {
+            versions::upgrades(ns, &["redis:7.2", VALKEY], None).await
+        }),
+        Part::soak("nodes", "Drains, cuts off and stops nodes under writes", nodes::failures),
+    ]
 }

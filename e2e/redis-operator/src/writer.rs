@@ -1,55 +1,68 @@
-//! A client that appends numbers through the master Service, and remembers which were acknowledged.
+//! Clients that append numbers, and remember which were acknowledged.
+//!
+//! One goes through the master Service. One more knocks at each pod, as a client would that had kept its
+//! connection, and so finds a second master.
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use e2e_harness::{Target, eventually};
+use futures::StreamExt;
+use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::ResourceExt;
-use tokio::task::JoinHandle;
+use kube::runtime::{WatchStreamExt, watcher};
+use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::{Client, Group};
+use crate::history::Ack;
+use crate::{Client, Group, History};
 
 const PACE: Duration = Duration::from_millis(20);
+const PACE_AT_A_POD: Duration = Duration::from_millis(100);
 /// Longer than a switchover holds a write back.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// One write in this many also waits for a replica.
 const WAIT_EVERY: u64 = 5;
 
-#[derive(Clone)]
-struct Ack {
-    number: u64,
-    run_id: String,
-    replicated: bool,
-    at: Instant,
-}
+type Acks = Arc<Mutex<Vec<Ack>>>;
 
-/// Like most clients, it keeps its connection after an error reply.
+/// Like most clients, these keep their connection after an error reply, but for `NOREPLICAS`.
 pub struct Writer {
     group: Group,
-    key: String,
-    acks: Arc<Mutex<Vec<Ack>>>,
-    task: JoinHandle<()>,
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
+    /// One list for each client. The first has the writer's own name.
+    keys: Vec<String>,
+    acks: Acks,
+    most_endpoints: Arc<AtomicUsize>,
+    tasks: JoinSet<()>,
 }
 
 impl Writer {
     /// Starts on a list of that name, and returns once writes are acknowledged.
     pub async fn start(group: &Group, key: &str) -> Result<Self> {
         let service = format!("redis-{}-master", group.name);
-        let address = group.ns.reach(Target::Service(&service), 6379).await?;
-        let acks = Arc::default();
-        let task =
-            tokio::spawn(write(address, group.password.clone(), key.to_owned(), Arc::clone(&acks)));
-        let writer = Self { group: group.clone(), key: key.into(), acks, task };
+        let address = group.ns.reach(Target::Service(&service), group.port()).await?;
+        let (acks, most_endpoints) = (Acks::default(), Arc::<AtomicUsize>::default());
+        let (mut keys, mut tasks) = (Vec::new(), JoinSet::new());
+        let pods = group.pods().await?.into_iter().map(|pod| Some(pod.name_any()));
+        for (client, pod) in std::iter::once(None).chain(pods).enumerate() {
+            let key = pod.as_ref().map_or_else(|| key.to_owned(), |pod| format!("{key}-{pod}"));
+            keys.push(key.clone());
+            let (group, acks) = (group.clone(), acks.clone());
+            tasks.spawn(Appender { group, address, pod, client, key, number: 0, acks }.run());
+        }
+        let slices =
+            watcher::Config::default().labels(&format!("kubernetes.io/service-name={service}"));
+        let slices = watcher(group.ns.api::<EndpointSlice>(), slices).default_backoff();
+        let most = most_endpoints.clone();
+        tasks.spawn(slices.applied_objects().for_each(move |slice| {
+            most.fetch_max(slice.map_or(0, |slice| slice.endpoints.len()), Ordering::Relaxed);
+            async {}
+        }));
+        let writer = Self { group: group.clone(), keys, acks, most_endpoints, tasks };
         writer.progress().await?;
         Ok(writer)
     }
@@ -58,113 +71,135 @@ impl Writer {
         self.acks.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Waits until a further write has reached a replica.
+    /// Waits until a further write through the Service has reached a replica.
     pub async fn progress(&self) -> Result<()> {
-        let before = self.acks().len();
+        self.acknowledged(|ack| ack.replicated).await
+    }
+
+    /// Waits until a further write through the Service is acknowledged, if only by the master.
+    pub async fn progress_alone(&self) -> Result<()> {
+        self.acknowledged(|_| true).await
+    }
+
+    async fn acknowledged(&self, counts: fn(&Ack) -> bool) -> Result<()> {
+        let since = Instant::now();
         eventually("a write through the Service", async || {
-            ensure!(
-                self.acks()[before..].iter().any(|ack| ack.replicated),
-                "{before} were acknowledged so far"
-            );
+            let acks = self.acks();
+            let mut new = acks.iter().filter(|ack| ack.client == 0 && ack.sent > since);
+            ensure!(new.any(counts), "{} were acknowledged so far", acks.len());
             Ok(())
         })
         .await
     }
 
-    /// For each change of server, the time from the last acknowledgement of one to the first of the next.
-    fn gaps(&self) -> Vec<Duration> {
-        let acks = self.acks();
-        let changes = acks.windows(2).filter(|pair| pair[0].run_id != pair[1].run_id);
-        changes.map(|pair| pair[1].at - pair[0].at).collect()
+    /// Stops writing. [`check`](Self::check) can follow at any later time.
+    pub async fn stop(&mut self) {
+        self.tasks.shutdown().await;
     }
 
-    /// Stops once the group has settled and takes writes, and checks that every pod holds the same list.
-    pub async fn finish(self) -> Result<History> {
+    /// Stops once the group has settled and takes writes, and checks it.
+    pub async fn finish(mut self) -> Result<History> {
         self.group.agreed().await?;
         self.progress().await?;
-        self.task.abort();
-        let acks = self.acks();
+        self.stop().await;
+        self.check(&self.group).await
+    }
+
+    /// Waits until every pod of a group holds the same lists, and compares those with what was acknowledged.
+    pub async fn check(&self, group: &Group) -> Result<History> {
         let stored = eventually("every pod to hold the same data", async || {
-            let mut lists = BTreeSet::<Vec<u64>>::new();
-            for pod in self.group.pods().await? {
-                let client = self.group.client(&pod.name_any()).await?;
-                lists.insert(client.run(&format!("LRANGE {} 0 -1", self.key)).await?);
+            let mut copies = BTreeSet::new();
+            for pod in group.pods().await? {
+                let (client, mut lists) = (group.client(&pod.name_any()).await?, Vec::new());
+                for key in &self.keys {
+                    lists.push(client.run::<Vec<u64>>(&format!("LRANGE {key} 0 -1")).await?);
+                }
+                copies.insert(lists);
             }
-            ensure!(
-                lists.len() == 1,
-                "their lengths are {:?}",
-                lists.iter().map(Vec::len).collect::<Vec<_>>()
-            );
-            lists.pop_first().context("there is no pod")
+            ensure!(copies.len() == 1, "there are {} different copies", copies.len());
+            copies.pop_first().context("there is no pod")
         })
         .await?;
-        ensure!(stored.is_sorted_by(|a, b| a < b), "writes were repeated or reordered");
-        let lost = || acks.iter().filter(|ack| stored.binary_search(&ack.number).is_err());
-        Ok(History {
-            acknowledged: acks.len(),
-            lost: lost().count(),
-            lost_replicated: lost().filter(|ack| ack.replicated).count(),
-            gaps: self.gaps(),
-        })
+        let in_order = stored.iter().all(|list| list.is_sorted_by(|a, b| a < b));
+        ensure!(in_order, "writes were repeated or reordered");
+        let endpoints = self.most_endpoints.load(Ordering::Relaxed);
+        ensure!(endpoints == 1, "the master Service had {endpoints} endpoints at most");
+        Ok(History::of(&self.acks(), &stored))
     }
 }
 
-async fn write(
+struct Appender {
+    group: Group,
+    /// The Service's.
     address: SocketAddr,
-    password: Option<String>,
+    pod: Option<String>,
+    client: usize,
     key: String,
-    acks: Arc<Mutex<Vec<Ack>>>,
-) {
-    let record = |ack| acks.lock().unwrap_or_else(PoisonError::into_inner).push(ack);
-    let mut number = 0;
-    loop {
-        sleep(PACE).await;
+    number: u64,
+    acks: Acks,
+}
 
-        let Ok(client) = Client::connect(address, "default", password.as_deref()).await else {
-            continue;
-        };
-        let Ok(Ok(run_id)) = timeout(PATIENCE, client.info("run_id")).await else { continue };
-        while !client.is_closed() {
-            number += 1;
-            let Ok(reply) = timeout(PATIENCE, client.order(&format!("RPUSH {key} {number}"))).await
-            else {
-                break;
-            };
-            if reply.is_ok() {
-                let ack =
-                    Ack { number, run_id: run_id.clone(), replicated: false, at: Instant::now() };
-                let waited = match number % WAIT_EVERY {
-                    0 => timeout(PATIENCE, client.run::<u32>("WAIT 1 500")).await,
-                    _ => Ok(Ok(0)),
-                };
-                record(Ack { replicated: matches!(waited, Ok(Ok(1..))), ..ack });
-            }
-            sleep(PACE).await;
+impl Appender {
+    async fn run(mut self) {
+        loop {
+            // Whatever ends a connection, the next one is the answer to it.
+            self.session().await.ok();
+            sleep(if self.pod.is_some() { 5 * PACE_AT_A_POD } else { PACE }).await;
         }
     }
-}
 
-/// What became of a writer's acknowledged writes.
-#[derive(Debug)]
-pub struct History {
-    pub acknowledged: usize,
-    pub lost: usize,
-    /// Those of the lost that `WAIT` had confirmed.
-    pub lost_replicated: usize,
-    /// The time without writes at each change of master.
-    pub gaps: Vec<Duration>,
-}
-
-impl History {
-    /// What planned work promises.
-    pub fn assert_none_lost(&self) -> Result<()> {
-        ensure!(self.lost == 0, "acknowledged writes were lost: {self:?}");
+    async fn session(&mut self) -> Result<()> {
+        let Group { password, tls, .. } = &self.group;
+        let (client, pace) = match &self.pod {
+            Some(pod) => (self.group.client(pod).await?, PACE_AT_A_POD),
+            None => {
+                let password = password.as_deref();
+                (Client::connect(self.address, "default", password, tls.as_ref()).await?, PACE)
+            }
+        };
+        let run_id = timeout(PATIENCE, client.info("run_id")).await??;
+        let mut term = None;
+        while !client.is_closed() {
+            self.number += 1;
+            let (number, sent) = (self.number, Instant::now());
+            let command = format!("RPUSH {} {number}", self.key);
+            if let Err(refusal) = timeout(PATIENCE, client.order(&command)).await? {
+                // No one can disconnect the clients of a master that is cut off.
+                ensure!(self.pod.is_some() || !refusal.to_string().contains("NOREPLICAS"));
+                term = None;
+                sleep(pace).await;
+                continue;
+            }
+            let (run_id, at) = (run_id.clone(), Instant::now());
+            let ack = Ack {
+                client: self.client,
+                number,
+                run_id,
+                term: term.clone(),
+                replicated: false,
+                sent,
+                at,
+            };
+            let index = self.with_acks(|acks| {
+                acks.push(ack);
+                acks.len() - 1
+            });
+            if number % WAIT_EVERY == 0
+                && timeout(PATIENCE, client.run::<u32>("WAIT 1 500")).await?.is_ok_and(|it| it > 0)
+            {
+                self.with_acks(|acks| acks[index].replicated = true);
+            }
+            if term.is_none() {
+                let [role, id] =
+                    timeout(PATIENCE, client.infos(["role", "master_replid"])).await??;
+                term = id.filter(|_| role.as_deref() == Some("master"));
+            }
+            sleep(pace).await;
+        }
         Ok(())
     }
 
-    /// What a failover after a single fault promises.
-    pub fn assert_none_replicated_lost(&self) -> Result<()> {
-        ensure!(self.lost_replicated == 0, "writes that a replica had were lost: {self:?}");
-        Ok(())
+    fn with_acks<T>(&self, access: impl FnOnce(&mut Vec<Ack>) -> T) -> T {
+        access(&mut self.acks.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 
 use super::store::{Store, UNFINISHED};
@@ -47,6 +47,11 @@ fn target(json: &str) -> serde_json::Result<Target> {
 impl Command {
     /// Does the work.
     pub async fn run(self) -> Result<()> {
+        // The status quotes the last line of the log, and a server's complaint may have several.
+        self.transfer().await.map_err(|error| anyhow!(format!("{error:#}").replace('\n', " ")))
+    }
+
+    async fn transfer(self) -> Result<()> {
         match self {
             Self::Publish { target, series, keep } => {
                 let store = Store::open(&target)?;

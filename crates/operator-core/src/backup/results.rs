@@ -11,7 +11,7 @@ use super::Status;
 use super::resources::PUBLISH;
 use crate::{pods, text};
 
-const LONGEST_QUOTE: usize = 400;
+const LONGEST_QUOTE: usize = 600;
 
 /// Why the pod of a Job has failed or cannot run, in the failed container's own last words.
 pub fn complaint(pod: &Pod) -> Option<String> {

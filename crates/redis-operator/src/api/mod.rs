@@ -1,5 +1,6 @@
 //! The `Redis` resource. The comments on its fields are the reference that `kubectl explain` shows.
 
+mod options;
 mod status;
 
 use std::collections::BTreeMap;
@@ -13,10 +14,12 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use kube::{CustomResource, CustomResourceExt};
+use operator_core::backup::{Backup, Restore};
 use operator_core::crds;
+pub use options::{ClientAuth, Fate, Monitoring, NetworkPolicy, Retention, Tls};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use status::{Cause, Follower, Phase, Process, RedisStatus, Successor, Topology};
+pub use status::{Cause, Follower, LastFailover, Phase, Process, RedisStatus, Successor, Topology};
 
 /// One master and its replicas.
 #[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -28,6 +31,7 @@ pub use status::{Cause, Follower, Phase, Process, RedisStatus, Successor, Topolo
     singular = "redis",
     namespaced,
     status = "RedisStatus",
+    validation = Rule::new("!has(self.spec.monitoring) || !has(self.spec.monitoring.podMonitor) || has(self.spec.exporter)").message("spec.monitoring.podMonitor needs spec.exporter"),
     doc = "A Redis or Valkey master with replicas, failed over by the operator.",
     scale(
         spec_replicas_path = ".spec.replicas",
@@ -63,6 +67,18 @@ pub struct RedisSpec {
     pub failover: Option<Failover>,
     /// A volume for each pod, in place of an emptyDir. Later only its size can change, upwards.
     pub data_volume_claim_template: Option<PersistentVolumeClaim>,
+    /// Whether the volumes outlive the resource and a scale-down. By default they do.
+    pub persistent_volume_claim_retention_policy: Option<Retention>,
+    /// TLS on port 6380. It is turned on, renewed and turned off with no restart.
+    pub tls: Option<Tls>,
+    /// Backups of a replica's data, as RDB files.
+    pub backup: Option<Backup>,
+    /// An RDB file to start from. It is used only while the group has never held data.
+    pub restore: Option<Restore>,
+    /// How Prometheus finds the exporters.
+    pub monitoring: Option<Monitoring>,
+    /// A NetworkPolicy that admits only the named clients, and keeps replication within the group.
+    pub network_policy: Option<NetworkPolicy>,
     /// The pods' annotations. A change restarts them.
     pub annotations: Option<BTreeMap<String, String>>,
     /// The pods' security context. The default passes the restricted Pod Security level.
@@ -173,13 +189,15 @@ pub enum OnTotalLoss {
 }
 
 /// Fields whose type is Kubernetes' own.
-const EMBEDDED: [&str; 11] = [
+const EMBEDDED: [&str; 13] = [
     "affinity",
+    "clients",
     "dataVolumeClaimTemplate",
     "imagePullSecrets",
     "initContainers",
     "passwordSecretRef",
     "resources",
+    "scrapers",
     "secretKeyRef",
     "securityContext",
     "tolerations",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use operator_core::backup;
 use operator_core::conditions::never_observed;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,10 @@ pub struct RedisStatus {
     #[serde(default)]
     #[schemars(with = "i64")]
     pub replicas: usize,
+    /// The pods that are ready.
+    #[serde(default)]
+    #[schemars(with = "i64")]
+    pub ready_replicas: usize,
     /// The label selector of the pods.
     #[serde(default)]
     pub selector: String,
@@ -31,8 +36,13 @@ pub struct RedisStatus {
     /// Who is master, since when and why. It is written before the operator acts on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,
-    /// Ready, Degraded, MasterUnreachable, FailoverBlocked, OrderIgnored, ConfigApplied, Reconciling
-    /// and Stalled.
+    /// The last change of master, planned or not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_failover: Option<LastFailover>,
+    /// How the backups have gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_backup: Option<backup::Status>,
+    /// Ready, Progressing and ConfigApplied. Others are present only while they have something to say.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -44,12 +54,32 @@ impl Default for RedisStatus {
             observed_generation: never_observed(),
             master: String::new(),
             replicas: 0,
+            ready_replicas: 0,
             selector: String::new(),
             token: String::new(),
             topology: None,
+            last_failover: None,
+            last_backup: None,
             conditions: Vec::new(),
         }
     }
+}
+
+/// A completed change of master.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct LastFailover {
+    /// When the new master was chosen.
+    pub time: Time,
+    /// The old master's pod.
+    pub from: String,
+    /// The new master's pod.
+    pub to: String,
+    /// Why.
+    #[schemars(with = "String")]
+    pub reason: Cause,
+    /// From the old master's last answer until the new one took writes, unless the operator restarted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration: Option<String>,
 }
 
 /// Who is master, since when and why.
@@ -59,6 +89,13 @@ pub struct Topology {
     /// Rises with each promotion.
     #[schemars(with = "i64")]
     pub epoch: u64,
+    /// The epoch in which the data was last created, lost or in doubt. It is part of a backup's name.
+    #[serde(default)]
+    #[schemars(with = "i64")]
+    pub generation: u64,
+    /// Whether the group started from spec.restore.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
     /// Stable, Promoting, or Switching to the successor.
     pub phase: Phase,
     /// The only process that may be master.
@@ -105,6 +142,8 @@ pub enum Cause {
     Bootstrap,
     /// There was no record, and this one was master already.
     Adopted,
+    /// It has loaded spec.restore.
+    Restored,
     /// Its process ended.
     MasterDied,
     /// It stopped answering.
@@ -171,6 +210,11 @@ impl Topology {
     /// The followers that kept up with the master.
     pub fn in_sync(&self) -> impl Iterator<Item = &Process> {
         self.followers.iter().filter(|follower| follower.in_sync).map(|follower| &follower.process)
+    }
+
+    /// Whether its master has loaded a backup, which no client has changed and no replica may have yet.
+    pub fn is_restoring(&self) -> bool {
+        (self.reason, self.phase) == (Cause::Restored, Phase::Promoting)
     }
 
     /// The master and the followers.

@@ -11,9 +11,9 @@ use operator_core::{Failure, Key, pods};
 use serde_json::{Value, json};
 
 use super::Observed;
-use crate::api::Redis;
+use crate::api::{Fate, Redis};
 use crate::controller::{pod_of_name, topology};
-use crate::{names, resources};
+use crate::{names, observe, resources};
 
 const FIELD: &str = "spec.dataVolumeClaimTemplate";
 
@@ -49,11 +49,7 @@ pub fn plan(redis: &Redis, observed: &Observed) -> Claims {
     let none = BTreeMap::new();
     for claim in &observed.claims {
         let name = claim.name_any();
-        let Some(pod) = pod_of_name(&Key::of(redis), &name)
-            .filter(|pod| name == format!("{}-{pod}", template.name_any()))
-        else {
-            continue;
-        };
+        let Some(pod) = pod_of_claim(redis, &template, claim) else { continue };
         let mut annotations =
             wanted.as_ref().map(|it| it.annotations().clone()).unwrap_or_default();
         if let Some(record) = topology(redis).filter(|record| record.master.pod == pod) {
@@ -89,6 +85,40 @@ pub fn plan(redis: &Redis, observed: &Observed) -> Claims {
         .grow
         .retain(|(claim, _)| claims.marks.iter().all(|(marked, _)| !Arc::ptr_eq(marked, claim)));
     claims
+}
+
+pub fn go_with_resource(redis: &Redis) -> bool {
+    let policy = redis.spec.persistent_volume_claim_retention_policy.as_ref();
+    policy.is_some_and(|policy| policy.when_deleted == Some(Fate::Delete))
+}
+
+/// The claims that the retention policy gives up. `settled` says that every pod that stays is in sync.
+pub fn doomed(
+    redis: &Redis,
+    observed: &Observed,
+    settled: bool,
+) -> Vec<Arc<PersistentVolumeClaim>> {
+    let policy = redis.spec.persistent_volume_claim_retention_policy.as_ref();
+    let shrunk = settled && policy.is_some_and(|policy| policy.when_scaled == Some(Fate::Delete));
+    let kept = match observed.set.as_deref().and_then(observe::provisioned) {
+        _ if redis.metadata.deletion_timestamp.is_some() => go_with_resource(redis).then_some(0),
+        provisioned => provisioned.filter(|_| shrunk).map(|pods| pods.max(redis.spec.replicas)),
+    };
+    let Some((kept, template)) = kept.zip(resources::claim(redis)) else { return Vec::new() };
+    let goes = |claim: &&Arc<PersistentVolumeClaim>| {
+        pod_of_claim(redis, &template, claim).is_some_and(|pod| pods::ordinal(&pod) >= Some(kept))
+    };
+    observed.claims.iter().filter(goes).cloned().collect()
+}
+
+fn pod_of_claim(
+    redis: &Redis,
+    template: &PersistentVolumeClaim,
+    claim: &PersistentVolumeClaim,
+) -> Option<String> {
+    let name = claim.name_any();
+    pod_of_name(&Key::of(redis), &name)
+        .filter(|pod| name == format!("{}-{pod}", template.name_any()))
 }
 
 fn fixed_parts(claim: &PersistentVolumeClaim) -> (String, PersistentVolumeClaimSpec) {

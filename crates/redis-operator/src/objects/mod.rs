@@ -1,8 +1,11 @@
 //! The queue that keeps a resource's Kubernetes objects, and says how far the spec has been reached.
 
+mod backups;
 mod claims;
 mod plan;
 mod progress;
+mod surroundings;
+mod tls;
 mod users;
 
 use std::collections::{BTreeMap, HashMap};
@@ -10,13 +13,14 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 use kube::ResourceExt;
 use kube::api::ListParams;
 use operator_core::conditions::{self, Conditions, READY};
+use operator_core::pods::OwnImage;
 use operator_core::{
-    Cache, Doing, Failure, Key, Kind, Outcome, Owner, Reconciler, Severity, Subject, Verdict, lock,
-    text, volumes,
+    Cache, Doing, Failure, Key, Kind, Outcome, Owner, Reconciler, Severity, State, Subject,
+    Verdict, lock, text, volumes,
 };
 use plan::{Plan, Work};
 use progress::CONFIG_APPLIED;
@@ -28,15 +32,18 @@ use crate::config::Tried;
 use crate::controller::World;
 use crate::info::Info;
 use crate::links::Notes;
+use crate::metrics::Metrics;
 use crate::resources::Children;
 use crate::settings::Trial;
 use crate::{names, observe, spec};
 
 /// More than one spec can ask for.
 const TRIALS_KEPT: usize = 1024;
+const PROGRESSING: &str = "Progressing";
 
 pub struct Objects {
     world: Arc<World>,
+    metrics: Metrics,
     tried: Mutex<HashMap<Key, Trials>>,
 }
 
@@ -48,7 +55,12 @@ pub struct Observed {
     credentials: Credentials,
     /// By user, for those that have a Secret.
     passwords: BTreeMap<String, Result<SecretSlice<u8>, Failure>>,
+    /// The Secret of `spec.tls`.
+    certificate: Result<Option<Arc<Secret>>, Failure>,
+    own_image: OwnImage,
     pods: Vec<Arc<Pod>>,
+    /// The pods that serve `spec.restore`.
+    sources: Vec<Arc<Pod>>,
     claims: Vec<Arc<PersistentVolumeClaim>>,
     /// What the replication queue knows of the servers that it has reached, by pod.
     servers: BTreeMap<String, (Notes, Info)>,
@@ -65,8 +77,8 @@ enum Credentials {
 }
 
 impl Objects {
-    pub fn new(world: Arc<World>) -> Self {
-        Self { world, tried: Mutex::default() }
+    pub fn new(world: Arc<World>, metrics: Metrics) -> Self {
+        Self { world, metrics, tried: Mutex::default() }
     }
 
     /// A child that holds state. It is not taken as absent on a cache's word.
@@ -106,11 +118,11 @@ impl Objects {
         &self,
         redis: &Redis,
         observed: &Observed,
-        children: &Children,
+        work: &Work,
     ) -> Result<(), Failure> {
         let (world, key) = (&*self.world, Key::of(redis));
         let (owner, child) = (Owner::new(&world.cx, redis), key.sibling(names::child(&key.name)));
-        let Children { config_map, secret, services, budget, set } = children;
+        let Children { config_map, secret, services, budget, set } = &work.children;
         // First, since every other operator of this kind makes one too: we stop before touching anything.
         owner.apply(config_map, world.config_maps.get(&child).as_deref()).await?;
         if matches!(observed.credentials, Credentials::New(_)) {
@@ -124,7 +136,29 @@ impl Objects {
         }
         owner.apply(budget, world.budgets.get(&child).as_deref()).await?;
         // Last, so that a new pod finds its files.
-        owner.apply(set, observed.set.as_deref()).await.map(drop)
+        if work.may_start {
+            owner.apply(set, observed.set.as_deref()).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the volumes that the user has given up, and keeps the finalizer that allows for it.
+    async fn retire(&self, subject: &Subject<Redis>, plan: &Plan) -> Result<(), Failure> {
+        let redis = subject.get();
+        let mut doomed = plan.doomed.iter().filter(|it| it.metadata.deletion_timestamp.is_none());
+        if let Some(first) = doomed.next() {
+            if subject.refresh().await?.metadata.generation != redis.metadata.generation {
+                return Err(Failure::conflict("The spec has changed"));
+            }
+            for claim in doomed.chain([first]) {
+                self.world.cx.delete(&**claim).await?;
+            }
+        }
+        if redis.metadata.deletion_timestamp.is_none() && claims::go_with_resource(&redis) {
+            subject.add_finalizer(names::FINALIZER).await
+        } else {
+            subject.remove_finalizer(names::FINALIZER).await
+        }
     }
 
     async fn run_trials(&self, key: &Key, pod: &str, trials: &[Trial]) -> Result<(), Failure> {
@@ -161,7 +195,7 @@ impl Objects {
         work: &Work,
     ) -> Result<(), Failure> {
         let (redis, key) = (subject.get(), subject.key());
-        self.write_children(&redis, observed, &work.children).await?;
+        self.write_children(&redis, observed, work).await?;
         for warning in &work.weak_passwords {
             subject.event(Severity::Warning, "WeakPassword", warning).await;
         }
@@ -191,10 +225,17 @@ impl Objects {
         for (claim, patch) in &work.claims.marks {
             world.cx.merge_into(&world.claims, claim, patch.clone()).await?;
         }
-        for (claim, size) in &work.claims.grow {
-            volumes::grow(&self.world.cx, claim, size).await?;
-        }
-        Ok(())
+        let grown = async {
+            for (claim, size) in &work.claims.grow {
+                volumes::grow(&self.world.cx, claim, size).await?;
+            }
+            Ok(())
+        };
+        // A fault in one of these holds up neither of the others.
+        let grown = grown.await;
+        let surrounded = surroundings::keep(world, subject).await;
+        let backed_up = backups::keep(self, subject, &work.backups).await;
+        grown.and(surrounded).and(backed_up)
     }
 }
 
@@ -208,12 +249,16 @@ impl Reconciler for Objects {
         let mut passwords = BTreeMap::new();
         for login in spec::logins(&redis.spec) {
             if let Some(reference) = login.secret {
-                let secret = world.passwords.get(key, &reference.name).await;
+                let secret = world.referenced.get(key, &reference.name).await;
                 let password =
                     secret.and_then(|secret| users::password(&login, reference, secret.as_deref()));
                 passwords.insert(login.name.to_owned(), password);
             }
         }
+        let certificate = match spec::tls_secret(&redis) {
+            Some(name) => world.referenced.get(key, &name).await,
+            None => Ok(None),
+        };
         let servers: BTreeMap<_, _> = (world.links.sessions(key).into_iter())
             .filter_map(|(pod, session)| {
                 let notes = lock(&session.notes).clone();
@@ -229,7 +274,10 @@ impl Reconciler for Objects {
             set: self.child(&redis, &world.sets).await?,
             credentials: self.credentials(&redis).await?,
             passwords,
+            certificate,
+            own_image: OwnImage::of(world.cx.flags()),
             pods: world.pods_of(key),
+            sources: world.jobs.pods(key, names::RESTORE),
             claims: world.claims_of(key),
             servers,
             tried: tried.unwrap_or_default().1,
@@ -248,6 +296,7 @@ impl Reconciler for Objects {
         observed: &Observed,
         plan: Plan,
     ) -> Result<Outcome, Failure> {
+        self.retire(subject, &plan).await?;
         if let Some(work) = &plan.work {
             self.work(subject, observed, work).await?;
         }
@@ -261,6 +310,9 @@ impl Reconciler for Objects {
         verdict: &Verdict,
     ) -> Result<bool, Failure> {
         let generation = subject.get().metadata.generation;
+        if subject.get().metadata.deletion_timestamp.is_some() && !verdict.failed() {
+            return Ok(false);
+        }
         subject
             .write_status(|status| {
                 status.observed_generation = generation.unwrap_or_default();
@@ -274,6 +326,8 @@ impl Reconciler for Objects {
                 } else if unbuilt && verdict.failed() {
                     conditions.set(READY, false, verdict.reason, &verdict.message);
                 }
+                let working = matches!(verdict.state, State::Waiting | State::Retrying);
+                conditions.set(PROGRESSING, working, verdict.reason, &verdict.message);
                 conditions.conclude(verdict);
             })
             .await
@@ -281,6 +335,6 @@ impl Reconciler for Objects {
 
     fn forget(&self, key: &Key) {
         lock(&self.tried).remove(key);
-        self.world.passwords.forget(key);
+        self.world.referenced.forget(key);
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use operator_core::{Failure, Outcome, State};
 use serde_json::Value;
 
 use super::claims::{self, Claims};
-use super::progress::{self, ConfigState};
-use super::{Observed, users};
+use super::progress::{self, ConfigState, Goal};
+use super::{Observed, backups, tls, users};
 use crate::api::Redis;
 use crate::config::{self, Hold, Stored, Wanted};
 use crate::controller::topology;
@@ -23,11 +23,16 @@ use crate::{names, observe, spec};
 pub struct Plan {
     /// Nothing while the resource is paused or being deleted.
     pub(super) work: Option<Work>,
+    /// Claims to delete.
+    pub(super) doomed: Vec<Arc<PersistentVolumeClaim>>,
     pub(super) result: Result<Outcome, Failure>,
 }
 
 pub struct Work {
     pub children: Children,
+    /// Without its certificate, a new group would start in plain text.
+    pub may_start: bool,
+    pub backups: backups::Plan,
     pub trials: Vec<Trial>,
     pub trial_pod: Option<String>,
     pub config: ConfigState,
@@ -40,18 +45,22 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
     if redis.metadata.deletion_timestamp.is_some() {
         return Ok(Plan {
             work: None,
+            doomed: claims::doomed(redis, observed, false),
             result: Ok(Outcome::done("Deleting", "It is being deleted").silent()),
         });
     }
     if spec::policy(redis).paused {
         let paused =
             Outcome::waiting("Paused", format!("Nothing is done while {} is set", names::PAUSED));
-        return Ok(Plan { work: None, result: Ok(paused) });
+        return Ok(Plan { work: None, doomed: Vec::new(), result: Ok(paused) });
     }
     spec::check_version(&redis.spec.redis.image)?;
     let mut users = users::plan(redis, observed, now)?;
     let wanted = config::parse(&redis.spec.config.clone().unwrap_or_default());
-    let (stored, hold) = configure(observed, &wanted)?;
+    let (mut stored, hold) = configure(observed, &wanted)?;
+    stored.request_restart(redis.annotations().get(names::RESTART));
+    let tls = tls::plan(redis, observed, now);
+    users.access.tls = tls.next.clone();
     let mut trials = std::mem::take(&mut users.trials);
     if let (Some(Hold::Untried(keys)), Ok(wanted)) = (&hold, &wanted) {
         let untried = wanted.directives.iter().filter(|(key, _)| keys.contains(key));
@@ -59,37 +68,31 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
     }
 
     let claims = claims::plan(redis, observed);
-    // Only the replication queue lowers the size, once the master is off the pods that go.
-    let floor = match topology(redis) {
-        Some(record) => record.size,
-        None if observed.had_master => {
-            observed.set.as_deref().and_then(observe::provisioned).unwrap_or(0)
-        }
-        None => 0,
-    };
     let inputs = Inputs {
         config: &stored,
         access: &users.access,
-        pods: floor.max(redis.spec.replicas),
+        pods: size(redis, observed),
         claim: claims.template.clone(),
     };
     let children = resources::children(redis, inputs);
 
     let settings = Settings::new(&users.access, &stored);
-    let config = progress::config(
-        redis,
-        observed,
-        &children.set,
-        &settings,
-        &stored,
-        hold.as_ref(),
-        &wanted.unwrap_or_default(),
-    );
+    let goal = Goal {
+        settings: &settings,
+        stored: &stored,
+        hold: hold.as_ref(),
+        wanted: &wanted.unwrap_or_default(),
+        tls_pending: tls.pending,
+    };
+    let config = progress::config(redis, observed, &children.set, &goal);
+    let backups = backups::plan(redis, observed, &stored, tls.next.as_deref());
     let refused = match hold {
         Some(Hold::Refused(failure)) => Some(failure),
         _ => None,
     };
-    let problem = refused.or(users.problem).or(claims.problem.clone());
+    let may_start = observed.set.is_some() || tls.problem.is_none();
+    let problem = refused.or(users.problem).or(tls.problem).or(claims.problem.clone());
+    let problem = problem.or(backups.problem.clone());
     let result = match problem {
         Some(problem) => Err(problem),
         None => {
@@ -108,9 +111,14 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
             (None, result) => result,
         };
 
+    let settled = result.as_ref().is_ok_and(|outcome| outcome.state() == State::Done);
     let labels = resources::labels(redis);
+    let certificates = tls.next.map(|tls| (names::CERTIFICATES.to_owned(), tls.checksum()));
+    let annotations = BTreeMap::from_iter(certificates);
     let work = Work {
         children,
+        may_start,
+        backups,
         trials,
         trial_pod: trial_pod(observed),
         config,
@@ -118,11 +126,21 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
         pod_marks: observed
             .pods
             .iter()
-            .filter_map(|pod| claims::marks(pod, &labels, &BTreeMap::new()))
+            .filter_map(|pod| claims::marks(pod, &labels, &annotations))
             .collect(),
         claims,
     };
-    Ok(Plan { work: Some(work), result })
+    Ok(Plan { work: Some(work), doomed: claims::doomed(redis, observed, settled), result })
+}
+
+/// Only the replication queue lowers the number of pods, once the master is off those that go.
+fn size(redis: &Redis, observed: &Observed) -> u32 {
+    let floor = match topology(redis) {
+        Some(record) => Some(record.size),
+        None if observed.had_master => observed.set.as_deref().and_then(observe::provisioned),
+        None => None,
+    };
+    floor.unwrap_or(0).max(redis.spec.replicas)
 }
 
 /// The configuration to store, and why it is not the wanted one.
@@ -177,6 +195,7 @@ impl Plan {
             Ok(outcome) => Some(outcome.message().to_owned()),
             Err(failure) => Some(failure.message().to_owned()),
         };
-        grow.chain(state).collect()
+        let doomed = self.doomed.iter().map(|claim| format!("delete volume {}", claim.name_any()));
+        grow.chain(doomed).chain(state).collect()
     }
 }

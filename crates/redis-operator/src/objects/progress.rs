@@ -24,15 +24,18 @@ pub struct ConfigState {
     pub message: String,
 }
 
-pub fn config(
-    redis: &Redis,
-    observed: &Observed,
-    set: &StatefulSet,
-    settings: &Settings,
-    stored: &Stored,
-    hold: Option<&Hold>,
-    wanted: &Wanted,
-) -> ConfigState {
+/// What the servers should have.
+pub struct Goal<'a> {
+    pub settings: &'a Settings,
+    pub stored: &'a Stored,
+    pub hold: Option<&'a Hold>,
+    pub wanted: &'a Wanted,
+    /// TLS has further steps to go.
+    pub tls_pending: bool,
+}
+
+pub fn config(redis: &Redis, observed: &Observed, set: &StatefulSet, goal: &Goal) -> ConfigState {
+    let Goal { settings, stored, hold, wanted, tls_pending } = *goal;
     let not = |reason, message: String| ConfigState { applied: false, reason, message };
     let complaint = observed
         .servers
@@ -55,7 +58,21 @@ pub fn config(
         Some(Hold::Untried(_)) => return not("Trying", TRYING.into()),
         None => {}
     }
-    if let Some(pod) = untuned {
+    let unloaded = observed.servers.iter().find(|(_, (notes, _))| notes.unloaded.is_some());
+    let misdialled = observed.servers.values().any(|(_, info)| settings.is_misdialled(info));
+    if let Some((pod, _)) = unloaded {
+        not(
+            "LoadingCertificate",
+            format!(
+                "Pod {pod} has yet to load the certificate. If that takes over two minutes, see kubectl logs {pod} -c redis"
+            ),
+        )
+    } else if tls_pending || misdialled {
+        not(
+            APPLYING,
+            "TLS is changed in steps, each once every ready pod has taken the last".into(),
+        )
+    } else if let Some(pod) = untuned {
         not(APPLYING, format!("Pod {pod} has yet to be given the users and configuration"))
     } else if let Some((pod, complaint)) = complaint {
         not(INVALID, format!("Pod {pod} refused {complaint}"))

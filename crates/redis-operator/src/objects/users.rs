@@ -1,7 +1,5 @@
 //! Takes the spec's users and passwords into the stored ones. A user with a fault stays as it was.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Secret, SecretKeySelector};
 use operator_core::Failure;
@@ -45,9 +43,7 @@ pub fn password(
 pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Users, Failure> {
     let mut access = match &observed.credentials {
         Credentials::Stored(access) => access.clone(),
-        Credentials::New(seed) => {
-            Access { seed: seed.clone(), accounts: BTreeMap::new(), password: None }
-        }
+        Credentials::New(seed) => Access::new(seed.clone()),
         Credentials::Lost => {
             let secret = names::child(redis.metadata.name.as_deref().unwrap_or_default());
             let message = format!(

@@ -173,7 +173,7 @@ impl<'a> Planner<'a> {
         )
     }
 
-    fn fence(&mut self, which: impl Fn(&Server) -> bool) {
+    pub(super) fn fence(&mut self, which: impl Fn(&Server) -> bool) {
         let view = self.view;
         let refusing = view
             .record
@@ -274,7 +274,7 @@ impl<'a> Planner<'a> {
         self.elect(&choice, cause)
     }
 
-    fn elect(&mut self, choice: &Choice, cause: Cause) -> Standing {
+    pub(super) fn elect(&mut self, choice: &Choice, cause: Cause) -> Standing {
         let view = self.view;
         let (old, master) = (view.record.as_ref(), choice.pod.process(choice.server));
         let size = old.map_or(view.provisioned, |old| old.size).max(choice.pod.ordinal + 1);
@@ -288,15 +288,19 @@ impl<'a> Planner<'a> {
         let full = quorum(size.min(view.policy.replicas));
         let peers = u32::try_from(view.seen().count() - 1).unwrap_or(full);
         let emptied = choice.loss.as_ref().is_some_and(|loss| loss.total);
+        let epoch = view.epoch() + 1;
+        let same_data = old.filter(|_| choice.loss.is_none() && cause != Cause::Forced);
         let mut next = Topology {
-            epoch: view.epoch() + 1,
+            epoch,
+            generation: same_data.map_or(epoch, |old| old.generation),
+            restored: cause == Cause::Restored || old.is_some_and(|old| old.restored),
             phase: Phase::Promoting,
             master,
             since: Time(self.now),
             reason: if emptied { Cause::DataLost } else { cause },
             previous: old.map(|old| old.master.clone()),
             successor: None,
-            replids: old.map(|old| old.replids.clone()).unwrap_or_default(),
+            replids: histories(old, choice.server),
             write_quorum: if view.policy.write_quorum == WriteQuorum::Preferred {
                 full.min(peers)
             } else {
@@ -311,6 +315,7 @@ impl<'a> Planner<'a> {
             view.consume(FORCE_PROMOTE, &mut next);
         }
         self.memory.handover = None;
+        self.memory.lost = view.memory.lost.or(view.memory.served).filter(|_| old.is_some());
         let standing = self.promote(next);
         if let Some(loss) = &choice.loss {
             self.steps.push(Step::Tell(Severity::Warning, "DataLost", loss.message.clone()));
@@ -339,4 +344,14 @@ impl<'a> Planner<'a> {
         self.route(&record);
         Standing::Electing(format!("Pod {pod} is being promoted"))
     }
+}
+
+/// The recorded histories, and the winner's if that is new: snapshots on disk may carry it for long.
+fn histories(old: Option<&Topology>, winner: &Server) -> Vec<String> {
+    let (mut replids, info) =
+        (old.map(|old| old.replids.clone()).unwrap_or_default(), &winner.info);
+    if info.offset > 1 && info.keys > 0 && !replids.contains(&info.replid) {
+        replids.insert(0, info.replid.clone());
+    }
+    replids
 }

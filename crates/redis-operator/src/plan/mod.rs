@@ -5,6 +5,7 @@
 //! | The recorded master | Then | In |
 //! |---|---|---|
 //! | answers as master | attach the others, keep the quorum and the route, do planned work | `serve`, `upkeep` |
+//! | has never served, and there is a backup to start from | have one pod load it, and promote that | `restore` |
 //! | answers as a replica, being promoted | finish the promotion | `elect` |
 //! | answers as a replica otherwise, or has ended | fence the others and promote the best copy | `elect`, `rank` |
 //! | does not answer, but its replicas hear it | nothing: clients are probably served | `elect` |
@@ -14,6 +15,7 @@
 mod elect;
 mod orders;
 mod rank;
+mod restore;
 mod serve;
 #[cfg(test)]
 mod simulation;
@@ -73,8 +75,8 @@ pub enum Step {
     Label(String, &'static str),
     Route(Route),
     Delete(String),
-    /// A promotion is complete.
-    Count(Cause),
+    /// A promotion is complete, this long after the last master's last answer.
+    Count(Cause, Option<Duration>),
     Tell(Severity, &'static str, String),
 }
 
@@ -108,7 +110,7 @@ impl fmt::Display for Step {
             Self::Label(pod, role) => write!(f, "label {pod} as {role}"),
             Self::Route(route) => write!(f, "point the master Service at {}", route.pod),
             Self::Delete(pod) => write!(f, "replace the outdated pod {pod}"),
-            Self::Count(_) => write!(f, "count the promotion"),
+            Self::Count(..) => write!(f, "count the promotion"),
             Self::Tell(_, _, message) => write!(f, "report: {message}"),
         }
     }
@@ -132,8 +134,8 @@ pub enum Standing {
 }
 
 pub fn plan(view: &View, now: Timestamp) -> Plan {
-    let memory =
-        Memory { served: view.memory.served, handover: view.memory.handover, ..Memory::default() };
+    let Memory { served, lost, handover, .. } = view.memory;
+    let memory = Memory { served, lost, handover, ..Memory::default() };
     let mut planner = Planner { view, now, steps: Vec::new(), memory };
     planner.count_the_dead();
     let serving = view.record.as_ref().and_then(|record| {
@@ -143,7 +145,7 @@ pub fn plan(view: &View, now: Timestamp) -> Plan {
     let standing = match serving {
         _ if view.policy.paused => Standing::Paused,
         Some((record, pod, server)) => planner.serve(record, pod, server),
-        None => planner.replace(),
+        None => planner.restore().unwrap_or_else(|| planner.replace()),
     };
     Plan { steps: planner.steps, standing, memory: planner.memory }
 }
@@ -220,7 +222,9 @@ impl Planner<'_> {
     fn attach(&mut self, record: &Topology) {
         let master = &record.master;
         for (pod, server) in self.view.seen().filter(|(pod, _)| pod.uid != master.uid) {
-            if !server.info.follows(master.ip) {
+            // One that is linked changes ports in `upkeep`, while the others keep the quorum.
+            if !server.info.follows(master.ip) || server.misdialled && server.info.heard().is_none()
+            {
                 self.steps.push(Step::Attach(pod.name.clone(), master.ip));
             }
             if server.info.is_master() {

@@ -41,15 +41,19 @@ struct Candidate<'a> {
     place: Place,
 }
 
-fn place(info: &Info, replids: &[String]) -> Place {
+/// `kept_up` says that this very process was in sync with the last master.
+fn place(info: &Info, replids: &[String], kept_up: bool) -> Place {
+    // Redis 6.2 gives up its offset, but not its data, when a restarted master turns it away.
+    let offset =
+        if kept_up && info.keys > 0 { info.offset.max(info.last_offset) } else { info.offset };
     let age = |id: &String| replids.iter().position(|known| known == id).map(|index| index + 1);
-    let known = |age| Place::Known { age: Reverse(age), offset: info.offset };
+    let known = |age| Place::Known { age: Reverse(age), offset };
     let parent = info.parent.as_ref().and_then(|(id, fork)| Some((age(id)?, *fork)));
     match (age(&info.replid), parent) {
-        _ if info.offset <= 1 && info.keys == 0 => Place::Empty,
-        _ if info.offset <= 1 => Place::Unplaced,
+        _ if offset <= 1 && info.keys == 0 => Place::Empty,
+        _ if offset <= 1 => Place::Unplaced,
         // Nothing has been written to it since the fork.
-        (_, Some((parent, fork))) if info.offset < fork => known(parent),
+        (_, Some((parent, fork))) if offset < fork => known(parent),
         (Some(own), _) => known(own),
         (None, Some((1, _))) => known(0),
         _ if info.keys == 0 => Place::Empty,
@@ -73,9 +77,16 @@ pub(super) fn unseen(view: &View) -> Option<String> {
 pub(super) fn choose(view: &View) -> Result<Choice<'_>, String> {
     let record = view.record.as_ref();
     let replids = record.map_or(&[][..], |record| &record.replids);
-    let copies: Vec<_> = view
-        .seen()
-        .map(|(pod, server)| Candidate { pod, server, place: place(&server.info, replids) })
+    let kept_up = |server: &Server| {
+        let mut current = record.into_iter().flat_map(|it| it.in_sync().chain([&it.master]));
+        current.any(|process| process.run_id == server.info.run_id)
+    };
+    let copies: Vec<_> = (view.seen())
+        .map(|(pod, server)| Candidate {
+            pod,
+            server,
+            place: place(&server.info, replids, kept_up(server)),
+        })
         .collect();
     let known = || copies.iter().filter(|copy| matches!(copy.place, Place::Known { .. }));
 
@@ -90,10 +101,7 @@ pub(super) fn choose(view: &View) -> Result<Choice<'_>, String> {
         return Err(unordered(&copies));
     }
     // A survivor kept up with the master and has not restarted since, so no restarted pod is far ahead.
-    let survivor = known().filter(|copy| {
-        let mut current = record.into_iter().flat_map(|it| it.in_sync().chain([&it.master]));
-        current.any(|process| process.run_id == copy.server.info.run_id)
-    });
+    let survivor = known().filter(|copy| kept_up(copy.server));
     match survivor.map(|copy| copy.place).min() {
         Some(floor) if !unrecorded => {
             let ahead = best(view, known(), |copy| copy.place);

@@ -136,7 +136,9 @@ impl Planner<'_> {
     fn announce(&mut self, record: &Topology) {
         let (master, cause) = (&record.master.pod, record.reason);
         let (severity, reason) = match cause {
-            Cause::Bootstrap | Cause::Adopted => (Severity::Normal, "MasterChosen"),
+            Cause::Bootstrap | Cause::Adopted | Cause::Restored => {
+                (Severity::Normal, "MasterChosen")
+            }
             Cause::Requested
             | Cause::PodTerminating
             | Cause::NodeCordoned
@@ -148,6 +150,7 @@ impl Planner<'_> {
             Some(previous) => format!("Pod {master} is master after {} ({cause:?})", previous.pod),
             None => format!("Pod {master} is master ({cause:?})"),
         };
-        self.steps.extend([Step::Count(cause), Step::Tell(severity, reason, message)]);
+        let outage = self.memory.lost.take().map(|lost| self.view.clock.saturating_sub(lost));
+        self.steps.extend([Step::Count(cause, outage), Step::Tell(severity, reason, message)]);
     }
 }

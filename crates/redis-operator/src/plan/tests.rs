@@ -169,6 +169,21 @@ fn a_master_that_wrote_alone_outranks_stale_replicas_after_its_restart() {
 }
 
 #[test]
+fn replicas_that_forgot_their_offset_still_outrank_the_masters_old_snapshot() {
+    let mut world = group(3, Storage::Snapshot);
+    world.forgetful = true;
+    let snapshot = world.pods[0].process.as_ref().unwrap().data.clone();
+    run(&mut world, 5);
+    world.disks.insert(0, snapshot);
+    world.crash_operator(30);
+    world.kill(0);
+    run(&mut world, 14);
+    assert!(world.pods[1].process.as_ref().unwrap().forgot);
+    run(&mut world, 5);
+    assert_eq!(master(&world), (1, Cause::MasterDied));
+}
+
+#[test]
 fn a_cold_start_waits_for_the_last_volume_even_without_a_status() {
     for status_lost in [false, true] {
         let mut world = group(3, Storage::AppendOnly);

@@ -76,6 +76,11 @@ impl Planner<'_> {
                 return;
             }
         }
+        let misdialled = |it: &&Member| it.seen().is_some_and(|server| server.misdialled);
+        let relinking = |it: &Member| in_sync(it) && it.seen().is_some() && !keeps_up(it, master);
+        if let Some(other) = staying().find(misdialled).filter(|_| !staying().any(relinking)) {
+            return self.steps.push(Step::Attach(other.name.clone(), master.ip));
+        }
         let mut outdated =
             staying().rev().filter(|it| it.outdated && !it.terminating && it.uid != pod.uid);
         // One that serves nothing goes at once if it cannot run, or if the master proves the new template:

@@ -24,6 +24,8 @@ pub struct View {
     pub route: Option<Route>,
     /// The last master according to the volumes, which outlive the record.
     pub stamp: Option<Route>,
+    /// The address of a server that holds the backup to start from.
+    pub source: Option<IpAddr>,
     /// UIDs of pods whose containers the kubelet has reported as ended for good.
     pub ended: BTreeSet<String>,
     /// The nodes of recorded processes. One that is missing here is not ready, or not known.
@@ -42,6 +44,8 @@ pub struct Policy {
     pub write_quorum: WriteQuorum,
     pub wait_for_lease: bool,
     pub on_total_loss: OnTotalLoss,
+    /// Whether a group that has never held data starts from a backup.
+    pub restore: bool,
     pub paused: bool,
 }
 
@@ -112,6 +116,8 @@ pub struct Server {
     pub quorum: Option<u32>,
     /// Whether it has the stored users and configuration.
     pub tuned: bool,
+    /// Whether it follows its master on the port that replication is leaving.
+    pub misdialled: bool,
     /// Whether clients may have arrived since they were last disconnected.
     pub has_stale_clients: bool,
 }
@@ -127,6 +133,8 @@ pub struct Memory {
     pub unlinked: BTreeSet<(u64, u64)>,
     /// When the master last answered.
     pub served: Option<Duration>,
+    /// When the master before the one that is being promoted last answered.
+    pub lost: Option<Duration>,
     /// When a handover was last tried.
     pub handover: Option<Duration>,
 }

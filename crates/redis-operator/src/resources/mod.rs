@@ -1,18 +1,19 @@
 //! The children of a resource, as they should be.
 
+pub mod jobs;
+mod network;
 mod pod;
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec, StatefulSetUpdateStrategy};
-use k8s_openapi::api::core::v1::{
-    ConfigMap, PersistentVolumeClaim, Secret, Service, ServicePort, ServiceSpec,
-};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Secret, Service};
 use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
+pub use network::{policy, servers_monitor};
 use operator_core::{MANAGED_BY, pods};
 
 use crate::access::Access;
@@ -44,6 +45,7 @@ pub fn children(redis: &Redis, inputs: Inputs) -> Children {
     let plain = || meta(redis, "", None);
     let files = [
         ("redis.conf", redis_conf(redis, inputs.config)),
+        ("backup.sh", include_str!("backup.sh").into()),
         ("probe.sh", include_str!("probe.sh").into()),
     ];
     let annotations = [
@@ -63,7 +65,7 @@ pub fn children(redis: &Redis, inputs: Inputs) -> Children {
             ),
             ..Secret::default()
         },
-        services: services(redis),
+        services: network::services(redis, inputs.access.tls.as_deref()),
         budget: PodDisruptionBudget {
             metadata: plain(),
             spec: Some(PodDisruptionBudgetSpec {
@@ -142,48 +144,11 @@ fn redis_conf(redis: &Redis, config: &Stored) -> String {
          repl-ping-replica-period 1\n\
          repl-backlog-ttl 0\n\
          protected-mode no\n\
+         unixsocket {}\n\
+         unixsocketperm 777\n\
          dir /data\n\
          include /secret/auth.conf\n",
-        config.file_lines()
+        config.file_lines(),
+        names::SOCKET
     )
-}
-
-fn services(redis: &Redis) -> [Service; 4] {
-    let port = |name: &str, port: u16| ServicePort {
-        name: Some(name.into()),
-        port: port.into(),
-        protocol: Some("TCP".into()),
-        target_port: Some(IntOrString::Int(port.into())),
-        ..ServicePort::default()
-    };
-    let exporter = redis.spec.exporter.as_ref().map(|_| port("exporter", names::EXPORTER_PORT));
-    let ports = std::iter::once(port("redis", names::PORT)).chain(exporter).collect();
-    let mut selector = names::selector(&redis.name_any());
-    let all =
-        ServiceSpec { ports: Some(ports), selector: Some(selector.clone()), ..Default::default() };
-    selector.insert(names::ROLE.into(), names::REPLICA.into());
-    let service = |suffix, label, spec| Service {
-        metadata: meta(redis, suffix, label),
-        spec: Some(spec),
-        status: None,
-    };
-    [
-        // Failover alone writes this one's selector, and must not wait for a probe.
-        service(
-            "-master",
-            Some((names::ROLE, names::MASTER)),
-            ServiceSpec { selector: None, publish_not_ready_addresses: Some(true), ..all.clone() },
-        ),
-        service(
-            "-replicas",
-            Some((names::ROLE, names::REPLICA)),
-            ServiceSpec { selector: Some(selector), ..all.clone() },
-        ),
-        service(
-            "-headless",
-            Some(("service-type", "headless")),
-            ServiceSpec { cluster_ip: Some("None".into()), ..all.clone() },
-        ),
-        service("", None, all),
-    ]
 }

@@ -3,8 +3,8 @@
 use k8s_openapi::api::core::v1::{
     ConfigMapVolumeSource, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource,
     ExecAction, HTTPGetAction, Lifecycle, LifecycleHandler, ObjectFieldSelector,
-    PersistentVolumeClaim, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, SecretKeySelector,
-    SecretVolumeSource, SecurityContext, Volume, VolumeMount,
+    PersistentVolumeClaim, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, SecretVolumeSource,
+    SecurityContext, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
@@ -20,6 +20,21 @@ use crate::plan::GRACE_PERIOD;
 
 /// The account of the official images.
 const USER: i64 = 999;
+const SOCKET_FOLDER: &str = "/run/redis";
+/// The fields that take no restart.
+const LIVE: [&str; 11] = [
+    "backup",
+    "dataVolumeClaimTemplate",
+    "failover",
+    "monitoring",
+    "networkPolicy",
+    "password",
+    "persistentVolumeClaimRetentionPolicy",
+    "replicas",
+    "restore",
+    "tls",
+    "users",
+];
 
 pub fn template(
     redis: &Redis,
@@ -27,36 +42,14 @@ pub fn template(
     claim: Option<&PersistentVolumeClaim>,
 ) -> PodTemplateSpec {
     let (spec, name) = (&redis.spec, names::child(&redis.name_any()));
-    let volume = |suffix: &str| Volume { name: format!("{name}-{suffix}"), ..Volume::default() };
-    let mut volumes = vec![
-        Volume {
-            config_map: Some(ConfigMapVolumeSource { name: name.clone(), ..Default::default() }),
-            ..volume("config")
-        },
-        Volume {
-            secret: Some(SecretVolumeSource {
-                secret_name: Some(name.clone()),
-                ..Default::default()
-            }),
-            ..volume("secret")
-        },
-    ];
-    let data = claim.map_or_else(|| volume("data").name, ResourceExt::name_any);
-    if claim.is_none() {
-        volumes.push(Volume { empty_dir: Some(EmptyDirVolumeSource::default()), ..volume("data") });
-    }
+    let mut volumes = volumes(&name);
+    let data = claim.map_or_else(|| format!("{name}-data"), ResourceExt::name_any);
+    volumes.extend(claim.is_none().then(|| scratch(data.clone())));
     volumes.extend(spec.volumes.iter().flatten().cloned());
     let mut annotations = spec.annotations.clone().unwrap_or_default();
     annotations.insert(names::REVISION.into(), revision(spec, config));
     let exporter = spec.exporter.as_ref().map(|given| exporter(spec, given, &name));
     let account = spec.service_account_name.clone().filter(|account| !account.is_empty());
-    // The account is set on our containers only, because a user's init container may need its own.
-    let security = PodSecurityContext {
-        run_as_non_root: None,
-        run_as_user: None,
-        run_as_group: None,
-        ..pods::restricted_pod(USER, USER)
-    };
     PodTemplateSpec {
         metadata: Some(ObjectMeta {
             labels: Some(super::labels(redis)),
@@ -69,34 +62,77 @@ pub fn template(
                 .collect(),
             init_containers: spec.init_containers.clone(),
             volumes: Some(volumes),
-            security_context: spec.security_context.clone().or(Some(security)),
             affinity: spec.affinity.clone(),
-            node_selector: spec.node_selector.clone(),
-            tolerations: spec.tolerations.clone(),
             topology_spread_constraints: (spec.topology_spread_constraints.clone())
                 .or_else(|| Some(pods::spread(&names::selector(&redis.name_any())))),
-            image_pull_secrets: spec.image_pull_secrets.clone(),
             priority_class_name: spec.priority_class_name.clone(),
             automount_service_account_token: account.is_none().then_some(false),
             service_account_name: account,
             enable_service_links: Some(false),
             termination_grace_period_seconds: Some(GRACE_PERIOD.into()),
-            ..PodSpec::default()
+            ..base(spec)
         }),
+    }
+}
+
+/// What the pods of Jobs share with those of servers.
+pub(super) fn base(spec: &RedisSpec) -> PodSpec {
+    // The account is set on our containers only, because a user's init container may need its own.
+    let security = PodSecurityContext {
+        run_as_non_root: None,
+        run_as_user: None,
+        run_as_group: None,
+        ..pods::restricted_pod(USER, USER)
+    };
+    PodSpec {
+        security_context: spec.security_context.clone().or(Some(security)),
+        node_selector: spec.node_selector.clone(),
+        tolerations: spec.tolerations.clone(),
+        image_pull_secrets: spec.image_pull_secrets.clone(),
+        ..PodSpec::default()
+    }
+}
+
+/// A server's volumes, but for its data.
+pub(super) fn volumes(name: &str) -> Vec<Volume> {
+    let config = ConfigMapVolumeSource { name: name.into(), ..Default::default() };
+    let secret = SecretVolumeSource { secret_name: Some(name.into()), ..Default::default() };
+    vec![
+        Volume { name: format!("{name}-config"), config_map: Some(config), ..Volume::default() },
+        Volume { name: format!("{name}-secret"), secret: Some(secret), ..Volume::default() },
+        scratch(format!("{name}-run")),
+    ]
+}
+
+pub(super) fn scratch(name: String) -> Volume {
+    Volume { name, empty_dir: Some(EmptyDirVolumeSource::default()), ..Volume::default() }
+}
+
+pub(super) fn mount(name: String, path: &str, read_only: bool) -> VolumeMount {
+    VolumeMount {
+        name,
+        mount_path: path.into(),
+        read_only: read_only.then_some(true),
+        ..Default::default()
     }
 }
 
 /// It covers what the user wrote and not the template, so that upgrading the operator restarts nothing.
 fn revision(spec: &RedisSpec, config: &Stored) -> String {
     let mut inputs = json!(spec);
-    for live in ["replicas", "password", "users", "failover", "dataVolumeClaimTemplate"] {
+    for live in LIVE {
         inputs[live] = Value::Null;
     }
     inputs["config"] = json!((&config.args, config.restarts));
     text::revision(&inputs)
 }
 
-fn container(spec: &RedisSpec, given: &ContainerSpec, name: &str, port: u16) -> Container {
+pub(super) fn container(
+    spec: &RedisSpec,
+    given: &ContainerSpec,
+    name: &str,
+    port: u16,
+) -> Container {
     let pod_names_user =
         spec.security_context.as_ref().is_some_and(|pod| pod.run_as_user.is_some());
     let user = (!pod_names_user).then_some(USER);
@@ -122,7 +158,7 @@ fn container(spec: &RedisSpec, given: &ContainerSpec, name: &str, port: u16) -> 
     }
 }
 
-fn server(spec: &RedisSpec, config: &Stored, name: &str, data: String) -> Container {
+pub(super) fn server(spec: &RedisSpec, config: &Stored, name: &str, data: String) -> Container {
     let script = |mode: &str| {
         Some(ExecAction {
             command: Some(["sh", "/config/probe.sh", mode].map(String::from).into()),
@@ -135,12 +171,6 @@ fn server(spec: &RedisSpec, config: &Stored, name: &str, data: String) -> Contai
         timeout_seconds: Some(10),
         failure_threshold: Some(failures),
         ..Probe::default()
-    };
-    let mount = |name: String, path: &str, read_only: bool| VolumeMount {
-        name,
-        mount_path: path.into(),
-        read_only: read_only.then_some(true),
-        ..Default::default()
     };
     // No command: the image's entrypoint picks the server, and loads its bundled modules.
     let identity = [
@@ -160,11 +190,12 @@ fn server(spec: &RedisSpec, config: &Stored, name: &str, data: String) -> Contai
             from_field("POD_UID", "metadata.uid"),
             from_field("POD_IP", "status.podIP"),
             // Optional, so that setting or removing the password does not change the template.
-            from_secret("REDISCLI_AUTH", name, PASSWORD, true),
+            pods::secret_variable("REDISCLI_AUTH", name, PASSWORD, true),
         ]),
         volume_mounts: Some(vec![
             mount(format!("{name}-config"), "/config", true),
             mount(format!("{name}-secret"), "/secret", true),
+            mount(format!("{name}-run"), SOCKET_FOLDER, false),
             mount(data, "/data", false),
         ]),
         readiness_probe: Some(probe("ready", 4, 3)),
@@ -178,7 +209,9 @@ fn server(spec: &RedisSpec, config: &Stored, name: &str, data: String) -> Contai
 }
 
 /// It has no readiness probe, since that would take a healthy server out of its Services.
-fn exporter(spec: &RedisSpec, given: &ContainerSpec, secret: &str) -> Container {
+fn exporter(spec: &RedisSpec, given: &ContainerSpec, name: &str) -> Container {
+    let fixed =
+        |name: &str, value| EnvVar { name: name.into(), value: Some(value), value_from: None };
     let index = HTTPGetAction {
         path: Some("/".into()),
         port: IntOrString::Int(names::EXPORTER_PORT.into()),
@@ -188,13 +221,11 @@ fn exporter(spec: &RedisSpec, given: &ContainerSpec, secret: &str) -> Container 
         args: Some(vec![format!("--web.listen-address=:{}", names::EXPORTER_PORT)]),
         env: Some(vec![
             from_field("REDIS_ALIAS", "metadata.name"),
-            EnvVar {
-                name: "REDIS_USER".into(),
-                value: Some(EXPORTER_USER.into()),
-                value_from: None,
-            },
-            from_secret("REDIS_PASSWORD", secret, EXPORTER_PASSWORD, false),
+            fixed("REDIS_ADDR", format!("unix://{}", names::SOCKET)),
+            fixed("REDIS_USER", EXPORTER_USER.into()),
+            pods::secret_variable("REDIS_PASSWORD", name, EXPORTER_PASSWORD, false),
         ]),
+        volume_mounts: Some(vec![mount(format!("{name}-run"), SOCKET_FOLDER, false)]),
         liveness_probe: Some(Probe {
             http_get: Some(index),
             initial_delay_seconds: given.initial_delay_seconds,
@@ -212,19 +243,6 @@ fn from_field(name: &str, path: &str) -> EnvVar {
         name: name.into(),
         value: None,
         value_from: Some(EnvVarSource { field_ref: Some(field), ..Default::default() }),
-    }
-}
-
-fn from_secret(name: &str, secret: &str, key: &str, optional: bool) -> EnvVar {
-    let key = SecretKeySelector {
-        name: secret.into(),
-        key: key.into(),
-        optional: optional.then_some(true),
-    };
-    EnvVar {
-        name: name.into(),
-        value: None,
-        value_from: Some(EnvVarSource { secret_key_ref: Some(key), ..Default::default() }),
     }
 }
 

@@ -4,7 +4,7 @@ client=$(command -v valkey-cli || command -v redis-cli)
 read -r REDISCLI_AUTH </secret/probe-password
 export REDISCLI_AUTH VALKEYCLI_AUTH="$REDISCLI_AUTH"
 
-ask() { "$client" --user probe "$@"; }
+ask() { "$client" -s /run/redis/redis.sock --user probe "$@"; }
 
 # Sets $number to the one that follows $2 in $1.
 number_after() {

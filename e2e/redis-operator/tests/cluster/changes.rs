@@ -1,7 +1,8 @@
 //! Changes of passwords, users, configuration and volumes to a running group.
 
-use anyhow::{Result, ensure};
-use e2e_harness::{Namespace, eventually, example, test};
+use anyhow::Result;
+use e2e_harness::{Namespace, example, test};
+use e2e_redis_operator::scenarios::settings::login_is;
 use e2e_redis_operator::{Group, Writer, install};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use serde_json::json;
@@ -14,22 +15,6 @@ async fn set_password(ns: &Namespace, password: &str) -> Result<()> {
     ns.kubectl(&["patch", "secret", "shop-passwords", "--type=merge", "-p", &patch]).await.map(drop)
 }
 
-/// Waits until every pod accepts, or every pod refuses, this login.
-async fn everywhere(group: &Group, user: &str, password: &str, accepted: bool) -> Result<()> {
-    eventually(&format!("{user} to be accepted: {accepted}"), async || {
-        for ordinal in 0..3 {
-            match group.login(&group.pod(ordinal), user, Some(password)).await {
-                Ok(_) => ensure!(accepted, "it is accepted"),
-                Err(error) => {
-                    ensure!(!accepted && error.to_string().contains("WRONGPASS"), "{error}")
-                }
-            }
-        }
-        Ok(())
-    })
-    .await
-}
-
 async fn passwords_and_users(group: &mut Group) -> Result<()> {
     let master = group.agreed().await?;
     let orders = group.login(&master, "orders", Some(ORDERS)).await?;
@@ -38,12 +23,12 @@ async fn passwords_and_users(group: &mut Group) -> Result<()> {
 
     let open = group.connect(&master).await?;
     set_password(&group.ns, "the-second-password").await?;
-    everywhere(group, "default", "the-second-password", true).await?;
+    login_is(group, "default", "the-second-password", true).await?;
     group.change(json!({ "password": { "rotationGrace": "1s" } })).await?;
     set_password(&group.ns, "the-third-password").await?;
-    everywhere(group, "default", "the-third-password", true).await?;
-    everywhere(group, "default", "the-second-password", false).await?;
-    everywhere(group, "default", ADMIN, true).await?;
+    login_is(group, "default", "the-third-password", true).await?;
+    login_is(group, "default", "the-second-password", false).await?;
+    login_is(group, "default", ADMIN, true).await?;
     open.order("PING").await?;
     group.password = Some("the-third-password".into());
 
@@ -53,8 +38,8 @@ async fn passwords_and_users(group: &mut Group) -> Result<()> {
     group.reports("Stalled", "spec.users[orders].rules were refused").await?;
     orders.order("GET orders:1").await?;
     group.change(user("reader", "~* +@read")).await?;
-    everywhere(group, "reader", ORDERS, true).await?;
-    everywhere(group, "orders", ORDERS, false).await
+    login_is(group, "reader", ORDERS, true).await?;
+    login_is(group, "orders", ORDERS, false).await
 }
 
 async fn live_config_and_volumes(group: &Group) -> Result<()> {

@@ -4,3 +4,5 @@ mod changes;
 mod failover;
 mod manifests;
 mod planned;
+mod scenarios;
+mod surroundings;

@@ -85,7 +85,11 @@ async fn a_mistake_is_refused_or_named_and_mending_it_heals() -> Result<()> {
             ("a", json!({ "replicas": 2 }), "spec.replicas"),
             ("a", json!({ "failover": { "downAfter": "soon" } }), "spec.failover.downAfter"),
             ("a", json!({ "users": user }), "reserved"),
-            ("a", json!({ "tls": {} }), "spec.tls"),
+            ("a", json!({ "tls": {} }), "set secretName"),
+            ("a", json!({ "backup": {} }), "set either claimName or s3"),
+            ("a", json!({ "restore": { "file": "../a", "claimName": "a" } }), "spec.restore.file"),
+            ("a", json!({ "backup": { "s3": { "bucket": "a" } } }), "set credentialsSecretName"),
+            ("a", json!({ "monitoring": { "podMonitor": {} } }), "needs spec.exporter"),
             ("a.b", json!({}), "no dot"),
         ] {
             ns.assert_refused(Group::manifest(name, &spec), refusal).await?;

@@ -27,6 +27,7 @@ pub fn policy(replicas: u32) -> Policy {
         write_quorum: WriteQuorum::Preferred,
         wait_for_lease: true,
         on_total_loss: OnTotalLoss::Bootstrap,
+        restore: false,
         paused: false,
     }
 }
@@ -62,6 +63,18 @@ fn simulate(history: impl Fn(&mut World) -> Result<(), String>) {
 impl World {
     fn settled(&mut self) -> Result<(), String> {
         self.settle().map_err(|standing| format!("it did not settle: {standing:?}"))
+    }
+
+    /// With every pod in sight, histories that cannot be ordered are all that may need a person.
+    fn settled_or_forced(&mut self) -> Result<(), String> {
+        match self.settle() {
+            Err(Some(Standing::Blocked(why))) if why.contains("cannot be put in order") => {
+                self.loss_accepted = true;
+                self.order(names::FORCE_PROMOTE, &names::pod(operator::NAME, 0));
+                self.settled()
+            }
+            result => result.map_err(|standing| format!("it did not settle: {standing:?}")),
+        }
     }
 
     fn holds(&self, writes: impl IntoIterator<Item = u64>) -> Result<(), String> {
@@ -187,6 +200,36 @@ fn one_fault_at_a_time_loses_no_write_that_a_replica_had() {
 }
 
 #[test]
+fn a_restore_outlasts_crashes_and_happens_once() {
+    for seed in seeds() {
+        let storage = [Storage::Nothing, Storage::Snapshot, Storage::AppendOnly][seed as usize % 3];
+        let mut world = World::new(seed, storage, Policy { restore: true, ..policy(3) });
+        let saved = vec![world.id(), world.id()];
+        let disk = servers::Data { writes: saved.clone(), ..servers::Data::default() };
+        let mut backup = servers::Process::start(world.id(), Storage::AppendOnly, &disk, 99, 0);
+        backup.promote(0);
+        world.operator.crash_odds = 8;
+        for _ in 0..30 {
+            world.advance(|_| {});
+        }
+        assert_eq!(world.record, None, "seed {seed}: it started without its backup");
+
+        world.backup = Some(backup);
+        for _ in 0..seed % 8 {
+            world.advance(|_| {});
+        }
+        world.kill(0);
+        let restored = world.settled_or_forced().and_then(|()| world.holds(saved.clone()));
+        assert_eq!(restored, Ok(()), "seed {seed}\n{}", world.log.join("\n"));
+
+        (0..3).for_each(|pod| world.kill(pod));
+        world.loss_accepted = true;
+        world.settled().unwrap();
+        assert_eq!(world.holds(saved).is_err(), storage == Storage::Nothing, "seed {seed}");
+    }
+}
+
+#[test]
 fn overlapping_faults_never_give_two_masters_or_a_silent_wipe() {
     simulate(|world| {
         for _ in 0..160 {
@@ -200,14 +243,6 @@ fn overlapping_faults_never_give_two_masters_or_a_silent_wipe() {
             });
         }
         world.heal();
-        match world.settle() {
-            // With every pod in sight, this is all that may need a person.
-            Err(Some(Standing::Blocked(why))) if why.contains("cannot be put in order") => {
-                world.loss_accepted = true;
-                world.order(names::FORCE_PROMOTE, &names::pod(operator::NAME, 0));
-                world.settled()
-            }
-            result => result.map_err(|standing| format!("it did not settle: {standing:?}")),
-        }
+        world.settled_or_forced()
     });
 }

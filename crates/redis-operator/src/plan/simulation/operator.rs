@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rand::RngExt;
 
 use super::servers::TICKS_PER_SECOND;
-use super::world::World;
+use super::world::{BACKUP, World};
 use crate::api::{Phase, Topology};
 use crate::info::Source;
 use crate::names;
@@ -69,6 +69,7 @@ impl World {
                     info: process.info(now, self.storage),
                     quorum: Some(process.quorum),
                     tuned: true,
+                    misdialled: false,
                     has_stale_clients: false,
                 }));
             }
@@ -123,6 +124,7 @@ impl World {
             pods,
             route: Some(self.route.clone()),
             stamp: self.stamp.clone(),
+            source: self.backup.as_ref().map(|_| BACKUP),
             ended: self.operator.ended.clone(),
             nodes: nodes.filter(|node| !lost(node)).map(|node| (node, NodeState::Ready)).collect(),
             orders: self.orders.clone(),
@@ -238,7 +240,7 @@ impl World {
             }
             Step::Delete(pod) => self.delete(self.index(view, pod)?),
             Step::Tell(_, reason, _) => self.loss_accepted |= *reason == "DataLost",
-            Step::Tune(_) | Step::Evict(_) | Step::Count(_) => {}
+            Step::Tune(_) | Step::Evict(_) | Step::Count(..) => {}
         }
         Some(())
     }

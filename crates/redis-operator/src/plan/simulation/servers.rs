@@ -38,6 +38,8 @@ pub struct Process {
     pub link: Option<(u64, u64)>,
     /// By run: each replica's address and last acknowledgement.
     pub acks: BTreeMap<u64, (IpAddr, u64)>,
+    /// It has its data and no longer knows where to go on, so its next sync is a full one.
+    pub forgot: bool,
     pub quorum: u32,
     pub priority: u32,
     pub loading_until: u64,
@@ -61,6 +63,7 @@ impl Process {
             source: Some(Source::Fence),
             link: None,
             acks: BTreeMap::new(),
+            forgot: false,
             quorum,
             priority: 100,
             loading_until,
@@ -79,6 +82,7 @@ impl Process {
             self.parent =
                 (self.data.offset > 0).then_some((self.data.replid, self.data.offset + 1));
             (self.data.replid, self.link, self.promoted) = (id, None, id);
+            self.forgot = false;
         }
     }
 
@@ -96,13 +100,16 @@ impl Process {
         Info {
             run_id: self.run.to_string(),
             loading: now < self.loading_until,
-            upstream: self
-                .source
-                .map(|source| Upstream { source, heard: self.link.map(|(_, at)| seconds(at)) }),
+            upstream: self.source.map(|source| Upstream {
+                source,
+                tls: false,
+                heard: self.link.map(|(_, at)| seconds(at)),
+            }),
             downstream: self.acks.values().map(downstream).collect(),
             replid: self.data.replid.to_string(),
             parent: self.parent.map(|(id, fork)| (id.to_string(), fork)),
-            offset: self.data.offset,
+            offset: if self.forgot { 1 } else { self.data.offset },
+            last_offset: self.data.offset,
             keys: self.data.writes.len() as u64,
             priority: self.priority,
             aof_ready: storage == Storage::AppendOnly,

@@ -12,6 +12,9 @@ use crate::api::Topology;
 use crate::info::Source;
 use crate::plan::{Policy, Route, Trouble, quorum};
 
+/// The address of the server that holds a backup.
+pub const BACKUP: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 0, 1, 1));
+
 #[derive(Clone, Debug)]
 pub struct Pod {
     pub ordinal: u32,
@@ -41,10 +44,13 @@ pub struct World {
     pub now: u64,
     ids: u64,
     pub storage: Storage,
+    /// As Redis 6.2, a replica forgets its offset when a server that has never served turns it away.
+    pub forgetful: bool,
     pub policy: Policy,
     pub revision: u32,
     pub pods: Vec<Pod>,
     pub disks: BTreeMap<u32, Data>,
+    pub backup: Option<Process>,
     pub record: Option<Topology>,
     pub route: Route,
     pub stamp: Option<Route>,
@@ -69,10 +75,12 @@ impl World {
             now: 0,
             ids: 0,
             storage,
+            forgetful: seed % 2 == 1,
             policy,
             revision: 0,
             pods: Vec::new(),
             disks: BTreeMap::new(),
+            backup: None,
             record: None,
             route: Route::default(),
             stamp: None,
@@ -213,11 +221,16 @@ impl World {
         let (own_ip, lagging, ordinal) =
             (self.pods[index].ip, self.pods[index].lagging, self.pods[index].ordinal);
         let master = found.and_then(|at| self.pods[at].process.as_mut());
+        let master = master.or(self.backup.as_mut().filter(|_| ip == BACKUP));
+        let turned_away =
+            master.as_ref().is_some_and(|it| it.promoted == 0 && it.source == Some(Source::Fence));
         let Some(master) = master.filter(|it| it.source.is_none() || it.link.is_some()) else {
+            replica.forgot |= self.forgetful && turned_away;
+            self.pods[index].process = Some(replica);
             return self.unlink(index);
         };
         let mut wiped = None;
-        if !master.continues(&replica.data) {
+        if std::mem::take(&mut replica.forgot) || !master.continues(&replica.data) {
             if master.data.offset == 0 {
                 (master.data.replid, master.data.offset, master.parent) = (id, 2, None);
             }

@@ -1,0 +1,68 @@
+//! The optional parts of the spec that surround the servers.
+
+use k8s_openapi::api::networking::v1::NetworkPolicyPeer;
+use operator_core::monitoring::Scrape;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Where the certificate is, and what it is used for.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.secretName) || has(self.servingCert) && self.servingCert",
+    "message": "set secretName, or servingCert: true",
+}]))]
+pub struct Tls {
+    /// A Secret with tls.crt, tls.key and ca.crt. The certificate must name redis-NAME-master.NAMESPACE.svc.
+    #[schemars(length(min = 1, max = 253))]
+    pub secret_name: Option<String>,
+    /// Has the serving-cert operator issue that Secret, whose name is then redis-NAME-tls by default.
+    pub serving_cert: Option<bool>,
+    /// Keeps port 6379 open as well. The default is false.
+    pub plaintext: Option<bool>,
+    /// Whether clients show a certificate from ca.crt: None, the default, Optional or Required. The
+    /// servers' own must then allow clientAuth.
+    pub client_auth: Option<ClientAuth>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum ClientAuth {
+    #[default]
+    None,
+    Optional,
+    Required,
+}
+
+/// What becomes of a volume that no pod needs.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Retention {
+    /// When the resource is deleted: Retain or Delete. With Delete, the deletion waits for the operator.
+    pub when_deleted: Option<Fate>,
+    /// After a scale-down, once the remaining pods are in sync: Retain or Delete.
+    pub when_scaled: Option<Fate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Fate {
+    Retain,
+    Delete,
+}
+
+/// How Prometheus finds the exporters.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Monitoring {
+    /// A PodMonitor, if the cluster has that kind.
+    pub pod_monitor: Option<Scrape>,
+}
+
+/// Who may connect. The operator, the group's own pods and its Jobs always may.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct NetworkPolicy {
+    /// The peers that may reach the servers. The default is every pod of this namespace.
+    pub clients: Option<Vec<NetworkPolicyPeer>>,
+    /// The peers that may reach the exporters. The default is everyone.
+    #[schemars(length(min = 1))]
+    pub scrapers: Option<Vec<NetworkPolicyPeer>>,
+}

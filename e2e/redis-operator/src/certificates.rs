@@ -1,0 +1,76 @@
+//! Certificates for a group's servers, and what its clients trust.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use operator_core::pki::{Authority, Certificate, KeyType, Leaf, PrivateKey, Validity};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore};
+use serde_json::json;
+
+use crate::{Group, Trust};
+
+pub struct Issuer(Authority);
+
+fn validity() -> Validity {
+    Validity::starting(jiff::Timestamp::now(), Duration::from_hours(24))
+}
+
+fn host(group: &Group) -> String {
+    format!("redis-{}-master.{}.svc", group.name, group.ns.name())
+}
+
+impl Issuer {
+    pub fn new() -> Result<Self> {
+        let name = format!("redis-{}", operator_core::text::random_token(4));
+        Ok(Self(Authority::create(&name, PrivateKey::generate(KeyType::EcdsaP256)?, validity())?))
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.certificate().to_pem()
+    }
+
+    fn issue(&self, host: String, client_auth: bool) -> Result<(Certificate, PrivateKey)> {
+        let key = PrivateKey::generate(KeyType::EcdsaP256)?;
+        let leaf = Leaf {
+            common_name: "redis".into(),
+            dns_names: vec![host],
+            client_auth,
+            ..Leaf::default()
+        };
+        Ok((self.0.issue(&leaf, &key, validity())?, key))
+    }
+
+    /// Writes a new certificate into the Secret `certificate`, and returns it.
+    pub async fn renew(&self, group: &Group, client_auth: bool) -> Result<Certificate> {
+        let (certificate, key) = self.issue(host(group), client_auth)?;
+        let files = json!({ "tls.crt": certificate.to_pem(), "tls.key": *key.to_pem(), "ca.crt": self.pem() });
+        let secret = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "certificate" }, "stringData": files });
+        group.ns.apply(secret).await?;
+        Ok(certificate)
+    }
+}
+
+impl Trust {
+    /// For a client that trusts these authorities, and may show a certificate from `issuer`.
+    pub fn new(group: &Group, authorities: &str, issuer: Option<&Issuer>) -> Result<Self> {
+        let mut roots = RootCertStore::empty();
+        for root in CertificateDer::pem_slice_iter(authorities.as_bytes()) {
+            roots.add(root?)?;
+        }
+        let builder = ClientConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        )
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots);
+        let config = match issuer.map(|issuer| issuer.issue("client".into(), true)).transpose()? {
+            Some((certificate, key)) => builder.with_client_auth_cert(
+                vec![certificate.der().to_vec().into()],
+                PrivateKeyDer::from_pem_slice(key.to_pem().as_bytes())?,
+            )?,
+            None => builder.with_no_client_auth(),
+        };
+        Ok(Self { config, host: host(group) })
+    }
+}

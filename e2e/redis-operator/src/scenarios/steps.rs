@@ -1,0 +1,187 @@
+//! Stops a promotion after each of its steps, and kills the operator or the successor there.
+//!
+//! The operator has no test hooks. An admission policy refuses its next write to the API server, or an
+//! ACL rule its next order to a server.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, Operator, eventually};
+use serde_json::json;
+
+use super::begin;
+use crate::{Group, Writer};
+
+/// What has been done, in order. An election starts at `Fenced`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Done {
+    SwitchRecorded,
+    Fenced,
+    PromotionRecorded,
+    Promoted,
+    Attached,
+    Labelled,
+    Routed,
+}
+
+const STEPS: [Done; 7] = [
+    Done::SwitchRecorded,
+    Done::Fenced,
+    Done::PromotionRecorded,
+    Done::Promoted,
+    Done::Attached,
+    Done::Labelled,
+    Done::Routed,
+];
+
+async fn define_holds(ns: &Namespace) -> Result<()> {
+    let held = "namespaceObject.metadata.?annotations.?held.orValue('')";
+    let phase = |of: &str| format!("{of}.?status.?topology.?phase.orValue('')");
+    let (old, new) = (phase("oldObject"), phase("object"));
+    let what = format!(
+        "request.subResource == 'status' ? ({old} == {new} ? '-' : {new}) : request.kind.kind"
+    );
+    let rules = json!([
+        { "apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods", "services"] },
+        { "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["limitranges"] },
+        { "apiGroups": ["k8s.amaiz.com"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["redis/status"] },
+    ]);
+    let what = what.replace("request.subResource", "request.?subResource.orValue('')");
+    let ours = "request.userInfo.username.endsWith(':redis-operator')";
+    let (version, metadata) = ("admissionregistration.k8s.io/v1", json!({ "name": ns.name() }));
+    ns.remove_afterwards(&format!("validatingadmissionpolicybinding/{}", ns.name()));
+    ns.remove_afterwards(&format!("validatingadmissionpolicy/{}", ns.name()));
+    ns.apply(json!({ "apiVersion": "v1", "kind": "List", "items": [
+        { "apiVersion": version, "kind": "ValidatingAdmissionPolicy", "metadata": metadata, "spec": {
+            "matchConstraints": {
+                "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": ns.name() } },
+                "resourceRules": rules,
+            },
+            "validations": [
+                { "expression": format!("!{ours} || !{held}.contains({what})"), "message": "held back" },
+                // Tells the test which setting the API server has seen.
+                { "expression": "request.kind.kind != 'LimitRange'", "messageExpression": format!("'held: ' + {held} + '.'") },
+            ],
+        }},
+        { "apiVersion": version, "kind": "ValidatingAdmissionPolicyBinding", "metadata": metadata,
+          "spec": { "policyName": ns.name(), "validationActions": ["Deny"] } },
+    ]}))
+    .await
+}
+
+/// Refuses the operator's writes of these kinds, and its records of these phases.
+async fn hold(ns: &Namespace, held: &str) -> Result<()> {
+    let annotation = format!("held={held}");
+    ns.cluster().kubectl(&["annotate", "--overwrite", "namespace", ns.name(), &annotation]).await?;
+    let probe = json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": { "name": "probe" }, "spec": { "limits": [] } });
+    eventually("the policy", async || ns.assert_refused(&probe, &format!("held: {held}.")).await)
+        .await
+}
+
+/// Begins a promotion, and lets it come exactly this far. Returns the successor.
+async fn advance(group: &Group, planned: bool, last: Done) -> Result<String> {
+    let (ns, (master, replicas, epoch)) = (&group.ns, group.roles().await?);
+    let allow = async |pod: &str, rule: &str| {
+        group.connect(pod).await?.order(&format!("ACL SETUSER operator {rule}")).await
+    };
+    let record = async |field: &str, value: serde_json::Value| {
+        eventually(&format!("{field} to be {value}"), async || {
+            let record = group.status().await?["topology"].take();
+            ensure!(record[field] == value, "{record}");
+            Ok(record)
+        })
+        .await
+    };
+    hold(ns, "Promoting Pod Service Stable").await?;
+    if planned {
+        if last == Done::SwitchRecorded {
+            allow(&master, "-client").await?;
+        }
+        group.order("switchover", &replicas[0]).await?;
+        record("phase", "Switching".into()).await?;
+    } else {
+        group.signal(&master, "KILL").await?;
+    }
+    if last == Done::SwitchRecorded {
+        return Ok(replicas[0].clone());
+    }
+    for pod in &replicas {
+        group.shows(pod, "master_port", "0").await?;
+    }
+    if last == Done::Fenced {
+        return Ok(replicas[0].clone());
+    }
+    let all = || replicas.iter().chain([&master]);
+    for pod in all() {
+        allow(pod, "-replicaof").await?;
+    }
+    hold(ns, "Pod Service Stable").await?;
+    let record = record("epoch", (epoch + 1).into()).await?;
+    let heir = record["master"]["pod"].as_str().unwrap_or_default().to_owned();
+    if last >= Done::Promoted {
+        allow(&heir, "+replicaof").await?;
+        group.shows(&heir, "role", "master").await?;
+    }
+    if last >= Done::Attached {
+        for pod in all().filter(|pod| **pod != heir) {
+            allow(pod, "+replicaof").await?;
+            group.shows(pod, "master_link_status", "up").await?;
+        }
+    }
+    if last >= Done::Labelled {
+        hold(ns, "Service Stable").await?;
+        ns.wait_pods(&format!("role=master,statefulset.kubernetes.io/pod-name={heir}"), 1).await?;
+    }
+    if last >= Done::Routed {
+        hold(ns, "Stable").await?;
+        eventually("the Service to move", async || {
+            ensure!(group.endpoints().await? == [heir.as_str()]);
+            Ok(())
+        })
+        .await?;
+    }
+    Ok(heir)
+}
+
+async fn round(
+    operator: &Operator,
+    group: &Group,
+    planned: bool,
+    last: Done,
+    kill_heir: bool,
+) -> Result<()> {
+    println!("  after {last:?}, killing the {}", if kill_heir { "successor" } else { "operator" });
+    let writer = Writer::start(group, &format!("{last:?}-{kill_heir}")).await?;
+    let leader = if kill_heir { None } else { Some(operator.prepare_kill().await?) };
+    let heir = advance(group, planned, last).await?;
+    match &leader {
+        // Frozen first, so that it takes no further step once the way is clear.
+        Some(leader) => operator.signal_prepared(leader, "STOP").await?,
+        None => group.kill_and_wait(&heir).await?,
+    }
+    group.everywhere("ACL SETUSER operator +replicaof +client").await?;
+    hold(&group.ns, "nothing").await?;
+    if let Some(leader) = &leader {
+        operator.kill_prepared(leader).await?;
+        operator.wait_ready().await?;
+    }
+    let history = writer.finish().await?;
+    match (planned, kill_heir) {
+        (true, false) => history.assert_none_lost(),
+        // Two servers have died, and a write may have reached only those.
+        (false, true) => {
+            ensure!(history.lost < history.acknowledged, "the data is gone");
+            history.assert_one_master()
+        }
+        _ => history.assert_none_replicated_lost(),
+    }
+}
+
+pub async fn each_step(ns: &Namespace, image: &str, planned: bool) -> Result<()> {
+    let (operator, group, _) = begin(ns, image, json!({})).await?;
+    define_holds(ns).await?;
+    for last in STEPS.into_iter().skip(usize::from(!planned)) {
+        for kill_heir in [false, true] {
+            round(&operator, &group, planned, last, kill_heir).await?;
+        }
+    }
+    Ok(())
+}

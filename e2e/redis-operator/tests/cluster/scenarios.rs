@@ -1,0 +1,32 @@
+//! Those of the soak's scenarios that are short enough, on one server each.
+
+use anyhow::Result;
+use e2e_harness::{Fault, test};
+use e2e_redis_operator::scenarios::{backups, crashes, partitions, tls};
+
+#[tokio::test]
+async fn a_master_that_is_cut_off_stops_before_its_successor_starts() -> Result<()> {
+    let faults = [Fault::Drop];
+    test("redis-cut", async |ns| partitions::isolated_master(ns, "redis:8", &faults).await).await
+}
+
+/// Redis 6.2's replicas forget their offset when it turns them away.
+#[tokio::test]
+async fn a_master_that_restarts_from_an_old_snapshot_does_not_win() -> Result<()> {
+    test("redis-stale", async |ns| crashes::stale_snapshot(ns, "redis:6").await).await
+}
+
+#[tokio::test]
+async fn tls_changes_with_no_restart_and_no_lost_write() -> Result<()> {
+    test("redis-tls", async |ns| tls::life_cycle(ns, "redis:6").await).await
+}
+
+#[tokio::test]
+async fn a_backup_on_a_volume_is_restored_once() -> Result<()> {
+    test("redis-restore", async |ns| backups::volume_and_restore(ns, "valkey/valkey:9").await).await
+}
+
+#[tokio::test]
+async fn scheduled_backups_reach_a_bucket_and_come_back() -> Result<()> {
+    test("redis-bucket", async |ns| backups::bucket_and_schedule(ns, "redis:8").await).await
+}
