@@ -103,7 +103,7 @@ fn write(operator: Operator, binary: &Path, profile: Profile) -> Result<PathBuf>
 }
 
 /// Symbols are half of an unoptimised binary, and every node has to unpack it.
-fn stripped(binary: &Path) -> Result<Vec<u8>> {
+pub fn stripped(binary: &Path) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;
     let copy = scratch.path().join("stripped");
     process::run(Command::new("strip").arg("-o").arg(&copy).arg(binary))?;

@@ -13,6 +13,7 @@ mod nextest;
 mod oci;
 mod parts;
 mod process;
+mod simulator;
 mod soak;
 mod test;
 mod testbed;

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::testbed::Testbed;
-use crate::{cargo, process, tools, workspace};
+use crate::{cargo, process, simulator, tools, workspace};
 
 /// Selects the tests that disturb the whole cluster.
 pub const EXCLUSIVE: &str = "test(/(^|::)exclusive::/)";
@@ -68,13 +68,16 @@ impl Tests {
     /// The command that runs the cluster tests in one of nextest's filtersets.
     pub fn on(&self, testbed: &Testbed, filterset: &str) -> Command {
         let mut command = self.run(testbed.command("cargo-nextest"), "cluster");
-        command.arg("--filterset");
+        let mut filterset = filterset.to_owned();
         if let Testbed::Foreign { .. } = testbed {
             println!("Leaving out the tests of xtask's own cluster, and those that stop a node.");
-            command.arg(format!("{filterset} and not {OWN_CLUSTER_ONLY}"));
-        } else {
-            command.arg(filterset);
+            filterset += &format!(" and not {OWN_CLUSTER_ONLY}");
         }
+        if !simulator::is_in_use() {
+            println!("Leaving out the tests that need the ArangoDB simulator's faults.");
+            filterset += &format!(" and not {}", simulator::ONLY);
+        }
+        command.args(["--filterset", &filterset]);
         command
     }
 

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use crate::cargo::Profile;
 use crate::cluster::{self, Cluster, interrupt};
 use crate::workspace::{self, Operator};
-use crate::{images, process, tools};
+use crate::{images, process, simulator, tools};
 
 /// The options that name somebody else's cluster.
 #[derive(clap::Args)]
@@ -180,7 +180,7 @@ impl Testbed {
         command
     }
 
-    /// Builds the operators' images and loads them.
+    /// Builds the operators' images, and the simulator's where it is needed, and loads them.
     pub fn provide(&self, operators: &[Operator], profile: Profile) -> Result<()> {
         if let Self::Foreign { load: None, .. } = self {
             println!(
@@ -188,13 +188,17 @@ impl Testbed {
             );
             return Ok(());
         }
-        images::build(operators, profile)?.iter().try_for_each(|archive| self.load(archive))
+        let archives = [images::build(operators, profile)?, simulator::build(operators)?].concat();
+        archives.iter().try_for_each(|archive| self.load(archive))
     }
 
     /// Loads the images that were last built.
     pub fn provide_as_built(&self, operators: &[Operator]) -> Result<()> {
         if let Self::Foreign { load: None, .. } = self {
             return Ok(());
+        }
+        for archive in simulator::archives(operators).iter().filter(|archive| archive.exists()) {
+            self.load(archive)?;
         }
         operators.iter().try_for_each(|operator| {
             println!("Using the last image that was built of {}.", operator.name);
