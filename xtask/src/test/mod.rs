@@ -1,6 +1,7 @@
 //! `test`: everything that CI runs. A part that fails does not keep the others from running.
 
 mod charts;
+mod scripts;
 mod tally;
 
 use std::process::Command;
@@ -32,6 +33,8 @@ enum Part {
     Format,
     /// Clippy on all targets, with warnings denied
     Clippy,
+    /// ShellCheck on every shell script
+    Scripts,
     /// The tests that need no cluster
     Unit,
     /// The examples in doc comments
@@ -154,6 +157,7 @@ fn run_part(part: Part, testbed: Option<&Testbed>, tally: &mut Tally) -> Result<
             "-D",
             "warnings",
         ])),
+        (Part::Scripts, _) => scripts::lint(),
         (Part::Unit, _) => counted(Tests::all()?.unit()),
         (Part::Doc, _) => counted(cargo(&["test", "--workspace", "--doc", "--no-fail-fast"])),
         (Part::Generated, _) => {

@@ -33,6 +33,9 @@ const CLIENT: Environment = Environment {
     exposed: &["kubectl", "helm", "cargo-nextest", "openssl", "curl"],
 };
 
+const SHELLCHECK: Environment =
+    Environment { name: "shellcheck", packages: &["shellcheck=0.11.0"], exposed: &[] };
+
 const KUBERNETES: Environment = Environment {
     name: "kubernetes",
     packages: &[
@@ -122,6 +125,11 @@ fn conda_is_cached() -> bool {
 
 fn debian_is_cached() -> bool {
     NODE_SYSTEM.is_cached() && servers::DEBIAN.is_cached()
+}
+
+/// The linter of shell scripts.
+pub fn shellcheck() -> Result<PathBuf> {
+    Ok(SHELLCHECK.ensure()?.join("bin/shellcheck"))
 }
 
 /// Mozilla's root certificates, as one PEM file.
