@@ -10,10 +10,14 @@ metadata:
   labels: {{- include "base.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
-  {{- if not .Values.leaderElection.enabled }}
   strategy:
+    {{- if .Values.leaderElection.enabled }}
+    {{- /* Spelled out, because an upgrade to Recreate can remove only fields that the chart has set. */}}
+    type: RollingUpdate
+    rollingUpdate: { maxSurge: 25%, maxUnavailable: 25% }
+    {{- else }}
     type: Recreate
-  {{- end }}
+    {{- end }}
   selector:
     matchLabels: {{- include "base.selectorLabels" . | nindent 6 }}
   template:
