@@ -134,11 +134,17 @@ fn all_in_sync<'a>(mut shards: impl Iterator<Item = &'a Shard>) -> Result<(), St
 }
 
 fn may_restart(view: &View, agency: &Agency, member: &str) -> Result<(), String> {
-    // The agency's word is needed too: a member that gives no answer may only be hidden from the operator.
-    let is_down =
-        !works(view, agency, member) && Role::of(member) != Role::Agent && !agency.is_good(member);
-    if is_down || view.detail.reckless {
+    if view.detail.reckless {
         return Ok(());
+    }
+    if Role::of(member) == Role::DbServer && !works(view, agency, member) {
+        // One that is merely slow may hold a shard's only current copy, and cannot hand it over.
+        let is_down = agency.has_failed(member) && !view.detail.ready.contains(member);
+        return if is_down {
+            Ok(())
+        } else {
+            Err("it is neither healthy nor known to be down".into())
+        };
     }
     view.detail.hold.clone().map_or(Ok(()), Err)?;
     all_work(view, agency, others(view, member))?;
@@ -210,12 +216,16 @@ pub fn progress(view: &View, action: &Action, now: Timestamp) -> Progress<Call> 
         _ => send(step, request),
     };
     let when = |allowed: Result<(), String>, step| allowed.map_or_else(Progress::Wait, |()| step);
-    let supervised = agency.maintenance.is_none() && agency.is_good(member);
     let in_maintenance = agency.servers_in_maintenance.contains(member);
 
     match (action.type_.as_str(), agency.live_job(member)) {
         (CLEAN_OUT_MEMBER, _) if !view.is_needed(member) => Progress::Done,
-        (RESIGN_LEADERSHIP, _) if !supervised => Progress::Done,
+        (RESIGN_LEADERSHIP | ENABLE_MAINTENANCE, _) if agency.maintenance.is_some() => {
+            Progress::Done
+        }
+        (RESIGN_LEADERSHIP | ENABLE_MAINTENANCE, _) if !agency.is_good(member) => {
+            when(may_restart(view, agency, member), Progress::Done)
+        }
         (CLEAN_OUT_MEMBER | RESIGN_LEADERSHIP | REMOVE_MEMBER, Some(job))
             if view.seat(member).is_some() =>
         {
@@ -252,7 +262,7 @@ pub fn progress(view: &View, action: &Action, now: Timestamp) -> Progress<Call> 
             };
             when(may_restart(view, agency, member), step)
         }
-        (ENABLE_MAINTENANCE, _) if in_maintenance || !supervised => Progress::Done,
+        (ENABLE_MAINTENANCE, _) if in_maintenance => Progress::Done,
         (ENABLE_MAINTENANCE, _) => {
             send(Progress::Do, Request::ServerMaintenance { server, on: true })
         }

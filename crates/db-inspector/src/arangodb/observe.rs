@@ -1,6 +1,6 @@
 //! Asks every member who it is, and the agency's leader for the state of the cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret};
@@ -23,6 +23,8 @@ const NEAR: u64 = 1000;
 #[derive(Default)]
 pub struct Detail {
     pub endpoints: BTreeMap<String, Endpoint>,
+    /// The members whose Pods are ready.
+    pub ready: BTreeSet<String>,
     /// Absent if they could not be read.
     pub keys: Option<Keys>,
     /// Present only with the roster.
@@ -214,6 +216,8 @@ pub fn interpret(
     }
     let names = ledger.members.iter().map(|member| &member.name);
     view.unprepared = names.filter(|name| !keys.are_complete(spec, name)).cloned().collect();
+    let ready = running.iter().filter(|(_, pod)| pods::is_ready(pod));
+    view.detail.ready = ready.map(|(name, _)| name.clone()).collect();
     view.secrets = keys.keyfiles.clone();
     view.detail.hold = keys.license_fault(spec);
     view.detail.reckless = spec.config.fields.allow_unsafe_upgrade == Some(true);

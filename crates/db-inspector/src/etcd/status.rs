@@ -10,6 +10,7 @@ use crate::observe::Observed;
 use crate::plan::actions::{ADD, RECOVER_INTENT, REMOVE};
 use crate::status::Summary;
 
+const EVEN_SIZE: &str = "EvenSize";
 const RESTORED_CONDITION: &str = "Restored";
 
 pub fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Etcd>) {
@@ -54,6 +55,16 @@ pub fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Etcd>) {
             conditions.set(RESTORED_CONDITION, done, reason, &message);
         }
         Some(_) => conditions.remove(RESTORED_CONDITION),
+        None => {}
+    }
+    match spec.and_then(|(spec, _)| spec.groups.first()).filter(|group| group.count % 2 == 0) {
+        Some(group) => {
+            let (size, odd) = (group.count, group.count - 1);
+            let message =
+                format!("{size} members survive no more failures than {odd}. Prefer an odd size");
+            conditions.set(EVEN_SIZE, true, EVEN_SIZE, &message);
+        }
+        None if observed.is_some() => conditions.remove(EVEN_SIZE),
         None => {}
     }
     let during = |intents: &[&str]| {
