@@ -36,7 +36,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A Vault cluster on Raft storage
+        description: A Vault cluster
         properties:
           spec:
             default: {}
@@ -89,7 +89,9 @@ spec:
                     type: object
                 type: object
               baseImage:
-                description: The image without its tag. Default hashicorp/vault.
+                description: >-
+                  The image without its tag. Default hashicorp/vault, or openbao/openbao for that
+                  flavor.
                 nullable: true
                 type: string
               configMapName:
@@ -308,6 +310,298 @@ spec:
                       - type
                       type: object
                     maxItems: 100
+                    nullable: true
+                    type: array
+                type: object
+              flavor:
+                description: >-
+                  Vault or OpenBao. By default it is OpenBao if baseImage has that word in it. It
+                  cannot be changed.
+                enum:
+                - Vault
+                - OpenBao
+                - null
+                nullable: true
+                type: string
+              monitoring:
+                description: How Prometheus finds Vault's metrics.
+                nullable: true
+                properties:
+                  serviceMonitor:
+                    description: A ServiceMonitor, if the cluster has that kind.
+                    nullable: true
+                    properties:
+                      enabled:
+                        description: Default true inside this block.
+                        nullable: true
+                        type: boolean
+                      interval:
+                        description: The time between scrapes. The default is Prometheus's own.
+                        nullable: true
+                        pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
+                        type: string
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels by which your Prometheus selects monitors.
+                        nullable: true
+                        type: object
+                    type: object
+                type: object
+              networkPolicy:
+                description: Who may reach the pods.
+                nullable: true
+                properties:
+                  clients:
+                    description: >-
+                      Who may reach port 8200. Default every pod in this namespace. An empty list
+                      admits nobody.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    nullable: true
+                    type: array
+                  enabled:
+                    description: Default false.
+                    nullable: true
+                    type: boolean
+                  metrics:
+                    description: Who may reach port 9102. Default the clients.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
                     nullable: true
                     type: array
                 type: object
@@ -1469,6 +1763,201 @@ spec:
                         description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                         type: object
                     type: object
+                  securityContext:
+                    description: >-
+                      Replaces the default, which is user 100, group 1000 and what the restricted
+                      level asks.
+                    nullable: true
+                    properties:
+                      appArmorProfile:
+                        description: >-
+                          appArmorProfile is the AppArmor options to use by the containers in this pod.
+                          Note that this field cannot be set when spec.os.name is windows.
+                        properties:
+                          localhostProfile:
+                            description: >-
+                              localhostProfile indicates a profile loaded on the node that should be used.
+                              The profile must be preconfigured on the node to work. Must match the loaded name
+                              of the profile. Must be set if and only if type is "Localhost".
+                            type: string
+                          type:
+                            description: |-
+                              type indicates which kind of AppArmor profile will be applied. Valid options are:
+                                Localhost - a profile pre-loaded on the node.
+                                RuntimeDefault - the container runtime's default profile.
+                                Unconfined - no AppArmor enforcement.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      fsGroup:
+                        description: |-
+                          A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
+
+                          1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
+
+                          If unset, the Kubelet will not modify the ownership and permissions of any volume. Note that this field cannot be set when spec.os.name is windows.
+                        format: int64
+                        type: integer
+                      fsGroupChangePolicy:
+                        description: "fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are \"OnRootMismatch\" and \"Always\". If not specified, \"Always\" is used. Note that this field cannot be set when spec.os.name is windows."
+                        type: string
+                      runAsGroup:
+                        description: >-
+                          The GID to run the entrypoint of the container process. Uses runtime default if
+                          unset. May also be set in SecurityContext.  If set in both SecurityContext and
+                          PodSecurityContext, the value specified in SecurityContext takes precedence for
+                          that container. Note that this field cannot be set when spec.os.name is windows.
+                        format: int64
+                        type: integer
+                      runAsNonRoot:
+                        description: >-
+                          Indicates that the container must run as a non-root user. If true, the Kubelet
+                          will validate the image at runtime to ensure that it does not run as UID 0 (root)
+                          and fail to start the container if it does. If unset or false, no such
+                          validation will be performed. May also be set in SecurityContext.  If set in both
+                          SecurityContext and PodSecurityContext, the value specified in SecurityContext takes
+                          precedence.
+                        type: boolean
+                      runAsUser:
+                        description: >-
+                          The UID to run the entrypoint of the container process. Defaults to user
+                          specified in image metadata if unspecified. May also be set in SecurityContext.  If set
+                          in both SecurityContext and PodSecurityContext, the value specified in
+                          SecurityContext takes precedence for that container. Note that this field cannot be set
+                          when spec.os.name is windows.
+                        format: int64
+                        type: integer
+                      seLinuxChangePolicy:
+                        description: |-
+                          seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+
+                          "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+
+                          "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+
+                          If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+
+                          This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+
+                          All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+                        type: string
+                      seLinuxOptions:
+                        description: >-
+                          The SELinux context to be applied to all containers. If unspecified, the
+                          container runtime will allocate a random SELinux context for each container.  May also
+                          be set in SecurityContext.  If set in both SecurityContext and
+                          PodSecurityContext, the value specified in SecurityContext takes precedence for that container.
+                          Note that this field cannot be set when spec.os.name is windows.
+                        properties:
+                          level:
+                            description: Level is SELinux level label that applies to the container.
+                            type: string
+                          role:
+                            description: Role is a SELinux role label that applies to the container.
+                            type: string
+                          type:
+                            description: Type is a SELinux type label that applies to the container.
+                            type: string
+                          user:
+                            description: User is a SELinux user label that applies to the container.
+                            type: string
+                        type: object
+                      seccompProfile:
+                        description: >-
+                          The seccomp options to use by the containers in this pod. Note that this field
+                          cannot be set when spec.os.name is windows.
+                        properties:
+                          localhostProfile:
+                            description: >-
+                              localhostProfile indicates a profile defined in a file on the node should be
+                              used. The profile must be preconfigured on the node to work. Must be a descending
+                              path, relative to the kubelet's configured seccomp profile location. Must be set
+                              if type is "Localhost". Must NOT be set for any other type.
+                            type: string
+                          type:
+                            description: |-
+                              type indicates which kind of seccomp profile will be applied. Valid options are:
+
+                              Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      supplementalGroups:
+                        description: >-
+                          A list of groups applied to the first process run in each container, in
+                          addition to the container's primary GID and fsGroup (if specified).  If the
+                          SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines
+                          whether these are in addition to or instead of any group memberships defined in the
+                          container image. If unspecified, no additional groups are added, though group
+                          memberships defined in the container image may still be used, depending on the
+                          supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name
+                          is windows.
+                        items:
+                          format: int64
+                          type: integer
+                        type: array
+                      supplementalGroupsPolicy:
+                        description: >-
+                          Defines how supplemental groups of the first container processes are
+                          calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used.
+                          (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be
+                          enabled and the container runtime must implement support for this feature. Note that
+                          this field cannot be set when spec.os.name is windows.
+                        type: string
+                      sysctls:
+                        description: >-
+                          Sysctls hold a list of namespaced sysctls used for the pod. Pods with
+                          unsupported sysctls (by the container runtime) might fail to launch. Note that this field
+                          cannot be set when spec.os.name is windows.
+                        items:
+                          description: Sysctl defines a kernel parameter to be set
+                          properties:
+                            name:
+                              description: Name of a property to set
+                              type: string
+                            value:
+                              description: Value of a property to set
+                              type: string
+                          required:
+                          - name
+                          - value
+                          type: object
+                        type: array
+                      windowsOptions:
+                        description: >-
+                          The Windows specific settings applied to all containers. If unspecified, the
+                          options within a container's SecurityContext will be used. If set in both
+                          SecurityContext and PodSecurityContext, the value specified in SecurityContext takes
+                          precedence. Note that this field cannot be set when spec.os.name is linux.
+                        properties:
+                          gmsaCredentialSpec:
+                            description: >-
+                              GMSACredentialSpec is where the GMSA admission webhook
+                              (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named
+                              by the GMSACredentialSpecName field.
+                            type: string
+                          gmsaCredentialSpecName:
+                            description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
+                            type: string
+                          hostProcess:
+                            description: >-
+                              HostProcess determines if a container should be run as a 'Host Process'
+                              container. All of a Pod's containers must have the same effective HostProcess value (it
+                              is not allowed to have a mix of HostProcess containers and non-HostProcess
+                              containers). In addition, if HostProcess is true then HostNetwork must also be set to
+                              true.
+                            type: boolean
+                          runAsUserName:
+                            description: >-
+                              The UserName in Windows to run the entrypoint of the container process.
+                              Defaults to the user specified in image metadata if unspecified. May also be set in
+                              PodSecurityContext. If set in both SecurityContext and PodSecurityContext, the value
+                              specified in SecurityContext takes precedence.
+                            type: string
+                        type: object
+                    type: object
                   serviceAccountName:
                     description: The pods' ServiceAccount.
                     nullable: true
@@ -1510,6 +1999,115 @@ spec:
                             Value is the taint value the toleration matches to. If the operator is Exists,
                             the value should be empty, otherwise just a regular string.
                           type: string
+                      type: object
+                    nullable: true
+                    type: array
+                  topologySpreadConstraints:
+                    description: Replaces the default spread over hosts and zones.
+                    items:
+                      description: >-
+                        TopologySpreadConstraint specifies how to spread matching pods among the given
+                        topology.
+                      properties:
+                        labelSelector:
+                          description: >-
+                            LabelSelector is used to find matching pods. Pods that match this label
+                            selector are counted to determine the number of pods in their corresponding topology
+                            domain.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        matchLabelKeys:
+                          description: |-
+                            MatchLabelKeys is a set of pod label keys to select the pods over which spreading will be calculated. The keys are used to lookup values from the incoming pod labels, those key-value labels are ANDed with labelSelector to select the group of existing pods over which spreading will be calculated for the incoming pod. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. MatchLabelKeys cannot be set when LabelSelector isn't set. Keys that don't exist in the incoming pod labels will be ignored. A null or empty list means only match against labelSelector.
+
+                            This is a beta field and requires the MatchLabelKeysInPodTopologySpread feature gate to be enabled (enabled by default).
+                          items:
+                            type: string
+                          type: array
+                        maxSkew:
+                          description: "MaxSkew describes the degree to which pods may be unevenly distributed. When `whenUnsatisfiable=DoNotSchedule`, it is the maximum permitted difference between the number of matching pods in the target topology and the global minimum. The global minimum is the minimum number of matching pods in an eligible domain or zero if the number of eligible domains is less than MinDomains. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 2/2/1: In this case, the global minimum is 1. | zone1 | zone2 | zone3 | |  P P  |  P P  |   P   | - if MaxSkew is 1, incoming pod can only be scheduled to zone3 to become 2/2/2; scheduling it onto zone1(zone2) would make the ActualSkew(3-1) on zone1(zone2) violate MaxSkew(1). - if MaxSkew is 2, incoming pod can be scheduled onto any zone. When `whenUnsatisfiable=ScheduleAnyway`, it is used to give higher precedence to topologies that satisfy it. It's a required field. Default value is 1 and 0 is not allowed."
+                          format: int32
+                          type: integer
+                        minDomains:
+                          description: |-
+                            MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
+
+                            For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
+                          format: int32
+                          type: integer
+                        nodeAffinityPolicy:
+                          description: |-
+                            NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
+
+                            If this value is nil, the behavior is equivalent to the Honor policy.
+                          type: string
+                        nodeTaintsPolicy:
+                          description: |-
+                            NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
+
+                            If this value is nil, the behavior is equivalent to the Ignore policy.
+                          type: string
+                        topologyKey:
+                          description: >-
+                            TopologyKey is the key of node labels. Nodes that have a label with this key
+                            and identical values are considered to be in the same topology. We consider each
+                            <key, value> as a "bucket", and try to put balanced number of pods into each
+                            bucket. We define a domain as a particular instance of a topology. Also, we define an
+                            eligible domain as a domain whose nodes meet the requirements of
+                            nodeAffinityPolicy and nodeTaintsPolicy. e.g. If TopologyKey is "kubernetes.io/hostname", each
+                            Node is a domain of that topology. And, if TopologyKey is
+                            "topology.kubernetes.io/zone", each zone is a domain of that topology. It's a required field.
+                          type: string
+                        whenUnsatisfiable:
+                          description: |-
+                            WhenUnsatisfiable indicates how to deal with a pod if it doesn't satisfy the spread constraint. - DoNotSchedule (default) tells the scheduler not to schedule it. - ScheduleAnyway tells the scheduler to schedule the pod in any location,
+                              but giving higher precedence to topologies that would help reduce the
+                              skew.
+                            A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
                       type: object
                     nullable: true
                     type: array
@@ -1671,10 +2269,392 @@ spec:
                     nullable: true
                     type: array
                 type: object
+              podDisruptionBudget:
+                description: Whether evictions are held to one pod at a time.
+                nullable: true
+                properties:
+                  enabled:
+                    description: Default true. A single pod never has one.
+                    nullable: true
+                    type: boolean
+                type: object
+              restoreFrom:
+                description: >-
+                  The snapshot that a new Vault starts from. It has no effect once Vault has been
+                  initialised.
+                nullable: true
+                properties:
+                  keysSecret:
+                    description: >-
+                      A copy of the key Secret of the Vault that it was taken from, under another
+                      name than this Vault's own.
+                    pattern: ^[-.a-z0-9]{1,253}$
+                    type: string
+                  snapshot:
+                    description: The snapshot, and where it is.
+                    properties:
+                      claimName:
+                        description: A PersistentVolumeClaim in this namespace.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      file:
+                        description: Its name, at the top of the volume or under the prefix.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      s3:
+                        description: A bucket of S3, or of a server that speaks its protocol.
+                        nullable: true
+                        properties:
+                          bucket:
+                            description: The bucket, which must exist.
+                            maxLength: 255
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                            type: string
+                          caSecretName:
+                            description: A Secret whose ca.crt is trusted beside the public authorities.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          credentialsSecretName:
+                            description: >-
+                              A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                              AWS_SESSION_TOKEN.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          endpoint:
+                            description: The server's URL. The default is AWS.
+                            maxLength: 1024
+                            nullable: true
+                            pattern: ^(https?://[^@\s]+)?$
+                            type: string
+                          prefix:
+                            description: A folder in the bucket.
+                            maxLength: 512
+                            nullable: true
+                            type: string
+                          region:
+                            description: The default is us-east-1.
+                            maxLength: 64
+                            nullable: true
+                            pattern: ^[A-Za-z0-9_-]*$
+                            type: string
+                          serviceAccountName:
+                            description: The Job's service account, for a login by workload identity.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        required:
+                        - bucket
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set credentialsSecretName or serviceAccountName
+                          rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                    required:
+                    - file
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either claimName or s3
+                      rule: has(self.claimName) != has(self.s3)
+                required:
+                - keysSecret
+                - snapshot
+                type: object
+              service:
+                description: Settings of Service NAME.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Its annotations.
+                    nullable: true
+                    type: object
+                  type:
+                    description: >-
+                      ClusterIP, the default, NodePort or LoadBalancer. The last two expose only port
+                      8200.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    - null
+                    nullable: true
+                    type: string
+                type: object
+              snapshots:
+                description: >-
+                  Snapshots of Raft storage. The annotation vault-operator.deckhand/snapshot asks
+                  for one whenever it changes.
+                nullable: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  keep:
+                    description: >-
+                      How many backups of this resource and its current data are kept. The default is
+                      7.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: Requests and limits of the Job's containers.
+                    nullable: true
+                    properties:
+                      claims:
+                        description: |-
+                          Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+
+                          This field depends on the DynamicResourceAllocation feature gate.
+
+                          This field is immutable. It can only be set for containers.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: >-
+                                Name must match the name of one entry in pod.spec.resourceClaims of the Pod
+                                where this field is used. It makes that resource available inside a container.
+                              type: string
+                            request:
+                              description: >-
+                                Request is the name chosen for a request in the referenced claim. If empty,
+                                everything from the claim is made available, otherwise only the result of this
+                                request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          description: |-
+                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                            The serialization format is:
+
+                            ``` <quantity>        ::= <signedNumber><suffix>
+
+                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                            The sign will be omitted unless the number is negative.
+
+                            Examples:
+
+                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                          x-kubernetes-int-or-string: true
+                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                      requests:
+                        additionalProperties:
+                          description: |-
+                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                            The serialization format is:
+
+                            ``` <quantity>        ::= <signedNumber><suffix>
+
+                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                            The sign will be omitted unless the number is negative.
+
+                            Examples:
+
+                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                          x-kubernetes-int-or-string: true
+                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                    type: object
+                  s3:
+                    description: A bucket of S3, or of a server that speaks its protocol.
+                    nullable: true
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        description: A Secret whose ca.crt is trusted beside the public authorities.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        description: >-
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                          AWS_SESSION_TOKEN.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        description: The server's URL. The default is AWS.
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        description: A folder in the bucket.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        description: The default is us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        description: The Job's service account, for a login by workload identity.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                  schedule:
+                    description: A CronJob's schedule, in UTC. Without it, backups are taken only on request.
+                    maxLength: 128
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               storage:
                 description: Where Vault keeps its data.
                 nullable: true
                 properties:
+                  etcd:
+                    description: Storage in etcd. The pods then have no volumes.
+                    nullable: true
+                    properties:
+                      external:
+                        description: An etcd that you run.
+                        nullable: true
+                        properties:
+                          endpoints:
+                            description: Its URLs, such as https://etcd.example.com:2379.
+                            items:
+                              pattern: ^https?://[-.:\[\]A-Za-z0-9]{1,260}$
+                              type: string
+                            maxItems: 20
+                            minItems: 1
+                            type: array
+                          path:
+                            description: The prefix of Vault's keys. Default /vault/. It cannot be changed after init.
+                            nullable: true
+                            pattern: ^[-_./A-Za-z0-9]{0,200}$
+                            type: string
+                          tlsSecret:
+                            description: >-
+                              Holds etcd-client.crt, etcd-client.key and etcd-client-ca.crt, or tls.crt,
+                              tls.key and ca.crt.
+                            nullable: true
+                            pattern: ^[-.a-z0-9]{0,253}$
+                            type: string
+                        required:
+                        - endpoints
+                        type: object
+                      managed:
+                        description: An EtcdCluster NAME-etcd, which db-inspector must serve. This is the default.
+                        nullable: true
+                        properties:
+                          repository:
+                            description: etcd's image without its tag. Default db-inspector's.
+                            nullable: true
+                            type: string
+                          size:
+                            description: The number of members. Default 3.
+                            format: uint32
+                            maximum: 7.0
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          storageClassName:
+                            description: The volumes' StorageClass.
+                            nullable: true
+                            type: string
+                          version:
+                            description: etcd's version. Default db-inspector's.
+                            nullable: true
+                            type: string
+                          volumeSize:
+                            description: The size of each member's volume. Default 10Gi.
+                            nullable: true
+                            pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])$
+                            type: string
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set managed or external, not both
+                      rule: "!(has(self.managed) && has(self.external))"
                   raft:
                     description: Vault's own replicated storage, on one volume for each pod. This is the default.
                     nullable: true
@@ -1697,8 +2677,23 @@ spec:
                         description: The volumes' StorageClass. It cannot be changed.
                         nullable: true
                         type: string
+                      whenDeleted:
+                        description: >-
+                          Retain, the default, or Delete, with which the volumes and the keys go when the
+                          resource does.
+                        enum:
+                        - Retain
+                        - Delete
+                        - null
+                        nullable: true
+                        type: string
                     type: object
                 type: object
+                x-kubernetes-validations:
+                - message: set raft or etcd, not both
+                  rule: "!(has(self.raft) && has(self.etcd))"
+                - message: the kind of storage cannot be changed
+                  rule: "!(has(oldSelf.raft) && has(self.etcd) || has(oldSelf.etcd) && has(self.raft))"
               unseal:
                 description: >-
                   With this block, even an empty one, the operator initialises and unseals Vault
@@ -1769,6 +2764,21 @@ spec:
                   rule: "!has(self.threshold) || self.threshold <= (has(self.shares) ? self.shares : 5)"
                 - message: threshold must be at least 2 when there are several shares
                   rule: "!has(self.threshold) || self.threshold > 1 || has(self.shares) && self.shares == 1"
+              upgrade:
+                description: What a change of version may do.
+                nullable: true
+                properties:
+                  allowDowngrade:
+                    description: >-
+                      Lets a lower minor version open data that a higher one has led. Vault does not
+                      promise that it can.
+                    nullable: true
+                    type: boolean
+                  snapshotBefore:
+                    description: Whether a new image waits for a snapshot. Default true with spec.snapshots.
+                    nullable: true
+                    type: boolean
+                type: object
               version:
                 description: >-
                   The image's tag, 1.19 or later. Unset, a new Vault gets the operator's default
@@ -1792,7 +2802,9 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: Ready, Initialized, TLSReady, Degraded, Configured, Reconciling and Stalled.
+                description: >-
+                  Ready, Initialized, TLSReady, Degraded, Configured, SnapshotHealthy, Monitored,
+                  Recovering, Reconciling and Stalled.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1902,6 +2914,12 @@ spec:
                 - failureTolerance
                 - voters
                 type: object
+              recoveryToken:
+                description: >-
+                  What a recovery or a VaultRestore must name. Each one changes it, so that none
+                  runs twice.
+                nullable: true
+                type: string
               replicas:
                 description: The number of pods.
                 format: int32
@@ -1915,12 +2933,34 @@ spec:
                 description: The Service for clients.
                 nullable: true
                 type: string
+              snapshots:
+                description: The last snapshot, and what has gone wrong since.
+                nullable: true
+                properties:
+                  failure:
+                    description: What has gone wrong since.
+                    nullable: true
+                    type: string
+                  file:
+                    description: The name of the last backup that was stored.
+                    nullable: true
+                    type: string
+                  request:
+                    description: The last request for which a Job was made.
+                    nullable: true
+                    type: string
+                  time:
+                    description: When it was stored.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
               state:
                 description: What the operator is doing or is stopped by, in one word.
                 nullable: true
                 type: string
               storage:
-                description: The kind of storage.
+                description: raft, etcd or external-etcd.
                 nullable: true
                 type: string
               tls:
@@ -1976,4 +3016,229 @@ spec:
         labelSelectorPath: .status.selector
         specReplicasPath: .spec.nodes
         statusReplicasPath: .status.replicas
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: vaultrestores.vault.security.coreos.com
+spec:
+  group: vault.security.coreos.com
+  names:
+    kind: VaultRestore
+    plural: vaultrestores
+    singular: vaultrestore
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.vaultService
+      name: Vault
+      type: string
+    - jsonPath: .spec.snapshot.file
+      name: Snapshot
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An order to replace a Vault's data with a snapshot
+        properties:
+          spec:
+            description: An order to replace all of a Vault's data with a snapshot. It runs at most once.
+            properties:
+              force:
+                description: >-
+                  Takes a snapshot that was made with other keys. The Vault's own data is
+                  snapshotted first.
+                nullable: true
+                type: boolean
+              keysSecret:
+                description: "With force: a copy of the key Secret that goes with the snapshot."
+                nullable: true
+                pattern: ^[-.a-z0-9]{1,253}$
+                type: string
+              snapshot:
+                description: The snapshot, and where it is.
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  file:
+                    description: Its name, at the top of the volume or under the prefix.
+                    maxLength: 255
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                    type: string
+                  s3:
+                    description: A bucket of S3, or of a server that speaks its protocol.
+                    nullable: true
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        description: A Secret whose ca.crt is trusted beside the public authorities.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        description: >-
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                          AWS_SESSION_TOKEN.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        description: The server's URL. The default is AWS.
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        description: A folder in the bucket.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        description: The default is us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        description: The Job's service account, for a login by workload identity.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                required:
+                - file
+                type: object
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
+              token:
+                description: Its status.recoveryToken.
+                maxLength: 64
+                type: string
+              vaultService:
+                description: The VaultService, in this namespace.
+                pattern: ^[-a-z0-9]{1,52}$
+                type: string
+            required:
+            - snapshot
+            - token
+            - vaultService
+            type: object
+            x-kubernetes-validations:
+            - message: "a VaultRestore cannot be changed: make another"
+              rule: self == oldSelf
+            - message: force and keysSecret go together
+              rule: (has(self.force) && self.force) == has(self.keysSecret)
+          status:
+            default:
+              observedGeneration: -1
+            description: How far the restore has got.
+            nullable: true
+            properties:
+              conditions:
+                description: Ready, Reconciling and Stalled.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failure:
+                description: Why it has failed.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: -1
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              phase:
+                description: >-
+                  Accepted once the token is spent, Running once the Job is made, then Completed
+                  or Failed.
+                enum:
+                - Accepted
+                - Running
+                - Completed
+                - Failed
+                - null
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: VaultRestore
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must have at most 63 letters, digits and dashes
+          rule: self.metadata.name.matches('^[-a-z0-9]{1,63}$')
+    served: true
+    storage: true
+    subresources:
       status: {}

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use hcl_edit::structure::Body;
 use operator_core::Failure;
 
-use crate::api::{Seal, VaultService, set};
+use crate::api::{ExternalEtcd, Flavor, Seal, VaultService, set};
+use crate::etcd::Side;
 use crate::names::{CLIENT_PORT, CLUSTER_PORT, Names, STORE, TLS_DIR, VOLUME_DIR};
 use crate::spec::invalid;
 
@@ -27,6 +28,8 @@ const REPLACED: [&str; 8] = [
 /// The settings of Vault's seals that hold a credential.
 const CREDENTIALS: [&str; 6] =
     ["token", "secret_key", "session_token", "client_secret", "access_secret", "pin"];
+/// Service NAME includes the standbys, which in OpenBao would answer reads from data that may be old.
+const NO_STALE_READS: &str = "disable_standby_reads";
 const SIZE_LIMIT: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +39,12 @@ pub struct Config {
     pub seal: String,
 }
 
-pub fn render(vault: &VaultService, user: &str) -> Result<Config, Failure> {
+/// With no `etcd` the storage is Raft.
+pub fn render(
+    vault: &VaultService,
+    user: &str,
+    etcd: Option<&ExternalEtcd>,
+) -> Result<Config, Failure> {
     let refuse = |cause: &str| {
         let map = set(&vault.spec.config_map_name).unwrap_or_default();
         let message = format!("spec.configMapName: vault.hcl in ConfigMap {map} {cause}");
@@ -77,16 +85,20 @@ pub fn render(vault: &VaultService, user: &str) -> Result<Config, Failure> {
         (None, Some(seal)) => (seal.type_.clone(), seal_stanza(seal)?),
         (None, None) => (SHAMIR.to_owned(), String::new()),
     };
-    let parts = [body.to_string(), own_settings(vault), block("telemetry", &telemetry), stanza];
+    let storage = etcd.map_or_else(|| raft_stanza(vault), etcd_stanza);
+    let openbao = match vault.flavor() {
+        Flavor::Vault => String::new(),
+        Flavor::OpenBao if body.has_attribute(NO_STALE_READS) => audit_stanzas(vault)?,
+        Flavor::OpenBao => format!("{NO_STALE_READS} = true\n\n{}", audit_stanzas(vault)?),
+    };
+    let telemetry = block("telemetry", &telemetry);
+    let parts = [body.to_string(), listener(), storage, telemetry, stanza, openbao];
     let parts: Vec<_> =
         parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect();
     Ok(Config { text: parts.join("\n\n") + "\n", seal })
 }
 
-/// Nodes join through the Service, so that the text does not depend on their number.
-fn own_settings(vault: &VaultService) -> String {
-    let host = Names::of(vault).host();
-    let multiplier = vault.raft().and_then(|raft| raft.performance_multiplier).unwrap_or(1);
+fn listener() -> String {
     format!(
         r#"disable_mlock = true
 
@@ -98,9 +110,16 @@ listener "tcp" {{
   telemetry {{
     unauthenticated_metrics_access = true
   }}
-}}
+}}"#
+    )
+}
 
-storage "raft" {{
+/// Nodes join through the Service, so that the text does not depend on their number.
+fn raft_stanza(vault: &VaultService) -> String {
+    let host = Names::of(vault).host();
+    let multiplier = vault.raft().and_then(|raft| raft.performance_multiplier).unwrap_or(1);
+    format!(
+        r#"storage "raft" {{
   path = "{VOLUME_DIR}/{STORE}"
   performance_multiplier = {multiplier}
   retry_join {{
@@ -112,26 +131,71 @@ storage "raft" {{
     )
 }
 
-fn seal_stanza(seal: &Seal) -> Result<String, Failure> {
-    let mut settings = BTreeMap::new();
-    for (name, value) in seal.config.iter().flatten() {
-        let refuse = |cause| invalid(format!("spec.unseal.seal.config: {name:?} {cause}"));
-        let legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
-        if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.chars().all(legal) {
-            return Err(refuse("is not the name of a setting"));
-        }
-        if CREDENTIALS.contains(&name.as_str()) {
-            return Err(refuse(
-                "would end up in a ConfigMap. Pass it from a Secret in spec.pod.env",
-            ));
-        }
-        // Within ${ }, Vault's parser no longer sees the quote that ends the text.
-        if value.contains("${") {
-            return Err(refuse("must not contain ${"));
-        }
-        settings.insert(name.clone(), serde_json::Value::from(value.as_str()).to_string());
+fn etcd_stanza(etcd: &ExternalEtcd) -> String {
+    let mut settings = vec![
+        ("address", etcd.endpoints.join(",")),
+        ("etcd_api", "v3".into()),
+        ("ha_enabled", "true".into()),
+        ("sync", "false".into()),
+        ("path", etcd.path.clone().unwrap_or_default()),
+    ];
+    if set(&etcd.tls_secret).is_some() {
+        let files = Side::Client.files().map(|file| format!("{TLS_DIR}/{file}"));
+        settings.extend(["tls_cert_file", "tls_key_file", "tls_ca_file"].into_iter().zip(files));
     }
-    Ok(block(&format!("seal {:?}", seal.type_), &settings))
+    let settings = settings.into_iter().map(|(name, value)| (name.to_owned(), quoted(&value)));
+    block("storage \"etcd\"", &settings.collect())
+}
+
+fn seal_stanza(seal: &Seal) -> Result<String, Failure> {
+    const FIELD: &str = "spec.unseal.seal.config";
+    let config = seal.config.clone().unwrap_or_default();
+    if let Some(name) = config.keys().find(|name| CREDENTIALS.contains(&name.as_str())) {
+        return Err(invalid(format!(
+            "{FIELD}: {name:?} would end up in a ConfigMap. Pass it from a Secret in spec.pod.env"
+        )));
+    }
+    Ok(block(&format!("seal {:?}", seal.type_), &settings(FIELD, config)?))
+}
+
+/// OpenBao makes no audit device through its API.
+fn audit_stanzas(vault: &VaultService) -> Result<String, Failure> {
+    const FIELD: &str = "spec.configuration.audit";
+    let mut text = String::new();
+    for device in vault.spec.configuration.iter().flat_map(|it| it.audit.iter().flatten()) {
+        let options = settings(FIELD, device.options.clone().unwrap_or_default())?;
+        let (type_, path) =
+            (literal(FIELD, "type", &device.type_)?, literal(FIELD, "path", &device.path)?);
+        text += &format!("audit {type_} {path} {{\n{}\n}}\n", block("options", &options));
+    }
+    Ok(text)
+}
+
+fn settings(
+    field: &str,
+    given: BTreeMap<String, String>,
+) -> Result<BTreeMap<String, String>, Failure> {
+    let legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
+    let setting = |(name, value): (String, String)| {
+        if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.chars().all(legal) {
+            return Err(invalid(format!("{field}: {name:?} is not the name of a setting")));
+        }
+        let value = literal(field, &name, &value)?;
+        Ok((name, value))
+    };
+    given.into_iter().map(setting).collect()
+}
+
+/// Within `${ }`, Vault's parser no longer sees the quote that ends the text.
+fn literal(field: &str, name: &str, value: &str) -> Result<String, Failure> {
+    match value.contains("${") {
+        true => Err(invalid(format!("{field}: {name:?} must not contain ${{"))),
+        false => Ok(quoted(value)),
+    }
+}
+
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
 }
 
 fn block(head: &str, settings: &BTreeMap<String, String>) -> String {
@@ -146,6 +210,22 @@ mod tests {
 
     use super::*;
     use crate::plan::world::resource;
+
+    fn render(vault: &VaultService, user: &str) -> Result<Config, Failure> {
+        super::render(vault, user, None)
+    }
+
+    #[test]
+    fn openbao_gets_its_audit_devices_here() {
+        let audit =
+            json!([{ "path": "out", "type": "file", "options": { "file_path": "stdout" } }]);
+        let spec =
+            json!({ "baseImage": "quay.io/openbao/openbao", "configuration": { "audit": audit } });
+        let text = render(&resource(spec), "").unwrap().text;
+        let body: Body = text.parse().unwrap();
+        assert!(body.has_attribute(NO_STALE_READS) && body.has_blocks("audit"), "{text}");
+        assert!(text.contains("audit \"file\" \"out\"") && text.contains("file_path = \"stdout\""));
+    }
 
     fn with_seal(config: Value) -> Result<Config, Failure> {
         render(

@@ -7,16 +7,18 @@ use anyhow::ensure;
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
 use operator_core::{
     Cache, Context, Explanation, Failure, Key, NoFlags, Operator, Outcome, Queue, Reconciler,
-    Subject, Target, Verdict,
+    Referenced, Subject, Target, Verdict, backup, lock,
 };
 use secrecy::SecretString;
 use tokio::time::Instant;
 
+use crate::api::restore::VaultRestore;
 use crate::api::{self, VaultService};
 use crate::apply::Inits;
 use crate::configuration::Configurator;
@@ -24,8 +26,9 @@ use crate::metrics::Metrics;
 use crate::names::{CLUSTER, OPERATOR};
 use crate::observe::Observed;
 use crate::plan::{self, Plan};
+use crate::restore::Restorer;
+use crate::snapshots::command;
 use crate::{explain, prepare, sidecar, status};
-use operator_core::{Referenced, lock};
 
 /// The operator. What it holds outlasts a term as leader.
 #[derive(Clone)]
@@ -34,25 +37,32 @@ pub struct VaultOperator {
     metrics: Metrics,
 }
 
-/// The commands that run in Vault's pods.
+/// The commands that run in Vault's pods and Jobs.
 #[derive(clap::Subcommand)]
 #[command(about = None, long_about = None)]
 pub enum Command {
     /// Prepares the volume and the configuration of a Vault pod
-    Prepare {
-        /// The init attempt for which the volume's content is to be set aside
-        #[arg(long, env = "DECKHAND_SET_ASIDE", default_value = "")]
-        set_aside: String,
-        /// The checksum of the configuration that the pod was made for
-        #[arg(long, env = "DECKHAND_CONFIG_CHECKSUM")]
-        config_checksum: String,
-    },
+    Prepare(prepare::Orders),
     /// Reloads the certificate of a Vault pod and serves its metrics
     Sidecar {
         /// A name that Vault's certificate covers
         #[arg(long, env = "DECKHAND_SERVER_NAME")]
         server_name: String,
     },
+    /// In a Job: takes a snapshot and checks it
+    #[command(hide = true)]
+    Snapshot(command::Vault),
+    /// In a Job: checks a snapshot and restores it
+    #[command(hide = true)]
+    Restore {
+        #[command(flatten)]
+        vault: command::Vault,
+        /// Takes one that was made with other keys
+        #[arg(long)]
+        force: bool,
+    },
+    #[command(flatten)]
+    Backup(Box<backup::Command>),
 }
 
 impl Operator for VaultOperator {
@@ -74,6 +84,10 @@ impl Operator for VaultOperator {
         let (services, vaults) = Vaults::watch(&cx, self);
         tokio::join!(
             vaults.queue.run(services.clone(), vaults.clone()),
+            vaults.restore_queue.run(
+                vaults.restores.clone(),
+                Restorer { vaults: vaults.clone(), services: services.clone() }
+            ),
             vaults.configuration_queue.run(services, Configurator(vaults.clone())),
         );
         Ok(())
@@ -96,14 +110,15 @@ impl Operator for VaultOperator {
     }
 
     fn crds() -> Vec<CustomResourceDefinition> {
-        vec![api::crd()]
+        vec![api::crd(), api::restore::crd()]
     }
 
     async fn command(command: Command) -> anyhow::Result<()> {
         match command {
-            Command::Prepare { set_aside, config_checksum } => {
-                prepare::run(&config_checksum, &set_aside).await
-            }
+            Command::Prepare(orders) => prepare::run(&orders).await,
+            Command::Snapshot(vault) => vault.snapshot().await,
+            Command::Restore { vault, force } => vault.restore(force).await,
+            Command::Backup(command) => command.run().await,
             Command::Sidecar { server_name } => sidecar::run(server_name).await,
         }
     }
@@ -119,9 +134,13 @@ pub struct Vaults {
     pub shared: VaultOperator,
     pub queue: Queue,
     pub configuration_queue: Queue,
+    pub restore_queue: Queue,
+    pub restores: Cache<VaultRestore>,
+    pub jobs: backup::Jobs,
     pub sets: Cache<StatefulSet>,
     pub services: Cache<Service>,
     pub budgets: Cache<PodDisruptionBudget>,
+    pub policies: Cache<NetworkPolicy>,
     pub pods: Cache<Pod>,
     pub claims: Cache<PersistentVolumeClaim>,
     pub secrets: Referenced<Secret>,
@@ -136,15 +155,21 @@ impl Vaults {
         }
         let queue = Queue::new(cx, "vaultservice");
         let configuration_queue = Queue::new(cx, "configuration");
+        let restore_queue = Queue::new(cx, "vaultrestore");
+        let restores = cx.watch_custom::<VaultRestore>().drives(&restore_queue);
         let both = [queue.clone(), configuration_queue.clone()];
         let services =
             cx.watch_custom::<VaultService>().drives(&queue).drives(&configuration_queue).start();
         let vaults = Self {
             cx: cx.clone(),
             shared: shared.clone(),
+            restores: restores.wakes(&queue, |it| Some(it.spec.vault_service.clone())).start(),
+            jobs: backup::Jobs::watch(cx, &[&queue]),
+            restore_queue,
             sets: cx.watch::<StatefulSet>().ours().wakes_owner(&queue).start(),
             services: cx.watch::<Service>().ours().wakes_owner(&queue).start(),
             budgets: cx.watch::<PodDisruptionBudget>().ours().wakes_owner(&queue).start(),
+            policies: cx.watch::<NetworkPolicy>().ours().wakes_owner(&queue).start(),
             pods: cx.watch::<Pod>().ours().wakes(&queue, cluster).start(),
             claims: cx.watch::<PersistentVolumeClaim>().ours().wakes(&queue, cluster).start(),
             secrets: Referenced::watch(cx, both.clone()),
@@ -187,10 +212,10 @@ impl Reconciler for Vaults {
         seen: Option<&Observed>,
         verdict: &Verdict,
     ) -> Result<bool, Failure> {
-        if let Some(seen) = seen {
-            self.shared.metrics.record(vault.key(), seen);
-        }
         let object = vault.get();
+        if let Some(seen) = seen {
+            self.shared.metrics.record(&object, seen);
+        }
         vault.write_status(|it| status::update(it, &object, seen, verdict, Timestamp::now())).await
     }
 

@@ -20,6 +20,9 @@ pub fn explain(vault: &VaultService, seen: &Observed, plan: &Plan) -> Explanatio
             None => format!("volume {} has no record of any data", claim.name),
         });
     }
+    if let Some(cluster) = &seen.etcd.cluster {
+        text.sees(format!("the EtcdCluster has {} ready members", cluster.ready_members()));
+    }
     let secret = names::keys_secret(vault);
     text.sees(match &seen.keys {
         Some(keys) => format!("Secret {secret} holds {}", contents(keys)),

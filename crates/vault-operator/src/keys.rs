@@ -5,6 +5,7 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use secrecy::SecretString;
+use serde_json::{Map, Value, json};
 
 pub const UNSEAL_KEY: &str = "vault-unseal-";
 pub const RECOVERY_KEY: &str = "vault-recovery-";
@@ -18,6 +19,14 @@ pub const STATE: &str = "vault-operator.deckhand/init-state";
 pub const ATTEMPT: &str = "vault-operator.deckhand/init-attempt";
 /// The UID of the claim that the attempt is for.
 pub const VOLUME: &str = "vault-operator.deckhand/init-volume";
+/// That the Vault is only a shell for `spec.restoreFrom`, and holds nothing yet.
+pub const RESTORE_DUE: &str = "vault-operator.deckhand/restore-due";
+/// The forced restore whose keys wait under [`NEXT`], a slash, and the version of their Secret.
+const STAGED: &str = "vault-operator.deckhand/restoring";
+/// The last forced restore whose keys were taken into use.
+const RESTORED: &str = "vault-operator.deckhand/restored";
+/// Before the name of a key that goes with the snapshot being restored.
+const NEXT: &str = "next-";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
@@ -60,6 +69,10 @@ pub struct Keys {
     pub root_token: Option<SecretString>,
     /// The role ID and the secret ID.
     pub login: Option<(SecretString, SecretString)>,
+    pub restore_due: bool,
+    pub staged: Option<String>,
+    pub next_shares: Vec<SecretString>,
+    pub restored: Option<String>,
 }
 
 impl Keys {
@@ -68,9 +81,9 @@ impl Keys {
         // A value that was put there from a file ends in a newline.
         let text = |bytes: &[u8]| SecretString::from(String::from_utf8_lossy(bytes).trim());
         let value = |key: &str| secret.data.as_ref()?.get(key).map(|value| text(&value.0));
-        let numbered = |prefix: &'static str| {
+        let numbered = |prefix: String| {
             entries().filter(move |(key, _)| {
-                key.strip_prefix(prefix).is_some_and(|number| number.parse::<u8>().is_ok())
+                key.strip_prefix(&prefix).is_some_and(|number| number.parse::<u8>().is_ok())
             })
         };
         let note = |name: &str| secret.annotations().get(name).cloned();
@@ -79,10 +92,16 @@ impl Keys {
             progress: note(STATE).as_deref().map(Progress::parse),
             attempt: note(ATTEMPT).unwrap_or_default(),
             volume: note(VOLUME).unwrap_or_default(),
-            shares: numbered(UNSEAL_KEY).map(|(_, share)| text(&share.0)).collect(),
-            recovery_shares: numbered(RECOVERY_KEY).count(),
+            shares: numbered(UNSEAL_KEY.into()).map(|(_, share)| text(&share.0)).collect(),
+            recovery_shares: numbered(RECOVERY_KEY.into()).count(),
             root_token: value(ROOT_TOKEN),
             login: value(ROLE_ID).zip(value(SECRET_ID)),
+            restore_due: note(RESTORE_DUE).is_some(),
+            staged: note(STAGED),
+            next_shares: numbered(format!("{NEXT}{UNSEAL_KEY}"))
+                .map(|(_, it)| text(&it.0))
+                .collect(),
+            restored: note(RESTORED),
         }
     }
 
@@ -99,5 +118,74 @@ impl Keys {
     /// The attempt's number, from 1. Each later one starts by setting the volume's content aside.
     pub fn attempt_number(&self) -> u32 {
         self.attempt.split('-').next().and_then(|number| number.parse().ok()).unwrap_or(1)
+    }
+}
+
+fn is_login(key: &str) -> bool {
+    key == ROLE_ID || key == SECRET_ID
+}
+
+fn is_key(key: &str) -> bool {
+    key == ROOT_TOKEN || key.starts_with(UNSEAL_KEY) || key.starts_with(RECOVERY_KEY)
+}
+
+/// The patch that copies the keys of `source` in beside ours. `mark` becomes [`Keys::staged`].
+pub fn stage(own: &Secret, source: &Secret, mark: &str) -> Value {
+    let stale = own.data.iter().flatten().filter(|(key, _)| key.starts_with(NEXT));
+    let mut data: Map<_, _> = stale.map(|(key, _)| (key.clone(), Value::Null)).collect();
+    let wanted = source.data.iter().flatten().filter(|(key, _)| is_key(key) || is_login(key));
+    data.extend(wanted.map(|(key, value)| (format!("{NEXT}{key}"), json!(value))));
+    json!({ "metadata": { "annotations": { STAGED: mark } }, "data": data })
+}
+
+/// The patch that takes the staged keys into use, and keeps the old ones as `before-RESTORE-NAME`.
+///
+/// If the source had no login, ours stays, and is enrolled with the source's root token.
+pub fn promote(own: &Secret) -> Option<Value> {
+    let (restore, _) = own.annotations().get(STAGED)?.split_once('/')?;
+    let old = own.data.as_ref()?;
+    let mut data = Map::new();
+    for (key, value) in old.iter().filter(|(key, _)| is_key(key) || is_login(key)) {
+        data.insert(format!("before-{restore}-{key}"), json!(value));
+        data.extend(is_key(key).then(|| (key.clone(), Value::Null)));
+    }
+    for (staged, value) in old {
+        if let Some(key) = staged.strip_prefix(NEXT) {
+            data.extend([(staged.clone(), Value::Null), (key.to_owned(), json!(value))]);
+        }
+    }
+    let notes = json!({ STAGED: null, RESTORE_DUE: null, RESTORED: restore });
+    Some(json!({ "metadata": { "annotations": notes }, "data": data }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::world::from;
+
+    #[test]
+    fn a_forced_restore_loses_no_key_and_leaves_none_of_the_old_in_use() {
+        let (old, new) = ("b2xk", "bmV3");
+        let own = json!({ "vault-unseal-0": old, "vault-unseal-1": old, "role-id": old, "next-vault-root": old });
+        let mut own = json!({ "metadata": {}, "data": own });
+        let source =
+            from(json!({ "metadata": {}, "data": { "vault-unseal-0": new, "notes": new } }));
+        let merge = |own: &mut Value, patch: Value| {
+            own["metadata"] = patch["metadata"].clone();
+            own["data"].as_object_mut().unwrap().extend(patch["data"].as_object().unwrap().clone());
+            *own = operator_core::text::without_nulls(own.take());
+        };
+        assert_eq!(promote(&from(own.clone())), None);
+        let patch = stage(&from(own.clone()), &source, "ab/1");
+        merge(&mut own, patch);
+        let keys = Keys::read(&from(own.clone()));
+        assert_eq!((keys.shares.len(), keys.next_shares.len()), (2, 1));
+        let patch = promote(&from(own.clone())).unwrap();
+        merge(&mut own, patch);
+        let expected = json!({
+            "vault-unseal-0": new, "role-id": old,
+            "before-ab-vault-unseal-0": old, "before-ab-vault-unseal-1": old, "before-ab-role-id": old,
+        });
+        assert_eq!((&own["data"], promote(&from(own.clone()))), (&expected, None));
     }
 }

@@ -1,4 +1,4 @@
-//! Runs Vault on Raft for each `VaultService`: certificates, init, unseal, rollouts and scaling.
+//! Runs Vault for each `VaultService`: certificates, init, unseal, rollouts, scaling, snapshots and recovery.
 //!
 //! # Invariants
 //!
@@ -6,6 +6,8 @@
 //! - Nothing is initialised beside a volume, a key or a status that tells of an earlier cluster.
 //! - Keys and tokens go only to pods of our StatefulSet, over verified TLS.
 //! - One pod is disturbed at a time, and a serving pod only while all the others are healthy.
+//! - A recovery or a restore runs only on an order with the current token, and keeps what it replaces
+//!   when the keys or the members change.
 //! - Unsealing depends on nothing else: it goes on while the spec is refused or a write fails.
 //!
 //! # Modules
@@ -14,10 +16,12 @@
 //! |---|---|
 //! | `api`, `spec`, `config` | The resource, its defaults and checks, and the `vault.hcl` made from it |
 //! | `names`, `keys`, `tls` | What is stored: names, labels and stamps, the key Secret, the certificates |
+//! | `storage`, `etcd` | The kinds of storage, and the record that outlasts the resource |
 //! | `observe` | Reads the caches and asks each pod |
 //! | `plan`, `resources` | Decides, and builds the children. Pure |
 //! | `apply` | Writes |
 //! | `configuration` | The same steps for what is declared inside Vault |
+//! | `snapshots`, `restore` | The Jobs that take snapshots, and the same steps for a `VaultRestore` |
 //! | `status`, `explain`, `metrics` | Tells the user |
 //! | `vault` | Vault's API, and the only module that knows `vaultrs` |
 //! | `prepare`, `sidecar` | The two commands that run in Vault's pods |
@@ -27,6 +31,7 @@ mod apply;
 mod config;
 mod configuration;
 mod controller;
+mod etcd;
 mod explain;
 mod keys;
 mod metrics;
@@ -35,9 +40,12 @@ mod observe;
 mod plan;
 mod prepare;
 mod resources;
+mod restore;
 mod sidecar;
+mod snapshots;
 mod spec;
 mod status;
+mod storage;
 mod tls;
 mod vault;
 

@@ -2,10 +2,11 @@
 
 use operator_core::{Context, Gauges, Key};
 
+use crate::api::VaultService;
 use crate::observe::Observed;
 
 #[derive(Clone)]
-pub struct Metrics(Gauges<3>);
+pub struct Metrics(Gauges<4>);
 
 impl Metrics {
     pub fn register(cx: &Context) -> anyhow::Result<Self> {
@@ -16,14 +17,20 @@ impl Metrics {
                 "deckhand_vault_certificate_expiry_timestamp_seconds",
                 "When the server certificate ends",
             ),
+            ("deckhand_vault_last_snapshot_timestamp_seconds", "When the last snapshot was stored"),
         ];
         Ok(Self(Gauges::register(cx, gauges)?))
     }
 
-    pub fn record(&self, key: &Key, seen: &Observed) {
+    pub fn record(&self, vault: &VaultService, seen: &Observed) {
         let sealed = seen.nodes.iter().filter(|node| node.answers() && !node.is_unsealed()).count();
         let expiry = seen.tls.certificate().map(|it| it.not_after().as_second() as f64);
-        self.0.set(key, [Some(sealed as f64), Some(seen.failure_tolerance() as f64), expiry]);
+        let snapshot = vault.status.as_ref().and_then(|it| it.snapshots.as_ref()?.time.as_ref());
+        let snapshot = snapshot.map(|time| time.0.as_second() as f64);
+        self.0.set(
+            &Key::of(vault),
+            [Some(sealed as f64), Some(seen.failure_tolerance() as f64), expiry, snapshot],
+        );
     }
 
     pub fn forget(&self, key: &Key) {

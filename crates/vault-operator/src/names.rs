@@ -26,11 +26,34 @@ pub const SET_ASIDE: &str = "vault-operator.deckhand/set-aside";
 pub const JOINING: &str = "vault-operator.deckhand/joining";
 /// On a pod and on a volume: the type of seal.
 pub const SEAL: &str = "vault-operator.deckhand/seal";
+/// On a pod and on a volume: Vault or OpenBao.
+pub const FLAVOR: &str = "vault-operator.deckhand/flavor";
+/// On a pod and on the record: the prefix of Vault's keys in etcd.
+pub const PREFIX: &str = "vault-operator.deckhand/etcd-prefix";
+/// On a pod: the checksum of the authorities that it trusts for etcd.
+pub const ETCD_TRUST: &str = "vault-operator.deckhand/etcd-trust";
+/// On a pod and on the record: the ID of the last recovery.
+pub const RECOVERY: &str = "vault-operator.deckhand/recovery";
+/// On the record: the pod that a recovery under way starts from.
+pub const SURVIVOR: &str = "vault-operator.deckhand/survivor";
+/// On the record: the last order that was taken, which the token for the next one is made from.
+pub const ORDER: &str = "vault-operator.deckhand/order";
+/// On the record: the last restore that replaced the data, after which snapshots start a new series.
+pub const GENERATION: &str = "vault-operator.deckhand/generation";
+/// On a pod: it ran before a forced restore, and knows the threshold of the old keys until it is replaced.
+pub const OLD_SEAL: &str = "vault-operator.deckhand/old-seal";
+/// On the resource: each new value asks for a snapshot.
+pub const SNAPSHOT: &str = "vault-operator.deckhand/snapshot";
+/// On the resource: the user's order to recover, as a pod's name, a slash and the token.
+pub const RECOVER_FROM: &str = "vault.security.coreos.com/recover-from";
+/// On the resource: deletes its volumes and keys.
+pub const FINALIZER: &str = "vault-operator.deckhand/delete-data";
 /// What `kubectl rollout restart` puts on the pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// On the rendered configuration: the user's ConfigMap that it was made from.
 pub const SOURCE: &str = "vault-operator.deckhand/source";
 
+// With etcd there are no volumes, and these stamps are on the record.
 /// On a volume: the kind of storage.
 pub const STORAGE: &str = "vault-operator.deckhand/storage";
 /// On a volume: the Raft node whose data it holds. A volume with this stamp is never initialised.
@@ -97,6 +120,14 @@ impl Names {
         format!("{}.{}.svc", self.with("internal"), self.namespace)
     }
 
+    pub fn record(&self) -> String {
+        self.with("record")
+    }
+
+    pub fn etcd(&self) -> String {
+        self.with("etcd")
+    }
+
     pub fn ca_secret(&self) -> String {
         self.with("vault-ca")
     }
@@ -118,6 +149,11 @@ impl Names {
         let mut labels = self.labels();
         labels.insert(MANAGED_BY.into(), OPERATOR.into());
         labels
+    }
+
+    /// The labels of the Jobs' pods, which no Service or budget must select.
+    pub fn job_labels(&self) -> BTreeMap<String, String> {
+        [("app".into(), "vault-job".into()), (CLUSTER.into(), self.name.clone())].into()
     }
 
     pub fn selector_text(&self) -> String {

@@ -5,20 +5,70 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-
 use operator_core::text;
+use serde_json::json;
 
-use crate::names::{CONFIG_DIR, CONFIG_KEY, RENDERED_DIR, STORE, VOLUME_DIR};
+use crate::names::{CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, RENDERED_DIR, STORE, VOLUME_DIR};
 
 const POLL: Duration = Duration::from_secs(1);
 
-pub async fn run(config_checksum: &str, attempt: &str) -> Result<()> {
+#[derive(clap::Args)]
+pub struct Orders {
+    /// The checksum of the configuration that the pod was made for
+    #[arg(long, env = "DECKHAND_CONFIG_CHECKSUM")]
+    config_checksum: String,
+    /// The init attempt for which the volume's content is to be set aside
+    #[arg(long, env = "DECKHAND_SET_ASIDE", default_value = "")]
+    set_aside: String,
+    /// The ID of the last recovery
+    #[arg(long, env = "DECKHAND_RECOVERY", default_value = "")]
+    recovery: String,
+    /// The pod whose data that recovery keeps
+    #[arg(long, env = "DECKHAND_SURVIVOR", default_value = "")]
+    survivor: String,
+    /// This pod
+    #[arg(long, env = "POD_NAME")]
+    pod: String,
+    /// The domain under which it has its name
+    #[arg(long, env = "DECKHAND_POD_DOMAIN")]
+    pod_domain: String,
+}
+
+pub async fn run(orders: &Orders) -> Result<()> {
     let file = |folder| Path::new(folder).join(CONFIG_KEY);
-    while !keep_config(&file(RENDERED_DIR), &file(CONFIG_DIR), config_checksum)? {
+    while !keep_config(&file(RENDERED_DIR), &file(CONFIG_DIR), &orders.config_checksum)? {
         tracing::info!("Waiting for the ConfigMap to hold this pod's configuration");
         tokio::time::sleep(POLL).await;
     }
-    storage(Path::new(VOLUME_DIR), attempt)
+    let (volume, pod) = (Path::new(VOLUME_DIR), &orders.pod);
+    if !orders.recovery.is_empty() {
+        let address = format!("{pod}.{}:{CLUSTER_PORT}", orders.pod_domain);
+        let peers = json!([{ "id": pod, "address": address, "non_voter": false }]).to_string();
+        recover(volume, &orders.recovery, (orders.survivor == *pod).then_some(&peers))?;
+    }
+    storage(volume, &orders.set_aside)
+}
+
+/// Brings a volume past a recovery, once. The survivor gets `peers`, and any other starts empty.
+///
+/// On their old data the others would form a quorum of their own, and depose the survivor.
+fn recover(volume: &Path, id: &str, peers: Option<&str>) -> Result<()> {
+    ensure!(id.chars().all(|c| c.is_ascii_alphanumeric()), "{id:?} is not the ID of a recovery");
+    let (done, raft) = (volume.join(format!("recovery-{id}")), volume.join(STORE).join("raft"));
+    if done.try_exists()? {
+        return Ok(());
+    }
+    match peers {
+        Some(peers) => {
+            ensure!(raft.try_exists()?, "this volume holds no data to recover from");
+            fs::write(raft.join("peers.json"), peers).context("cannot write peers.json")?;
+            File::open(raft.join("peers.json"))?.sync_all()?;
+            File::open(raft)?.sync_all()?;
+        }
+        None if raft.try_exists()? => storage(volume, id)?,
+        None => {}
+    }
+    Ok(File::create(done)?.sync_all()?)
 }
 
 /// Gives the pod its own copy of the configuration that it was made for, and says whether it has one.
@@ -34,7 +84,8 @@ fn keep_config(rendered: &Path, own: &Path, checksum: &str) -> Result<bool> {
     Ok(true)
 }
 
-/// `attempt` is empty unless the operator has found that nobody holds the keys to this volume.
+/// `attempt` is empty unless the operator has found that nobody holds the keys to this volume,
+/// or the user has chosen another to recover from.
 ///
 /// The folder that an order makes is also the record that it was carried out, so an order never acts twice.
 fn storage(volume: &Path, attempt: &str) -> Result<()> {
@@ -46,7 +97,7 @@ fn storage(volume: &Path, attempt: &str) -> Result<()> {
         if !aside.try_exists()? {
             fs::create_dir_all(&store)?;
             fs::rename(&store, &aside).context("cannot set the storage aside")?;
-            tracing::info!("Moved the storage of an unfinished init to {}", aside.display());
+            tracing::info!("Moved the storage to {}", aside.display());
         }
     }
     fs::create_dir_all(&store).with_context(|| format!("cannot make {}", store.display()))?;
@@ -86,6 +137,24 @@ mod tests {
         assert_eq!(read(data).as_deref(), Some("real"));
         assert_eq!(read(volume.join("set-aside-2-ab/vault.db")).as_deref(), Some("lost"));
         assert!(storage(volume, "../x").is_err());
+    }
+
+    #[test]
+    fn a_recovery_keeps_only_the_survivors_data_in_use_and_acts_once() {
+        for peers in [Some("[]"), None] {
+            let volume = tempfile::tempdir().unwrap();
+            let (volume, raft) = (volume.path(), volume.path().join("store/raft"));
+            assert!(recover(volume, "ab", Some("[]")).is_err(), "an empty volume cannot survive");
+            fs::create_dir_all(&raft).unwrap();
+            recover(volume, "ab", peers).unwrap();
+            assert_eq!(fs::remove_file(raft.join("peers.json")).is_ok(), peers.is_some());
+            assert_eq!(volume.join("set-aside-ab/raft").exists(), peers.is_none());
+            fs::create_dir_all(&raft).unwrap();
+            for again in [Some("[]"), None] {
+                recover(volume, "ab", again).unwrap();
+                assert!(raft.exists() && !raft.join("peers.json").exists());
+            }
+        }
     }
 
     #[test]

@@ -66,9 +66,8 @@ async fn follow_certificate() {
 fn reload() -> Result<()> {
     let server = fs::read_dir("/proc")?.flatten().find_map(|process| {
         let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
-        fs::read(process.path().join("cmdline"))
-            .ok()?
-            .starts_with(b"vault\0server\0")
+        let command = fs::read(process.path().join("cmdline")).ok()?;
+        (command.starts_with(b"vault\0server\0") || command.starts_with(b"bao\0server\0"))
             .then_some(pid)
     });
     kill_process(server.context("Vault is not among the pod's processes")?, Signal::HUP)?;

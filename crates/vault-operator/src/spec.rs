@@ -6,18 +6,24 @@ use std::time::Duration;
 
 use operator_core::{Failure, parse_duration};
 
-use crate::api::{PodPolicy, VaultService, set};
+use crate::api::{Flavor, PodPolicy, VaultService, set};
 use crate::names::{Names, ROLE};
 
-const DEFAULT_IMAGE: &str = "hashicorp/vault";
-const DEFAULT_VERSION: &str = "2.0.4";
-/// The first version that says when it has been removed from Raft.
-const OLDEST: Version = Version(1, 19);
 /// Variables that say who a pod is and where its data is.
 const OWN_VARIABLES: [&str; 4] =
     ["POD_NAME", "VAULT_CLUSTER_ADDR", "VAULT_RAFT_NODE_ID", "VAULT_RAFT_PATH"];
 /// Kubelets take about this long to deliver a Secret, so a shorter life could end on the way.
 const SHORTEST_LIFE: Duration = Duration::from_secs(60);
+
+/// The default image, the default tag, and the oldest version that is run.
+fn releases(flavor: Flavor) -> (&'static str, &'static str, Version) {
+    match flavor {
+        // The first that says when it has been removed from Raft.
+        Flavor::Vault => ("hashicorp/vault", "2.0.4", Version(1, 19)),
+        // The first that takes audit devices from its configuration.
+        Flavor::OpenBao => ("openbao/openbao", "2.6.2", Version(2, 4)),
+    }
+}
 
 /// A major and a minor version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +63,7 @@ pub struct Spec {
     pub nodes: u32,
     pub image: String,
     pub version: Version,
+    pub flavor: Flavor,
     pub pod: PodPolicy,
     pub split: Split,
 }
@@ -68,25 +75,27 @@ pub fn invalid(message: impl Into<String>) -> Failure {
 impl Spec {
     /// `running` is the image in use, whose tag stays while the spec names none.
     pub fn of(vault: &VaultService, running: Option<&str>) -> Result<Self, Failure> {
-        let spec = &vault.spec;
-        let tag = set(&spec.version).or(running.and_then(tag)).unwrap_or(DEFAULT_VERSION);
+        let (spec, flavor) = (&vault.spec, vault.flavor());
+        let (default_image, default_version, oldest) = releases(flavor);
+        let tag = set(&spec.version).or(running.and_then(tag)).unwrap_or(default_version);
         let version = Version::parse(tag).ok_or_else(|| {
             invalid(format!(
-                "spec.version: {tag:?} does not start with a version. Set one such as {DEFAULT_VERSION}"
+                "spec.version: {tag:?} does not start with a version. Set one such as {default_version}"
             ))
         })?;
-        if version < OLDEST {
+        if version < oldest {
             let image = match set(&spec.base_image) {
-                Some("quay.io/coreos/vault") => format!(", and spec.baseImage to {DEFAULT_IMAGE}"),
+                Some("quay.io/coreos/vault") => format!(", and spec.baseImage to {default_image}"),
                 _ => String::new(),
             };
             let message = format!(
-                "Vault {tag} has reached its end of life and is not run. \
-                 Set spec.version to {OLDEST} or later, such as \"{DEFAULT_VERSION}\"{image}"
+                "{} {tag} has reached its end of life and is not run. \
+                 Set spec.version to {oldest} or later, such as \"{default_version}\"{image}",
+                flavor.name()
             );
             return Err(Failure::terminal("UnsupportedVersion", message));
         }
-        let image = format!("{}:{tag}", set(&spec.base_image).unwrap_or(DEFAULT_IMAGE));
+        let image = format!("{}:{tag}", set(&spec.base_image).unwrap_or(default_image));
         let names = Names::of(vault);
         let pod = spec.pod.clone().unwrap_or_default();
         check_pod(&pod, &names)?;
@@ -94,7 +103,7 @@ impl Spec {
         let shares = unseal.shares.unwrap_or(5);
         let split = Split { shares, threshold: unseal.threshold.unwrap_or(shares.min(3)) };
         let nodes = spec.nodes.unwrap_or_default().max(1).unsigned_abs();
-        Ok(Self { names, nodes, image, version, pod, split })
+        Ok(Self { names, nodes, image, version, flavor, pod, split })
     }
 }
 

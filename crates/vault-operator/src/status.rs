@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use operator_core::conditions::{Conditions, READY};
-use operator_core::{Verdict, pods};
+use operator_core::{Verdict, backup, pods};
 
 use crate::api::{RaftStatus, Status, TlsStatus, VaultService, VaultStatus};
-use crate::names::{CLIENT_PORT, CLUSTER_ID, Names};
-use crate::observe::{Node, Observed, State};
-use crate::plan::tls;
+use crate::names::{self, CLIENT_PORT, CLUSTER_ID, Names, RECOVER_FROM, SURVIVOR};
+use crate::observe::{Access, Node, Observed, State};
+use crate::plan::{recovery, tls};
 
 pub fn update(
     status: &mut Status,
@@ -21,11 +21,12 @@ pub fn update(
     status.observed_generation = generation.unwrap_or_default();
     status.state = Some(verdict.reason.to_owned());
     // Beside the original operator's pods, the fields that it wrote are the true ones.
-    let seen = seen.filter(|seen| seen.legacy.is_none());
+    let seen = seen.filter(|seen| !seen.legacy);
     if let Some(seen) = seen {
         facts(status, vault, seen);
     }
     let initialized = status.initialized == Some(true);
+    let snapshots = status.snapshots.clone().unwrap_or_default();
     let mut conditions = Conditions::new(&mut status.conditions, generation, now);
     if let Some(seen) = seen {
         match serving(vault, seen) {
@@ -63,13 +64,54 @@ pub fn update(
                 conditions.set("Degraded", false, "NotDegraded", "No initialised pod is missing")
             }
         }
+        snapshot_health(&mut conditions, vault, seen, &snapshots);
+        recovering(&mut conditions, vault, seen);
     }
     conditions.conclude(verdict);
 }
 
+fn snapshot_health(
+    conditions: &mut Conditions,
+    vault: &VaultService,
+    seen: &Observed,
+    last: &backup::Status,
+) {
+    const TYPE: &str = "SnapshotHealthy";
+    match (&last.failure, &last.file) {
+        _ if vault.spec.snapshots.is_none() => conditions.remove(TYPE),
+        _ if seen.active().is_some() && matches!(seen.access, Access::Missing) => {
+            let message = format!("Snapshots need a login in Secret {}", names::keys_secret(vault));
+            conditions.set(TYPE, false, "CredentialsMissing", &message);
+        }
+        (Some(failure), _) => conditions.set(TYPE, false, "SnapshotFailed", failure),
+        (None, Some(file)) => {
+            conditions.set(TYPE, true, "Stored", &format!("The last snapshot is {file}"))
+        }
+        (None, None) => conditions.unknown(TYPE, "NoSnapshot", "No snapshot has been taken yet"),
+    }
+}
+
+fn recovering(conditions: &mut Conditions, vault: &VaultService, seen: &Observed) {
+    const TYPE: &str = "Recovering";
+    match seen.recorded(SURVIVOR) {
+        Some(pod) => {
+            conditions.set(TYPE, true, "Ordered", &format!("Recovering from pod {pod} alone"))
+        }
+        None if recovery::has_stale_order(vault, seen) => {
+            let message = format!(
+                "{RECOVER_FROM} is ignored: it must be a pod, a slash and status.recoveryToken"
+            );
+            conditions.set(TYPE, false, "TokenMismatch", &message);
+        }
+        None => conditions.remove(TYPE),
+    }
+}
+
 /// The active pod, once clients can reach it and its keys are safe.
 fn serving<'a>(vault: &VaultService, seen: &'a Observed) -> Option<&'a Node> {
-    seen.active().filter(|node| pods::is_ready(&node.pod) && !seen.awaits_keys(vault))
+    seen.active().filter(|node| {
+        pods::is_ready(&node.pod) && !seen.awaits_keys(vault) && !seen.awaits_restore(vault)
+    })
 }
 
 fn facts(status: &mut Status, vault: &VaultService, seen: &Observed) {
@@ -91,13 +133,13 @@ fn facts(status: &mut Status, vault: &VaultService, seen: &Observed) {
         status.service_name = Some(names.name);
         status.client_port = Some(CLIENT_PORT.into());
         status.image = seen.image().map(str::to_owned);
-        status.storage = Some("raft".into());
+        status.storage = seen.storage_in_use.clone();
     }
     status.initialized = Some(false);
     // A cluster ID rules out init for good, so one from an attempt that may be repeated is not recorded.
     if !seen.awaits_keys(vault) {
         let live = seen.active().and_then(|node| node.cluster_id.as_deref());
-        let stamped = || seen.claims.iter().find_map(|claim| claim.stamp(CLUSTER_ID));
+        let stamped = || seen.stamps(CLUSTER_ID).next();
         status.cluster_id = live.or(vault.cluster_id()).or_else(stamped).map(str::to_owned);
         status.initialized =
             Some(seen.has_history(vault) || seen.nodes.iter().any(Node::is_initialized));
@@ -108,6 +150,8 @@ fn facts(status: &mut Status, vault: &VaultService, seen: &Observed) {
         voters.sort();
         RaftStatus { voters, failure_tolerance: count(seen.failure_tolerance()) }
     });
+    status.recovery_token =
+        seen.record.as_ref().filter(|_| seen.is_raft()).map(|it| it.token(vault));
     status.tls = seen.tls.certificate().map(|it| TlsStatus { not_after: Time(it.not_after()) });
 }
 
@@ -115,7 +159,7 @@ fn degradation(seen: &Observed) -> Option<(&'static str, String)> {
     let up = seen.nodes.iter().filter(|node| node.is_unsealed()).count();
     match seen.replicas() as usize {
         wanted if up < wanted => Some(("PodsDown", format!("{up} of {wanted} pods are unsealed"))),
-        2 => Some((
+        2 if seen.is_raft() => Some((
             "NoFailureTolerance",
             "Two Raft nodes need each other, so they tolerate no failure. Set spec.nodes to 3"
                 .into(),

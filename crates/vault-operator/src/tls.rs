@@ -3,6 +3,8 @@
 use k8s_openapi::api::core::v1::Secret;
 use operator_core::pki::{self, Certificate, PrivateKey};
 
+use crate::names::Names;
+
 /// The keys of a certificate and its private key, in the server Secret.
 pub const SERVER: (&str, &str) = ("server.crt", "server.key");
 /// The keys of the CA that signs, in the CA Secret, and of any Secret of type `kubernetes.io/tls`.
@@ -26,7 +28,7 @@ pub struct Pair {
 }
 
 impl Pair {
-    fn read(secret: &Secret, keys: (&'static str, &'static str)) -> Result<Self, String> {
+    pub fn read(secret: &Secret, keys: (&'static str, &'static str)) -> Result<Self, String> {
         let (certificate, key) = value(secret, keys.0)
             .zip(value(secret, keys.1))
             .ok_or_else(|| format!("it lacks {} or {}", keys.0, keys.1))?;
@@ -60,6 +62,22 @@ impl Bundle {
     }
 }
 
+/// Whoever has a certificate from etcd's CA can write to Vault's storage, so it is not the clients' CA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ca {
+    Vault,
+    Etcd,
+}
+
+impl Ca {
+    pub fn secret(self, names: &Names) -> String {
+        match self {
+            Self::Vault => names.ca_secret(),
+            Self::Etcd => names.with("etcd-ca"),
+        }
+    }
+}
+
 /// The generated CA, with its neighbours in a rotation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Authorities {
@@ -69,6 +87,14 @@ pub struct Authorities {
 }
 
 impl Authorities {
+    /// All that are to be trusted. Their order survives a promotion, which so restarts nothing.
+    pub fn bundle(&self) -> Vec<Certificate> {
+        let all = [Some(&self.signer), self.next.as_ref(), self.previous.as_ref()];
+        let mut bundle: Vec<_> = all.into_iter().flatten().cloned().collect();
+        bundle.sort_by(|a, b| a.der().cmp(b.der()));
+        bundle
+    }
+
     pub fn read(secret: &Secret) -> Result<Self, String> {
         Ok(Self {
             signer: Pair::read(secret, STANDARD)?.certificate,

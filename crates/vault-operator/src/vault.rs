@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use operator_core::http::{self, Dial, Trust};
 use operator_core::text;
+use reqwest::{Body, Response};
 use rustify::enums::{RequestMethod, RequestType, ResponseType};
 use rustify::{Endpoint, errors::ClientError};
 use secrecy::{ExposeSecret, SecretString};
@@ -31,6 +32,7 @@ pub const INIT: Duration = Duration::from_secs(600);
 /// How long a token of the operator's login lasts.
 pub const TOKEN_LIFE: Duration = Duration::from_secs(600);
 
+const SNAPSHOT: &str = "sys/storage/raft/snapshot";
 const REPLY_LIMIT: usize = 1 << 20;
 
 /// The login shares its Secret with the keys, so a narrower policy would protect nothing.
@@ -260,6 +262,17 @@ impl Client {
         self.put("sys/storage/raft/remove-peer", json!({ "server_id": name })).await.map(drop)
     }
 
+    /// The archive may be cut short even so.
+    pub async fn snapshot(&self) -> Result<Response, Error> {
+        self.stream(Call(RequestMethod::GET, SNAPSHOT.into(), Value::Null), None).await
+    }
+
+    /// Vault answers once it has checked the archive, and before it has taken it in.
+    pub async fn restore(&self, archive: Body, force: bool) -> Result<(), Error> {
+        let path = format!("{SNAPSHOT}{}", if force { "-force" } else { "" });
+        self.stream(Call(RequestMethod::POST, path, Value::Null), Some(archive)).await.map(drop)
+    }
+
     /// A standby forwards this, so a blind retry would depose the successor.
     pub async fn step_down(&self) -> Result<(), Error> {
         self.put("sys/step-down", Value::Null).await.map(drop)
@@ -301,16 +314,27 @@ impl Client {
 
     async fn call(&self, endpoint: impl Endpoint) -> Result<Vec<u8>, Error> {
         let (code, body) = self.send(endpoint).await?;
-        if (200..300).contains(&code) {
-            return Ok(body);
-        }
-        let errors = parse::<vaultrs::api::EndpointError>(&body).map(|reply| reply.errors);
-        let errors = errors.unwrap_or_default().join("; ");
-        let words: Vec<_> = errors.split_whitespace().collect();
-        Err(Error::Refused { code, cause: text::shorten(&words.join(" "), 300) })
+        if (200..300).contains(&code) { Ok(body) } else { Err(refusal(code, &body)) }
     }
 
     async fn send(&self, endpoint: impl Endpoint) -> Result<(u16, Vec<u8>), Error> {
+        let response =
+            self.http.execute(self.request(endpoint)?).await.map_err(http::Error::from)?;
+        Ok((response.status().as_u16(), http::body(response, REPLY_LIMIT).await?))
+    }
+
+    /// For bodies of any size, in either direction.
+    async fn stream(&self, call: Call, body: Option<Body>) -> Result<Response, Error> {
+        let mut request = self.request(call)?;
+        *request.body_mut() = body;
+        let response = self.http.execute(request).await.map_err(http::Error::from)?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            status => Err(refusal(status.as_u16(), &http::body(response, REPLY_LIMIT).await?)),
+        }
+    }
+
+    fn request(&self, endpoint: impl Endpoint) -> Result<reqwest::Request, Error> {
         let token = self.token.expose_secret().to_owned();
         // vaultrs panics on a token that cannot be a header.
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -322,9 +346,15 @@ impl Client {
         let request = request.map_err(|error| http::Error::Setup(error.to_string()))?;
         let mut request = reqwest::Request::try_from(request).map_err(http::Error::from)?;
         *request.timeout_mut() = Some(self.deadline);
-        let response = self.http.execute(request).await.map_err(http::Error::from)?;
-        Ok((response.status().as_u16(), http::body(response, REPLY_LIMIT).await?))
+        Ok(request)
     }
+}
+
+fn refusal(code: u16, body: &[u8]) -> Error {
+    let errors = parse::<vaultrs::api::EndpointError>(body).map(|reply| reply.errors);
+    let errors = errors.unwrap_or_default().join("; ");
+    let words: Vec<_> = errors.split_whitespace().collect();
+    Error::Refused { code, cause: text::shorten(&words.join(" "), 300) }
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {

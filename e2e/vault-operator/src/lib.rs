@@ -1,11 +1,14 @@
 //! Fixtures for whatever needs a Vault run by vault-operator.
 
+mod orders;
 pub mod scenes;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use e2e_harness::{Cluster, Namespace, Operator, Target, condition, eventually};
+use e2e_harness::{
+    Cluster, Namespace, Operator, Target, condition, documents, eventually, example,
+};
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
@@ -17,6 +20,8 @@ pub const CA_KEY: &str = "vault-client-ca.crt";
 pub const DEMO_NAMESPACE: &str = "demo-vault-operator";
 /// The name of that Vault.
 pub const DEMO_VAULT: &str = "example";
+/// The oldest version that the operator runs.
+pub const OLDEST_VERSION: &str = "1.19.0";
 /// The version that tests start with.
 pub const VERSION: &str = "1.21.4";
 /// The version that tests upgrade to.
@@ -32,12 +37,29 @@ pub async fn install(ns: &Namespace) -> Result<Operator> {
 
 /// The manifest of a VaultService.
 pub fn manifest(name: &str, spec: Value) -> Value {
-    json!({
+    with_chosen_server(json!({
         "apiVersion": format!("{GROUP}/v1alpha1"),
         "kind": "VaultService",
         "metadata": { "name": name },
         "spec": spec,
-    })
+    }))
+}
+
+/// Applies one of this operator's examples.
+pub async fn apply_example(ns: &Namespace, file: &str) -> Result<()> {
+    let objects = documents(example(&format!("vault-operator/{file}")))?.into_iter();
+    ns.apply(objects.map(|it| format!("{}\n", with_chosen_server(it))).collect::<String>()).await
+}
+
+/// `DECKHAND_VAULT_IMAGE` names an image that the nodes have, to run in place of [`VERSION`].
+fn with_chosen_server(mut object: Value) -> Value {
+    let image = std::env::var("DECKHAND_VAULT_IMAGE").unwrap_or_default();
+    if let Some((name, tag)) = image.rsplit_once(':')
+        && object["spec"]["version"] == VERSION
+    {
+        (object["spec"]["baseImage"], object["spec"]["version"]) = (name.into(), tag.into());
+    }
+    object
 }
 
 /// A VaultService.

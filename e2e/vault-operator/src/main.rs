@@ -1,14 +1,15 @@
 //! The demo, the soak parts and the benchmarks of vault-operator.
 
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use e2e_harness::programs::{self, Part, report};
-use e2e_harness::{Namespace, Story};
+use e2e_harness::{Namespace, Story, eventually};
 use e2e_vault_operator::{DEMO_VAULT, NEXT_VERSION, Vault, install};
 use serde_json::json;
 
+mod rollouts;
 mod soak;
 
 fn main() -> ExitCode {
@@ -21,9 +22,27 @@ fn main() -> ExitCode {
         Part::soak("init", "Kills Vault and the operator while init is under way", soak::init),
         Part::soak("scaling", "Scales 3, 5, 1, 3 under writes, with no root token", soak::scaling),
         Part::soak("outages", "Takes the leader, the quorum and then all pods away", soak::outages),
+        Part::soak(
+            "disruptions",
+            "Evicts each pod in turn, then freezes the leader",
+            soak::disruptions,
+        ),
+        Part::soak("idle", "Rests for ten minutes, then works with no root token", soak::idle),
+        Part::soak(
+            "upgrades",
+            "Goes from 1.19 to 2.0 under writes, led from each pod",
+            rollouts::upgrades,
+        ),
+        Part::soak("by-hand", "Rolls a Vault that a person unseals", rollouts::by_hand),
+        Part::soak("seal-down", "Rolls a Vault whose transit seal is down", rollouts::seal_down),
+        Part::soak(
+            "etcd-certificates",
+            "Replaces etcd's CA with no loss of quorum",
+            rollouts::etcd_certificates,
+        ),
         Part::bench(
             "lifecycle",
-            "Time to Ready, and the pause in writes during an upgrade",
+            "Time to Ready and to unseal, and the pause in writes during an upgrade",
             lifecycle,
         ),
     ];
@@ -79,6 +98,11 @@ async fn lifecycle(ns: &Namespace) -> Result<()> {
     vault.settled().await?;
     report("apply to three voters", seconds(start));
     vault.seed().await?;
+    let mut slowest = Duration::ZERO;
+    for pod in ["example-0", "example-1", "example-2"] {
+        slowest = slowest.max(time_to_unseal(&vault, pod).await?);
+    }
+    report("listening to unsealed, slowest of three", format!("{:.1} s", slowest.as_secs_f64()));
     let start = Instant::now();
     let upgrade = async {
         vault.patch(json!({ "version": NEXT_VERSION })).await?;
@@ -88,4 +112,21 @@ async fn lifecycle(ns: &Namespace) -> Result<()> {
     report("upgrade of three pods", seconds(start));
     report("longest pause in writes", format!("{:.1} s", writes.longest_gap.as_secs_f64()));
     Ok(())
+}
+
+/// Restarts a pod, and reads from its log how long it listened while sealed.
+async fn time_to_unseal(vault: &Vault, pod: &str) -> Result<Duration> {
+    let ns = vault.namespace();
+    ns.kubectl(&["delete", "pod", pod]).await?;
+    let time = eventually("the pod to be unsealed", async || {
+        let log = ns.kubectl(&["logs", pod, "--timestamps"]).await?;
+        let at = |words: &str| {
+            let line = log.lines().find(|line| line.contains(words)).context("not yet")?;
+            anyhow::Ok(line.split(' ').next().unwrap_or_default().parse::<jiff::Timestamp>()?)
+        };
+        Ok(at("vault is unsealed")?.duration_since(at("server started")?).unsigned_abs())
+    });
+    let time = time.await?;
+    ns.wait_pods("app=vault", 3).await?;
+    vault.settled().await.map(|_| time)
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use e2e_harness::{DEADLINE, Namespace, Target, eventually};
-use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, install, manifest};
+use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, apply_example, install, manifest};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::EvictParams;
 use serde_json::json;
 
 pub async fn certificates(ns: &Namespace) -> Result<()> {
@@ -64,13 +66,8 @@ pub async fn scaling(ns: &Namespace) -> Result<()> {
     let steps = async {
         for nodes in [5, 1, 3] {
             // The pod that leads is among the first to go.
-            while nodes == 1 && vault.active().await? == "v-0" {
-                vault.request("PUT", "sys/step-down", json!({})).await?;
-                eventually("another leader", async || {
-                    ensure!(vault.active().await? != "v-0");
-                    Ok(())
-                })
-                .await?;
+            if nodes == 1 {
+                vault.hand_over(|pod| pod != "v-0").await?;
             }
             vault.patch(json!({ "nodes": nodes })).await?;
             let status = vault.settled().await?;
@@ -152,4 +149,92 @@ pub async fn init(ns: &Namespace) -> Result<()> {
     operator.start().await?;
     vault.settled().await?;
     vault.seed().await
+}
+
+pub async fn disruptions(ns: &Namespace) -> Result<()> {
+    install(ns).await?;
+    let vault = Vault::start(ns, "v", 3).await?;
+    vault.seed().await?;
+    // What kubectl drain does to each node's pod.
+    let drains = async {
+        let (pods, params) = (ns.api::<Pod>(), EvictParams::default());
+        for (pod, next) in [("v-0", "v-1"), ("v-1", "v-2"), ("v-2", "v-0")] {
+            eventually("the eviction", async || Ok(pods.evict(pod, &params).await?)).await?;
+            let allowed = ["get", "pdb/v", "-o", "jsonpath={.status.disruptionsAllowed}"];
+            ensure!(ns.kubectl(&allowed).await? == "0", "{next} could be evicted along with {pod}");
+        }
+        ns.wait_pods("app=vault", 3).await?;
+        vault.settled().await
+    };
+    vault.under_load(drains).await?;
+
+    let leader = vault.active().await?;
+    let signal = async |name: &str| {
+        ns.exec_in(&leader, "vault", &["sh", "-c", &format!("kill -{name} $(pidof vault bao)")])
+            .await
+    };
+    let freeze = async {
+        signal("STOP").await?;
+        eventually("another pod to be labelled active", async || {
+            let labelled = ns.pods(ACTIVE).await?;
+            ensure!(labelled.iter().any(|pod| pod.metadata.name.as_ref() != Some(&leader)));
+            Ok(())
+        })
+        .await?;
+        signal("CONT").await?;
+        vault.settled().await
+    };
+    tokio::select! {
+        done = vault.under_load(freeze) => done.map(drop),
+        failure = two_are_labelled_active(ns) => failure,
+    }
+}
+
+const ACTIVE: &str = "vault.security.coreos.com/role=active";
+
+async fn two_are_labelled_active(ns: &Namespace) -> Result<()> {
+    loop {
+        ensure!(ns.pods(ACTIVE).await?.len() < 2, "two pods are labelled active");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// One operator runs and another is stopped, for longer than a token of theirs lasts.
+pub async fn idle(ns: &Namespace) -> Result<()> {
+    let other = ns.sibling("rootless").await?;
+    let (running, stopped) = tokio::try_join!(install(ns), install(&other))?;
+    other.enforce("privileged").await?;
+    apply_example(&other, "snapshots.yaml").await?;
+    let rootless = Vault::named(&other, "saved");
+    rootless.patch(json!({ "nodes": 2, "unseal": { "rootToken": "Revoke" } })).await?;
+    let configuration = json!({ "policies": [{ "name": "app", "rules": "# none" }] });
+    let spec =
+        json!({ "nodes": 3, "version": VERSION, "unseal": {}, "configuration": configuration });
+    let (vault, _) = tokio::try_join!(Vault::start_with(ns, "v", spec), rootless.settled())?;
+    vault.reports("Configured", "Applied").await?;
+    stopped.stop().await?;
+
+    let state = async || {
+        let mut writes = running.metrics().await?.by_label("deckhand_api_writes_total", "resource");
+        writes.remove("leases");
+        anyhow::Ok((writes, vault.lives().await?))
+    };
+    running.wait_reconciles(3).await?;
+    let before = state().await?;
+    tokio::time::sleep(Duration::from_secs(610)).await;
+    let after = state().await?;
+    ensure!(before == after, "{before:?} became {after:?}");
+
+    stopped.start().await?;
+    let last = rootless.status().await?["snapshots"]["file"].take();
+    rootless.patch(json!({ "version": NEXT_VERSION, "configuration": configuration })).await?;
+    rootless.follow_rollout(NEXT_VERSION).await?;
+    let first = rootless.status().await?["snapshots"]["file"].take();
+    ensure!(first != last, "no snapshot came before the upgrade");
+    rootless.snapshot().await?;
+    rootless.reports("Configured", "Applied").await?;
+    rootless.patch(json!({ "nodes": 1, "pod": { "labels": { "rolled": "yes" } } })).await?;
+    ensure!(rootless.settled().await?["raft"]["voters"] == json!(["saved-0"]));
+    ensure!(rootless.root_token().await.is_err(), "the root token is kept");
+    Ok(())
 }

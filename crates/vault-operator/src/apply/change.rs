@@ -5,9 +5,11 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::ListParams;
-use operator_core::{Doing, Failure};
+use operator_core::{Doing, Failure, Severity, text};
+use serde_json::json;
 
 use super::{Work, failed, outdated};
+use crate::names::{ORDER, RECOVERY, SURVIVOR};
 use crate::plan::Change;
 
 /// Vault answers a step-down before it has stepped down.
@@ -30,6 +32,17 @@ impl Work<'_> {
                 let removed = self.as_operator()?.remove_peer(pod).await;
                 removed.map_err(failed(&format!("remove pod {pod} from Raft")))?;
             }
+            Change::BeginRecovery { order, survivor } => {
+                let id = text::random_token(8);
+                self.record(json!({ ORDER: order, RECOVERY: id, SURVIVOR: survivor })).await?;
+            }
+            Change::RefuseRecovery { order, .. } => {
+                self.record(json!({ ORDER: order })).await?;
+                self.subject.event(Severity::Warning, change.reason(), &change.report()).await;
+                return Ok(());
+            }
+            Change::OrderRestore(name) => self.order_restore(name).await?,
+            Change::FinishRecovery => self.record(json!({ SURVIVOR: null })).await?,
             Change::Discard { ordinal, .. } => {
                 let claim = self.seen.claim(*ordinal).ok_or_else(outdated)?;
                 let mut deleted = self.cx.delete(&*claim.object).await?;

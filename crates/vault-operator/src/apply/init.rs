@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::{ObjectReference, PersistentVolumeClaim, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference, PersistentVolumeClaim, Secret};
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use operator_core::{Context, Doing, Failure, Key, Owner, Severity, text};
@@ -64,14 +64,11 @@ impl Work<'_> {
 
     /// Checks live that the first pod's volume is the only one and has no history. Returns its UID.
     async fn confirm_fresh_volume(&self) -> Result<String, Failure> {
-        let claims = self.cx.api::<PersistentVolumeClaim>(&self.names.namespace);
-        let mut claims =
-            claims.list_metadata(&ListParams::default()).await.doing("list the volumes")?.items;
-        claims.retain(|claim| self.names.claim_ordinal(&claim.name_any()).is_some());
-        let planned =
-            self.seen.claim(0).and_then(|claim| claim.object.uid()).ok_or_else(outdated)?;
+        let claims = volumes(self.cx, &self.names, self.seen.is_raft()).await?;
+        let planned = self.seen.first_volume().ok_or_else(outdated)?;
         let other = claims.iter().find(|claim| {
-            claim.uid().as_ref() != Some(&planned) || claim.annotations().contains_key(MEMBER)
+            claim.uid.as_ref() != Some(&planned)
+                || claim.annotations.as_ref().is_some_and(|it| it.contains_key(MEMBER))
         });
         match other {
             None if !claims.is_empty() => Ok(planned),
@@ -80,7 +77,7 @@ impl Work<'_> {
                 "OtherVolumesPresent",
                 format!(
                     "Volume {} may hold data, so nothing is initialised beside it",
-                    claim.name_any()
+                    claim.name.as_deref().unwrap_or_default()
                 ),
             )),
         }
@@ -100,7 +97,8 @@ impl Work<'_> {
             about: self.subject.get().object_ref(&()),
             names: self.names.clone(),
             secret: self.keys_secret.clone(),
-            claim: self.seen.claim(0).map(|claim| claim.name.clone()).unwrap_or_default(),
+            raft: self.seen.is_raft(),
+            restore_due: self.subject.get().spec.restore_from.is_some(),
             attempt: keys.attempt.clone(),
             volume: keys.volume.clone(),
         };
@@ -124,7 +122,8 @@ struct Call {
     about: ObjectReference,
     names: Names,
     secret: String,
-    claim: String,
+    raft: bool,
+    restore_due: bool,
     attempt: String,
     volume: String,
 }
@@ -165,11 +164,11 @@ impl Call {
 
     /// Says whether the keys are stored or never will be, or `None` after a write that must be read back.
     async fn try_store(&self, data: &Data) -> Result<Option<bool>, Failure> {
-        let notes = notes(Progress::Stored, &self.attempt, &self.volume);
+        let mut notes = notes(Progress::Stored, &self.attempt, &self.volume);
+        notes.extend(self.restore_due.then(|| (keys::RESTORE_DUE.to_owned(), "true".to_owned())));
         let Some(secret) = self.read().await? else {
-            let claims = self.cx.api::<PersistentVolumeClaim>(&self.names.namespace);
-            let claim = claims.get_metadata_opt(&self.claim).await.doing("read the volume")?;
-            if claim.and_then(|claim| claim.uid()).as_ref() != Some(&self.volume) {
+            let volumes = volumes(&self.cx, &self.names, self.raft).await?;
+            if volumes.iter().all(|volume| volume.uid.as_ref() != Some(&self.volume)) {
                 return Ok(Some(false));
             }
             self.owner.create(key_secret(&self.names, &self.secret, notes, data.clone())).await?;
@@ -220,6 +219,18 @@ impl Call {
         let secret = self.cx.api::<Secret>(&self.names.namespace).get_opt(&self.secret).await;
         secret.doing(format!("read Secret {}", self.secret))
     }
+}
+
+/// The volumes as they are now. With etcd, the record stands for them.
+async fn volumes(cx: &Context, names: &Names, raft: bool) -> Result<Vec<ObjectMeta>, Failure> {
+    if !raft {
+        let record = cx.api::<ConfigMap>(&names.namespace).get_opt(&names.record()).await;
+        return Ok(record.doing("read the record")?.into_iter().map(|it| it.metadata).collect());
+    }
+    let claims = cx.api::<PersistentVolumeClaim>(&names.namespace);
+    let claims = claims.list_metadata(&ListParams::default()).await.doing("list the volumes")?;
+    let ours = claims.into_iter().filter(|claim| names.claim_ordinal(&claim.name_any()).is_some());
+    Ok(ours.map(|claim| claim.metadata).collect())
 }
 
 fn notes(progress: Progress, attempt: &str, volume: &str) -> BTreeMap<String, String> {

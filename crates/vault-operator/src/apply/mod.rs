@@ -1,6 +1,7 @@
 //! Carries out a plan.
 
 mod change;
+mod children;
 mod init;
 mod tls;
 
@@ -13,11 +14,10 @@ use serde_json::{Value, json};
 
 use crate::api::VaultService;
 use crate::controller::Vaults;
-use crate::keys::{Keys, Progress, ROOT_TOKEN, STATE};
-use crate::names::{self, JOINING, Names, ROLE};
+use crate::keys::{self, Keys, Progress, RESTORE_DUE, ROOT_TOKEN, STATE};
+use crate::names::{self, FINALIZER, JOINING, Names, ROLE};
 use crate::observe::{Access, Node, Observed};
 use crate::plan::{Plan, Step};
-use crate::resources::{self, Blueprint};
 use crate::vault::{self, ACT, Client, Unsealing};
 
 /// One reconcile's writes.
@@ -102,7 +102,18 @@ impl Work<'_> {
                 self.as_root()?.enrol(login).await.map_err(failed("make the operator's login"))
             }
             Step::RevokeRoot => self.revoke_root().await,
-            Step::Ca(step) => self.change_ca(*step).await,
+            Step::Ca(ca, step) => self.change_ca(*ca, *step).await,
+            Step::IssueEtcd(side, wanted) => self.issue_for_etcd(*side, wanted).await,
+            Step::Etcd(wanted) => self.etcd_cluster(wanted).await,
+            Step::Record(stamps) => self.record(json!(stamps)).await,
+            Step::Finalizer(true) => self.subject.add_finalizer(FINALIZER).await,
+            Step::Finalizer(false) => self.subject.remove_finalizer(FINALIZER).await,
+            Step::Purge => self.purge().await,
+            Step::Snapshots(request) => self.snapshots(request.as_deref()).await,
+            Step::ForgetRestore => {
+                self.write_keys(json!({ "metadata": { "annotations": { RESTORE_DUE: null } } }))
+                    .await
+            }
             Step::Publish(bundle) => self.publish(bundle).await,
             Step::Issue(wanted) => self.issue(wanted).await,
         }
@@ -124,7 +135,19 @@ impl Work<'_> {
             let message = format!("The keys in Secret {secret} do not unseal pod {pod}: {cause}");
             Err(Failure::transient("KeysRejected", message))
         };
-        match client(node)?.unseal(&self.keys()?.shares).await {
+        let (client, keys) = (client(node)?, self.keys()?);
+        let mut answer = client.unseal(&keys.shares).await;
+        let refused =
+            matches!(answer, Ok(Unsealing::TooFewShares) | Err(vault::Error::Refused { .. }));
+        // Only the data itself can tell whether a forced restore has taken place.
+        if refused && !keys.next_shares.is_empty() {
+            answer = client.unseal(&keys.next_shares).await;
+            if let Ok(Unsealing::Open) = answer {
+                let (vault, version) = (self.subject.key(), &keys.resource_version);
+                self.vaults.edit_keys(vault, secret, version, keys::promote).await?;
+            }
+        }
+        match answer {
             Ok(Unsealing::TooFewShares) => refuse("there are too few"),
             Ok(taken) => {
                 if let Unsealing::Joining = taken {
@@ -150,27 +173,6 @@ impl Work<'_> {
         }
         self.tell("RootTokenRevoked", "Revoked the root token").await;
         Ok(())
-    }
-
-    /// The configuration goes first, since a new pod reads it as it starts.
-    async fn workload(&self, blueprint: &Blueprint) -> Result<(), Failure> {
-        let config =
-            self.vaults.config_maps.get(self.subject.key(), &blueprint.config_copy).await?;
-        self.owner.apply(&blueprint.config_map()?, config.as_deref()).await?;
-        self.owner.apply(&blueprint.workload()?, self.seen.workload.as_deref()).await.map(drop)
-    }
-
-    async fn surroundings(&self, blueprint: &Blueprint) -> Result<(), Failure> {
-        let key = self.subject.key();
-        for service in resources::services(&self.names)? {
-            let cached = self.vaults.services.get(&key.sibling(service.name_any()));
-            self.owner.apply(&service, cached.as_deref()).await?;
-        }
-        let cached = self.vaults.budgets.get(key);
-        match blueprint.budget()? {
-            Some(budget) => self.owner.apply(&budget, cached.as_deref()).await.map(drop),
-            None => self.owner.prune(cached.as_slice(), |_| false).await.map(drop),
-        }
     }
 
     async fn note_joining(&self, node: &Node, note: Option<String>) -> Result<(), Failure> {

@@ -13,13 +13,14 @@ use operator_core::{Doing, Failure, text};
 use serde_json::json;
 
 use super::{Work, outdated};
+use crate::etcd::Side;
 use crate::plan::CaStep;
 use crate::spec::Certificates;
-use crate::tls::{self, Authorities, CLIENT_CA, NEXT, PREVIOUS, SERVER, SERVER_CA, STANDARD};
+use crate::tls::{self, Authorities, CLIENT_CA, Ca, NEXT, PREVIOUS, SERVER, SERVER_CA, STANDARD};
 
 impl Work<'_> {
-    pub(super) async fn change_ca(&self, step: CaStep) -> Result<(), Failure> {
-        let name = self.names.ca_secret();
+    pub(super) async fn change_ca(&self, ca: Ca, step: CaStep) -> Result<(), Failure> {
+        let name = ca.secret(&self.names);
         let data = match step {
             CaStep::Create(lifetime) => {
                 let (certificate, key) = self.new_ca(lifetime)?;
@@ -32,7 +33,7 @@ impl Work<'_> {
                 json!({ NEXT.0: certificate, NEXT.1: key })
             }
             CaStep::Promote => {
-                let secret = self.observed_ca().await?;
+                let secret = self.observed_ca(ca).await?;
                 let old = |key: &str| secret.data.as_ref().and_then(|data| data.get(key));
                 json!({
                     PREVIOUS: old(STANDARD.0),
@@ -44,7 +45,7 @@ impl Work<'_> {
             }
             CaStep::DropPrevious => json!({ PREVIOUS: null }),
         };
-        let version = self.observed_ca().await?.resource_version().unwrap_or_default();
+        let version = self.observed_ca(ca).await?.resource_version().unwrap_or_default();
         self.write_secret(&name, &version, json!({ "data": data })).await
     }
 
@@ -54,22 +55,11 @@ impl Work<'_> {
     }
 
     pub(super) async fn issue(&self, wanted: &Certificates) -> Result<(), Failure> {
-        let secret = self.observed_ca().await?;
-        let pem = |key| tls::value(&secret, key).unwrap_or_default();
-        let ca = Authority::from_pem(pem(STANDARD.0), pem(STANDARD.1)).map_err(unusable)?;
-        let key = PrivateKey::generate(KeyType::EcdsaP256).map_err(unusable)?;
-        let leaf = Leaf {
-            common_name: self.names.name.clone(),
-            dns_names: wanted.dns_names.clone(),
-            ip_addresses: wanted.ip_addresses.clone(),
-            ..Leaf::default()
-        };
-        let validity = Validity::starting(Timestamp::now(), wanted.lifetime);
-        let certificate = ca.issue(&leaf, &key, validity).map_err(unusable)?;
+        let (certificate, key, authorities) = self.sign(Ca::Vault, wanted).await?;
         let data = [
             (SERVER.0, bytes(&certificate.to_pem())),
             (SERVER.1, bytes(&key.to_pem())),
-            (SERVER_CA, bytes(&ca.certificate().to_pem())),
+            (SERVER_CA, bytes(&authorities.signer.to_pem())),
         ];
         self.apply_secret(self.secret(&self.names.server_secret(), data)).await?;
         let message =
@@ -78,12 +68,50 @@ impl Work<'_> {
         Ok(())
     }
 
+    pub(super) async fn issue_for_etcd(
+        &self,
+        side: Side,
+        wanted: &Certificates,
+    ) -> Result<(), Failure> {
+        let (certificate, key, authorities) = self.sign(Ca::Etcd, wanted).await?;
+        let bundle = pki::bundle_pem(&authorities.bundle());
+        let values = [bytes(&certificate.to_pem()), bytes(&key.to_pem()), bytes(&bundle)];
+        self.apply_secret(
+            self.secret(&side.secret(&self.names), side.files().into_iter().zip(values)),
+        )
+        .await
+    }
+
+    async fn sign(
+        &self,
+        ca: Ca,
+        wanted: &Certificates,
+    ) -> Result<(Certificate, PrivateKey, Authorities), Failure> {
+        let secret = self.observed_ca(ca).await?;
+        let pem = |key| tls::value(&secret, key).unwrap_or_default();
+        let signer = Authority::from_pem(pem(STANDARD.0), pem(STANDARD.1)).map_err(unusable)?;
+        let key = PrivateKey::generate(KeyType::EcdsaP256).map_err(unusable)?;
+        let leaf = Leaf {
+            common_name: self.names.name.clone(),
+            dns_names: wanted.dns_names.clone(),
+            ip_addresses: wanted.ip_addresses.clone(),
+            // etcd's members call each other, and themselves.
+            client_auth: ca == Ca::Etcd,
+            ..Leaf::default()
+        };
+        let validity = Validity::starting(Timestamp::now(), wanted.lifetime);
+        let certificate = signer.issue(&leaf, &key, validity).map_err(unusable)?;
+        Ok((certificate, key, Authorities::read(&secret).map_err(|_| outdated())?))
+    }
+
     /// The CA Secret, provided that it still holds the authorities that the plan rests on.
-    async fn observed_ca(&self) -> Result<Arc<Secret>, Failure> {
-        let secret = self.vaults.secrets.get(self.subject.key(), &self.names.ca_secret()).await?;
-        let same =
-            |secret: &Arc<Secret>| Some(Authorities::read(secret)) == self.seen.tls.authorities;
-        secret.filter(same).ok_or_else(outdated)
+    async fn observed_ca(&self, ca: Ca) -> Result<Arc<Secret>, Failure> {
+        let secret = self.vaults.secrets.get(self.subject.key(), &ca.secret(&self.names)).await?;
+        let planned = match ca {
+            Ca::Vault => &self.seen.tls.authorities,
+            Ca::Etcd => &self.seen.etcd.authorities,
+        };
+        secret.filter(|secret| Some(Authorities::read(secret)) == *planned).ok_or_else(outdated)
     }
 
     /// Reads the Secret back, or the next reconcile could see the old one and issue again.

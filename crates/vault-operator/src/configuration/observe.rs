@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::items::{self, AUDIT, AUTH, ENGINES, Item, Kind};
 use super::plan::{Shown, Sighting};
 use super::{Configurator, Inside, ledger};
-use crate::api::VaultService;
+use crate::api::{Flavor, VaultService};
 use crate::observe::Access;
 use crate::vault::{ACT, Client, Error};
 use crate::{names, tls};
@@ -28,8 +28,17 @@ impl Configurator {
         if vault.spec.paused == Some(true) || vault.metadata.deletion_timestamp.is_some() {
             return Ok(Err(Outcome::waiting("Paused", "Nothing is changed in Vault")));
         }
-        let items = items::items(&vault.spec.configuration.clone().unwrap_or_default())?;
+        let mut wanted = vault.spec.configuration.clone().unwrap_or_default();
+        if vault.flavor() == Flavor::OpenBao {
+            // They are in its vault.hcl.
+            wanted.audit = None;
+        }
+        let items = items::items(&wanted)?;
         let seen = self.0.look(vault).await?;
+        if seen.restoring().is_some() || seen.awaits_restore(vault) {
+            let outcome = Outcome::waiting("Restoring", "Waiting for the restore to end");
+            return Ok(Err(outcome.recheck(AWAIT_VAULT)));
+        }
         let (Some(active), Access::Granted(token), Some(keys)) =
             (seen.active().and_then(|node| node.client.as_ref()), &seen.access, &seen.keys)
         else {

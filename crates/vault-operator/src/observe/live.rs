@@ -53,11 +53,14 @@ impl Vaults {
         {
             join_all(seen.nodes.iter_mut().map(|node| ask_index(node, leader.committed))).await;
         }
+        if active.is_none() && seen.is_raft() {
+            join_all(seen.nodes.iter_mut().map(ask_applied)).await;
+        }
         if let Some(keys) =
             seen.keys.as_ref().filter(|it| it.login.is_some() || it.root_token.is_some())
         {
             (seen.access, seen.peers) = match active {
-                Some(active) => self.ask_peers(key, keys, &active).await,
+                Some(active) => self.ask_peers(key, keys, &active, seen.is_raft()).await,
                 None => (Access::Unknown, None),
             };
         }
@@ -88,16 +91,21 @@ impl Vaults {
         key: &Key,
         keys: &Keys,
         active: &Client,
+        raft: bool,
     ) -> (Access, Option<Vec<Peer>>) {
         let asked = async {
             let token = self.token(key, keys, active).await?;
-            let peers = active.with_token(&token).peers().await?;
+            let client = active.with_token(&token);
+            let peers = match raft {
+                true => Some(client.peers().await?),
+                false => client.read("auth/token/lookup-self").await.map(|_| None)?,
+            };
             Ok::<_, Error>((token, peers))
         };
         match asked.await {
-            Ok((token, peers)) => (Access::Granted(token), Some(peers)),
+            Ok((token, peers)) => (Access::Granted(token), peers),
             Err(error) => {
-                tracing::debug!("Cannot list Raft's members: {error}");
+                tracing::debug!("Cannot use the login: {error}");
                 lock(&self.tokens).remove(key);
                 (if error.is_rejection() { Access::Rejected } else { Access::Unknown }, None)
             }
@@ -165,4 +173,9 @@ async fn ask_index(node: &mut Node, committed: u64) {
             return;
         }
     }
+}
+
+async fn ask_applied(node: &mut Node) {
+    let Some(client) = node.client.as_ref().filter(|_| node.is_unsealed()) else { return };
+    node.applied = client.leader().await.ok().map(|own| own.applied);
 }

@@ -2,21 +2,21 @@
 
 mod live;
 mod seen;
+mod storage;
 
 use std::sync::Arc;
 
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta};
-use kube::{Api, ResourceExt};
-use operator_core::{Doing, Failure, Key, Owner};
-pub use seen::{Access, Claim, Legacy, Node, Observed, OwnImage, State};
+use kube::ResourceExt;
+use operator_core::pods::OwnImage;
+use operator_core::{Failure, Key, Owner};
+pub use seen::{Access, Claim, Node, Observed, State};
 
 use crate::api::{VaultService, set};
 use crate::controller::Vaults;
 use crate::keys::Keys;
 use crate::names::{self, CONFIG_KEY, Names, SOURCE};
-use crate::tls::{Authorities, Bundle, Pair, Tls};
+use crate::tls::{Authorities, Bundle, Found, Pair, Tls};
 
 impl Vaults {
     pub async fn look(&self, vault: &VaultService) -> Result<Observed, Failure> {
@@ -25,10 +25,7 @@ impl Vaults {
         let init_running = self.shared.inits.is_running(&key);
         let keys = self.secrets.get(&key, &names::keys_secret(vault)).await?;
         let workload = self.sets.get(&key).filter(|workload| owner.owns(&**workload));
-        let legacy = match workload {
-            Some(_) => None,
-            None => self.legacy(vault, &names).await?,
-        };
+        let legacy = workload.is_none() && self.has_legacy_pods(&names).await?;
         let claims = self.claims.select(&key.namespace, |_| true);
         let user_config = match set(&vault.spec.config_map_name) {
             Some(name) => self.config_maps.get(&key, name).await?.as_deref().and_then(hcl),
@@ -36,11 +33,10 @@ impl Vaults {
         };
         let flags = self.cx.flags();
         let mut seen = Observed {
-            own_image: OwnImage {
-                name: flags.operator_image.clone().unwrap_or_default(),
-                pull_policy: flags.operator_image_pull_policy.clone(),
-                pull_secrets: flags.operator_image_pull_secrets.clone(),
-            },
+            own_image: OwnImage::of(flags),
+            restores: self.restores.select(&key.namespace, |it| it.spec.vault_service == key.name),
+            snapshot_jobs: self.jobs.jobs(&key, "backup"),
+            own_namespace: self.cx.own_namespace().to_owned(),
             domain: flags.cluster_domain.clone(),
             claims: claims.into_iter().filter_map(|claim| Claim::of(&names, claim)).collect(),
             keys: keys.as_deref().map(Keys::read),
@@ -52,41 +48,9 @@ impl Vaults {
             user_config,
             ..Observed::default()
         };
+        self.look_at_storage(vault, &owner, &mut seen).await?;
         self.ask_pods(&key, &names, &mut seen).await?;
         Ok(seen)
-    }
-
-    /// Finds what the original operator runs for this resource.
-    async fn legacy(&self, vault: &VaultService, names: &Names) -> Result<Option<Legacy>, Failure> {
-        let belongs = |meta: &ObjectMeta| {
-            let mut owners = meta.owner_references.iter().flatten();
-            let label = meta.labels.as_ref().and_then(|labels| labels.get(names::CLUSTER));
-            label == Some(&names.name)
-                || owners.any(|owner| owner.kind == "VaultService" && owner.name == names.name)
-        };
-        let deployments = self.cx.api::<Deployment>(&names.namespace);
-        let deployment = deployments.get_metadata_opt(&names.name).await;
-        let deployment = deployment.doing(format!("read Deployment {}", names.name))?;
-        if deployment.is_some_and(|deployment| belongs(&deployment.metadata)) {
-            return Ok(Some(Legacy::Deployment));
-        }
-        if vault.raft().is_some() {
-            return Ok(None);
-        }
-        let kind = GroupVersionKind::gvk("etcd.database.coreos.com", "v1beta2", "EtcdCluster");
-        let clusters = Api::<DynamicObject>::namespaced_with(
-            self.cx.client().clone(),
-            &names.namespace,
-            &ApiResource::from_gvk(&kind),
-        );
-        match clusters.get_metadata(&names.with("etcd")).await {
-            Ok(etcd) => Ok(belongs(&etcd.metadata).then_some(Legacy::Etcd)),
-            // So it is also when that kind is not installed.
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            Err(error) => {
-                Err(Failure::api(format!("read EtcdCluster {}", names.with("etcd")), &error))
-            }
-        }
     }
 
     /// Names the rendered configuration after the user's ConfigMap, unless that name is taken.
@@ -119,11 +83,7 @@ impl Vaults {
             || client_secret != names.client_secret()
             || set(&given.server_secret).is_some()
                 && server.as_ref().is_some_and(|secret| !owner.owns(&**secret));
-        let authorities = match self.secrets.get(&key, &names.ca_secret()).await? {
-            Some(secret) if owner.owns(&*secret) => Some(Authorities::read(&secret)),
-            Some(_) => Some(Err("it was not made by vault-operator".to_owned())),
-            None => None,
-        };
+        let authorities = self.authorities(&key, &names.ca_secret(), owner).await?;
         Ok(Tls {
             supplied,
             server_secret,
@@ -132,6 +92,18 @@ impl Vaults {
             bundle: client.as_deref().map(Bundle::read),
             authorities,
         })
+    }
+
+    async fn authorities(
+        &self,
+        key: &Key,
+        name: &str,
+        owner: &Owner,
+    ) -> Result<Found<Authorities>, Failure> {
+        Ok(self.secrets.get(key, name).await?.map(|secret| match owner.owns(&*secret) {
+            true => Authorities::read(&secret),
+            false => Err("it was not made by vault-operator".to_owned()),
+        }))
     }
 }
 

@@ -3,23 +3,36 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
 use kube::ResourceExt;
-use operator_core::pods;
+use operator_core::pods::{self, OwnImage};
 use secrecy::SecretString;
 
 use crate::api::VaultService;
+use crate::api::restore::VaultRestore;
+use crate::etcd::Etcd;
 use crate::keys::Keys;
 use crate::names::{CONTAINER, MEMBER, Names};
+use crate::storage::{Backend, RAFT, Record};
 use crate::tls::Tls;
 use crate::vault::{Client, Peer};
 
 #[derive(Clone, Default)]
 pub struct Observed {
     pub own_image: OwnImage,
+    pub own_namespace: String,
     pub domain: String,
     pub workload: Option<Arc<StatefulSet>>,
-    pub legacy: Option<Legacy>,
+    /// Whether the original operator's Deployment is there.
+    pub legacy: bool,
+    pub backend: Backend,
+    /// The kind of storage that pods run on or that holds data, whatever the spec says.
+    pub storage_in_use: Option<String>,
+    pub record: Option<Record>,
+    pub etcd: Etcd,
+    pub restores: Vec<Arc<VaultRestore>>,
+    pub snapshot_jobs: Vec<Arc<Job>>,
     /// The pods of `workload`, by ordinal.
     pub nodes: Vec<Node>,
     pub claims: Vec<Claim>,
@@ -34,21 +47,6 @@ pub struct Observed {
     /// The name for the rendered configuration.
     pub config_copy: String,
     pub tls: Tls,
-}
-
-/// The operator's image, which also runs beside Vault.
-#[derive(Clone, Debug, Default)]
-pub struct OwnImage {
-    pub name: String,
-    pub pull_policy: String,
-    pub pull_secrets: Vec<String>,
-}
-
-/// What the original operator has left.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Legacy {
-    Deployment,
-    Etcd,
 }
 
 /// Whether the operator can act in Vault.
@@ -88,6 +86,8 @@ pub struct Node {
     pub cluster_id: Option<String>,
     /// Whether it has applied all that the active pod had committed a moment before.
     pub caught_up: bool,
+    /// The last Raft index that it has applied. It is asked only while no pod leads.
+    pub applied: Option<u64>,
 }
 
 impl Node {
@@ -101,6 +101,7 @@ impl Node {
             unseals_itself: false,
             cluster_id: None,
             caught_up: false,
+            applied: None,
         }
     }
 
@@ -211,6 +212,27 @@ impl Observed {
         template.annotations.as_ref()?.get(name).map(String::as_str)
     }
 
+    pub fn is_raft(&self) -> bool {
+        self.storage_in_use.as_deref().unwrap_or(self.backend.kind()) == RAFT
+    }
+
+    pub fn recorded(&self, name: &str) -> Option<&str> {
+        self.record.as_ref()?.stamp(name)
+    }
+
+    /// What each volume, and the record, says of this.
+    pub fn stamps<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.claims.iter().filter_map(move |claim| claim.stamp(name)).chain(self.recorded(name))
+    }
+
+    /// The UID of what an init is tied to: the first pod's volume or, with etcd, the record.
+    pub fn first_volume(&self) -> Option<String> {
+        match self.is_raft() {
+            true => self.claim(0)?.object.uid(),
+            false => self.record.as_ref()?.0.uid(),
+        }
+    }
+
     pub fn has_keys(&self) -> bool {
         self.keys.as_ref().is_some_and(Keys::are_present)
     }
@@ -220,9 +242,19 @@ impl Observed {
         vault.is_automatic() && self.keys.as_ref().is_some_and(Keys::are_awaited)
     }
 
+    pub fn restoring(&self) -> Option<&VaultRestore> {
+        self.restores.iter().map(|restore| &**restore).find(|restore| restore.is_under_way())
+    }
+
+    /// Whether the Vault was initialised only to take `spec.restoreFrom`, and has not had it yet.
+    pub fn awaits_restore(&self, vault: &VaultService) -> bool {
+        let due = self.keys.as_ref().is_some_and(|keys| keys.restore_due);
+        due && vault.spec.restore_from.is_some() && self.claims.len() <= 1
+    }
+
     /// Whether anything stored says that this Vault has been initialised.
     pub fn has_history(&self, vault: &VaultService) -> bool {
-        self.has_keys() || vault.cluster_id().is_some() || self.claims.iter().any(Claim::holds_data)
+        self.has_keys() || vault.cluster_id().is_some() || self.stamps(MEMBER).next().is_some()
     }
 
     pub fn peer(&self, name: &str) -> Option<&Peer> {
@@ -238,6 +270,6 @@ impl Observed {
             None => self.replicas() as usize,
         };
         let up = self.nodes.iter().filter(|node| node.is_unsealed() && votes(&node.name)).count();
-        up.saturating_sub(voters / 2 + 1)
+        up.saturating_sub(if self.is_raft() { voters / 2 + 1 } else { 1 })
     }
 }

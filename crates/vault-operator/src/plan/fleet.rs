@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use operator_core::{Failure, pods};
 
-use super::{Change, Decision, care};
+use super::{Change, Decision, care, recovery, restore};
 use crate::api::VaultService;
 use crate::names::{self, CLIENT_PORT, CLUSTER_ID, Names, RESTARTED_AT, REVISION, SET_ASIDE};
 use crate::observe::{Access, Node, Observed, State};
@@ -18,8 +18,20 @@ pub fn replicas_with_data(seen: &Observed) -> u32 {
 
 /// The number of pods to run now. It falls only past pods that are known to be out of Raft.
 pub fn replicas(vault: &VaultService, seen: &Observed, wanted: u32) -> u32 {
-    let needed = (wanted..replicas_with_data(seen)).rfind(|ordinal| !is_out(vault, seen, *ordinal));
+    let can_go = |ordinal| match seen.is_raft() {
+        true => is_out(vault, seen, ordinal),
+        false => is_spare(seen, ordinal, wanted),
+    };
+    let needed = (wanted..replicas_with_data(seen)).rfind(|ordinal| !can_go(*ordinal));
     needed.map_or(wanted, |ordinal| ordinal + 1)
+}
+
+/// On etcd a pod holds nothing, and need only leave the service to the `wanted` ones.
+fn is_spare(seen: &Observed, ordinal: u32, wanted: u32) -> bool {
+    let Some(node) = seen.node(ordinal).filter(|node| node.is_unsealed()) else { return true };
+    (0..wanted).all(|ordinal| seen.node(ordinal).is_some_and(Node::is_unsealed))
+        && (node.state == State::Standby
+            || matches!(seen.access, Access::Missing | Access::Rejected))
 }
 
 fn is_out(vault: &VaultService, seen: &Observed, ordinal: u32) -> bool {
@@ -58,6 +70,8 @@ impl<'a> Fleet<'a> {
             .or_else(|| self.heal())
             .or_else(|| self.discard())
             .or_else(|| self.missing_data())
+            .or_else(|| recovery::guide(self.vault, self.seen))
+            .or_else(|| restore::hold(self.vault, self.seen, self.blueprint))
             .or_else(|| self.shrink())
             .or_else(|| self.roll())
             .or_else(|| self.first_obstacle(None))
@@ -69,7 +83,7 @@ impl<'a> Fleet<'a> {
         self.seen.nodes.iter().filter(move |node| node.ordinal < replicas)
     }
 
-    fn is_outdated(&self, node: &Node) -> bool {
+    pub(super) fn is_outdated(&self, node: &Node) -> bool {
         node.annotation(REVISION) != Some(&self.revision)
             || node.annotation(RESTARTED_AT) != self.seen.template_annotation(RESTARTED_AT)
     }
@@ -85,6 +99,11 @@ impl<'a> Fleet<'a> {
     /// Replaces an outdated pod that serves nobody, whatever the state of the others, so that a bad
     /// change can be taken back.
     pub(super) fn heal(&self) -> Option<Decision> {
+        if let Some(node) =
+            self.nodes().find(|node| care::has_old_seal(node) && !node.is_terminating())
+        {
+            return Some(self.replace(node));
+        }
         let is_down = |node: &Node| match node.state {
             State::Standby | State::Active | State::Removed => false,
             // The kubelet may reach a pod that the operator cannot.
@@ -134,14 +153,16 @@ impl<'a> Fleet<'a> {
         if !self.seen.has_history(self.vault) {
             let pod = self.blueprint.spec.names.pod(0);
             let message = format!(
-                "Initialise one pod and unseal each: kubectl exec {pod} -- vault operator init. \
-                 The operator does both only with spec.unseal"
+                "Initialise one pod and unseal each: kubectl exec {pod} -- {} operator init. \
+                 The operator does both only with spec.unseal",
+                self.blueprint.spec.flavor.program()
             );
             return Some(Decision::Wait("AwaitingInit", message));
         }
         let message = format!(
-            "This Vault has been initialised before, and no pod has its data. Restore the volumes. \
-             Or, to start afresh, delete this resource, its volumes and Secret {}",
+            "This Vault has been initialised before, and no pod has its data. Restore the storage. \
+             Or, to start afresh, delete this resource, its volumes, ConfigMap {} and Secret {}",
+            self.blueprint.spec.names.record(),
             names::keys_secret(self.vault)
         );
         Some(Decision::Stop(Failure::transient("DataMissing", message)))
@@ -169,6 +190,7 @@ impl<'a> Fleet<'a> {
             Access::Granted(_) if self.seen.active()?.ordinal == last => {
                 Decision::Act(Change::StepDown(pod))
             }
+            _ if !self.seen.is_raft() => self.wait(format!("pod {pod} to go")),
             Access::Granted(_) => Decision::Act(Change::RemovePeer(pod)),
             _ => Decision::Stop(Failure::transient(
                 "CredentialsMissing",
@@ -209,8 +231,11 @@ impl<'a> Fleet<'a> {
         if !(taken && current) {
             return self.wait("the StatefulSet to take its new template".into());
         }
-        let outage =
-            node.is_unsealed() && self.blueprint.replicas < 3 && seen.has_history(self.vault);
+        let enough = if seen.is_raft() { 3 } else { 2 };
+        let outage = node.is_unsealed()
+            && seen.active().is_some()
+            && self.blueprint.replicas < enough
+            && seen.has_history(self.vault);
         Decision::Act(Change::Replace { pod: node.name.clone(), outage })
     }
 
@@ -225,7 +250,9 @@ impl<'a> Fleet<'a> {
         };
         obstacles.min_by_key(rank).or_else(|| match (self.seen.active(), &self.seen.access) {
             (None, _) => Some(self.wait("a pod to become active".into())),
-            (_, Access::Unknown) => Some(self.wait("the active pod to list Raft's members".into())),
+            (_, Access::Unknown) => {
+                Some(self.wait("the active pod to take the operator's login".into()))
+            }
             _ => None,
         })
     }
@@ -251,8 +278,10 @@ impl<'a> Fleet<'a> {
             State::Sealed if node.unseals_itself => "unseal itself".into(),
             State::Sealed if care::will_unseal(self.vault, seen, node) => "open".into(),
             State::Sealed => {
-                let message =
-                    format!("Unseal pod {pod}: kubectl exec -it {pod} -- vault operator unseal");
+                let program = self.blueprint.spec.flavor.program();
+                let message = format!(
+                    "Unseal pod {pod}: kubectl exec -it {pod} -- {program} operator unseal"
+                );
                 return Some(Decision::Wait("AwaitingUnseal", message));
             }
             _ if seen.active().is_none() => return None,

@@ -9,8 +9,10 @@
 //! 4. Only then is the pod unsealed, and are others started.
 //! 5. `calling` with no call under way means that the reply is lost. A new attempt fences the old one,
 //!    the pod is replaced by one that moves the storage aside, and all repeats.
+//!
+//! With etcd the record stands for the volume. A managed etcd gives each attempt a key prefix of its own.
+//! In an external one, what a lost call has left cannot be told from another Vault's data, so init stops.
 
-use kube::ResourceExt;
 use operator_core::Failure;
 
 use super::{Change, Decision, Fleet};
@@ -18,6 +20,7 @@ use crate::api::VaultService;
 use crate::keys::{Keys, Progress};
 use crate::names::{self, SET_ASIDE};
 use crate::observe::{Node, Observed, State};
+use crate::storage::Backend;
 
 /// Each attempt leaves a folder behind, and so many failures are no accident.
 const ATTEMPT_LIMIT: u32 = 20;
@@ -41,9 +44,9 @@ pub fn stage(vault: &VaultService, seen: &Observed) -> Stage {
         return stop(
             "InitOutcomeUnknown",
             format!(
-                "Vault seems to have been initialised by someone else, so its volume is left as it is. \
+                "Vault seems to have been initialised by someone else, so its storage is left as it is. \
                  Put its keys into Secret {secret} as vault-unseal-0 and so on. Or, to start afresh, \
-                 delete this resource, its volume and that Secret"
+                 delete this resource, its storage and that Secret"
             ),
         );
     }
@@ -78,8 +81,8 @@ pub fn stage(vault: &VaultService, seen: &Observed) -> Stage {
 }
 
 /// The record of the attempt, if it is for the volume that is there now.
-fn attempt(seen: &Observed) -> Option<&Keys> {
-    let volume = seen.claim(0)?.object.uid()?;
+pub fn attempt(seen: &Observed) -> Option<&Keys> {
+    let volume = seen.first_volume()?;
     seen.keys.as_ref().filter(|keys| keys.volume == volume)
 }
 
@@ -95,13 +98,14 @@ pub fn order(seen: &Observed) -> Option<String> {
 /// Whether the pod holds something that no call of ours accounts for.
 pub fn is_overtaken(seen: &Observed) -> bool {
     let Some(node) = seen.node(0).filter(|node| node.is_initialized()) else { return false };
-    if seen.init_running || seen.claim(0).is_none() {
+    if seen.init_running || seen.first_volume().is_none() {
         return false;
     }
     // Whoever unsealed it has keys.
     let opened = node.is_unsealed() && !node.unseals_itself;
     let called = attempt(seen).is_some_and(|keys| keys.progress == Some(Progress::Calling));
-    opened || !called && order(seen).is_none()
+    let foreign = matches!(seen.backend, Backend::External(_));
+    opened || foreign || !called && order(seen).is_none()
 }
 
 pub(super) fn next(fleet: &Fleet) -> Decision {
@@ -113,8 +117,8 @@ pub(super) fn next(fleet: &Fleet) -> Decision {
         return decision;
     }
     let node = seen.node(0).filter(|node| node.answers() && !node.is_terminating());
-    let (Some(node), Some(_)) = (node, seen.claim(0).filter(|claim| !claim.is_terminating()))
-    else {
+    let going = seen.claim(0).is_some_and(|claim| claim.is_terminating());
+    let Some(node) = node.filter(|_| seen.first_volume().is_some() && !going) else {
         return fleet.obstacle(0).unwrap_or_else(|| fleet.wait("its volume".into()));
     };
     match attempt(seen) {

@@ -7,7 +7,10 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use operator_core::pki::Certificate;
 
+use crate::api::ManagedEtcd;
+use crate::etcd::Side;
 use crate::spec::{Certificates, Split};
+use crate::tls::Ca;
 
 /// A step that is safe at any time.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,9 +36,21 @@ pub enum Step {
     /// Makes the operator's login with the root token.
     Enrol,
     RevokeRoot,
-    Ca(CaStep),
+    Ca(Ca, CaStep),
     Publish(Vec<Certificate>),
     Issue(Certificates),
+    IssueEtcd(Side, Certificates),
+    /// Applies the EtcdCluster.
+    Etcd(ManagedEtcd),
+    /// Stamps the record, and makes it if there is none.
+    Record(BTreeMap<&'static str, String>),
+    /// Adds or removes the finalizer.
+    Finalizer(bool),
+    Purge,
+    /// Keeps the CronJob, and a Job for this request.
+    Snapshots(Option<String>),
+    /// Takes the Vault as it is, with no `spec.restoreFrom`.
+    ForgetRestore,
 }
 
 /// A change to the CA Secret.
@@ -66,6 +81,19 @@ pub enum Change {
         ordinal: u32,
         claim: String,
     },
+    /// Records an order to recover, which spends its token.
+    BeginRecovery {
+        order: String,
+        survivor: String,
+    },
+    /// Spends an order that cannot be followed now, so that it cannot fire at some later outage.
+    RefuseRecovery {
+        order: String,
+        cause: String,
+    },
+    FinishRecovery,
+    /// Makes the VaultRestore of that name for `spec.restoreFrom`.
+    OrderRestore(String),
 }
 
 impl Change {
@@ -79,11 +107,19 @@ impl Change {
             Self::Init(_) => "Asked Vault to initialise".into(),
             Self::Replace { pod, outage: false } => format!("Replacing pod {pod}"),
             Self::Replace { pod, outage: true } => {
-                format!("Replacing pod {pod}. With fewer than 3 nodes this interrupts service")
+                format!("Replacing pod {pod}. With so few nodes this interrupts service")
             }
             Self::StepDown(pod) => format!("Pod {pod} has stepped down"),
             Self::RemovePeer(pod) => format!("Removed pod {pod} from Raft"),
             Self::Discard { claim, .. } => format!("Deleting volume {claim}, which has left Raft"),
+            Self::OrderRestore(name) => format!("Made VaultRestore {name} for spec.restoreFrom"),
+            Self::BeginRecovery { survivor, .. } => format!("Recovering from pod {survivor} alone"),
+            Self::RefuseRecovery { cause, .. } => {
+                format!("The order to recover is dropped: {cause}")
+            }
+            Self::FinishRecovery => {
+                "The survivor leads. The other pods set their data aside and join it".into()
+            }
         }
     }
 
@@ -95,6 +131,9 @@ impl Change {
             Self::StepDown(_) => "SteppingDown",
             Self::RemovePeer(_) => "RemovingPeer",
             Self::Discard { .. } => "DeletingVolume",
+            Self::BeginRecovery { .. } | Self::FinishRecovery => "Recovering",
+            Self::OrderRestore(_) => "Restoring",
+            Self::RefuseRecovery { .. } => "RecoveryRefused",
         }
     }
 }
@@ -111,11 +150,15 @@ impl fmt::Display for Change {
             }
             Self::Replace { pod, outage: false } => write!(f, "replace pod {pod}"),
             Self::Replace { pod, outage: true } => {
-                write!(f, "replace pod {pod}, which with fewer than 3 nodes interrupts service")
+                write!(f, "replace pod {pod}, which with so few nodes interrupts service")
             }
             Self::StepDown(pod) => write!(f, "have pod {pod} hand over to a standby"),
             Self::RemovePeer(pod) => write!(f, "remove pod {pod} from Raft"),
             Self::Discard { claim, .. } => write!(f, "delete volume {claim}, which has left Raft"),
+            Self::OrderRestore(name) => write!(f, "make VaultRestore {name}"),
+            Self::BeginRecovery { survivor, .. } => write!(f, "recover from pod {survivor} alone"),
+            Self::RefuseRecovery { cause, .. } => write!(f, "drop the order to recover: {cause}"),
+            Self::FinishRecovery => write!(f, "let the other pods join the survivor"),
         }
     }
 }
@@ -134,10 +177,25 @@ impl fmt::Display for Step {
             Self::AbandonInit => write!(f, "give up init, because someone else may have done it"),
             Self::Enrol => write!(f, "make the operator's own login"),
             Self::RevokeRoot => write!(f, "revoke the root token"),
-            Self::Ca(CaStep::Create(_)) => write!(f, "make a CA"),
-            Self::Ca(CaStep::AddNext(_)) => write!(f, "make the next CA"),
-            Self::Ca(CaStep::Promote) => write!(f, "start signing with the next CA"),
-            Self::Ca(CaStep::DropPrevious) => write!(f, "drop the CA that has ended"),
+            Self::Ca(ca, step) => {
+                let whose = if *ca == Ca::Etcd { " for etcd" } else { "" };
+                match step {
+                    CaStep::Create(_) => write!(f, "make a CA{whose}"),
+                    CaStep::AddNext(_) => write!(f, "make the next CA{whose}"),
+                    CaStep::Promote => write!(f, "start signing with the next CA{whose}"),
+                    CaStep::DropPrevious => write!(f, "drop the CA{whose} that has ended"),
+                }
+            }
+            Self::IssueEtcd(side, _) => write!(f, "issue etcd's {} certificate", side.name()),
+            Self::Etcd(etcd) => write!(f, "keep the EtcdCluster at {} members", etcd.members()),
+            Self::Record(_) => write!(f, "bring the record of the storage up to date"),
+            Self::Finalizer(true) => {
+                write!(f, "see to it that the volumes and keys go with the resource")
+            }
+            Self::Finalizer(false) => write!(f, "let the volumes and keys outlive the resource"),
+            Self::Snapshots(_) => write!(f, "keep the snapshots as the spec says"),
+            Self::ForgetRestore => write!(f, "go on without spec.restoreFrom"),
+            Self::Purge => write!(f, "delete the volumes and the keys"),
             Self::Publish(_) => write!(f, "publish the CA bundle"),
             Self::Issue(_) => write!(f, "issue a server certificate"),
         }

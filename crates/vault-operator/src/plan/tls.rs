@@ -13,7 +13,7 @@ use crate::names::Names;
 use crate::observe::Observed;
 use crate::resources::TlsMount;
 use crate::spec::{Certificates, invalid};
-use crate::tls::{Authorities, Found};
+use crate::tls::{Authorities, Ca, Found};
 
 pub fn steps(vault: &VaultService, seen: &Observed, now: Timestamp) -> Result<Vec<Step>, Failure> {
     let (tls, names) = (&seen.tls, Names::of(vault));
@@ -26,31 +26,36 @@ pub fn steps(vault: &VaultService, seen: &Observed, now: Timestamp) -> Result<Ve
         };
     }
     let wanted = Certificates::of(vault, &seen.domain)?;
-    let authorities = match &tls.authorities {
-        None => return Ok(vec![Step::Ca(CaStep::Create(wanted.ca_lifetime))]),
-        Some(Ok(authorities)) => authorities,
-        Some(Err(cause)) => {
-            let secret = names.ca_secret();
-            let message =
-                format!("Secret {secret} cannot be used: {cause}. Delete it to get a new CA");
-            return Err(Failure::terminal("InvalidCertificate", message));
-        }
+    let Some(authorities) = usable(&tls.authorities, &names.ca_secret())? else {
+        return Ok(vec![Step::Ca(Ca::Vault, CaStep::Create(wanted.ca_lifetime))]);
     };
-    let Authorities { signer, next, previous } = authorities;
-    let bundle: Vec<_> =
-        [Some(signer), next.as_ref(), previous.as_ref()].into_iter().flatten().cloned().collect();
+    let (signer, bundle) = (&authorities.signer, authorities.bundle());
     let published = tls.bundle.iter().flatten().next().map(|bundle| &bundle.certificates);
     if published != Some(&bundle) {
         return Ok(vec![Step::Publish(bundle)]);
     }
     if let Some(step) = rotation(authorities, &wanted, now) {
-        return Ok(vec![Step::Ca(step)]);
+        return Ok(vec![Step::Ca(Ca::Vault, step)]);
     }
     let due = tls.certificate().is_none_or(|leaf| is_due(leaf, signer, &wanted, now));
     Ok(due.then_some(Step::Issue(wanted)).into_iter().collect())
 }
 
-fn rotation(authorities: &Authorities, wanted: &Certificates, now: Timestamp) -> Option<CaStep> {
+pub fn usable<'a>(
+    found: &'a Found<Authorities>,
+    secret: &str,
+) -> Result<Option<&'a Authorities>, Failure> {
+    found.as_ref().map(Result::as_ref).transpose().map_err(|cause| {
+        let message = format!("Secret {secret} cannot be used: {cause}. Delete it to get a new CA");
+        Failure::terminal("InvalidCertificate", message)
+    })
+}
+
+pub fn rotation(
+    authorities: &Authorities,
+    wanted: &Certificates,
+    now: Timestamp,
+) -> Option<CaStep> {
     let Authorities { signer, next, previous } = authorities;
     let (start, end) = (signer.not_before().as_second(), signer.not_after().as_second());
     match next {
@@ -67,7 +72,12 @@ fn rotation(authorities: &Authorities, wanted: &Certificates, now: Timestamp) ->
     }
 }
 
-fn is_due(leaf: &Certificate, signer: &Certificate, wanted: &Certificates, now: Timestamp) -> bool {
+pub fn is_due(
+    leaf: &Certificate,
+    signer: &Certificate,
+    wanted: &Certificates,
+    now: Timestamp,
+) -> bool {
     let left = leaf.not_after().duration_since(now).as_secs_f64();
     // One that ends with its CA would be no longer if it were issued again.
     let ending = left <= wanted.renew_before.as_secs_f64() && leaf.not_after() < signer.not_after();
@@ -92,29 +102,35 @@ pub fn mount(
     }
 }
 
+/// The content of a Secret that `field` names.
+pub fn present<'a, T>(field: &str, secret: &str, found: &'a Found<T>) -> Result<&'a T, Failure> {
+    match found {
+        Some(Ok(content)) => Ok(content),
+        Some(Err(cause)) => Err(refuse(field, secret, cause)),
+        None => Err(refuse(field, secret, "it does not exist")),
+    }
+}
+
+fn refuse(field: &str, secret: &str, cause: &str) -> Failure {
+    Failure::terminal(
+        "InvalidCertificate",
+        format!("{field}: Secret {secret} cannot be used: {cause}"),
+    )
+}
+
 fn check(names: &Names, seen: &Observed, now: Timestamp) -> Result<TlsMount, Failure> {
-    fn usable<'a, T>(field: &str, secret: &str, found: &'a Found<T>) -> Result<&'a T, Failure> {
-        match found {
-            Some(Ok(content)) => Ok(content),
-            Some(Err(cause)) => Err(refuse(field, secret, cause)),
-            None => Err(refuse(field, secret, "it does not exist")),
-        }
-    }
-    fn refuse(field: &str, secret: &str, cause: &str) -> Failure {
-        let message = format!("spec.TLS.static.{field}: Secret {secret} cannot be used: {cause}");
-        Failure::terminal("InvalidCertificate", message)
-    }
+    const FIELD: &str = "spec.TLS.static.serverSecret";
     let tls = &seen.tls;
-    let server = usable("serverSecret", &tls.server_secret, &tls.server)?;
-    let bundle = usable("clientSecret", &tls.client_secret, &tls.bundle)?;
+    let server = present(FIELD, &tls.server_secret, &tls.server)?;
+    let bundle = present("spec.TLS.static.clientSecret", &tls.client_secret, &tls.bundle)?;
     let (certificate, host) = (&server.certificate, names.host());
     if !certificate.covers(&host) {
         let cause = format!("its certificate does not cover {host}");
-        return Err(refuse("serverSecret", &tls.server_secret, &cause));
+        return Err(refuse(FIELD, &tls.server_secret, &cause));
     }
     if certificate.not_after() < now {
         let cause = format!("its certificate ended at {}", certificate.not_after());
-        return Err(refuse("serverSecret", &tls.server_secret, &cause));
+        return Err(refuse(FIELD, &tls.server_secret, &cause));
     }
     Ok(TlsMount {
         server_secret: tls.server_secret.clone(),

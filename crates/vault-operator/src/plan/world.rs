@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 use super::{Plan, plan};
 use crate::api::VaultService;
 use crate::keys::{Keys, Progress};
-use crate::names::{CLUSTER_ID, IMAGE, LED_BY, MEMBER, Names, ROLE, SEAL};
+use crate::names::{CLUSTER_ID, FLAVOR, IMAGE, LED_BY, MEMBER, Names, ROLE, SEAL, STORAGE};
 use crate::observe::{Access, Claim, Node, Observed, State};
 use crate::spec::Certificates;
+use crate::storage::Record;
 use crate::tls::{Authorities, Bundle, CLIENT_CA, Pair, SERVER, Tls};
 use crate::vault::Peer;
 
@@ -69,7 +70,19 @@ impl World {
         let domain = "cluster.local".into();
         let seen =
             Observed { tls, domain, user_config: Some(String::new()), ..Observed::default() };
-        Self { vault, seen }
+        let mut world = Self { vault, seen };
+        world.record(STORAGE, Some("raft"));
+        world
+    }
+
+    pub fn record(&mut self, name: &str, value: Option<&str>) {
+        let new = || Record(Arc::new(from(json!({ "metadata": { "uid": "volume" } }))));
+        let stamps =
+            Arc::make_mut(&mut self.seen.record.get_or_insert_with(new).0).annotations_mut();
+        match value {
+            Some(value) => stamps.insert(name.into(), value.into()),
+            None => stamps.remove(name),
+        };
     }
 
     /// Its first pod, which answers and is not initialised.
@@ -100,6 +113,7 @@ impl World {
                 (CLUSTER_ID, "id".into()),
                 (IMAGE, "hashicorp/vault:1.21.4".into()),
                 (SEAL, "shamir".into()),
+                (FLAVOR, "Vault".into()),
                 (LED_BY, "1.21".into()),
             ];
             stamps.into_iter().for_each(|(name, value)| world.stamp(ordinal, name, &value));
@@ -146,7 +160,7 @@ impl World {
         self.seen.nodes.push(Node::new(ordinal, Arc::new(from(pod))));
         self.seen.nodes.sort_by_key(|node| node.ordinal);
         self.set(ordinal, state);
-        if self.seen.claim(ordinal).is_none() {
+        if self.seen.is_raft() && self.seen.claim(ordinal).is_none() {
             let claim = json!({ "metadata": { "name": format!("vault-data-v-{ordinal}"), "uid": "volume" } });
             self.seen.claims.extend(Claim::of(&Names::of(&self.vault), Arc::new(from(claim))));
         }

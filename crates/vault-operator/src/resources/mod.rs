@@ -1,23 +1,26 @@
 //! Builds the children of a resource.
 
+mod etcd;
 mod pod;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 
+pub use etcd::etcd_cluster;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{ConfigMap, Service};
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::core::v1::ConfigMap;
+use operator_core::pods::OwnImage;
 use operator_core::{Failure, pods, text};
-pub use pod::VOLUMES;
+pub use pod::{VOLUMES, security};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+pub use surroundings::{budget, network_policy, services};
 
 use crate::config::Config;
-use crate::names::{
-    CLIENT_PORT, CLUSTER_PORT, CONFIG_KEY, DATA_VOLUME, METRICS_PORT, Names, ROLE, SOURCE, STORAGE,
-};
-use crate::observe::OwnImage;
+use crate::etcd::Files;
+use crate::names::{CONFIG_KEY, DATA_VOLUME, SOURCE, STORAGE};
 use crate::spec::Spec;
+use crate::storage::RAFT;
 
 /// The Secrets and keys that a pod's certificate files come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +31,23 @@ pub struct TlsMount {
     pub ca_key: &'static str,
     /// Whether the certificate covers each pod's own name.
     pub covers_pods: bool,
+}
+
+/// How a pod reaches its etcd.
+#[derive(Clone, Debug)]
+pub struct EtcdLink {
+    pub prefix: String,
+    /// The Secret with the client certificate, and its keys.
+    pub identity: Option<(String, Files)>,
+    /// The checksum of the authorities, which Vault reads only as it starts. It rereads its certificate.
+    pub trust: Option<String>,
+}
+
+/// The last recovery. A volume that has not seen it has its data set aside, unless it is the survivor's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recovery {
+    pub id: String,
+    pub survivor: Option<String>,
 }
 
 /// All that the children are built from.
@@ -41,7 +61,12 @@ pub struct Blueprint {
     pub own_image: OwnImage,
     pub volume_size: String,
     pub storage_class: Option<String>,
+    pub storage: &'static str,
+    pub etcd: Option<EtcdLink>,
     pub replicas: u32,
+    /// The ordinal of the first pod. Only a recovery moves it, to run the survivor alone.
+    pub first: u32,
+    pub recovery: Option<Recovery>,
     /// The init attempt for which a new pod must set its data aside.
     pub set_aside: Option<String>,
 }
@@ -56,6 +81,7 @@ impl Blueprint {
             "pod": self.spec.pod,
             "config": [self.config_copy, self.config.text],
             "tls": [tls.server_secret, tls.server_keys.0, tls.client_secret, tls.ca_key, tls.covers_pods],
+            "etcd": self.etcd.as_ref().map(|etcd| (&etcd.identity, &etcd.trust)),
         }))
     }
 
@@ -72,6 +98,14 @@ impl Blueprint {
 
     pub fn workload(&self) -> Result<StatefulSet, Failure> {
         let names = &self.spec.names;
+        let claim = json!({
+            "metadata": { "name": DATA_VOLUME, "labels": names.selector(), "annotations": { STORAGE: RAFT } },
+            "spec": {
+                "accessModes": ["ReadWriteOnce"],
+                "storageClassName": self.storage_class,
+                "resources": { "requests": { "storage": self.volume_size } },
+            },
+        });
         build(json!({
             "metadata": {
                 "name": names.name,
@@ -80,75 +114,20 @@ impl Blueprint {
             },
             "spec": {
                 "replicas": self.replicas,
+                "ordinals": (self.first > 0).then(|| json!({ "start": self.first })),
                 "serviceName": names.with("internal"),
                 "selector": { "matchLabels": names.selector() },
                 // In order, the first pod would wait for a quorum that needs the second.
                 "podManagementPolicy": "Parallel",
                 "updateStrategy": { "type": "OnDelete" },
                 "template": self.template(),
-                "volumeClaimTemplates": [{
-                    "metadata": {
-                        "name": DATA_VOLUME,
-                        "labels": names.selector(),
-                        "annotations": { STORAGE: "raft" },
-                    },
-                    "spec": {
-                        "accessModes": ["ReadWriteOnce"],
-                        "storageClassName": self.storage_class,
-                        "resources": { "requests": { "storage": self.volume_size } },
-                    },
-                }],
+                "volumeClaimTemplates": self.etcd.is_none().then_some([claim]),
             },
         }))
     }
-
-    /// A budget for one pod would only keep its node from being drained.
-    pub fn budget(&self) -> Result<Option<PodDisruptionBudget>, Failure> {
-        let names = &self.spec.names;
-        let budget = json!({
-            "metadata": { "name": names.name, "labels": names.labels() },
-            "spec": {
-                "maxUnavailable": 1,
-                "unhealthyPodEvictionPolicy": "AlwaysAllow",
-                "selector": { "matchLabels": names.selector() },
-            },
-        });
-        (self.replicas > 1).then(|| build(budget)).transpose()
-    }
 }
 
-/// Only the main Service has the metrics port, so that a monitor that selects by label scrapes once.
-pub fn services(names: &Names) -> Result<Vec<Service>, Failure> {
-    let port = |name: &str, port: u16| json!({ "name": name, "port": port, "targetPort": port });
-    let (client, cluster) =
-        (port("vault-client", CLIENT_PORT), port("vault-cluster", CLUSTER_PORT));
-    let service = |name: String, spec: Value| {
-        build(json!({ "metadata": { "name": name, "labels": names.labels() }, "spec": spec }))
-    };
-    let for_role = |role: &str| {
-        let mut selector = names.selector();
-        selector.insert(ROLE.into(), role.into());
-        service(names.with(role), json!({ "selector": selector, "ports": [client] }))
-    };
-    let main = json!({
-        "selector": names.selector(),
-        "ports": [client, cluster, port("prometheus", METRICS_PORT)],
-    });
-    let internal = json!({
-        "selector": names.selector(),
-        "clusterIP": "None",
-        "publishNotReadyAddresses": true,
-        "ports": [client, cluster],
-    });
-    Ok(vec![
-        service(names.with("internal"), internal)?,
-        service(names.name.clone(), main)?,
-        for_role("active")?,
-        for_role("standby")?,
-    ])
-}
-
-fn build<K: DeserializeOwned>(object: Value) -> Result<K, Failure> {
+pub fn build<K: DeserializeOwned>(object: Value) -> Result<K, Failure> {
     serde_json::from_str(&text::without_nulls(object).to_string()).map_err(|error| {
         Failure::terminal("InternalError", format!("Cannot build a child: {error}"))
     })

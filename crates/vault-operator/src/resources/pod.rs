@@ -1,13 +1,17 @@
 //! The pod template: Vault, the container that prepares its volume, and the sidecar.
 
+use k8s_openapi::api::core::v1::PodSecurityContext;
 use operator_core::{pods, text};
 use serde_json::{Value, json};
 
 use super::Blueprint;
+use crate::api::PodPolicy;
 use crate::config::SHAMIR;
+use crate::etcd::Side;
 use crate::names::{
-    CLIENT_PORT, CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, CONTAINER, DATA_VOLUME, METRICS_PORT,
-    OPERATOR, RENDERED_DIR, REVISION, SEAL, SET_ASIDE, TLS_DIR, TLS_VOLUME, VOLUME_DIR,
+    CLIENT_PORT, CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, CONTAINER, DATA_VOLUME, ETCD_TRUST, FLAVOR,
+    METRICS_PORT, OPERATOR, PREFIX, RECOVERY, RENDERED_DIR, REVISION, SEAL, SET_ASIDE, STORAGE,
+    TLS_DIR, TLS_VOLUME, VOLUME_DIR,
 };
 use crate::tls::{SERVER, SERVER_CA};
 
@@ -24,52 +28,47 @@ const GROUP: i64 = 1000;
 /// This image's binary carries the capability, and cannot be executed without it.
 const NEEDS_IPC_LOCK: &str = "2.0.1";
 
+pub fn security(pod: &PodPolicy) -> PodSecurityContext {
+    pod.security_context.clone().unwrap_or_else(|| pods::restricted_pod(USER, GROUP))
+}
+
 impl Blueprint {
     pub(super) fn template(&self) -> Value {
-        let (names, pod, tls) = (&self.spec.names, &self.spec.pod, &self.tls);
+        let (names, pod) = (&self.spec.names, &self.spec.pod);
         let mut labels = pod.labels.clone().unwrap_or_default();
         labels.extend(names.selector());
         let mut annotations = pod.annotations.clone().unwrap_or_default();
-        annotations.insert("kubectl.kubernetes.io/default-container".into(), CONTAINER.into());
-        annotations.insert(REVISION.into(), self.revision());
-        annotations.insert(SEAL.into(), self.config.seal.clone());
-        annotations.extend(self.set_aside.clone().map(|attempt| (SET_ASIDE.into(), attempt)));
-
-        let mut pull_secrets: Vec<_> =
-            pod.image_pull_secrets.iter().flatten().map(|secret| &secret.name).collect();
-        pull_secrets.extend(&self.own_image.pull_secrets);
-        pull_secrets.sort();
-        pull_secrets.dedup();
-        let pull_secrets: Vec<_> =
-            pull_secrets.iter().map(|name| json!({ "name": name })).collect();
-
-        let mut volumes = vec![
-            json!({ "name": RENDERED_VOLUME, "configMap": { "name": self.config_copy } }),
-            json!({ "name": CONFIG_VOLUME, "emptyDir": {} }),
-            json!({ "name": TMP_VOLUME, "emptyDir": {} }),
-            json!({ "name": TLS_VOLUME, "projected": { "defaultMode": 0o440, "sources": [
-                { "secret": { "name": tls.server_secret, "items": [
-                    { "key": tls.server_keys.0, "path": SERVER.0 },
-                    { "key": tls.server_keys.1, "path": SERVER.1 },
-                ] } },
-                { "secret": { "name": tls.client_secret, "items": [{ "key": tls.ca_key, "path": SERVER_CA }] } },
-            ] } }),
+        let etcd = self.etcd.as_ref();
+        let notes = [
+            ("kubectl.kubernetes.io/default-container", Some(CONTAINER.to_owned())),
+            (REVISION, Some(self.revision())),
+            (SEAL, Some(self.config.seal.clone())),
+            (FLAVOR, Some(self.spec.flavor.name().to_owned())),
+            (STORAGE, Some(self.storage.to_owned())),
+            (PREFIX, etcd.map(|etcd| etcd.prefix.clone())),
+            (ETCD_TRUST, etcd.and_then(|etcd| etcd.trust.clone())),
+            (SET_ASIDE, self.set_aside.clone()),
+            (RECOVERY, self.recovery.as_ref().map(|recovery| recovery.id.clone())),
         ];
-        volumes.extend(pod.volumes.iter().flatten().map(|volume| json!(volume)));
+        annotations
+            .extend(notes.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+
+        let mut pull_secrets = pod.image_pull_secrets.clone().filter(|it| !it.is_empty());
+        self.own_image.add_pull_secrets(&mut pull_secrets);
 
         json!({
             "metadata": { "labels": labels, "annotations": annotations },
             "spec": {
                 "initContainers": [self.prepare()],
                 "containers": [self.vault(), self.sidecar()],
-                "volumes": volumes,
+                "volumes": self.volumes(),
                 // The sidecar signals Vault.
                 "shareProcessNamespace": true,
                 // A Service named vault would set VAULT_PORT and the like.
                 "enableServiceLinks": false,
-                "securityContext": pods::restricted_pod(USER, GROUP),
-                "topologySpreadConstraints": pods::spread(&names.selector()),
-                "imagePullSecrets": (!pull_secrets.is_empty()).then_some(pull_secrets),
+                "securityContext": security(pod),
+                "topologySpreadConstraints": pod.topology_spread_constraints.clone().unwrap_or_else(|| pods::spread(&names.selector())),
+                "imagePullSecrets": pull_secrets,
                 "nodeSelector": pod.node_selector,
                 "tolerations": pod.tolerations,
                 "affinity": pod.affinity,
@@ -77,6 +76,36 @@ impl Blueprint {
                 "serviceAccountName": pod.service_account_name,
             },
         })
+    }
+
+    fn volumes(&self) -> Vec<Value> {
+        let tls = &self.tls;
+        let source = |secret: &str, items: &[(&str, &str)]| {
+            let items: Vec<_> =
+                items.iter().map(|(key, path)| json!({ "key": key, "path": path })).collect();
+            json!({ "secret": { "name": secret, "items": items } })
+        };
+        let mut sources = vec![
+            source(
+                &tls.server_secret,
+                &[(tls.server_keys.0, SERVER.0), (tls.server_keys.1, SERVER.1)],
+            ),
+            source(&tls.client_secret, &[(tls.ca_key, SERVER_CA)]),
+        ];
+        if let Some((secret, keys)) = self.etcd.as_ref().and_then(|etcd| etcd.identity.as_ref()) {
+            let items: Vec<_> = keys.iter().copied().zip(Side::Client.files()).collect();
+            sources.push(source(secret, &items));
+        }
+        let mut volumes = vec![
+            json!({ "name": RENDERED_VOLUME, "configMap": { "name": self.config_copy } }),
+            json!({ "name": CONFIG_VOLUME, "emptyDir": {} }),
+            json!({ "name": TMP_VOLUME, "emptyDir": {} }),
+            json!({ "name": TLS_VOLUME, "projected": { "defaultMode": 0o440, "sources": sources } }),
+        ];
+        // With etcd it stays empty.
+        volumes.extend(self.etcd.as_ref().map(|_| json!({ "name": DATA_VOLUME, "emptyDir": {} })));
+        volumes.extend(self.spec.pod.volumes.iter().flatten().map(|volume| json!(volume)));
+        volumes
     }
 
     fn vault(&self) -> Value {
@@ -102,11 +131,13 @@ impl Blueprint {
                 "failureThreshold": failures,
             })
         };
+        // On etcd, seal-status hangs while etcd is down, and a restart would only seal the pod.
+        let alive = if self.etcd.is_some() { "metrics" } else { "seal-status" };
         json!({
             "name": CONTAINER,
             "image": self.spec.image,
             // The image's own entrypoint adds a second configuration folder and wants to be root.
-            "command": ["vault", "server", format!("-config={CONFIG_DIR}/{CONFIG_KEY}")],
+            "command": [self.spec.flavor.program(), "server", format!("-config={CONFIG_DIR}/{CONFIG_KEY}")],
             "env": self.variables(),
             "envFrom": pod.env_from,
             "ports": [
@@ -119,7 +150,7 @@ impl Blueprint {
             "terminationMessagePolicy": "FallbackToLogsOnError",
             // seal-status answers in every state, so a sealed or leaderless pod is not restarted.
             "startupProbe": probe("seal-status", 1, 600),
-            "livenessProbe": probe("seal-status", 10, 6),
+            "livenessProbe": probe(alive, 10, 6),
             "readinessProbe": probe("health?standbyok=true", 2, 2),
         })
     }
@@ -156,10 +187,15 @@ impl Blueprint {
                 (CONFIG_VOLUME, CONFIG_DIR),
             ],
         );
+        let recovery = self.recovery.as_ref();
         let order = format!("metadata.annotations['{SET_ASIDE}']");
         container["env"] = json!([
             from_field("DECKHAND_SET_ASIDE", &order),
             { "name": "DECKHAND_CONFIG_CHECKSUM", "value": text::checksum(&self.config.text) },
+            from_field("POD_NAME", "metadata.name"),
+            { "name": "DECKHAND_RECOVERY", "value": recovery.map(|it| &it.id) },
+            { "name": "DECKHAND_SURVIVOR", "value": recovery.and_then(|it| it.survivor.as_ref()) },
+            { "name": "DECKHAND_POD_DOMAIN", "value": self.spec.names.pod_domain() },
         ]);
         container
     }

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::plan::world::{World, from};
+use crate::plan::world::{World, from, resource};
 
 fn blueprint(pod: Value) -> Blueprint {
     let mut world = World::new();
@@ -31,6 +31,12 @@ fn every_setting_of_the_pod_arrives_and_changes_the_revision() {
         ("nodeSelector", json!({ "a": "b" }), "/spec"),
         ("tolerations", json!([{ "key": "a" }]), "/spec"),
         ("affinity", affinity, "/spec"),
+        ("securityContext", json!({ "runAsUser": 7 }), "/spec"),
+        (
+            "topologySpreadConstraints",
+            json!([{ "topologyKey": "a", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule" }]),
+            "/spec",
+        ),
         ("priorityClassName", json!("a"), "/spec"),
         ("serviceAccountName", json!("a"), "/spec"),
         ("imagePullSecrets", json!([{ "name": "a" }]), "/spec"),
@@ -57,4 +63,22 @@ fn only_the_image_that_needs_a_capability_gets_one() {
             .take()
     };
     assert_eq!([added("2.0.1"), added("2.0.10")], [json!(["IPC_LOCK"]), Value::Null]);
+}
+
+#[test]
+fn the_network_policy_always_admits_our_own_and_never_everybody() {
+    let rules = |wanted: Value| {
+        let policy =
+            network_policy(&resource(json!({ "networkPolicy": wanted })), "deckhand").unwrap();
+        json!(policy)["spec"]["ingress"].as_array().cloned().unwrap_or_default()
+    };
+    assert!(rules(json!({})).is_empty());
+    let closed = rules(json!({ "enabled": true, "clients": [] }));
+    assert!(closed.len() == 2 && closed[0].to_string().contains("deckhand"), "{closed:?}");
+    let open = rules(json!({ "enabled": true, "metrics": [{ "namespaceSelector": {} }] }));
+    assert_eq!(open[2]["from"], json!([{ "podSelector": {} }]));
+    assert_eq!(
+        (&open[3]["from"], &open[3]["ports"][0]["port"]),
+        (&json!([{ "namespaceSelector": {} }]), &json!(9102))
+    );
 }

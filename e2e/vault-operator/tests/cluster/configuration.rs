@@ -1,15 +1,15 @@
 //! What is declared inside Vault: applied, repaired, pruned, and otherwise left alone.
 
 use anyhow::{Context, Result, ensure};
-use e2e_harness::{Namespace, Target, eventually, example};
-use e2e_vault_operator::{Session, Vault};
+use e2e_harness::{Namespace, Target, eventually};
+use e2e_vault_operator::{Session, Vault, apply_example};
 use serde_json::{Value, json};
 
 #[tokio::test]
 async fn declared_items_are_kept_in_place_and_only_ours_are_pruned() -> Result<()> {
     e2e_harness::test("vault-configured", async |ns| {
         let operator = ns.install("vault-operator", json!({ "resyncPeriod": "1s" })).await?;
-        ns.apply_file(example("vault-operator/configured.yaml")).await?;
+        apply_example(ns, "configured.yaml").await?;
         let vault = Vault::attach(ns, "configured").await?;
         vault.reports("Configured", "Applied").await?;
         let root = vault.session(Target::Pod("configured-0"), &vault.root_token().await?).await?;

@@ -102,7 +102,7 @@ async fn a_vault_that_someone_else_initialised_is_never_set_aside() -> Result<()
 }
 
 /// Refuses any write that would put the key Secret into `state`, and waits until that is in force.
-async fn hold_before(ns: &Namespace, state: &str) -> Result<()> {
+pub async fn hold_before(ns: &Namespace, state: &str) -> Result<()> {
     let name = ns.name();
     let held = format!("object.metadata.?annotations[?'{STATE}'].orValue('') != '{state}'");
     let group = "admissionregistration.k8s.io/v1";

@@ -1,9 +1,14 @@
 //! vault-operator on a real cluster, with real Vault.
 
 mod configuration;
+mod etcd;
 mod init;
 mod lifecycle;
 mod manifests;
 mod manual;
+mod original;
+mod recovery;
 mod seal;
+mod snapshots;
+mod surroundings;
 mod tls;

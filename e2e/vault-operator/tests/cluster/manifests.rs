@@ -16,7 +16,12 @@ async fn a_bad_manifest_is_refused_by_field_and_starts_nothing() -> Result<()> {
             (json!({ "unseal": { "threshold": 1 } }), "threshold must be at least 2"),
             (json!({ "unseal": { "mode": "Sometimes" } }), "spec.unseal.mode"),
             (json!({ "storage": { "raft": { "size": "big" } } }), "spec.storage.raft.size"),
-            (json!({ "storage": { "etcd": {} } }), "spec.storage.etcd"),
+            (json!({ "storage": { "etcd": {}, "raft": {} } }), "raft or etcd"),
+            (
+                json!({ "storage": { "etcd": { "external": { "endpoints": ["a\""] } } } }),
+                "endpoints[0]",
+            ),
+            (json!({ "snapshots": {} }), "either claimName or s3"),
             (json!({ "configMapName": "../x" }), "spec.configMapName"),
         ] {
             ns.assert_refused(manifest("bad", spec), field).await?;
@@ -27,6 +32,18 @@ async fn a_bad_manifest_is_refused_by_field_and_starts_nothing() -> Result<()> {
         let own = json!({ "static": { "serverSecret": "mine", "clientSecret": "mine" } });
         for (name, spec, reason, field) in [
             ("tag", json!({ "version": "latest" }), "InvalidSpec", "spec.version"),
+            (
+                "bao",
+                json!({ "flavor": "OpenBao", "storage": { "etcd": {} } }),
+                "InvalidSpec",
+                "no etcd storage",
+            ),
+            (
+                "before",
+                json!({ "upgrade": { "snapshotBefore": true } }),
+                "InvalidSpec",
+                "spec.snapshots",
+            ),
             ("map", json!({ "configMapName": "none" }), "ConfigMapMissing", "spec.configMapName"),
             ("tls", json!({ "TLS": own }), "InvalidCertificate", "spec.TLS.static.serverSecret"),
         ] {
@@ -37,7 +54,7 @@ async fn a_bad_manifest_is_refused_by_field_and_starts_nothing() -> Result<()> {
         nothing_starts_beside_the_original(ns).await?;
         let started = ns.kubectl(&["get", "statefulsets,pvc", "-o", "name"]).await?;
         ensure!(started.is_empty(), "{started}");
-        operator.assert_quiet(12).await?;
+        operator.assert_quiet(16).await?;
         two_resources_share_one_config_map(ns).await
     })
     .await

@@ -1,8 +1,8 @@
 //! The original operator's surface: init and unseal by hand, the user's vault.hcl, and metrics.
 
 use anyhow::{Context, Result, ensure};
-use e2e_harness::{Namespace, Target, eventually, example};
-use e2e_vault_operator::{Vault, install};
+use e2e_harness::{Namespace, Target, eventually};
+use e2e_vault_operator::{Vault, apply_example, install};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 async fn with_no_unseal_block_the_user_initialises_and_unseals() -> Result<()> {
     e2e_harness::test("vault-manual", async |ns| {
         install(ns).await?;
-        ns.apply_file(example("vault-operator/manual.yaml")).await?;
+        apply_example(ns, "manual.yaml").await?;
         let vault = Vault::named(ns, "manual");
         vault.reports("Reconciling", "AwaitingInit").await?;
         vault.status_becomes("/vaultStatus/sealed", json!(["manual-0", "manual-1"])).await?;
@@ -18,8 +18,8 @@ async fn with_no_unseal_block_the_user_initialises_and_unseals() -> Result<()> {
             ["vault", "operator", "init", "-key-shares=1", "-key-threshold=1", "-format=json"];
         let reply: Value = serde_json::from_str(&ns.exec_in("manual-0", "vault", &init).await?)?;
         let key = &reply["unseal_keys_b64"][0];
-        unseal_when_asked(&vault, "manual-0", key).await?;
-        unseal_when_asked(&vault, "manual-1", key).await?;
+        vault.unseal_when_asked("manual-0", key).await?;
+        vault.unseal_when_asked("manual-1", key).await?;
         let status = vault.settled().await?;
         let roles = json!({ "active": "manual-0", "standby": ["manual-1"], "sealed": [] });
         ensure!(status["vaultStatus"] == roles && status["initialized"] == true, "{status}");
@@ -59,20 +59,10 @@ async fn with_no_unseal_block_the_user_initialises_and_unseals() -> Result<()> {
         let kept = ns.exec_in("manual-0", "vault", &["cat", "/run/vault/config/vault.hcl"]).await?;
         ensure!(kept.contains("24h"), "the other pod would not survive a restart: {kept}");
         configure(ns, "ui = true\ndefault_lease_ttl = \"24h\"\nstorage \"inmem\" {}\n").await?;
-        unseal_when_asked(&vault, "manual-1", key).await?;
+        vault.unseal_when_asked("manual-1", key).await?;
         vault.settled().await?;
         ensure!(vault.lives().await?[0] == before[0], "the other pod was replaced too");
         Ok(())
-    })
-    .await
-}
-
-async fn unseal_when_asked(vault: &Vault, pod: &str, key: &Value) -> Result<()> {
-    eventually(&format!("to be asked to unseal {pod}"), async || {
-        let message = vault.reports("Reconciling", "AwaitingUnseal").await?;
-        ensure!(message.contains(pod), "{message}");
-        let session = vault.session(Target::Pod(pod), "").await?;
-        session.request("PUT", "sys/unseal", json!({ "key": key })).await.map(drop)
     })
     .await
 }

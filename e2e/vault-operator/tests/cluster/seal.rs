@@ -1,8 +1,8 @@
 //! A Vault that unseals itself with another one's transit key, and has no root token.
 
 use anyhow::{Result, ensure};
-use e2e_harness::{Target, eventually, example};
-use e2e_vault_operator::{Vault, install};
+use e2e_harness::{Target, eventually};
+use e2e_vault_operator::{Vault, apply_example, install};
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::json;
 
@@ -11,13 +11,9 @@ async fn a_transit_seal_keeps_its_recovery_keys_and_needs_no_operator() -> Resul
     e2e_harness::test("vault-transit", async |ns| {
         let operator = install(ns).await?;
         let kms = Vault::start(ns, "kms", 1).await?;
-        kms.request("POST", "sys/mounts/transit", json!({ "type": "transit" })).await?;
-        kms.request("POST", "transit/keys/unseal", json!({})).await?;
-        let token = json!({ "token": kms.root_token().await? });
-        let metadata = json!({ "name": "kms-token" });
-        ns.apply(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": token })).await?;
+        kms.serve_transit_key().await?;
 
-        ns.apply_file(example("vault-operator/transit.yaml")).await?;
+        apply_example(ns, "transit.yaml").await?;
         let vault = Vault::attach(ns, "sealed").await?;
         let data = ns.api::<Secret>().get(&vault.keys_secret()).await?.data.unwrap_or_default();
         let recovery = (0..5).map(|number| format!("vault-recovery-{number}"));

@@ -1,8 +1,8 @@
 //! A certificate of the user's own, and a cluster that is scaled down and whose volumes grow.
 
 use anyhow::{Result, ensure};
-use e2e_harness::{Namespace, TOOLBOX, Target, eventually, example, restricted_pod, wait_gone};
-use e2e_vault_operator::{Vault, install};
+use e2e_harness::{Namespace, TOOLBOX, Target, eventually, restricted_pod, wait_gone};
+use e2e_vault_operator::{Vault, apply_example, install};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde_json::json;
@@ -14,7 +14,7 @@ async fn a_supplied_certificate_forms_a_cluster_that_shrinks_and_reloads() -> Re
         ns.run_pod("openssl", restricted_pod(TOOLBOX, &["sleep", "3600"])).await?;
         supply_certificate(ns).await?;
         let supplied = ns.api::<Secret>().get("secured-tls").await?;
-        ns.apply_file(example("vault-operator/own-certificate.yaml")).await?;
+        apply_example(ns, "own-certificate.yaml").await?;
         let vault = Vault::attach(ns, "secured").await?;
         ensure!(ns.api::<Secret>().get("secured-tls").await? == supplied, "it was written to");
         ensure!(ns.api::<Secret>().get_opt("secured-vault-ca").await?.is_none());

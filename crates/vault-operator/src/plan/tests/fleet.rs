@@ -5,10 +5,12 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::check;
-use crate::names::{CLUSTER_ID, JOINING, LED_BY, RESTARTED_AT};
+use crate::api::Flavor;
+use crate::names::{CLUSTER_ID, FINALIZER, JOINING, LED_BY, RESTARTED_AT};
 use crate::observe::{Access, State};
 use crate::plan::Step;
 use crate::plan::world::{World, from, silent, start};
+use crate::storage::Backend;
 
 fn upgrading(leader: u32) -> World {
     let mut world = World::running(leader);
@@ -119,7 +121,21 @@ fn a_bad_change_spreads_no_further_and_can_be_taken_back() {
 #[test]
 fn what_is_refused_leaves_the_pods_alone_and_still_unseals_them() {
     type Change = fn(&mut World);
-    let cases: [(Change, &str); 7] = [
+    let cases: [(Change, &str); 9] = [
+        (
+            |w| {
+                (w.vault.spec.flavor, w.vault.spec.version) =
+                    (Some(Flavor::OpenBao), Some("2.6.2".into()))
+            },
+            "FlavorChangeRefused",
+        ),
+        (
+            |w| {
+                (w.seen.storage_in_use, w.seen.backend) =
+                    (Some("raft".into()), Backend::Managed(from(json!({}))))
+            },
+            "StorageChangeRefused",
+        ),
         (|w| w.vault.spec.version = Some("0.9.1-0".into()), "UnsupportedVersion"),
         (|w| w.vault.spec.version = Some("1.20.0".into()), "DowngradeRefused"),
         (|w| w.stamp(1, LED_BY, "2.0"), "DowngradeRefused"),
@@ -273,5 +289,39 @@ fn a_pod_that_is_joining_gets_its_keys_once() {
         Arc::make_mut(&mut world.node(1).pod).annotations_mut().insert(JOINING.into(), note);
         let mut steps = world.plan().steps.into_iter();
         assert_eq!(steps.find(|step| !matches!(step, Step::Label { .. })), step);
+    }
+}
+
+#[test]
+fn a_downgrade_that_is_allowed_is_forgotten_once_it_is_complete() {
+    let mut world = World::running(0);
+    world.vault.spec.upgrade = from(json!({ "allowDowngrade": true }));
+    world.upgrade("1.20.0");
+    assert_eq!((world.next().as_str(), world.plan().steps), ("replace pod v-2", vec![]));
+    world.spawn(0, State::Active);
+    (1..3).for_each(|ordinal| world.spawn(ordinal, State::Standby));
+    let lowers =
+        |step: &&Step| matches!(step, Step::Stamp { stamps, .. } if stamps[LED_BY] == "1.20");
+    assert_eq!(world.plan().steps.iter().filter(lowers).count(), 3);
+}
+
+#[test]
+fn data_goes_with_the_resource_only_on_request_and_never_from_an_orphan() {
+    for (policy, finalizers, deleted, expected) in [
+        ("Retain", vec![], true, None),
+        ("Delete", vec![], false, Some(Step::Finalizer(true))),
+        ("Retain", vec![FINALIZER], false, Some(Step::Finalizer(false))),
+        ("Retain", vec![FINALIZER], true, Some(Step::Finalizer(false))),
+        ("Delete", vec![FINALIZER, "orphan"], true, Some(Step::Finalizer(false))),
+        ("Delete", vec![FINALIZER], true, Some(Step::Purge)),
+    ] {
+        let mut world = World::running(0);
+        Arc::make_mut(world.seen.workload.as_mut().unwrap())
+            .owner_references_mut()
+            .push(Default::default());
+        world.vault.spec.storage = from(json!({ "raft": { "whenDeleted": policy } }));
+        world.vault.metadata.finalizers = from(json!(finalizers));
+        world.vault.metadata.deletion_timestamp = deleted.then(|| from(json!(start())));
+        assert_eq!(world.plan().steps.first(), expected.as_ref(), "{policy}, {finalizers:?}");
     }
 }

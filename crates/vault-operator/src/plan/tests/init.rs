@@ -3,7 +3,7 @@ use serde_json::json;
 use super::check;
 use crate::keys::Progress::{Calling, Pending, Stored, Unknown};
 use crate::names::MEMBER;
-use crate::observe::{Legacy, State};
+use crate::observe::State;
 use crate::plan::Step;
 use crate::plan::world::{World, from, silent};
 
@@ -25,12 +25,7 @@ fn init_begins_only_on_one_volume_with_no_history() {
             ("emptied Secret", |w| _ = w.keys(Stored, 1), "KeysMissing"),
             ("user's empty Secret", |w| w.keys(Stored, 1).progress = None, "NameTaken"),
             ("second volume", |w| w.spawn(1, State::Blank), "OtherVolumesPresent"),
-            (
-                "original's pods",
-                |w| w.seen.legacy = Some(Legacy::Deployment),
-                "LegacyDeploymentPresent",
-            ),
-            ("original's etcd", |w| w.seen.legacy = Some(Legacy::Etcd), "LegacyStoragePresent"),
+            ("original's pods", |w| w.seen.legacy = true, "LegacyDeploymentPresent"),
             ("paused", |w| w.vault.spec.paused = Some(true), "Paused"),
             ("manual", |w| w.vault.spec.unseal = None, "Starting"),
             ("keys of a lost volume", |w| w.keys(Pending, 1).shares = vec!["k".into()], "Starting"),

@@ -1,7 +1,9 @@
 //! Each table starts from an example cluster, changes one thing, and names what must come next.
 
+mod etcd;
 mod fleet;
 mod init;
+mod recovery;
 mod tls;
 
 use super::world::World;

@@ -24,16 +24,16 @@ fn settle(world: &mut World, cas: &mut Vec<Authority>, now: Timestamp) -> usize 
         };
         let old = tls.authorities.clone().map(Result::unwrap);
         let authorities = match (step, old) {
-            (Step::Ca(CaStep::Create(life)), None) => {
+            (Step::Ca(_, CaStep::Create(life)), None) => {
                 Authorities { signer: new(life), next: None, previous: None }
             }
-            (Step::Ca(CaStep::AddNext(life)), Some(old)) => {
+            (Step::Ca(_, CaStep::AddNext(life)), Some(old)) => {
                 Authorities { next: Some(new(life)), ..old }
             }
-            (Step::Ca(CaStep::Promote), Some(old)) => {
+            (Step::Ca(_, CaStep::Promote), Some(old)) => {
                 Authorities { signer: old.next.unwrap(), next: None, previous: Some(old.signer) }
             }
-            (Step::Ca(CaStep::DropPrevious), Some(old)) => Authorities { previous: None, ..old },
+            (Step::Ca(_, CaStep::DropPrevious), Some(old)) => Authorities { previous: None, ..old },
             (Step::Publish(certificates), Some(old)) => {
                 tls.bundle = Some(Ok(bundle(certificates)));
                 old

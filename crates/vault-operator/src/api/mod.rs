@@ -4,22 +4,31 @@
 
 #![allow(clippy::duplicated_attributes, reason = "the lint takes columns of one type for repeats")]
 
+pub mod restore;
+mod status;
+mod storage;
+mod surroundings;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{
     Affinity, ConfigMapVolumeSource, EnvFromSource, EnvVar, LocalObjectReference,
-    ResourceRequirements, SecretVolumeSource, Toleration, VolumeMount,
+    PodSecurityContext, ResourceRequirements, SecretVolumeSource, Toleration,
+    TopologySpreadConstraint, VolumeMount,
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSON,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{CustomResource, CustomResourceExt, KubeSchema};
+use operator_core::backup::Backup;
 use operator_core::crds;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use status::{RaftStatus, Status, TlsStatus, VaultStatus};
+pub use storage::{ExternalEtcd, ManagedEtcd, Raft, Storage, WhenDeleted};
+pub use surroundings::{Budget, Firewall, Monitoring, ServicePolicy, ServiceType};
 
-use crate::configuration::api::{Configuration, Entry};
+use crate::configuration::api::Configuration;
 
 /// A Vault cluster.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, Deserialize, Serialize)]
@@ -27,7 +36,7 @@ use crate::configuration::api::{Configuration, Entry};
     group = "vault.security.coreos.com",
     version = "v1alpha1",
     kind = "VaultService",
-    doc = "A Vault cluster on Raft storage",
+    doc = "A Vault cluster",
     namespaced,
     shortname = "vault",
     status = "Status",
@@ -52,10 +61,12 @@ pub struct VaultServiceSpec {
     /// The number of Vault pods. Default 1. It takes 3 to survive the loss of one.
     #[schemars(range(min = 0, max = 15))]
     pub nodes: Option<i32>,
-    /// The image without its tag. Default hashicorp/vault.
+    /// The image without its tag. Default hashicorp/vault, or openbao/openbao for that flavor.
     pub base_image: Option<String>,
     /// The image's tag, 1.19 or later. Unset, a new Vault gets the operator's default and keeps it.
     pub version: Option<String>,
+    /// Vault or OpenBao. By default it is OpenBao if baseImage has that word in it. It cannot be changed.
+    pub flavor: Option<Flavor>,
     /// Settings of the pods. A change replaces them one by one.
     pub pod: Option<PodPolicy>,
     /// A ConfigMap whose key vault.hcl holds further configuration. A change replaces the pods one by one.
@@ -70,8 +81,38 @@ pub struct VaultServiceSpec {
     pub unseal: Option<Unseal>,
     /// Audit devices, policies, auth methods and secret engines to keep in place.
     pub configuration: Option<Configuration>,
+    /// Snapshots of Raft storage. The annotation vault-operator.deckhand/snapshot asks for one whenever it changes.
+    pub snapshots: Option<Backup>,
+    /// The snapshot that a new Vault starts from. It has no effect once Vault has been initialised.
+    pub restore_from: Option<restore::RestoreFrom>,
+    /// What a change of version may do.
+    pub upgrade: Option<Upgrade>,
+    /// Settings of Service NAME.
+    pub service: Option<ServicePolicy>,
+    /// Whether evictions are held to one pod at a time.
+    pub pod_disruption_budget: Option<Budget>,
+    /// Who may reach the pods.
+    pub network_policy: Option<Firewall>,
+    /// How Prometheus finds Vault's metrics.
+    pub monitoring: Option<Monitoring>,
     /// If true, the operator reports status but changes nothing and unseals nothing.
     pub paused: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Flavor {
+    Vault,
+    OpenBao,
+}
+
+/// What a change of version may do.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Upgrade {
+    /// Whether a new image waits for a snapshot. Default true with spec.snapshots.
+    pub snapshot_before: Option<bool>,
+    /// Lets a lower minor version open data that a higher one has led. Vault does not promise that it can.
+    pub allow_downgrade: Option<bool>,
 }
 
 /// Settings of the pods, each as in a Pod.
@@ -98,6 +139,10 @@ pub struct PodPolicy {
     pub tolerations: Option<Vec<Toleration>>,
     /// Further rules for scheduling. The pods spread over hosts and zones without any.
     pub affinity: Option<Affinity>,
+    /// Replaces the default spread over hosts and zones.
+    pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
+    /// Replaces the default, which is user 100, group 1000 and what the restricted level asks.
+    pub security_context: Option<PodSecurityContext>,
     /// The pods' PriorityClass.
     pub priority_class_name: Option<String>,
     /// The pods' ServiceAccount.
@@ -156,27 +201,6 @@ pub struct GeneratedTls {
     pub extra_sans: Option<Vec<String>>,
 }
 
-/// Where Vault keeps its data.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-pub struct Storage {
-    /// Vault's own replicated storage, on one volume for each pod. This is the default.
-    pub raft: Option<Raft>,
-}
-
-/// Raft storage. The volumes outlive the resource.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Raft {
-    /// The size of each volume. Default 10Gi. It can be raised but not lowered.
-    #[schemars(regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])$"))]
-    pub size: Option<String>,
-    /// The volumes' StorageClass. It cannot be changed.
-    pub storage_class_name: Option<String>,
-    /// Scales Raft's timeouts. Default 1, the fastest failover. Raise it on slow machines or networks.
-    #[schemars(range(min = 1, max = 10))]
-    pub performance_multiplier: Option<i32>,
-}
-
 /// How Vault is initialised and unsealed.
 #[derive(KubeSchema, Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -227,93 +251,6 @@ pub struct Seal {
     pub config: Option<BTreeMap<String, String>>,
 }
 
-/// What the operator last saw.
-#[derive(KubeSchema, Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Status {
-    /// The generation that this status describes.
-    #[serde(default = "operator_core::conditions::never_observed")]
-    pub observed_generation: i64,
-    /// Running once the pods have been asked for. Health is in the conditions.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub phase: Option<String>,
-    /// What the operator is doing or is stopped by, in one word.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub state: Option<String>,
-    /// Whether Vault has been initialised.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub initialized: Option<bool>,
-    /// The Service for clients.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub service_name: Option<String>,
-    /// Its port.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub client_port: Option<i32>,
-    /// The pods by their state.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub vault_status: Option<VaultStatus>,
-    /// The pods that answer and run the wanted image.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub updated_nodes: Option<Vec<String>>,
-    /// The number of pods.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub replicas: Option<i32>,
-    /// The label selector of the pods.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub selector: Option<String>,
-    /// The image that new pods get.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub image: Option<String>,
-    /// Vault's own ID of the cluster.
-    #[serde(rename = "clusterID", skip_serializing_if = "Option::is_none")]
-    pub cluster_id: Option<String>,
-    /// The kind of storage.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub storage: Option<String>,
-    /// Raft's membership, while the operator can log in to read it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub raft: Option<RaftStatus>,
-    /// The server certificate.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tls: Option<TlsStatus>,
-    /// What has been made of spec.configuration.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub configuration: Vec<Entry>,
-    /// Ready, Initialized, TLSReady, Degraded, Configured, Reconciling and Stalled.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
-    pub conditions: Vec<Condition>,
-}
-
-/// The pods by their state.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-pub struct VaultStatus {
-    /// The pod that leads, or an empty string.
-    pub active: Option<String>,
-    /// The other unsealed pods.
-    pub standby: Option<Vec<String>>,
-    /// The pods that are sealed or not initialised.
-    pub sealed: Option<Vec<String>>,
-}
-
-/// Raft's membership.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RaftStatus {
-    /// The pods that vote.
-    pub voters: Vec<String>,
-    /// How many more of them may fail.
-    pub failure_tolerance: i32,
-}
-
-/// The server certificate.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct TlsStatus {
-    /// When it ends.
-    pub not_after: Time,
-}
-
 /// The definition of the resource, in which even `spec` may be left out.
 pub fn crd() -> CustomResourceDefinition {
     let rule = "start with a letter and have at most 52 letters, digits and dashes";
@@ -332,6 +269,23 @@ pub fn set(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.is_empty())
 }
 
+impl Flavor {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Vault => "Vault",
+            Self::OpenBao => "OpenBao",
+        }
+    }
+
+    /// The name of the program in its image.
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Vault => "vault",
+            Self::OpenBao => "bao",
+        }
+    }
+}
+
 impl VaultService {
     /// Whether the operator initialises and unseals.
     pub fn is_automatic(&self) -> bool {
@@ -340,6 +294,11 @@ impl VaultService {
 
     pub fn raft(&self) -> Option<&Raft> {
         self.spec.storage.as_ref()?.raft.as_ref()
+    }
+
+    pub fn flavor(&self) -> Flavor {
+        let guess = set(&self.spec.base_image).is_some_and(|image| image.contains("openbao"));
+        self.spec.flavor.unwrap_or(if guess { Flavor::OpenBao } else { Flavor::Vault })
     }
 
     /// The cluster ID that status has recorded.

@@ -1,0 +1,102 @@
+//! The status of a `VaultService`.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::KubeSchema;
+use operator_core::backup;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::configuration::api::Entry;
+
+/// What the operator last saw.
+#[derive(KubeSchema, Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation that this status describes.
+    #[serde(default = "operator_core::conditions::never_observed")]
+    pub observed_generation: i64,
+    /// Running once the pods have been asked for. Health is in the conditions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    /// What the operator is doing or is stopped by, in one word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// Whether Vault has been initialised.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initialized: Option<bool>,
+    /// The Service for clients.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_name: Option<String>,
+    /// Its port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_port: Option<i32>,
+    /// The pods by their state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vault_status: Option<VaultStatus>,
+    /// The pods that answer and run the wanted image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub updated_nodes: Option<Vec<String>>,
+    /// The number of pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
+    /// The label selector of the pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+    /// The image that new pods get.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// Vault's own ID of the cluster.
+    #[serde(rename = "clusterID", skip_serializing_if = "Option::is_none")]
+    pub cluster_id: Option<String>,
+    /// raft, etcd or external-etcd.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<String>,
+    /// Raft's membership, while the operator can log in to read it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raft: Option<RaftStatus>,
+    /// The server certificate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<TlsStatus>,
+    /// The last snapshot, and what has gone wrong since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshots: Option<backup::Status>,
+    /// What a recovery or a VaultRestore must name. Each one changes it, so that none runs twice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery_token: Option<String>,
+    /// What has been made of spec.configuration.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub configuration: Vec<Entry>,
+    /// Ready, Initialized, TLSReady, Degraded, Configured, SnapshotHealthy, Monitored, Recovering, Reconciling and Stalled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+}
+
+/// The pods by their state.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct VaultStatus {
+    /// The pod that leads, or an empty string.
+    pub active: Option<String>,
+    /// The other unsealed pods.
+    pub standby: Option<Vec<String>>,
+    /// The pods that are sealed or not initialised.
+    pub sealed: Option<Vec<String>>,
+}
+
+/// Raft's membership.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RaftStatus {
+    /// The pods that vote.
+    pub voters: Vec<String>,
+    /// How many more of them may fail.
+    pub failure_tolerance: i32,
+}
+
+/// The server certificate.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TlsStatus {
+    /// When it ends.
+    pub not_after: Time,
+}

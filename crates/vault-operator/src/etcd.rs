@@ -1,0 +1,156 @@
+//! What is known of a Vault's etcd: the EtcdCluster, as far as it is read here, and its certificates.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use operator_core::pki::Certificate;
+use operator_core::{conditions, text};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::names::Names;
+use crate::tls::{self, Authorities, Found, Pair, SERVER, SERVER_CA, STANDARD};
+
+#[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize)]
+#[kube(
+    group = "etcd.database.coreos.com",
+    version = "v1beta2",
+    kind = "EtcdCluster",
+    namespaced,
+    schema = "disabled",
+    status = "Status"
+)]
+pub struct EtcdClusterSpec(Map<String, Value>);
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    conditions: Vec<Condition>,
+    members: Members,
+    member_records: Vec<Member>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Members {
+    ready: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+struct Member {
+    /// The checksum of the peer and the server authorities that it started with.
+    trust: Option<String>,
+}
+
+impl EtcdCluster {
+    pub fn ready_members(&self) -> usize {
+        self.status.as_ref().map_or(0, |status| status.members.ready.len())
+    }
+
+    /// Whether every member is up, and has started with this bundle.
+    pub fn trusts(&self, bundle: &str) -> bool {
+        let wanted = Some(text::checksum(&[bundle, bundle]));
+        let members = self.status.as_ref().map_or(&[][..], |status| &status.member_records);
+        !members.is_empty()
+            && members.len() == self.ready_members()
+            && members.iter().all(|member| member.trust == wanted)
+    }
+
+    /// Why db-inspector cannot go on.
+    pub fn fault(&self) -> Option<&str> {
+        let stalled = conditions::find(&self.status.as_ref()?.conditions, conditions::STALLED);
+        stalled.map(|condition| condition.message.as_str())
+    }
+}
+
+/// One of the three certificates of a managed etcd.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Peer,
+    Server,
+    Client,
+}
+
+/// The keys of a certificate, its private key and the authorities.
+pub type Files = [&'static str; 3];
+
+impl Side {
+    pub const ALL: [Self; 3] = [Self::Peer, Self::Server, Self::Client];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Peer => "peer",
+            Self::Server => "server",
+            Self::Client => "client",
+        }
+    }
+
+    pub fn secret(self, names: &Names) -> String {
+        format!("{}-{}-tls", names.etcd(), self.name())
+    }
+
+    pub fn files(self) -> Files {
+        match self {
+            Self::Peer => ["peer.crt", "peer.key", "peer-ca.crt"],
+            Self::Server => [SERVER.0, SERVER.1, SERVER_CA],
+            Self::Client => ["etcd-client.crt", "etcd-client.key", "etcd-client-ca.crt"],
+        }
+    }
+
+    /// In order, as a certificate lists them.
+    pub fn dns_names(self, names: &Names, domain: &str) -> Vec<String> {
+        let (etcd, namespace) = (names.etcd(), &names.namespace);
+        let members = format!("*.{etcd}.{namespace}.svc");
+        let mut hosts = vec![format!("{members}.{domain}"), members];
+        match self {
+            Self::Client => hosts.clear(),
+            Self::Peer => {}
+            Self::Server => hosts.extend([
+                "localhost".to_owned(),
+                format!("{etcd}-client"),
+                format!("{etcd}-client.{namespace}"),
+                format!("{etcd}-client.{namespace}.svc"),
+                format!("{etcd}-client.{namespace}.svc.{domain}"),
+            ]),
+        }
+        hosts.sort();
+        hosts
+    }
+}
+
+/// A certificate with its key, and the authorities that lie beside it.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub certificate: Certificate,
+    pub bundle: String,
+    pub files: Files,
+}
+
+impl Identity {
+    pub fn read(secret: &Secret, side: Side) -> Result<Self, String> {
+        let files = [side.files(), [STANDARD.0, STANDARD.1, "ca.crt"]]
+            .into_iter()
+            .find(|files| tls::value(secret, files[0]).is_some())
+            .unwrap_or(side.files());
+        let certificate = Pair::read(secret, (files[0], files[1]))?.certificate;
+        let bundle = tls::value(secret, files[2]).ok_or(format!("it lacks {}", files[2]))?;
+        Ok(Self { certificate, bundle: String::from_utf8_lossy(bundle).into_owned(), files })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Etcd {
+    /// Our EtcdCluster.
+    pub cluster: Option<Arc<EtcdCluster>>,
+    pub authorities: Found<Authorities>,
+    /// By [`Side`].
+    pub identities: [Found<Identity>; 3],
+}
+
+impl Etcd {
+    pub fn identity(&self, side: Side) -> Option<&Identity> {
+        self.identities[side as usize].as_ref()?.as_ref().ok()
+    }
+}

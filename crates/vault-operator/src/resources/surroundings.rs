@@ -1,0 +1,103 @@
+//! The Services, the disruption budget and the network policy.
+
+use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use operator_core::Failure;
+use serde_json::{Value, json};
+
+use super::build;
+use crate::api::{ServiceType, VaultService};
+use crate::names::{CLIENT_PORT, CLUSTER_PORT, METRICS_PORT, Names, OPERATOR, ROLE};
+
+/// Only one Service has the metrics port, so that a monitor that selects by label scrapes once.
+pub fn services(vault: &VaultService) -> Result<Vec<Service>, Failure> {
+    let (names, policy) = (Names::of(vault), vault.spec.service.clone().unwrap_or_default());
+    let port = |name: &str, port: u16| json!({ "name": name, "port": port, "targetPort": port });
+    let client = port("vault-client", CLIENT_PORT);
+    let (cluster, metrics) =
+        (port("vault-cluster", CLUSTER_PORT), port("prometheus", METRICS_PORT));
+    let service = |name: String, spec: Value| {
+        build::<Service>(
+            json!({ "metadata": { "name": name, "labels": names.labels() }, "spec": spec }),
+        )
+    };
+    let for_role = |role: &str| {
+        let mut selector = names.selector();
+        selector.insert(ROLE.into(), role.into());
+        service(names.with(role), json!({ "selector": selector, "ports": [client] }))
+    };
+    // Metrics take no token, so they never leave the cluster on a plain port.
+    let (main_ports, internal_ports) = match policy.type_ {
+        None | Some(ServiceType::ClusterIP) => {
+            (json!([client, cluster, metrics]), json!([client, cluster]))
+        }
+        Some(_) => (json!([client]), json!([client, cluster, metrics])),
+    };
+    let type_ = policy.type_.unwrap_or(ServiceType::ClusterIP);
+    let main = json!({ "type": type_, "selector": names.selector(), "ports": main_ports });
+    let mut main = service(names.name.clone(), main)?;
+    main.metadata.annotations = policy.annotations;
+    let internal = json!({
+        "selector": names.selector(),
+        "clusterIP": "None",
+        "publishNotReadyAddresses": true,
+        "ports": internal_ports,
+    });
+    Ok(vec![
+        service(names.with("internal"), internal)?,
+        main,
+        for_role("active")?,
+        for_role("standby")?,
+    ])
+}
+
+/// A budget for one pod would only keep its node from being drained.
+pub fn budget(vault: &VaultService, replicas: u32) -> Result<Option<PodDisruptionBudget>, Failure> {
+    let names = Names::of(vault);
+    let enabled = vault.spec.pod_disruption_budget.as_ref().and_then(|budget| budget.enabled);
+    let budget = json!({
+        "metadata": { "name": names.name, "labels": names.labels() },
+        "spec": {
+            "maxUnavailable": 1,
+            "unhealthyPodEvictionPolicy": "AlwaysAllow",
+            "selector": { "matchLabels": names.selector() },
+        },
+    });
+    (replicas > 1 && enabled != Some(false)).then(|| build(budget)).transpose()
+}
+
+/// It leaves egress open, since Vault's seals, logins and engines may call anything.
+pub fn network_policy(
+    vault: &VaultService,
+    own_namespace: &str,
+) -> Result<Option<NetworkPolicy>, Failure> {
+    let Some(wanted) = vault.spec.network_policy.as_ref().filter(|it| it.enabled == Some(true))
+    else {
+        return Ok(None);
+    };
+    let names = Names::of(vault);
+    let pods = json!({ "podSelector": { "matchLabels": names.selector() } });
+    let jobs = json!({ "podSelector": { "matchLabels": names.job_labels() } });
+    let operator = json!({
+        "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": own_namespace } },
+        "podSelector": { "matchLabels": { "app.kubernetes.io/name": OPERATOR, "app.kubernetes.io/component": "operator" } },
+    });
+    let clients =
+        wanted.clients.as_ref().map_or(json!([{ "podSelector": {} }]), |peers| json!(peers));
+    let scrapers = wanted.metrics.as_ref().map_or(clients.clone(), |peers| json!(peers));
+    let rules = [
+        (json!([pods, jobs, operator]), CLIENT_PORT),
+        (json!([pods]), CLUSTER_PORT),
+        (clients, CLIENT_PORT),
+        (scrapers, METRICS_PORT),
+    ];
+    // A rule with no peers would admit everybody.
+    let rules = rules.into_iter().filter(|(peers, _)| *peers != json!([]));
+    let ingress: Vec<_> = rules
+        .map(|(from, port)| json!({ "from": from, "ports": [{ "protocol": "TCP", "port": port }] }))
+        .collect();
+    let spec = json!({ "podSelector": pods["podSelector"], "policyTypes": ["Ingress"], "ingress": ingress });
+    build(json!({ "metadata": { "name": names.name, "labels": names.labels() }, "spec": spec }))
+        .map(Some)
+}

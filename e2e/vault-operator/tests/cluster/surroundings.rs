@@ -1,0 +1,58 @@
+//! What stands around the pods, and what goes when the resource does.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{eventually, wait_gone};
+use e2e_vault_operator::{Vault, apply_example};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Secret, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use serde_json::json;
+
+#[tokio::test]
+async fn optional_children_come_and_go_and_a_namesake_keeps_its_data() -> Result<()> {
+    e2e_harness::test("vault-exposed", async |ns| {
+        let other = ns.sibling("other").await?;
+        let operator = ns.install("vault-operator", json!({ "namespaces": [ns.name(), other.name()] })).await?;
+        ns.define_monitor("ServiceMonitor").await?;
+        apply_example(ns, "exposed.yaml").await?;
+        let (vault, namesake) = tokio::try_join!(Vault::attach(ns, "exposed"), Vault::start(&other, "exposed", 1))?;
+        ensure!(vault.status().await?["clusterID"] != namesake.status().await?["clusterID"]);
+        namesake.seed().await?;
+
+        let service = json!(ns.api::<Service>().get("exposed").await?);
+        let ports = service["spec"]["ports"].as_array().map(Vec::len);
+        ensure!(service["spec"]["type"] == "LoadBalancer" && ports == Some(1), "{service}");
+        ensure!(service["metadata"]["annotations"].to_string().contains("vault.example.com"));
+        let monitors = ns.dynamic("monitoring.coreos.com/v1", "ServiceMonitor").await?;
+        vault.reports("Monitored", "Applied").await?;
+        let monitor = monitors.get("exposed").await?.data["spec"].take();
+        ensure!(monitor["endpoints"] == json!([{ "port": "prometheus", "interval": "30s" }]), "{monitor}");
+        let policy = json!(ns.api::<NetworkPolicy>().get("exposed").await?.spec);
+        let admitted = &policy["ingress"][0]["from"][2]["podSelector"]["matchLabels"];
+        let pod = json!(operator.pods().await?[0].metadata.labels);
+        let matches = admitted.as_object().is_some_and(|it| it.iter().all(|(name, value)| pod[name] == *value));
+        ensure!(matches && policy.to_string().contains("192.0.2.0/24"), "{policy}");
+        operator.assert_quiet(4).await?;
+
+        let budgets = ns.api::<PodDisruptionBudget>();
+        vault.patch(json!({ "nodes": 2 })).await?;
+        eventually("the budget", async || Ok(budgets.get("exposed").await?)).await?;
+        let off = json!({ "enabled": false });
+        let monitoring = json!({ "serviceMonitor": off });
+        vault.patch(json!({ "service": null, "networkPolicy": off, "podDisruptionBudget": off, "monitoring": monitoring })).await?;
+        wait_gone(&budgets, "exposed").await?;
+        wait_gone(&monitors, "exposed").await?;
+        wait_gone(&ns.api::<NetworkPolicy>(), "exposed").await?;
+        let service = json!(ns.api::<Service>().get("exposed").await?.spec);
+        ensure!(service["type"] == "ClusterIP" && service["ports"][2]["port"] == 9102, "{service}");
+
+        ns.kubectl(&["delete", "vault/exposed"]).await?;
+        for claim in ["vault-data-exposed-0", "vault-data-exposed-1"] {
+            wait_gone(&ns.api::<PersistentVolumeClaim>(), claim).await?;
+        }
+        wait_gone(&ns.api::<Secret>(), "exposed-unseal-keys").await?;
+        wait_gone(&ns.api::<ConfigMap>(), "exposed-record").await?;
+        namesake.assert_data().await
+    })
+    .await
+}
