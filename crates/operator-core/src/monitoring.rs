@@ -73,10 +73,18 @@ impl Scrape {
 /// A kind that may be missing cannot be watched, so this reads the monitor each time. It needs `get`,
 /// `create` and `patch`.
 pub async fn apply<K: Kind + Serialize>(owner: &Owner, monitor: &K) -> Result<bool, Failure> {
-    match owner.apply(monitor, None).await {
-        Err(failure) if failure.reason() == "NotFound" => Ok(false),
-        applied => applied.map(|_| true),
-    }
+    let name = monitor.name_any();
+    let live = match owner.api::<K>().get(&name).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => {
+            // Only the answer about a missing object names it.
+            if status.details.is_none_or(|details| details.name != name) {
+                return Ok(false);
+            }
+            None
+        }
+        live => Some(live.doing(format!("read {} {name}", K::kind(&())))?),
+    };
+    owner.apply(monitor, live.as_ref()).await.map(|_| true)
 }
 
 /// Deletes the monitor of that name, if it exists and is this owner's. It needs `get` and `delete`.

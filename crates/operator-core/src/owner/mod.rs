@@ -138,6 +138,10 @@ impl Owner {
         Ok(pruned)
     }
 
+    pub(crate) fn api<K: Kind>(&self) -> kube::Api<K> {
+        self.cx.api(&self.namespace)
+    }
+
     fn mark(&self, meta: &mut ObjectMeta) {
         meta.namespace = Some(self.namespace.clone());
         meta.labels.get_or_insert_default().insert(MANAGED_BY.into(), self.cx.name().into());
