@@ -3154,7 +3154,7 @@ spec:
                     description: Why.
                     type: string
                   time:
-                    description: When the new master was chosen.
+                    description: When the new master began to serve.
                     format: date-time
                     type: string
                   to:
@@ -3319,7 +3319,7 @@ spec:
                     description: Whether the group started from spec.restore.
                     type: boolean
                   since:
-                    description: When it was chosen.
+                    description: When it was chosen, or once the phase is Stable, when it began to serve.
                     format: date-time
                     type: string
                   size:

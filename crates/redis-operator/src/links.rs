@@ -45,6 +45,8 @@ pub struct Notes {
     pub complaint: Option<String>,
     /// Its count of READONLY errors when its clients were last disconnected.
     pub evicted_at: Option<u64>,
+    /// When it first answered on this connection, and that count at the time.
+    pub first: Option<(Instant, u64)>,
 }
 
 #[derive(Clone)]
@@ -145,6 +147,7 @@ struct Dialler {
 impl Dialler {
     async fn run(self) {
         let (mut since, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let mut accepted = since;
         loop {
             match self.dial().await {
                 Ok(session) => {
@@ -156,7 +159,14 @@ impl Dialler {
                     }
                     self.publish(State::Down { trouble: Trouble::Stalled, since });
                 }
-                Err(trouble) => self.publish(State::Down { trouble, since }),
+                // A server that has been slow for long has not been silent for as long.
+                Err(trouble @ Trouble::Silent) => {
+                    self.publish(State::Down { trouble, since: since.max(accepted) });
+                }
+                Err(trouble) => {
+                    accepted = if trouble == Trouble::Stalled { Instant::now() } else { accepted };
+                    self.publish(State::Down { trouble, since });
+                }
             }
             sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);

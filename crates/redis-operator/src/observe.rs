@@ -17,7 +17,7 @@ use crate::api::{Redis, Topology};
 use crate::config::Stored;
 use crate::controller::{World, pod_of_name, topology};
 use crate::links::{Endpoint, Session, State};
-use crate::plan::{Contact, Member, NodeState, Route, Server, Trouble, View};
+use crate::plan::{Contact, Member, NodeState, Route, STALE_ROUTES, Server, Trouble, View};
 use crate::settings::Settings;
 use crate::{names, spec};
 
@@ -121,13 +121,16 @@ async fn probe(
     };
     let mut notes = lock(&session.notes);
     notes.info = Some((asked, info.clone()));
+    let errors = info.readonly_errors;
+    let (opened, errors_then) = *notes.first.get_or_insert((asked, errors));
     let server = Server {
         session: session.id,
         ip: address.ip(),
         quorum,
         tuned: settings.is_none_or(|settings| !settings.are_due(&notes, &info)),
         misdialled: settings.is_some_and(|it| it.are_on(&notes, &info) && it.is_misdialled(&info)),
-        has_stale_clients: notes.evicted_at != Some(info.readonly_errors),
+        has_stale_clients: notes.evicted_at != Some(errors),
+        found_refusing: opened.elapsed() < STALE_ROUTES && errors > errors_then,
         info,
     };
     drop(notes);

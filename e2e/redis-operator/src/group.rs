@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use crate::{Client, Trust};
 
 const API_VERSION: &str = "k8s.amaiz.com/v1alpha1";
+const IMAGE: &str = "redis:8";
 
 /// Installs the operator, with a Lease that an overloaded machine does not let run out.
 pub async fn install(ns: &Namespace) -> Result<Operator> {
@@ -52,7 +53,7 @@ impl Group {
 
     /// Three pods of Redis 8, unless `spec` says otherwise.
     pub fn manifest(name: &str, spec: &Value) -> Value {
-        let mut all = json!({ "replicas": 3, "redis": { "image": "redis:8" } });
+        let mut all = json!({ "replicas": 3, "redis": { "image": IMAGE } });
         for (field, value) in spec.as_object().into_iter().flatten() {
             all[field] = value.clone();
         }
@@ -71,6 +72,9 @@ impl Group {
         // A container's first process ignores SIGKILL from inside. No pod is made until its account
         // exists, which leaves time to give them a first process that is not the server.
         spec["serviceAccountName"] = name.into();
+        spec["redis"]["image"] = spec["redis"]["image"].as_str().unwrap_or(IMAGE).into();
+        // With no request, a server starves for seconds on a busy machine, and is rightly replaced.
+        spec["redis"]["resources"] = json!({ "requests": { "cpu": "100m" } });
         ns.apply(Self::manifest(name, &spec)).await?;
         let shared = Patch::Merge(
             json!({ "spec": { "template": { "spec": { "shareProcessNamespace": true } } } }),

@@ -1,8 +1,8 @@
 //! The long scenarios, and the servers that each runs on.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use e2e_harness::programs::Part;
-use e2e_harness::{Fault, Namespace, test};
+use e2e_harness::{Fault, Namespace};
 use e2e_redis_operator::scenarios::{
     backups, clients, crashes, losses, migration, nodes, partitions, settings, steps, tls, versions,
 };
@@ -11,26 +11,25 @@ const VALKEY: &str = "valkey/valkey:9";
 const ALL: &[&str] = &["redis:6", "redis:7", "redis:8", VALKEY];
 const FAULTS: [Fault; 3] = [Fault::Drop, Fault::Reject, Fault::AcceptAndClose];
 
-/// Runs a scenario on each image in turn.
+/// A part for each image. If there are several, the names end in the server's.
 fn on(
     images: &'static [&str],
     name: &'static str,
     about: &'static str,
-    scenario: impl AsyncFn(&Namespace, &str) -> Result<()> + 'static,
-) -> Part {
-    Part::soak(name, about, async move |_| {
-        for image in images {
-            println!("  on {image}");
-            test(name, async |ns| scenario(ns, image).await).await.context(*image)?;
-        }
-        Ok(())
-    })
+    scenario: impl AsyncFn(&Namespace, &str) -> Result<()> + Copy + 'static,
+) -> Vec<Part> {
+    let part = |image: &'static &str| {
+        let server = image.strip_prefix("redis:").unwrap_or("valkey");
+        let name = if images.len() > 1 { format!("{name}-{server}").leak() } else { name };
+        Part::soak(name, about, async move |ns| scenario(ns, image).await)
+    };
+    images.iter().map(part).collect()
 }
 
 pub fn parts() -> Vec<Part> {
     let (six, seven, eight) = (&["redis:6"], &["redis:7"], &["redis:8"]);
-    vec![
-        on(ALL, "kills", "Kills the master twenty times", crashes::kills),
+    let on_images = [
+        on(ALL, "kills", "Kills the master five times", crashes::kills),
         on(ALL, "stale", "Restarts the master from an old snapshot", crashes::stale_snapshot),
         on(ALL, "freezes", "Freezes the master for 5 s and for 30 s", crashes::freezes),
         on(
@@ -93,6 +92,8 @@ pub fn parts() -> Vec<Part> {
             "Moves from the Go operator through a backup",
             migration::through_a_backup,
         ),
+    ];
+    let others = [
         Part::soak(
             "upgrades",
             "Upgrades from Redis 6.2 to 7 and 8, and tries a downgrade",
@@ -102,5 +103,6 @@ pub fn parts() -> Vec<Part> {
             versions::upgrades(ns, &["redis:7.2", VALKEY], None).await
         }),
         Part::soak("nodes", "Drains, cuts off and stops nodes under writes", nodes::failures),
-    ]
+    ];
+    on_images.into_iter().flatten().chain(others).collect()
 }

@@ -68,7 +68,7 @@ impl Default for RedisStatus {
 /// A completed change of master.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct LastFailover {
-    /// When the new master was chosen.
+    /// When the new master began to serve.
     pub time: Time,
     /// The old master's pod.
     pub from: String,
@@ -100,7 +100,7 @@ pub struct Topology {
     pub phase: Phase,
     /// The only process that may be master.
     pub master: Process,
-    /// When it was chosen.
+    /// When it was chosen, or once the phase is Stable, when it began to serve.
     pub since: Time,
     /// Why it was chosen.
     #[schemars(with = "String")]

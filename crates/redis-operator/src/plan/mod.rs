@@ -40,6 +40,8 @@ pub const MAX_LAG: u64 = 2;
 /// A master stops taking writes within this time of its last acknowledgement: `MAX_LAG`, a second of
 /// rounding, and a second until it counts again.
 const LEASE: Duration = Duration::from_secs(MAX_LAG + 2);
+/// For this long after a promotion, clients may still be routed to the previous master.
+pub const STALE_ROUTES: Duration = Duration::from_secs(30);
 /// A pod's time to stop, in seconds.
 pub const GRACE_PERIOD: u32 = 60;
 /// A kubelet has stopped a deleted pod by now, or its node no longer shows as ready.

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use operator_core::Severity;
 
-use super::{MAX_LAG, Member, Planner, Server, Standing, Step, Timer, quorum};
+use super::{MAX_LAG, Member, Planner, STALE_ROUTES, Server, Standing, Step, Timer, quorum};
 use crate::api::{Cause, Phase, Topology, WriteQuorum};
 use crate::names::FORCE_PROMOTE;
 
@@ -12,8 +13,6 @@ use crate::names::FORCE_PROMOTE;
 const SHORT_FOR: Duration = Duration::from_secs(5);
 /// A replica that is silent for more seconds is no longer in sync.
 const SYNC_LAG: u64 = 5;
-/// For this long after a promotion, clients may still be routed to the previous master.
-const STALE_ROUTES: i64 = 30;
 const HISTORIES: usize = 8;
 
 impl Planner<'_> {
@@ -52,6 +51,9 @@ impl Planner<'_> {
         if promoted || record.phase == Phase::Switching {
             // A master that still answers as one has not handed over.
             (next.phase, next.successor) = (Phase::Stable, None);
+        }
+        if promoted {
+            next.since = Time(self.now);
         }
         let forced = view.order(FORCE_PROMOTE).is_some();
         if forced {
@@ -121,13 +123,16 @@ impl Planner<'_> {
     }
 
     fn tend_servers(&mut self, record: &Topology) {
-        let recent = self.now.as_second() - record.since.0.as_second() < STALE_ROUTES;
-        let previous = record.previous.as_ref().filter(|it| recent && it.pod != record.master.pod);
+        let recent = record.phase == Phase::Promoting
+            || self.now.duration_since(record.since.0).unsigned_abs() < STALE_ROUTES;
+        let previous = record.previous.as_ref().filter(|it| it.pod != record.master.pod);
         for (pod, server) in self.view.seen() {
             if !server.tuned {
                 self.steps.push(Step::Tune(pod.name.clone()));
             }
-            if server.has_stale_clients && previous.is_some_and(|it| it.uid == pod.uid) {
+            // An operator that was down may have missed the time in which they arrived.
+            let stale = server.has_stale_clients && (recent || server.found_refusing);
+            if stale && previous.is_some_and(|it| it.pod == pod.name) {
                 self.steps.push(Step::Evict(pod.name.clone()));
             }
         }

@@ -261,6 +261,19 @@ fn a_switchover_to_a_successor_that_stalls_changes_nothing() {
 }
 
 #[test]
+fn an_order_outlasts_a_moment_in_which_its_replica_is_out_of_sight() {
+    for (seconds, winner) in [(2, 1), (8, 0)] {
+        let mut world = group(3, Storage::Nothing);
+        world.pods[1].hidden = Some((Trouble::Stalled, 0));
+        world.order(SWITCHOVER, "redis-db-1");
+        run(&mut world, seconds);
+        world.heal();
+        world.settle().unwrap();
+        assert_eq!(master(&world).0, winner);
+    }
+}
+
+#[test]
 fn nothing_is_done_while_paused() {
     let mut world = group(3, Storage::Nothing);
     world.policy.paused = true;

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use operator_core::Severity;
 
-use super::{Member, Planner, Server, Step};
+use super::{Member, Planner, Server, Step, Timer};
 use crate::api::{Cause, Phase, Successor, Topology};
 use crate::names::SWITCHOVER;
 
 /// Each try may hold writes back for a moment, so one that failed is not repeated at once.
 const BETWEEN_HANDOVERS: Duration = Duration::from_secs(10);
 const BETWEEN_URGENT_HANDOVERS: Duration = Duration::from_secs(2);
+const ORDER_WAITS: Duration = Duration::from_secs(5);
 
 impl Planner<'_> {
     pub(super) fn upkeep(&mut self, record: &Topology, pod: &Member, master: &Server) {
@@ -34,10 +35,17 @@ impl Planner<'_> {
             (heir.cordoned, heir.outdated, heir.seen().map(|it| it.info.priority))
         });
 
-        if let Some(named) = view.order(SWITCHOVER) {
+        // A replica that is in sync and has only just missed a beat should not cost the user the order.
+        let is_named = |other: &Member, named: &str| named == "any" || other.name == named;
+        let order = view.order(SWITCHOVER).filter(|named| {
+            heirs.iter().any(|heir| is_named(heir, named))
+                || !staying().any(|other| in_sync(other) && is_named(other, named))
+                || self.lasted(Timer::Order) >= ORDER_WAITS
+        });
+        if let Some(named) = order {
             let mut next = record.clone();
             view.consume(SWITCHOVER, &mut next);
-            match heirs.iter().find(|heir| named == "any" || heir.name == named) {
+            match heirs.iter().find(|heir| is_named(heir, named)) {
                 Some(heir) => self.hand_over(next, heir, Cause::Requested),
                 None => {
                     let message = format!(

@@ -120,6 +120,8 @@ pub struct Server {
     pub misdialled: bool,
     /// Whether clients may have arrived since they were last disconnected.
     pub has_stale_clients: bool,
+    /// Whether it has refused writes since the operator reached it, which was only just now.
+    pub found_refusing: bool,
 }
 
 /// What earlier plans noticed. Losing it makes the planner wait longer or block, never act sooner.
@@ -143,6 +145,8 @@ pub struct Memory {
 pub enum Timer {
     /// The master hears from too few replicas.
     Short,
+    /// A switchover has been ordered to a replica that is not fit at the moment.
+    Order,
     /// The pod with this UID is gone from the API.
     Vanished(String),
     /// The server on this session is fenced.

@@ -129,7 +129,12 @@ pub async fn by_hand(ns: &Namespace, image: &str) -> Result<()> {
     let selector =
         json!({ "spec": { "selector": { "statefulset.kubernetes.io/pod-name": chosen } } });
     ns.kubectl(&["patch", "service", "redis-db-master", "-p", &selector.to_string()]).await?;
-    writer.progress().await?;
+    // A client may be quicker to reconnect than the Service is to move.
+    eventually("a write", async || {
+        ns.exec_in(&master, "redis", &["redis-cli", "client", "kill", "type", "normal"]).await?;
+        tokio::time::timeout(std::time::Duration::from_secs(5), writer.progress()).await?
+    })
+    .await?;
 
     operator.start().await?;
     group.promoted_since(epoch).await?;

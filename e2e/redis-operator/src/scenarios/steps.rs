@@ -7,8 +7,7 @@ use anyhow::{Result, ensure};
 use e2e_harness::{Namespace, Operator, eventually};
 use serde_json::json;
 
-use super::begin;
-use crate::{Group, Writer};
+use crate::{Group, Writer, with_image};
 
 /// What has been done, in order. An election starts at `Fenced`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,7 +92,7 @@ async fn advance(group: &Group, planned: bool, last: Done) -> Result<String> {
     hold(ns, "Promoting Pod Service Stable").await?;
     if planned {
         if last == Done::SwitchRecorded {
-            allow(&master, "-client").await?;
+            allow(&master, "-client|pause").await?;
         }
         group.order("switchover", &replicas[0]).await?;
         record("phase", "Switching".into()).await?;
@@ -176,7 +175,10 @@ async fn round(
 }
 
 pub async fn each_step(ns: &Namespace, image: &str, planned: bool) -> Result<()> {
-    let (operator, group, _) = begin(ns, image, json!({})).await?;
+    // Each killed pod is replaced, and its successor would wait out its Lease.
+    let alone = json!({ "leaderElection": { "enabled": false } });
+    let operator = ns.install("redis-operator", alone).await?;
+    let group = Group::start(ns, "db", with_image(image, json!({}))).await?;
     define_holds(ns).await?;
     for last in STEPS.into_iter().skip(usize::from(!planned)) {
         for kill_heir in [false, true] {

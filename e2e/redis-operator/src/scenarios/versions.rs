@@ -9,9 +9,9 @@ use crate::with_image;
 
 /// Upgrades through `images` with data that takes seconds to load, and then tries to go back to `older`.
 pub async fn upgrades(ns: &Namespace, images: &[&str], older: Option<&str>) -> Result<()> {
-    let spec = json!({ "config": { "key-load-delay": "1000", "loading-process-events-interval-bytes": "1024" } });
+    let spec = json!({ "config": { "key-load-delay": "100000", "rdbcompression": "no" } });
     let (operator, group, writer) = begin(ns, images[0], spec).await?;
-    let fill = "for i=1,4000 do redis.call('set','filler'..i,i) end";
+    let fill = "for i=1,40 do redis.call('set','filler'..i,string.rep('x',200000)) end";
     ns.exec_in(&group.agreed().await?, "redis", &["redis-cli", "-e", "eval", fill, "0"]).await?;
     if images[0] == "redis:6" {
         group.reports("ScriptsUnfenced", "6.2.7").await?;
@@ -22,7 +22,7 @@ pub async fn upgrades(ns: &Namespace, images: &[&str], older: Option<&str>) -> R
         let master = group.agreed().await?;
         ensure!(group.runs().await?.iter().all(|run| !runs.contains(run)), "a pod was left out");
         ensure!(group.epoch().await? == epoch + 1, "{image} took more than one switchover");
-        ensure!(group.connect(&master).await?.run::<String>("GET filler4000").await? == "4000");
+        ensure!(group.connect(&master).await?.run::<u32>("STRLEN filler40").await? == 200_000);
     }
     if let Some((older, newest)) = older.zip(images.last()) {
         let (runs, epoch) = (group.runs().await?, group.epoch().await?);

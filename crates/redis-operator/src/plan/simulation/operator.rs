@@ -71,6 +71,7 @@ impl World {
                     tuned: true,
                     misdialled: false,
                     has_stale_clients: false,
+                    found_refusing: false,
                 }));
             }
         };
