@@ -58,9 +58,13 @@ pub async fn rest(ns: &Namespace) -> Result<()> {
     let operator = install(ns, json!({})).await?;
     let mut manifest = manifest("etcd.yaml")?;
     manifest["spec"]["size"] = 1.into();
+    let mut databases = Vec::new();
     for number in 0..DATABASES {
         manifest["metadata"]["name"] = format!("store-{number}").into();
-        Etcd::apply(ns, &manifest).await?.settled(1).await?;
+        databases.push(Etcd::apply(ns, &manifest).await?);
+    }
+    for etcd in &databases {
+        etcd.settled(1).await?;
     }
     operator.wait_reconciles(DATABASES).await?;
     let before = writes(&operator).await?;

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub const HAS_DATA: &str = "DECKHAND_HAS_DATA";
+
 #[derive(clap::Args, Debug)]
 pub struct Identify {
     /// The member's ID
@@ -16,7 +18,7 @@ pub struct Identify {
     directory: PathBuf,
 
     /// Fails on an empty directory: the member has had data, and must not start without it
-    #[arg(long)]
+    #[arg(long, env = HAS_DATA)]
     require: bool,
 }
 

@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::core::v1::{
     Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, HTTPGetAction, KeyToPath,
-    PersistentVolumeClaimVolumeSource, Pod, PodSpec, Probe, ResourceFieldSelector,
-    SecretVolumeSource, TCPSocketAction, Volume, VolumeMount,
+    ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSpec, Probe,
+    ResourceFieldSelector, SecretVolumeSource, TCPSocketAction, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ObjectMeta;
@@ -20,8 +20,11 @@ use crate::arangodb::fields::{Placement, ProbeTiming, Server};
 use crate::arangodb::keys::{self, ENCRYPTION_KEY, TOKEN};
 use crate::arangodb::role::{self, Role};
 use crate::arangodb::spec::{roles, set};
-use crate::arangodb::{PORT, Spec};
+use crate::arangodb::{PORT, Spec, identify};
 use crate::resources::{helper, mount};
+
+/// On a Pod: whether its member has joined, and so must never start on an empty volume.
+const HAS_DATA: &str = "db-inspector.deckhand/has-data";
 
 const SERVER: &str = "server";
 const IDENTIFY: &str = "uuid";
@@ -267,10 +270,20 @@ fn init_containers(
     arangod: &Container,
 ) -> Vec<Container> {
     let has_volume = spec.claim(&member.group).is_some();
-    let mut args =
-        vec!["arangodb-identify".into(), member.name.clone(), format!("--directory={DATA}")];
-    args.extend((has_volume && member.phase != Phase::Joining).then(|| "--require".into()));
-    let identify = helper(&spec.config.own_image, IDENTIFY, args, vec![mount(DATA_VOLUME, DATA)]);
+    let args = vec!["arangodb-identify".into(), member.name.clone(), format!("--directory={DATA}")];
+    let mut identify =
+        helper(&spec.config.own_image, IDENTIFY, args, vec![mount(DATA_VOLUME, DATA)]);
+    // It runs again when a node reboots, which may also have wiped the disk. An argument would be outdated then.
+    let field_path = format!("metadata.annotations['{HAS_DATA}']");
+    let source = EnvVarSource {
+        field_ref: Some(ObjectFieldSelector { field_path, api_version: None }),
+        ..Default::default()
+    };
+    identify.env = Some(vec![EnvVar {
+        name: identify::HAS_DATA.into(),
+        value: None,
+        value_from: Some(source),
+    }]);
 
     let mut containers =
         server.init_containers.clone().and_then(|it| it.containers).unwrap_or_default();
@@ -321,7 +334,10 @@ pub fn pod(spec: &Spec, ledger: &Ledger, member: &Member) -> Pod {
     let mut labels = merged([&fields.labels, &group.labels]);
     labels.extend(role_labels(&spec.key, role));
     labels.insert(MEMBER_LABEL.into(), id.clone());
-    let annotations = Some(merged([&fields.annotations, &group.annotations]));
+    let mut annotations = merged([&fields.annotations, &group.annotations]);
+    let has_data = spec.claim(&member.group).is_some() && member.phase != Phase::Joining;
+    annotations.insert(HAS_DATA.into(), has_data.to_string());
+    let annotations = Some(annotations);
     let metadata = ObjectMeta { labels: Some(labels), annotations, ..ObjectMeta::default() };
     Pod { metadata, spec: Some(pod), status: None }
 }

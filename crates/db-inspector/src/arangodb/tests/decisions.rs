@@ -158,3 +158,19 @@ fn faults() {
         ("...of every node", |it| it.model.cordoned = it.model.up.clone(), "UpToDate*[]"),
     ]);
 }
+
+#[test]
+fn even_a_members_first_pod_comes_to_refuse_an_empty_volume() {
+    let mut model = Model::new(json!({}));
+    let told = |model: &Model| {
+        let says =
+            |pod: &&std::sync::Arc<_>| json!(pod).to_string().contains(r#"has-data":"true""#);
+        model.pods.values().filter(says).count()
+    };
+    while model.pods.len() < 9 {
+        model.run(1, 1);
+    }
+    assert_eq!(told(&model), 0);
+    model.settle();
+    assert_eq!(told(&model), 6);
+}
