@@ -3281,7 +3281,7 @@ spec:
                     - Switching
                     type: string
                   previous:
-                    description: The master before it.
+                    description: The master that served before it.
                     nullable: true
                     properties:
                       ip:

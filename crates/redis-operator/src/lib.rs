@@ -46,5 +46,6 @@ mod settings;
 mod spec;
 mod status;
 mod tls;
+mod tripwire;
 
 pub use controller::RedisOperator;

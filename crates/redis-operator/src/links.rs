@@ -148,8 +148,15 @@ impl Dialler {
     async fn run(self) {
         let (mut since, mut pause) = (Instant::now(), FIRST_PAUSE);
         let mut accepted = since;
+        // The last session and when it closed, for as long as every dial since has been refused.
+        let mut last: Option<(Arc<Session>, Instant)> = None;
         loop {
-            match self.dial().await {
+            let dialled = self.dial().await;
+            last.take_if(|_| !matches!(dialled, Err(Trouble::Refused)));
+            let exited = |(session, closed): &(Arc<Session>, Instant)| {
+                session.connection.tripwire.tripped_near(*closed)
+            };
+            match dialled {
                 Ok(session) => {
                     self.publish(State::Open(session.clone()));
                     session.connection.closed().await;
@@ -158,6 +165,10 @@ impl Dialler {
                         (since, pause) = (*answered, FIRST_PAUSE);
                     }
                     self.publish(State::Down { trouble: Trouble::Stalled, since });
+                    last = Some((session, Instant::now()));
+                }
+                Err(_) if last.as_ref().is_some_and(exited) => {
+                    self.publish(State::Down { trouble: Trouble::Exited, since });
                 }
                 // A server that has been slow for long has not been silent for as long.
                 Err(trouble @ Trouble::Silent) => {

@@ -17,6 +17,7 @@ use crate::info::Info;
 use crate::names::{PORT, TLS_PORT};
 use crate::plan::Trouble;
 use crate::tls::Tls;
+use crate::tripwire::Tripwire;
 
 /// Short, because a failover waits this long to learn that a node is silent.
 const PROBE_DEADLINE: Duration = Duration::from_secs(1);
@@ -37,7 +38,8 @@ pub enum Error {
 /// It never redials, so a command cannot reach a process that has replaced the one it was meant for.
 pub struct Connection {
     client: Client,
-    pub address: SocketAddr,
+    address: SocketAddr,
+    pub tripwire: Tripwire,
     closed: watch::Sender<bool>,
 }
 
@@ -56,13 +58,13 @@ impl Connection {
         password: &str,
     ) -> Result<Self, Trouble> {
         // The library turns every I/O error into text, and a refusal means something else than silence.
-        match timeout(PROBE_DEADLINE, TcpStream::connect(address)).await {
-            Ok(Ok(_)) => {}
+        let tripwire = match timeout(PROBE_DEADLINE, TcpStream::connect(address)).await {
+            Ok(Ok(stream)) => Tripwire::new(stream, address),
             Ok(Err(error)) if error.kind() == Io::ConnectionRefused => {
                 return Err(Trouble::Refused);
             }
             _ => return Err(Trouble::Silent),
-        }
+        };
         let tls = tls.map(Tls::client_config).transpose().map_err(|_| Trouble::Stranger)?;
         let config = Config {
             tls: tls.map(|config| TlsConnector::from(config).into()),
@@ -79,7 +81,7 @@ impl Connection {
             ..ConnectionConfig::default()
         };
         let client = Client::new(config, None, Some(options), None);
-        let connection = Self { client, address, closed: watch::Sender::new(false) };
+        let connection = Self { client, address, tripwire, closed: watch::Sender::new(false) };
         // Dropping a client does not end its task, which holds the socket.
         let (mut task, closed) = (connection.client.connect(), connection.closed.clone());
         let (failed, failure) = tokio::sync::oneshot::channel();

@@ -105,7 +105,7 @@ pub struct Topology {
     /// Why it was chosen.
     #[schemars(with = "String")]
     pub reason: Cause,
-    /// The master before it.
+    /// The master that served before it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous: Option<Process>,
     /// The pod that it is handing over to.

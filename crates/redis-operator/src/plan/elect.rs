@@ -20,8 +20,8 @@ const FRESH_FOR: Duration = Duration::from_secs(30);
 enum Fate {
     /// It has ended, or is a replica.
     Stopped(Cause),
-    /// Its address refuses connections, which a firewall can also cause.
-    Refusing,
+    /// It has closed its connections and no longer listens.
+    Exited,
     Missing,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Planner<'a> {
         let cause = match fate {
             _ if forced => Cause::Forced,
             Fate::Stopped(cause) => cause,
-            Fate::Refusing => Cause::MasterDied,
+            Fate::Exited => Cause::MasterDied,
             Fate::Missing => Cause::MasterUnreachable,
         };
         self.elect(&choice, cause)
@@ -96,7 +96,8 @@ impl<'a> Planner<'a> {
             });
         }
         if pod.is_refused() && followers().all(|(_, server)| server.info.heard().is_none()) {
-            return Ok(Fate::Refusing);
+            // A firewall can reset the replicas' ends of the links, and leave the master counting them.
+            return Ok(if pod.has_exited() { Fate::Exited } else { Fate::Missing });
         }
         if self.is_fresh_trouble(pod) { Err(Standing::Unsure) } else { Ok(Fate::Missing) }
     }
@@ -210,7 +211,7 @@ impl<'a> Planner<'a> {
                     let unlinked =
                         self.memory.unlinked.contains(&(server.session, server.info.offset));
                     self.lasted(Timer::Fenced(server.session)) >= LEASE
-                        || unlinked && fate == Fate::Refusing
+                        || unlinked && fate == Fate::Exited
                 }
                 _ => false,
             };
@@ -298,7 +299,7 @@ impl<'a> Planner<'a> {
             master,
             since: Time(self.now),
             reason: if emptied { Cause::DataLost } else { cause },
-            previous: old.map(|old| old.master.clone()),
+            previous: old.and_then(|old| self.last_routed(old)),
             successor: None,
             replids: histories(old, choice.server),
             write_quorum: if view.policy.write_quorum == WriteQuorum::Preferred {
@@ -321,6 +322,16 @@ impl<'a> Planner<'a> {
             self.steps.push(Step::Tell(Severity::Warning, "DataLost", loss.message.clone()));
         }
         standing
+    }
+
+    /// The master that clients were last sent to. One that died while being promoted may have had none.
+    fn last_routed(&self, old: &Topology) -> Option<Process> {
+        let routed = self.view.route.as_ref().is_some_and(|route| route.pod == old.master.pod);
+        if routed || old.phase != Phase::Promoting {
+            Some(old.master.clone())
+        } else {
+            old.previous.clone()
+        }
     }
 
     /// Every step can be repeated, so a successor to a killed operator starts here again.

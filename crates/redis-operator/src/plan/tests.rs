@@ -45,12 +45,12 @@ fn each_fault_of_the_master_is_given_its_own_time() {
             "it exits before its kubelet says so",
             |world| {
                 world.kill(0);
-                world.pods[0].hidden = Some((Trouble::Refused, 0));
+                world.pods[0].hidden = Some((Trouble::Exited, 0));
             },
             0,
         ),
         ("its node is silent", |world| world.cut(0, Trouble::Silent), 6),
-        ("a firewall refuses for it", |world| world.cut(0, Trouble::Refused), 6),
+        ("a firewall refuses for it", |world| world.cut(0, Trouble::Refused), 4),
         ("it is frozen", |world| world.pods[0].frozen = true, 14),
         ("a proxy accepts for it", |world| world.cut(0, Trouble::Stalled), 14),
     ];

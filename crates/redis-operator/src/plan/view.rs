@@ -98,6 +98,8 @@ pub enum Contact {
 pub enum Trouble {
     /// Nothing listens at its address, or a firewall says so.
     Refused,
+    /// It closed an idle connection, which no firewall does, and nothing has listened since.
+    Exited,
     /// Nothing comes back from its address.
     Silent,
     /// Something takes the connection and does not answer.
@@ -196,7 +198,11 @@ impl Member {
     }
 
     pub fn is_refused(&self) -> bool {
-        matches!(self.contact, Contact::Fails { trouble: Trouble::Refused, .. })
+        matches!(self.contact, Contact::Fails { trouble: Trouble::Refused | Trouble::Exited, .. })
+    }
+
+    pub fn has_exited(&self) -> bool {
+        matches!(self.contact, Contact::Fails { trouble: Trouble::Exited, .. })
     }
 
     pub fn process(&self, server: &Server) -> Process {

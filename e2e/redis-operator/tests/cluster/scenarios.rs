@@ -6,7 +6,7 @@ use e2e_redis_operator::scenarios::{backups, crashes, partitions, tls};
 
 #[tokio::test]
 async fn a_master_that_is_cut_off_stops_before_its_successor_starts() -> Result<()> {
-    let faults = [Fault::Drop];
+    let faults = [Fault::Drop, Fault::Reject];
     test("redis-cut", async |ns| partitions::isolated_master(ns, "redis:8", &faults).await).await
 }
 

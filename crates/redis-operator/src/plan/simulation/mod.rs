@@ -17,6 +17,7 @@ pub use world::World;
 
 use super::{Policy, Standing, Trouble, token};
 use crate::api::{OnTotalLoss, WriteQuorum};
+use crate::info::Source;
 use crate::names;
 
 pub fn policy(replicas: u32) -> Policy {
@@ -98,6 +99,13 @@ impl World {
     pub fn cut(&mut self, index: usize, trouble: Trouble) {
         self.pods[index].side = 1;
         self.pods[index].hidden.get_or_insert((trouble, self.now));
+        // The resets reach those who dial it, and it hears of none.
+        let dials = Some(Source::Pod(self.pods[index].ip));
+        for other in (0..self.pods.len()).filter(|_| trouble == Trouble::Refused) {
+            if self.pods[other].process.as_ref().is_some_and(|it| it.source == dials) {
+                self.unlink(other);
+            }
+        }
     }
 
     fn planned_work(&mut self) {

@@ -55,6 +55,7 @@ impl World {
         let (pod, operator) = (&self.pods[index], &mut self.operator);
         let trouble = match (pod.hidden, &pod.process) {
             (Some((trouble, _)), _) => trouble,
+            (None, None) if operator.sessions.contains_key(&pod.uid) => Trouble::Exited,
             (None, None) => Trouble::Refused,
             (None, Some(_)) if pod.frozen => Trouble::Stalled,
             (None, Some(process)) => {
