@@ -208,8 +208,11 @@ pub async fn idle(ns: &Namespace) -> Result<()> {
     let rootless = Vault::named(&other, "saved");
     rootless.patch(json!({ "nodes": 2, "unseal": { "rootToken": "Revoke" } })).await?;
     let configuration = json!({ "policies": [{ "name": "app", "rules": "# none" }] });
-    let spec =
-        json!({ "nodes": 3, "version": VERSION, "unseal": {}, "configuration": configuration });
+    // A busy machine would otherwise cause elections, which the operator rightly records.
+    let storage = json!({ "raft": { "performanceMultiplier": 10 } });
+    let spec = json!({
+        "nodes": 3, "version": VERSION, "unseal": {}, "configuration": configuration, "storage": storage,
+    });
     let (vault, _) = tokio::try_join!(Vault::start_with(ns, "v", spec), rootless.settled())?;
     vault.reports("Configured", "Applied").await?;
     stopped.stop().await?;

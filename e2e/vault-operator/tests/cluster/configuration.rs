@@ -44,7 +44,6 @@ async fn declared_items_are_kept_in_place_and_only_ours_are_pruned() -> Result<(
             "policies": [{ "name": "bad", "rules": "path {" }, { "name": "good", "rules": "# good" }],
             "auth": [{ "path": "userpass", "type": "userpass", "writes": [user] }],
             "secretEngines": [{ "path": "pki", "type": "transit" }],
-            "audit": null,
         });
         vault.patch(json!({ "configuration": configuration })).await?;
         let message = vault.reports("Configured", "ItemsFailed").await?;
@@ -62,12 +61,19 @@ async fn declared_items_are_kept_in_place_and_only_ours_are_pruned() -> Result<(
             let answer = root.get(path).await;
             ensure!(answer.is_ok() == stays, "{path}: {answer:?}");
         }
-        ensure!(root.get("sys/audit").await?["data"] == json!({}));
+        ensure!(root.get("sys/audit").await?["data"]["stdout/"]["type"] == "file");
 
         let passwords = ["first-canary", "second-canary"];
         for password in passwords {
             takes_password(ns, &root, password).await?;
         }
+        // For this OpenBao's pod is replaced.
+        vault.patch(json!({ "configuration": { "audit": null } })).await?;
+        eventually("the audit device to go", async || {
+            ensure!(vault.request("GET", "sys/audit", Value::Null).await?["data"] == json!({}));
+            Ok(())
+        })
+        .await?;
         let shown = ns.kubectl(&["get", "events,vault", "-o", "json"]).await?;
         ensure!(!shown.contains("-canary"), "a password is shown");
         operator.assert_clean_log(&passwords).await
