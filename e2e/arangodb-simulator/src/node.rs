@@ -23,6 +23,9 @@ use crate::tls::Keyfile;
 /// Calls between servers get this long at any time scale, since a busy machine is slow at all of them.
 pub const PATIENCE: Duration = Duration::from_secs(5);
 
+/// arangod's error number for a call between servers that got no answer in time.
+pub const TIMED_OUT: u32 = 1457;
+
 /// The file in which a single server keeps what a cluster keeps in its agency.
 pub const CATALOGUE: &str = "CATALOGUE";
 
@@ -137,7 +140,10 @@ impl Node {
     ) -> Result<T, Refusal> {
         let token = lock(&self.secrets).sign(&json!({ "iss": "arangodb", "server_id": self.id() }));
         let request = self.client.post(format!("{}/_simulator/peer/{name}", url(endpoint)));
-        let lost = |error| Refusal::unavailable(format!("{:#}", anyhow::Error::from(error)));
+        let lost = |error: reqwest::Error| {
+            let number = if error.is_timeout() { TIMED_OUT } else { 503 };
+            Refusal::numbered(503, number, format!("{:#}", anyhow::Error::from(error)))
+        };
         let sent = request.bearer_auth(token).timeout(PATIENCE).json(body).send();
         let response = sent.await.map_err(lost)?;
         if response.status().is_success() {

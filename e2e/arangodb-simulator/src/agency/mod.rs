@@ -18,7 +18,7 @@ use crate::cluster::{AgentRecord, Cluster, Fault, Offence, Order};
 use crate::directory::Directory;
 use crate::http::Refusal;
 use crate::member::{Receipt, Submission};
-use crate::node::{Node, PATIENCE, Phase, lock};
+use crate::node::{Node, PATIENCE, Phase, TIMED_OUT, lock};
 use crate::release::Version;
 
 const FILE: &str = "AGENCY";
@@ -338,6 +338,8 @@ impl Agent {
             let state = match node.call::<Ack>(peer, "ping", &()).await {
                 Ok(ack) if ack.position.1 > 0 => continue,
                 Ok(_) => anyhow!("it is still empty"),
+                // That may be the machine's fault, and proves nothing.
+                Err(refusal) if refusal.number == TIMED_OUT => continue,
                 Err(refusal) => anyhow!(refusal.message),
             };
             let detail = format!("it stopped while {peer} was of no use: {state}");
