@@ -1,16 +1,20 @@
 //! Fixtures for the tests, demo and soak of db-inspector on a real cluster.
 
+pub mod arango;
 mod data;
+mod resource;
 mod snapshots;
 mod tls;
 
 use std::cell::RefCell;
+use std::ops::Deref;
 
 use anyhow::{Context, Result, ensure};
-use e2e_harness::{Namespace, Operator, condition, documents, eventually, example, wait_condition};
+use e2e_harness::{Namespace, Operator, documents, eventually, example};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
-use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
+use kube::api::{DeleteParams, ListParams};
+pub use resource::Resource;
 use serde_json::{Value, json};
 pub use tls::Certificates;
 
@@ -35,44 +39,43 @@ pub fn manifest(file: &str) -> Result<Value> {
 /// Installs the operator with a default version whose image the nodes have.
 pub async fn install(ns: &Namespace, mut values: Value) -> Result<Operator> {
     values["settings"]["defaultEtcdVersion"] = other_version().unwrap_or("3.4.23".into()).into();
+    // A Pod that asks for no CPU gets next to none on a busy machine, and misses its heartbeats.
+    let limits = json!({ "limits": [{ "type": "Container", "defaultRequest": { "cpu": "25m" } }] });
+    let metadata = json!({ "name": "cpu" });
+    ns.apply(
+        json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": limits }),
+    )
+    .await?;
     ns.install(OPERATOR, values).await
 }
 
 /// An `EtcdCluster`, and a client of the database that it describes.
 pub struct Etcd {
-    pub ns: Namespace,
-    pub name: String,
-    pub api: Api<DynamicObject>,
+    resource: Resource,
     /// The authority to trust, and the certificate and key to present.
     credentials: RefCell<Option<(String, String)>>,
     /// Every key whose write etcd has acknowledged.
     acknowledged: RefCell<Vec<String>>,
 }
 
+impl Deref for Etcd {
+    type Target = Resource;
+
+    fn deref(&self) -> &Resource {
+        &self.resource
+    }
+}
+
 impl Etcd {
     pub async fn named(ns: &Namespace, name: &str) -> Result<Self> {
-        let api = ns.dynamic("etcd.database.coreos.com/v1beta2", KIND).await?;
+        let resource = Resource::named(ns, "etcd.database.coreos.com/v1beta2", KIND, name).await?;
         let (credentials, acknowledged) = Default::default();
-        Ok(Self { ns: ns.clone(), name: name.into(), api, credentials, acknowledged })
+        Ok(Self { resource, credentials, acknowledged })
     }
 
     pub async fn apply(ns: &Namespace, manifest: &Value) -> Result<Self> {
         ns.apply(manifest).await?;
         Self::named(ns, manifest["metadata"]["name"].as_str().context("it has no name")?).await
-    }
-
-    /// Merges `changes` into the resource.
-    pub async fn patch(&self, changes: Value) -> Result<()> {
-        self.api.patch(&self.name, &PatchParams::default(), &Patch::Merge(changes)).await?;
-        Ok(())
-    }
-
-    pub async fn set(&self, spec: Value) -> Result<()> {
-        self.patch(json!({ "spec": spec })).await
-    }
-
-    pub async fn status(&self) -> Result<Value> {
-        Ok(self.api.get(&self.name).await?.data["status"].take())
     }
 
     /// The members in the status, oldest first.
@@ -100,11 +103,7 @@ impl Etcd {
     /// As [`Self::settled`], once none of `gone` is a member.
     pub async fn settled_without(&self, size: usize, gone: &[&String]) -> Result<Vec<String>> {
         eventually(&format!("{} to settle on {size} members", self.name), async || {
-            let object = self.api.get(&self.name).await?;
-            let status = &object.data["status"];
-            let state = condition(&object, "UpToDate").context("there is no status")?;
-            let current = state.observed_generation == object.metadata.generation;
-            ensure!(state.status == "True" && current, "{}: {}", state.reason, state.message);
+            let status = self.up_to_date().await?["status"].take();
             let members = texts(&status["memberRecords"], "name");
             ensure!(
                 members.len() == size && !members.iter().any(|it| gone.contains(&it)),
@@ -134,30 +133,6 @@ impl Etcd {
             Ok(())
         })
         .await
-    }
-
-    /// Waits until the operator gives this reason for not being done, and returns its message.
-    pub async fn held_by(&self, reason: &str, words: &str) -> Result<String> {
-        eventually(&format!("{} to report {reason}", self.name), async || {
-            let state = wait_condition(&self.api, &self.name, "UpToDate", "False").await?;
-            ensure!(
-                state.reason == reason && state.message.contains(words),
-                "{}: {}",
-                state.reason,
-                state.message
-            );
-            Ok(state.message)
-        })
-        .await
-    }
-
-    /// The messages of the Events with this reason, oldest first.
-    pub async fn events(&self, reason: &str) -> Result<Vec<String>> {
-        let events = self.ns.events(KIND, &self.name).await?.into_iter();
-        Ok(events
-            .filter(|it| it.reason.as_deref() == Some(reason))
-            .filter_map(|it| it.message)
-            .collect())
     }
 
     pub async fn delete_pod(&self, member: &str) -> Result<()> {

@@ -1,5 +1,6 @@
 //! db-inspector's part of the demo, and its soak parts.
 
+mod arango_parts;
 mod bench;
 mod soak;
 
@@ -19,12 +20,20 @@ fn main() -> ExitCode {
         ),
         Part::soak("nodes", "Drains each node under etcd, then powers one off", soak::nodes),
         Part::soak("secured", "Scales etcd with TLS from one to five and back", soak::secured),
-        Part::soak("versions", "Takes etcd through each version in DECKHAND_ETCD_UPGRADES", soak::versions),
-        Part::soak("snapshots", "Snapshots etcd to S3 across an election and a cut upload", soak::snapshots),
+        Part::soak(
+            "versions",
+            "Takes etcd through each version in DECKHAND_ETCD_UPGRADES",
+            soak::versions,
+        ),
+        Part::soak(
+            "snapshots",
+            "Snapshots etcd to S3 across an election and a cut upload",
+            soak::snapshots,
+        ),
         Part::bench("heal", "Time to make a deleted member's Pod again", bench::heal),
         Part::bench("rest", "Writes and memory with thirty databases at rest", bench::rest),
     ];
-    programs::main(OPERATOR, demo, parts)
+    programs::main(OPERATOR, demo, parts.into_iter().chain(arango_parts::soak()).collect())
 }
 
 async fn demo(story: &Story) -> Result<()> {

@@ -1,55 +1,37 @@
 //! Changes that take too long for every test run.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, Result, ensure};
-use e2e_db_inspector::{Certificates, Etcd, install, manifest, texts, uids};
-use e2e_harness::{Firewall, Namespace, S3, condition, eventually};
+use e2e_db_inspector::{Certificates, Etcd, install, manifest, uids};
+use e2e_harness::{Firewall, Namespace, S3, eventually};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
 
+/// The versions to go through, oldest first. Their images must be on the nodes.
+fn upgrades() -> Vec<String> {
+    let path = std::env::var("DECKHAND_ETCD_UPGRADES").unwrap_or("3.4.16,3.4.23".into());
+    path.split(',').map(String::from).collect()
+}
+
 pub async fn kills(ns: &Namespace) -> Result<()> {
     let operator = install(ns, json!({})).await?;
-    let etcd = Etcd::apply(ns, &manifest("etcd.yaml")?).await?;
+    let (mut versions, mut manifest) = (upgrades(), manifest("etcd.yaml")?);
+    let newest = json!(versions.pop());
+    manifest["spec"]["version"] = versions.pop().into();
+    let etcd = Etcd::apply(ns, &manifest).await?;
     etcd.settled(3).await?;
 
     let work = async {
-        for (change, size) in [
-            (json!({ "size": 5 }), 5),
-            (json!({ "size": 3 }), 3),
-            (json!({ "version": "3.4.23" }), 3),
-        ] {
-            let mut interrupted = BTreeSet::new();
-            let mut pod = operator.prepare_kill().await?;
-            etcd.set(change.clone()).await?;
-            loop {
-                let action = eventually("a new action, or the end", async || {
-                    let object = etcd.api.get(&etcd.name).await?;
-                    let first = texts(&object.data["status"]["plan"], "id").into_iter().next();
-                    let done = condition(&object, "UpToDate").is_some_and(|it| {
-                        it.status == "True" && it.observed_generation == object.metadata.generation
-                    });
-                    ensure!(
-                        done || first.as_ref().is_some_and(|id| !interrupted.contains(id)),
-                        "no news"
-                    );
-                    Ok(first)
-                });
-                let Some(action) = action.await? else { break };
-                interrupted.insert(action);
-                operator.kill_prepared(&pod).await?;
-                operator.wait_ready().await?;
-                pod = operator.prepare_kill().await?;
-            }
-            ensure!(!interrupted.is_empty(), "{change} was never interrupted");
-            println!("{change}: killed during {} actions", interrupted.len());
+        let changes = [json!({ "size": 5 }), json!({ "size": 3 }), json!({ "version": newest })];
+        for (change, size) in changes.into_iter().zip([5, 3, 3]) {
+            let kills = etcd.set_under_kills(&operator, change.clone()).await?;
+            println!("{change}: killed during {kills} actions");
             etcd.claims_become(&etcd.settled(size).await?).await?;
         }
         Ok(())
     };
     etcd.under_writes(work).await?;
-    ensure!(etcd.status().await?["currentVersion"] == "3.4.23", "the upgrade did not happen");
+    ensure!(etcd.status().await?["currentVersion"] == newest, "the upgrade did not happen");
     Ok(())
 }
 
@@ -149,8 +131,7 @@ pub async fn secured(ns: &Namespace) -> Result<()> {
 }
 
 pub async fn versions(ns: &Namespace) -> Result<()> {
-    let path = std::env::var("DECKHAND_ETCD_UPGRADES").unwrap_or("3.4.16,3.4.23".into());
-    let mut versions = path.split(',');
+    let mut versions = upgrades().into_iter();
     install(ns, json!({})).await?;
     let mut manifest = manifest("etcd.yaml")?;
     manifest["spec"]["version"] = versions.next().into();

@@ -1,5 +1,6 @@
 //! db-inspector, from its chart and image, against real etcd.
 
+mod arango;
 mod data_safety;
 mod isolation;
 mod manifests;

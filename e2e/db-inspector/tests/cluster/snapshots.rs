@@ -53,6 +53,7 @@ async fn a_snapshot_of_a_secured_cluster_seeds_a_new_one_once() -> Result<()> {
         assert_eq!(copy.status().await?.get("clusterID"), None);
         copy.set(json!({ "restore": restore(&file) })).await?;
         copy.settled(2).await?;
+        wait_condition(&copy.api, "copy", "EvenSize", "True").await?;
         restore_reports(&copy, "Restored", "").await?;
         copy.assert_no_key_lost().await?;
         for pod in copy.pods().await? {

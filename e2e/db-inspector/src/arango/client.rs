@@ -1,0 +1,220 @@
+//! Reads and writes documents through the client Service as `root`, as an application does.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use e2e_harness::{Target, eventually};
+use operator_core::http::{Dial, Trust};
+use operator_core::text::random_token;
+use serde_json::{Value, json};
+
+use super::{Arango, Member};
+
+const PORT: u16 = 8529;
+const PACE: Duration = Duration::from_millis(300);
+const SHARDS: usize = 6;
+
+/// A connection that verifies the server, and the password that goes with it.
+#[derive(Clone)]
+pub struct Session {
+    client: reqwest::Client,
+    url: String,
+    pub password: String,
+}
+
+impl Session {
+    /// The status and the body of the reply. A body that is not JSON comes as a string.
+    pub async fn send(&self, method: &str, path: &str, body: &Value) -> Result<(u16, Value)> {
+        let mut request = self.client.request(method.parse()?, format!("{}{path}", self.url));
+        if !body.is_null() {
+            request = request.json(body);
+        }
+        let response = request.basic_auth("root", Some(&self.password)).send().await?;
+        let (status, text) = (response.status().as_u16(), response.text().await?);
+        Ok((status, serde_json::from_str(&text).unwrap_or(Value::String(text))))
+    }
+
+    pub async fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
+        let (status, reply) = self.send(method, path, body).await?;
+        ensure!(status < 300, "{method} {path}: {status} {reply}");
+        Ok(reply)
+    }
+}
+
+impl Arango {
+    /// Connects with the authority and the password that the spec names now. `host` is the name to verify.
+    pub async fn session(&self, target: Target<'_>, port: u16, host: &str) -> Result<Session> {
+        let spec = self.api.get(&self.name).await?.data["spec"].take();
+        let authority = match spec["tls"]["caSecretName"].as_str() {
+            Some("None") => None,
+            Some(name) => Some(self.secret(name, "ca.crt").await?),
+            None => Some(self.secret(&format!("{}-ca", self.name), "ca.crt").await?),
+        };
+        let password = match spec["bootstrap"]["passwordSecretNames"]["root"].as_str() {
+            None | Some("None") => String::new(),
+            Some("Auto") => {
+                self.secret(&format!("{}-root-password", self.name), "password").await?
+            }
+            Some(name) => self.secret(name, "password").await?,
+        };
+        let address = self.ns.reach(target, port).await?;
+        let trust = authority.as_ref().map_or(Trust::Nobody, |pem| Trust::Only(pem.as_bytes()));
+        let dial = Dial { trust, pin: Some((host, address)), ..Dial::default() };
+        let scheme = if authority.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{host}:{}", address.port());
+        Ok(Session { client: dial.client(Duration::from_secs(10))?, url, password })
+    }
+
+    pub fn host(&self) -> String {
+        format!("{}.{}.svc", self.name, self.ns.name())
+    }
+
+    /// A new connection through the client Service.
+    pub async fn connect(&self) -> Result<Session> {
+        self.session(Target::Service(&self.name), PORT, &self.host()).await
+    }
+
+    pub async fn connect_to(&self, member: &Member) -> Result<Session> {
+        self.session(Target::Pod(&member.pod), PORT, &self.host()).await
+    }
+
+    /// One call. After a failure the next one connects anew.
+    pub async fn call(&self, method: &str, path: &str, body: Value) -> Result<Value> {
+        let session = match self.session.take() {
+            Some(session) => session,
+            None => self.connect().await?,
+        };
+        let reply = session.call(method, path, &body).await?;
+        self.session.replace(Some(session));
+        Ok(reply)
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        eventually(path, async || self.call("GET", path, Value::Null).await).await
+    }
+
+    /// Each server's record in the cluster's own health report, by ID.
+    pub async fn health(&self) -> Result<Value> {
+        Ok(self.call("GET", "/_admin/cluster/health", Value::Null).await?["Health"].take())
+    }
+
+    pub async fn wait_health(&self, member: &Member, status: &str) -> Result<()> {
+        eventually(&format!("{} to be {status}", member.id), async || {
+            let health = self.health().await?;
+            ensure!(health[&member.id]["Status"] == status, "{}", health[&member.id]);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits until the supervision's mode is `Normal` or `Maintenance`.
+    pub async fn wait_supervision(&self, mode: &str) -> Result<()> {
+        eventually(&format!("the supervision's mode to be {mode}"), async || {
+            let reply = self.call("GET", "/_admin/cluster/maintenance", Value::Null).await?;
+            ensure!(reply["result"] == mode, "{reply}");
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn leading_agent(&self) -> Result<Member> {
+        eventually("a leading agent", async || {
+            let (health, mut agents) =
+                (self.health().await?, self.group("agents").await?.into_iter());
+            agents.find(|it| health[&it.id]["Leading"] == true).context("none leads")
+        })
+        .await
+    }
+
+    /// Makes the collection `copies-<factor>`, which the writer then fills too.
+    pub async fn create_collection(&self, factor: Value) -> Result<()> {
+        let name = format!("copies-{}", factor.to_string().trim_matches('"'));
+        let mut definition = json!({ "name": name, "replicationFactor": factor });
+        if factor.is_number() {
+            definition["numberOfShards"] = SHARDS.into();
+        }
+        eventually(&format!("the collection {name}"), async || {
+            let session = self.connect().await?;
+            let (status, reply) = session.send("POST", "/_api/collection", &definition).await?;
+            ensure!([200, 409].contains(&status), "{reply}");
+            Ok(())
+        })
+        .await?;
+        self.acknowledged.borrow_mut().push((name, Vec::new()));
+        self.write_documents(2 * SHARDS).await
+    }
+
+    pub async fn drop_collection(&self, name: &str) -> Result<()> {
+        self.acknowledged.borrow_mut().retain(|(collection, _)| collection != name);
+        self.call("DELETE", &format!("/_api/collection/{name}"), Value::Null).await.map(drop)
+    }
+
+    /// The servers of each shard of a collection, its leader first.
+    pub async fn placement(&self, collection: &str) -> Result<Vec<Vec<String>>> {
+        let mut reply =
+            self.get(&format!("/_api/collection/{collection}/shards?details=true")).await?;
+        let shards: serde_json::Map<_, _> = serde_json::from_value(reply["shards"].take())?;
+        Ok(shards.into_values().map(serde_json::from_value).collect::<Result<_, _>>()?)
+    }
+
+    fn collections(&self) -> Vec<String> {
+        self.acknowledged.borrow().iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    async fn write(&self, collection: &str) -> Result<()> {
+        let (key, path) =
+            (random_token(6), format!("/_api/document/{collection}?waitForSync=true"));
+        self.call("POST", &path, json!({ "_key": key })).await?;
+        let mut acknowledged = self.acknowledged.borrow_mut();
+        if let Some((_, keys)) = acknowledged.iter_mut().find(|(name, _)| name == collection) {
+            keys.push(key);
+        }
+        Ok(())
+    }
+
+    /// Writes `count` documents to each collection, which [`Self::assert_unharmed`] then looks for.
+    pub async fn write_documents(&self, count: usize) -> Result<()> {
+        for collection in self.collections() {
+            for _ in 0..count {
+                eventually("a write", async || self.write(&collection).await).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes documents all through `work`, then calls [`Self::assert_unharmed`].
+    pub async fn under_writes<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let writer = async {
+            for round in 0.. {
+                let collections = self.collections();
+                if let Some(collection) = collections.get(round % collections.len().max(1)) {
+                    // A write that fails was not acknowledged, so nothing is owed for it.
+                    let _ = self.write(collection).await;
+                }
+                tokio::time::sleep(PACE).await;
+            }
+        };
+        let result = tokio::select! {
+            result = Box::pin(work) => result?,
+            () = writer => anyhow::bail!("the writer has ended"),
+        };
+        self.assert_unharmed().await?;
+        Ok(result)
+    }
+
+    /// Fails if an acknowledged document is lost, or the simulator has seen a violation. Returns how many there are.
+    pub async fn assert_unharmed(&self) -> Result<usize> {
+        let (acknowledged, mut count) = (self.acknowledged.borrow().clone(), 0);
+        for (collection, keys) in acknowledged {
+            let path = format!("/_api/document/{collection}?onlyget=true");
+            let read = eventually("a read", async || self.call("PUT", &path, json!(keys)).await);
+            let stored = crate::texts(&read.await?, "_key");
+            let lost: Vec<_> = keys.iter().filter(|key| !stored.contains(key)).collect();
+            ensure!(lost.is_empty(), "of {} in {collection}, these are lost: {lost:?}", keys.len());
+            count += keys.len();
+        }
+        ensure!(count > 0, "no document was written");
+        self.assert_no_violation().await?;
+        Ok(count)
+    }
+}

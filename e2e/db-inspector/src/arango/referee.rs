@@ -1,0 +1,84 @@
+//! What only the simulator offers: a record of violations and happenings, and faults.
+
+use anyhow::{Result, anyhow, ensure};
+use e2e_harness::eventually;
+use serde_json::{Value, json};
+
+use super::{Arango, Member};
+
+/// False when `DECKHAND_REAL_ARANGODB` says that the images are the official ones.
+pub fn is_simulated() -> bool {
+    std::env::var_os("DECKHAND_REAL_ARANGODB").is_none_or(|value| value.is_empty())
+}
+
+impl Arango {
+    /// Asks each server that takes clients, since a fault may have emptied the Service.
+    async fn ask_simulator(&self, method: &str, name: &str, body: Value) -> Result<Value> {
+        let path = format!("/_simulator/{name}");
+        eventually(&path, async || {
+            let mut reply = Err(anyhow!("there is no server to ask"));
+            for member in [self.group("coordinators").await?, self.group("single").await?].concat()
+            {
+                reply = async { self.connect_to(&member).await?.call(method, &path, &body).await }
+                    .await;
+                if reply.is_ok() {
+                    break;
+                }
+            }
+            reply
+        })
+        .await
+    }
+
+    /// Starts the fault `Lag`, `Crash` or `Hang` on these members, or ends theirs.
+    pub async fn inject(&self, members: &[Member], fault: Option<&str>) -> Result<()> {
+        ensure!(is_simulated(), "a real server takes no faults");
+        for member in members {
+            let injection = json!({ "server": member.id, "fault": fault });
+            self.ask_simulator("PUT", "fault", injection).await?;
+        }
+        Ok(())
+    }
+
+    /// Accepts violations of these kinds, for a test that causes them itself.
+    pub fn tolerate(&self, offences: &[&'static str]) {
+        self.tolerated.borrow_mut().extend(offences);
+    }
+
+    pub async fn assert_no_violation(&self) -> Result<()> {
+        if !is_simulated() {
+            let session = self.connect().await?;
+            let (status, _) = session.send("GET", "/_simulator/record", &Value::Null).await?;
+            ensure!(status == 404, "DECKHAND_REAL_ARANGODB is set, but this is the simulator");
+            return Ok(());
+        }
+        let record = self.ask_simulator("GET", "record", Value::Null).await?;
+        let mut violations: Vec<Value> = serde_json::from_value(record["violations"].clone())?;
+        violations.retain(|it| !self.tolerated.borrow().iter().any(|kind| it["offence"] == *kind));
+        ensure!(
+            violations.is_empty(),
+            "violations: {}\nafter: {}",
+            json!(violations),
+            record["history"]
+        );
+        Ok(())
+    }
+
+    /// The server and the detail of each happening of one kind, such as `cleanOutServer`. `None` on real servers.
+    pub async fn history(&self, what: &str) -> Result<Option<Vec<(String, String)>>> {
+        if !is_simulated() {
+            return Ok(None);
+        }
+        let mut history = self.ask_simulator("GET", "record", Value::Null).await?["history"].take();
+        history.as_array_mut().into_iter().for_each(|all| all.retain(|it| it["what"] == what));
+        let servers = crate::texts(&history, "server").into_iter();
+        Ok(Some(servers.zip(crate::texts(&history, "detail")).collect()))
+    }
+
+    /// Fails unless the simulator has been asked for this many clean-outs.
+    pub async fn assert_clean_outs(&self, count: usize) -> Result<()> {
+        let jobs = self.history("cleanOutServer").await?;
+        ensure!(jobs.as_ref().is_none_or(|jobs| jobs.len() == count), "the clean-outs: {jobs:?}");
+        Ok(())
+    }
+}

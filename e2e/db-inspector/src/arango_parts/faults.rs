@@ -1,0 +1,121 @@
+//! Servers that crash, hang or lose their volumes.
+
+use anyhow::{Result, ensure};
+use e2e_db_inspector::arango::{Arango, Member, small_cluster};
+use e2e_db_inspector::{install, manifest, uids};
+use e2e_harness::{Namespace, eventually, wait_condition};
+use serde_json::{Value, json};
+
+fn impatient() -> Value {
+    json!({ "resyncPeriod": "1s", "settings": { "memberFailureTimeout": "30s" } })
+}
+
+/// Waits until the simulator has been asked for this many clean-outs, and a shard is on its way.
+async fn moving(arango: &Arango, jobs: usize) -> Result<()> {
+    eventually("a shard to be on its way", async || {
+        arango.assert_clean_outs(jobs).await?;
+        let shards = arango.placement("copies-1").await?;
+        ensure!(shards.iter().any(|servers| servers.len() > 1), "{shards:?}");
+        Ok(())
+    })
+    .await
+}
+
+pub async fn clean_out(ns: &Namespace) -> Result<()> {
+    let operator = install(ns, impatient()).await?;
+    let arango = Arango::start(ns, &manifest("arango-cluster.yaml")?, &[1, 2]).await?;
+    let work = async {
+        // No shard arrives anywhere, which keeps a clean-out running for as long as the test likes.
+        let dbservers = arango.group("dbservers").await?;
+        arango.inject(&dbservers, Some("Lag")).await?;
+        arango.set(json!({ "dbservers": { "count": 2 } })).await?;
+        let leaving = arango.at_action("CleanOutMember").await?;
+        moving(&arango, 1).await?;
+
+        arango.kill_and_await(&arango.leading_agent().await?).await?;
+        operator.wait_reconciles(5).await?;
+        moving(&arango, 1).await?;
+
+        arango.inject(std::slice::from_ref(&leaving), Some("Crash")).await?;
+        arango.wait_health(&leaving, "FAILED").await?;
+        operator.wait_reconciles(40).await?;
+        arango.assert_volume_kept(&leaving).await?;
+        arango.inject(&dbservers, None).await?;
+        arango.settled().await?;
+
+        arango.set(json!({ "dbservers": { "count": 3 } })).await?;
+        arango.settled().await?;
+        arango.drop_collection("copies-1").await?;
+        arango.create_collection(json!(1)).await?;
+        let jobs = arango.history("cleanOutServer").await?.unwrap_or_default().len();
+        ensure!(jobs <= 3, "{jobs} clean-outs for one server");
+        let dbservers = arango.group("dbservers").await?;
+        arango.inject(&dbservers, Some("Lag")).await?;
+        arango.set(json!({ "dbservers": { "count": 2 } })).await?;
+        moving(&arango, jobs + 1).await?;
+        arango.set(json!({ "dbservers": { "count": 3 } })).await?;
+        operator.wait_reconciles(3).await?;
+        arango.inject(&dbservers, None).await?;
+        arango.settled().await?;
+        // A server that is cleaned out takes no shard again, so this fails if one was kept.
+        arango.create_collection(json!(3)).await
+    };
+    arango.under_writes(work).await
+}
+
+pub async fn lost_volumes(ns: &Namespace) -> Result<()> {
+    install(ns, json!({})).await?;
+    let arango = Arango::start(ns, &manifest("arango-cluster.yaml")?, &[2]).await?;
+    let (members, dbservers) = (arango.members().await?, arango.group("dbservers").await?);
+    let work = async {
+        let (agent, volumes) = (arango.leading_agent().await?, uids(&arango.claims().await?));
+        let pod = arango.pod(&agent).await?;
+        arango.lose_volume(&agent).await?;
+        arango.successor(&pod).await?;
+        ensure!(arango.settled().await? == members, "the agent has another ID");
+        ensure!(uids(&arango.claims().await?) != volumes, "its volume was not lost");
+
+        arango.lose_volume(&dbservers[0]).await?;
+        arango.settled_without(&[&dbservers[0]]).await?;
+
+        arango.create_collection(json!(1)).await?;
+        arango.annotate_pod(&dbservers[1], "replace").await?;
+        arango.settled_without(&[&dbservers[1]]).await.map(drop)
+    };
+    arango.under_writes(work).await?;
+
+    // The only copy of some shards goes with this one. What to do about that is the user's decision.
+    let last: &Member = &dbservers[2];
+    arango.lose_volume(last).await?;
+    arango.held_by("RemovalBlocked", &last.id).await?;
+    arango.drop_collection("copies-1").await?;
+    arango.settled_without(&[last]).await?;
+    arango.assert_unharmed().await.map(drop)
+}
+
+pub async fn hang(ns: &Namespace) -> Result<()> {
+    let mut values = impatient();
+    values["maxConcurrentReconciles"] = 2.into();
+    let operator = install(ns, values).await?;
+    let (cluster, single) = (small_cluster(2)?, manifest("arango-single.yaml")?);
+    let (hung, other) =
+        tokio::try_join!(Arango::start(ns, &cluster, &[1]), Arango::start(ns, &single, &[1]))?;
+    let (members, volumes) = (hung.members().await?, uids(&hung.claims().await?));
+    let everybody = Vec::from_iter(members.iter().cloned());
+
+    hung.inject(&everybody, Some("Hang")).await?;
+    wait_condition(&hung.api, &hung.name, "Ready", "False").await?;
+    let work = async {
+        other.kill_and_await(&other.group("single").await?[0]).await?;
+        other.set(json!({ "image": "arangodb/arangodb:3.12.4" })).await?;
+        other.settled().await?;
+        // The other's passes, one a second, outlast the failure timeout twice over.
+        operator.wait_reconciles(70).await
+    };
+    other.under_writes(work).await?;
+
+    hung.inject(&everybody, None).await?;
+    ensure!(hung.settled().await? == members, "the hang cost a member");
+    ensure!(uids(&hung.claims().await?) == volumes, "the hang cost a volume");
+    hung.assert_unharmed().await.map(drop)
+}

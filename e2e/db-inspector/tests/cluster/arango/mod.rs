@@ -1,0 +1,9 @@
+//! `ArangoDeployment`, against the simulator or real servers.
+
+mod data_safety;
+mod manifests;
+mod rollout;
+mod scaling;
+mod secrets;
+mod simulated;
+mod upkeep;
