@@ -10,6 +10,11 @@ use e2e_harness::programs::Part;
 pub fn soak() -> Vec<Part> {
     let mut parts = vec![
         Part::soak(
+            "arango-bad-changes",
+            "Gives ArangoDB images and arguments that cannot run",
+            changes::bad_changes,
+        ),
+        Part::soak(
             "arango-authority",
             "Replaces ArangoDB's certificate authority with no overlap",
             changes::authority,
@@ -18,6 +23,11 @@ pub fn soak() -> Vec<Part> {
             "arango-lost-volumes",
             "Destroys the volumes of an agent and of dbservers",
             faults::lost_volumes,
+        ),
+        Part::soak(
+            "arango-deletion",
+            "Deletes ArangoDB in the middle of a plan, when dead, and with its namespace",
+            changes::deletion,
         ),
         Part::soak(
             "arango-move",
