@@ -236,10 +236,15 @@ impl Group {
         .await
     }
 
-    /// Runs a command on every pod.
+    /// Runs a command that can be repeated, since the operator may disconnect any client at a promotion.
+    pub async fn command(&self, pod: &str, command: &str) -> Result<()> {
+        eventually(command, async || self.client(pod).await?.order(command).await).await
+    }
+
+    /// Runs such a command on every pod.
     pub async fn everywhere(&self, command: &str) -> Result<()> {
         for pod in self.pods().await? {
-            self.connect(&pod.name_any()).await?.order(command).await?;
+            self.command(&pod.name_any(), command).await?;
         }
         Ok(())
     }

@@ -79,7 +79,7 @@ async fn hold(ns: &Namespace, held: &str) -> Result<()> {
 async fn advance(group: &Group, planned: bool, last: Done) -> Result<String> {
     let (ns, (master, replicas, epoch)) = (&group.ns, group.roles().await?);
     let allow = async |pod: &str, rule: &str| {
-        group.connect(pod).await?.order(&format!("ACL SETUSER operator {rule}")).await
+        group.command(pod, &format!("ACL SETUSER operator {rule}")).await
     };
     let record = async |field: &str, value: serde_json::Value| {
         eventually(&format!("{field} to be {value}"), async || {
