@@ -79,7 +79,8 @@ pub fn parts() -> Vec<Part> {
         on(eight, "scaling", "Scales over old volumes, and grows them", settings::scaling),
         on(ALL, "tls", "Turns TLS on, changes its authority and turns it off", tls::life_cycle),
         on(ALL, "restore", "Backs up to a volume and restores", backups::volume_and_restore),
-        on(six, "retention", "Backs up after a total loss, then idles", backups::after_a_loss),
+        on(six, "retention", "Backs up after a total loss", backups::after_a_loss),
+        on(eight, "idle", "Rests for five minutes with no write", settings::idle),
         on(
             six,
             "move-volumes",

@@ -19,6 +19,8 @@ impl Planner<'_> {
     pub(super) fn serve(&mut self, record: &Topology, pod: &Member, master: &Server) -> Standing {
         let view = self.view;
         self.memory.served = Some(view.clock);
+        // Not before, because the write that completes a promotion may fail.
+        self.memory.lost.take_if(|_| record.phase != Phase::Promoting);
         let mut next = record.clone();
         if next.replids.first() != Some(&master.info.replid) {
             next.replids.insert(0, master.info.replid.clone());
@@ -155,7 +157,7 @@ impl Planner<'_> {
             Some(previous) => format!("Pod {master} is master after {} ({cause:?})", previous.pod),
             None => format!("Pod {master} is master ({cause:?})"),
         };
-        let outage = self.memory.lost.take().map(|lost| self.view.clock.saturating_sub(lost));
+        let outage = self.memory.lost.map(|lost| self.view.clock.saturating_sub(lost));
         self.steps.extend([Step::Count(cause, outage), Step::Tell(severity, reason, message)]);
     }
 }

@@ -159,11 +159,5 @@ pub async fn after_a_loss(ns: &Namespace, image: &str) -> Result<()> {
     ns.run_pod("reader", reader).await?;
     let listing = ns.exec("reader", &["ls", "/backups"]).await?;
     ensure!(listing.lines().eq([&before, &after]), "{listing}");
-
-    // Five minutes of polls, at two a second.
-    operator.assert_quiet(1).await?;
-    for _ in 0..5 {
-        operator.wait_reconciles(180).await?;
-    }
     operator.assert_quiet(1).await
 }

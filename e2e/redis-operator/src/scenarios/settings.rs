@@ -1,5 +1,7 @@
 //! Changes of size, passwords and volumes, with restarts in the middle.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, ensure};
 use e2e_harness::{Namespace, eventually, wait_gone};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
@@ -7,7 +9,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::begin;
-use crate::{Group, Writer, volume};
+use crate::{Group, Writer, install, volume, with_image};
 
 /// Waits until every pod accepts, or every pod refuses, this login.
 pub async fn login_is(group: &Group, user: &str, password: &str, accepted: bool) -> Result<()> {
@@ -107,4 +109,23 @@ pub async fn scaling(ns: &Namespace, image: &str) -> Result<()> {
     wait_gone(&claims, &last).await?;
     writer.finish().await?.assert_none_lost()?;
     early.finish().await?.assert_none_lost()
+}
+
+/// A group with a password and a schedule rests for five minutes, and the operator writes only its Lease.
+pub async fn idle(ns: &Namespace, image: &str) -> Result<()> {
+    let operator = install(ns).await?;
+    ns.kubectl(&["create", "secret", "generic", "login", "--from-literal=key=long-enough"]).await?;
+    let password = json!({ "secretKeyRef": { "name": "login", "key": "key" } });
+    let backup = json!({ "claimName": "backups", "schedule": "0 0 30 2 *" });
+    Group::start(ns, "db", with_image(image, json!({ "password": password, "backup": backup })))
+        .await?;
+    operator.assert_quiet(1).await?;
+    let start = Instant::now();
+    while start.elapsed() < Duration::from_mins(5) {
+        operator.wait_reconciles(30).await?;
+    }
+    let mut writes = operator.metrics().await?.by_label("deckhand_api_writes_total", "resource");
+    writes.retain(|resource, count| resource != "leases" && *count > 0.0);
+    ensure!(writes.is_empty(), "it wrote at rest: {writes:?}");
+    Ok(())
 }
