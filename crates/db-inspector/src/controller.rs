@@ -1,7 +1,8 @@
 //! The watches, and the steps of a pass.
 
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, PodSpec, Secret, Service};
@@ -14,7 +15,7 @@ use operator_core::{
 
 use crate::engine::Engine;
 use crate::observe::{self, Observed};
-use crate::plan::{self, AT_REST, Pass};
+use crate::plan::{self, AT_REST, Pass, SOON};
 use crate::{Inspector, Settings, apply, status};
 
 /// What all kinds of database watch. Each object is held once.
@@ -56,6 +57,7 @@ pub struct Controller<E> {
     pub settings: Arc<Settings>,
     pub caches: Caches,
     durations: Gauges<1>,
+    patient: Mutex<BTreeSet<Key>>,
     engine: PhantomData<E>,
 }
 
@@ -71,9 +73,15 @@ impl<E: Engine> Controller<E> {
             settings: inspector.settings.clone(),
             caches: caches.clone(),
             durations: inspector.durations.clone(),
+            patient: Mutex::default(),
             engine: PhantomData,
         };
         (cx.watch_custom::<E::Resource>().drives(queue).start(), controller)
+    }
+
+    /// The resources whose next pass waits for the database, even while a Pod is missing.
+    pub fn patient(&self) -> MutexGuard<'_, BTreeSet<Key>> {
+        self.patient.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -84,7 +92,9 @@ impl<E: Engine> Reconciler for Controller<E> {
     type Plan = Pass<E::Call>;
 
     async fn observe(&self, subject: &Subject<E::Resource>) -> Result<Observed<E>, Failure> {
-        observe::observe(self, &subject.get()).await.map_err(|failure| failure.recheck(AT_REST))
+        let may_hurry = !self.patient().remove(subject.key());
+        let observed = observe::observe(self, &subject.get(), may_hurry).await;
+        observed.map_err(|failure| failure.recheck(AT_REST))
     }
 
     fn plan(
@@ -102,6 +112,11 @@ impl<E: Engine> Reconciler for Controller<E> {
         pass: Self::Plan,
     ) -> Result<Outcome, Failure> {
         let result = apply::apply(self, subject, observed, pass).await;
+        // A Pod that cannot be made must not keep the database from being inspected.
+        if observed.hurried && result.as_ref().is_err_and(|failure| !failure.is_conflict()) {
+            self.patient().insert(subject.key().clone());
+            return result.map_err(|failure| failure.recheck(SOON));
+        }
         result.map(|outcome| outcome.recheck(AT_REST)).map_err(|failure| failure.recheck(AT_REST))
     }
 
@@ -112,6 +127,10 @@ impl<E: Engine> Reconciler for Controller<E> {
         verdict: &Verdict,
     ) -> Result<bool, Failure> {
         if let Some(observed) = observed {
+            // It knows nothing of the database, and a whole pass follows at once.
+            if observed.hurried {
+                return Ok(false);
+            }
             let seconds = observed.started.elapsed().as_secs_f64();
             self.durations.set(subject.key(), [Some(seconds)]);
         }
@@ -120,6 +139,7 @@ impl<E: Engine> Reconciler for Controller<E> {
 
     fn forget(&self, key: &Key) {
         self.durations.forget(key);
+        self.patient().remove(key);
         self.caches.secrets.forget(key);
     }
 }

@@ -17,6 +17,7 @@ pub async fn explain<E: Engine>(
     let queue = Queue::new(cx, E::SPELLINGS[0]);
     let caches = Caches::watch(cx, &[queue.clone(), queue.clone()]);
     let (resources, controller) = Controller::<E>::watch(inspector, cx, &caches, &queue);
+    controller.patient().insert(key.clone());
     let run = dry_run(cx, &controller, &resources, key).await?;
     let (view, stored) = (&run.observed.view, ledger_of::<E>(&run.object));
 

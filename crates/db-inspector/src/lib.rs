@@ -13,7 +13,7 @@
 //! - While its resource exists, a volume is deleted only if the database, asked again at that moment,
 //!   no longer counts its member.
 //! - No database is founded beside a stamped volume, and no old member starts on an empty one.
-//! - Pods are healed whatever else is refused, blocked or failing.
+//! - Pods are healed whatever else is refused, blocked or failing, and ahead of a database that is slow to answer.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use kube::api::ListParams;
 use kube::core::object::HasStatus;
@@ -11,11 +12,14 @@ use kube::{Resource, ResourceExt};
 use operator_core::{Doing, Failure, Key, Kind, Owner, text};
 
 use crate::api::{IMAGE_PROBE, Ledger};
-use crate::controller::Controller;
+use crate::controller::{Caches, Controller};
 use crate::engine::{Engine, Labels};
-use crate::spec::{self, Resolved};
+use crate::spec::{self, Resolved, Spec};
 use crate::view::View;
-use crate::{Settings, resources};
+use crate::{Settings, plan, resources};
+
+/// While the database has yet to answer, missing Pods are looked for this often.
+const GLANCE: Duration = Duration::from_millis(100);
 
 pub type ByName<K> = BTreeMap<String, Arc<K>>;
 
@@ -38,6 +42,8 @@ pub struct Observed<E: Engine> {
     /// Pods and claims of a database of this name that another operator made. Sought only before founding.
     pub foreign: Vec<String>,
     pub view: View<E::Detail>,
+    /// The database's answer was not waited for, so the view holds only what the Secrets say.
+    pub hurried: bool,
 }
 
 pub fn ledger_of<E: Engine>(resource: &E::Resource) -> Ledger {
@@ -53,7 +59,65 @@ pub fn running<E: Engine>(key: &Key, ledger: &Ledger, pods: &ByName<Pod>) -> ByN
     pods.collect()
 }
 
+/// With `may_hurry`, it stops waiting for the database as soon as there is a Pod to heal.
 pub async fn observe<E: Engine>(
+    controller: &Controller<E>,
+    resource: &E::Resource,
+    may_hurry: bool,
+) -> Result<Observed<E>, Failure> {
+    let mut observed = survey(controller, resource).await?;
+    let Some((spec, _)) = &observed.resolved.accepted else { return Ok(observed) };
+    let ledger = ledger_of::<E>(resource);
+    let has_members = !ledger.members.is_empty() && resource.meta().deletion_timestamp.is_none();
+    let is_probe = |pod: &Arc<Pod>| pod.labels().contains_key(IMAGE_PROBE);
+    let probe = (observed.pods.values().any(is_probe))
+        .then(|| observed.pods.get(&resources::image_probe::<E>(spec).name_any()))
+        .flatten();
+    let running = running::<E>(&spec.key, &ledger, &observed.pods);
+
+    let discovered = async { E::discover(probe?).await };
+    let view = async {
+        if !has_members {
+            return View::default();
+        }
+        E::observe(&controller.caches.secrets, spec, &ledger, &running).await
+    };
+    let answers = tokio::select! {
+        biased;
+        answers = futures::future::join(discovered, view) => answers,
+        hurried = until_a_pod_can_be_healed(controller, resource, spec, &ledger), if may_hurry && has_members => {
+            return hurried;
+        }
+    };
+    (observed.discovered, observed.view) = answers;
+    Ok(observed)
+}
+
+async fn until_a_pod_can_be_healed<E: Engine>(
+    controller: &Controller<E>,
+    resource: &E::Resource,
+    spec: &Spec<E::Config>,
+    ledger: &Ledger,
+) -> Result<Observed<E>, Failure> {
+    let Caches { pods, secrets, .. } = &controller.caches;
+    let mut judged = Vec::new();
+    loop {
+        tokio::time::sleep(GLANCE).await;
+        let names = ledger.members.iter().map(|it| spec.key.sibling(E::pod_name(&spec.key, it)));
+        let missing: Vec<_> = names.filter(|name| pods.get(name).is_none()).collect();
+        if missing.iter().any(|name| !judged.contains(name)) {
+            let view = E::observe(secrets, spec, ledger, &ByName::new()).await;
+            let observed = Observed { view, hurried: true, ..survey(controller, resource).await? };
+            if !plan::plan(resource, &observed, Timestamp::now()).effects.is_empty() {
+                return Ok(observed);
+            }
+        }
+        judged = missing;
+    }
+}
+
+/// All that Kubernetes knows.
+async fn survey<E: Engine>(
     controller: &Controller<E>,
     resource: &E::Resource,
 ) -> Result<Observed<E>, Failure> {
@@ -73,16 +137,10 @@ pub async fn observe<E: Engine>(
         discovered: None,
         foreign: Vec::new(),
         view: View::default(),
+        hurried: false,
     };
     let spec = observed.resolved.accepted.as_ref().map(|(spec, _)| spec);
     let is_probe = |pod: &Pod| pod.labels().contains_key(IMAGE_PROBE);
-    if let Some(spec) = spec
-        && observed.pods.values().any(|pod| is_probe(pod))
-        && let Some(probe) = observed.pods.get(&resources::image_probe::<E>(spec).name_any())
-    {
-        observed.discovered = E::discover(probe).await;
-    }
-
     let deleted = resource.meta().deletion_timestamp.is_some();
     let founding = ledger.members.is_empty() && spec.is_some();
     if founding || deleted {
@@ -109,14 +167,12 @@ pub async fn observe<E: Engine>(
             lookup.confirm(&mut observed.claims, key.sibling(E::claim_name(&key, member))).await?;
         }
     }
-    let running = running::<E>(&key, &ledger, &observed.pods);
-    for (member, pod) in &running {
+    for (member, pod) in &running::<E>(&key, &ledger, &observed.pods) {
         let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref());
         if node.is_some_and(|node| caches.cordoned_nodes.get(&Key::new("", node)).is_some()) {
             observed.cordoned.insert(member.clone());
         }
     }
-    observed.view = E::observe(&caches.secrets, spec, &ledger, &running).await;
     Ok(observed)
 }
 

@@ -44,6 +44,8 @@ const IN_MAINTENANCE: &str =
 
 /// The agency takes any number of jobs, so one that did not help is not repeated sooner than this.
 const JOB_PAUSE: Duration = Duration::from_secs(30);
+/// A shard that this many jobs have passed over is down for its leader's restart, as one with no follower is.
+const RESIGNATIONS: usize = 3;
 
 pub fn steps(change: Change, role: Role) -> &'static [&'static str] {
     match (change, role) {
@@ -210,10 +212,8 @@ pub fn progress(view: &View, action: &Action, now: Timestamp) -> Progress<Call> 
             "job {id} has failed, and is tried again soon: {}",
             reason.as_deref().unwrap_or("no reason is given")
         )),
-        Some(job) if type_ == CLEAN_OUT => {
-            Progress::Wait(format!("job {} has left shards on it", job.id))
-        }
-        _ => send(step, request),
+        Some(job) => Progress::Wait(format!("job {} has left shards on it", job.id)),
+        None => send(step, request),
     };
     let when = |allowed: Result<(), String>, step| allowed.map_or_else(Progress::Wait, |()| step);
     let in_maintenance = agency.servers_in_maintenance.contains(member);
@@ -251,11 +251,11 @@ pub fn progress(view: &View, action: &Action, now: Timestamp) -> Progress<Call> 
         }
         (REMOVE_MEMBER, _) => send(Progress::Do, Request::Remove { server }),
         (RESIGN_LEADERSHIP, _) => {
-            // A job passes over the shards that it cannot hand over, and a second would do no better.
-            let tried = agency.jobs(RESIGN, member).any(|job| {
+            // A job passes over a shard whose followers are behind at that moment, and still succeeds.
+            let tries = agency.jobs(RESIGN, member).filter(|job| {
                 job.state == JobState::Finished && job.created() >= Some(action.creation_time.0)
             });
-            let step = if tried || !has_heir(agency, member, |_| true) {
+            let step = if tries.count() >= RESIGNATIONS || !has_heir(agency, member, |_| true) {
                 Progress::Done
             } else {
                 start_job(RESIGN, Progress::Do, Request::Resign { server })

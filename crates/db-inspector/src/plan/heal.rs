@@ -10,6 +10,7 @@ use operator_core::volumes::{self, Size};
 use operator_core::{Failure, Severity, pods};
 
 use super::inspect::has_ended;
+use super::intent::RESTART;
 use super::{Effect, Planner};
 use crate::api::{Member, Phase, Stamp};
 use crate::engine::Engine;
@@ -41,6 +42,19 @@ impl<E: Engine> Planner<'_, E> {
             }
         }
         self.effects.extend(step);
+    }
+
+    /// What cannot wait for a slow database: the Pods of settled members, just as without a quorum.
+    pub(super) fn heal_unasked(&mut self) {
+        for member in self.ledger.members.clone() {
+            let mut plan = self.ledger.plan.iter();
+            let settled = matches!(member.phase, Phase::Running | Phase::Restarting)
+                && !member.retiring
+                && !plan.any(|action| action.member == member.name && action.intent != RESTART);
+            if settled && self.pod(&member).is_none() && self.may_start(&member) {
+                self.start(&member);
+            }
+        }
     }
 
     fn overdue_pod(&self, member: &Member) -> Option<Arc<Pod>> {

@@ -1,5 +1,7 @@
 //! The one change that is due, worked out afresh in every pass.
 
+use std::time::Duration;
+
 use operator_core::Failure;
 
 use super::Planner;
@@ -12,6 +14,9 @@ pub const ADD: &str = "Add";
 pub const REMOVE: &str = "Remove";
 pub const RESTART: &str = "Restart";
 pub const RECREATE: &str = "Recreate";
+
+/// How long a step of a restart may wait before a member that is merely silent goes first.
+const STEADINESS: Duration = Duration::from_mins(1);
 
 pub(super) struct Intent {
     pub name: &'static str,
@@ -124,9 +129,20 @@ impl<E: Engine> Planner<'_, E> {
         let outdated: Vec<_> =
             self.members(group).filter(|it| self.outdated(it).is_some()).collect();
         let begun = self.members(group).find(|member| member.phase == Phase::Restarting);
-        let member = begun.or_else(|| self.least_needed(&outdated))?;
+        let member =
+            begun.or_else(|| self.planned(&outdated)).or_else(|| self.least_needed(&outdated))?;
         let reason = self.outdated(member).unwrap_or("its restart has begun");
         Some(change::<E>(Change::Restart, member, reason))
+    }
+
+    /// The member whose restart is being prepared. If each late answer of another dropped that plan,
+    /// a busy database would have its preparations made and undone without end.
+    fn planned<'m>(&self, outdated: &[&'m Member]) -> Option<&'m Member> {
+        let action = self.ledger.plan.first().filter(|action| action.intent == RESTART)?;
+        let holds = action.start_time.as_ref().is_none_or(|start| self.age(start) < STEADINESS)
+            && !self.view.leads(&action.member)
+            && !outdated.iter().any(|member| self.is_down(member));
+        outdated.iter().copied().find(|member| holds && member.name == action.member)
     }
 
     fn chore(&self) -> Option<Intent> {

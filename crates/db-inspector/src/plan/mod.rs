@@ -135,6 +135,13 @@ pub fn plan<E: Engine>(
         blocked: refusal.into_iter().collect(),
     };
     let paused = is_paused::<E>(resource, &orders);
+    if observed.hurried {
+        if !paused && observed.view.obstacle.is_none() {
+            planner.heal_unasked();
+        }
+        let outcome = Ok(waiting("Healing", "Missing Pods are made again", SOON));
+        return Pass { effects: planner.effects, ..Pass::only(outcome) };
+    }
     let outcome = if paused { Ok(planner.pause()) } else { planner.run() };
 
     let Planner { mut ledger, effects, events, .. } = planner;

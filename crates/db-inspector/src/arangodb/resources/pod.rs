@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::core::v1::{
     Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, HTTPGetAction, KeyToPath,
-    ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSpec, Probe,
-    ResourceFieldSelector, SecretVolumeSource, TCPSocketAction, Volume, VolumeMount,
+    PersistentVolumeClaimVolumeSource, Pod, PodSpec, Probe, ResourceFieldSelector,
+    SecretVolumeSource, TCPSocketAction, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ObjectMeta;
@@ -275,15 +275,7 @@ fn init_containers(
         helper(&spec.config.own_image, IDENTIFY, args, vec![mount(DATA_VOLUME, DATA)]);
     // It runs again when a node reboots, which may also have wiped the disk. An argument would be outdated then.
     let field_path = format!("metadata.annotations['{HAS_DATA}']");
-    let source = EnvVarSource {
-        field_ref: Some(ObjectFieldSelector { field_path, api_version: None }),
-        ..Default::default()
-    };
-    identify.env = Some(vec![EnvVar {
-        name: identify::HAS_DATA.into(),
-        value: None,
-        value_from: Some(source),
-    }]);
+    identify.env = Some(vec![pods::field_variable(identify::HAS_DATA, &field_path)]);
 
     let mut containers =
         server.init_containers.clone().and_then(|it| it.containers).unwrap_or_default();

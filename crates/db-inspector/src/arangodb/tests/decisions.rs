@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::model::{Model, key};
 use crate::arangodb::role::{self, Role};
+use crate::testing::World;
 
 /// Members are called `a1` to `a3`, `d1` to `d3` and `c1` to `c3`, in the order of the ledger.
 #[derive(Clone)]
@@ -118,11 +119,60 @@ fn changes_to_the_spec() {
         ("...or it is slow", |it| { it.annotate("d1", "rotate"); it.model.up.remove(&it.id("d1")); it.model.agency.silence.insert(it.id("d1"), 9); }, "ResignLeadership waits: it is neither healthy nor known to be down []"),
         ("...but not if it is down", |it| { it.breaks("d1").run(5, 1); it.annotate("d1", "rotate") }, "[delete pod d1]"),
         ("a lag may be waived", |it| { it.model.agency.lagging.insert(it.id("d2")); it.set(json!({ "allowUnsafeUpgrade": true })).tick(1); it.annotate("c1", "rotate") }, "[delete pod c1]"),
+        ("...and so may a member that is down", |it| { it.breaks("a1"); it.set(json!({ "allowUnsafeUpgrade": true })).tick(1); it.annotate("d1", "rotate") }, "to move the lead off d1]"),
+        ("...but no rule of versions", |it| it.set(json!({ "allowUnsafeUpgrade": true, "image": "arangodb:3.10.14" })).run(3, 1), "UpgradeRefused*[]"),
         ("a dropped restart ends its maintenance", |it| { it.annotate("d1", "rotate"); it.model.run(2, 1); let id = it.id("d1"); it.model.pod(&id).annotations_mut().remove("deployment.arangodb.com/rotate"); it.set(json!({ "coordinators": { "count": 4 } })); }, "to end the maintenance of d1]"),
         ("a replacement comes first", |it| it.annotate("d1", "replace"), "because it replaces d1"),
         ("an agent's volume goes before its pod", |it| it.annotate("a1", "replace"), "[delete volume a1]"),
         ("...but not while another is down", |it| { it.annotate("a1", "replace"); it.breaks("a2").tick(1) }, "ReplacementBlocked*a2 is not healthy []"),
         ("upstream's pause", |it| { it.model.resource().annotations_mut().insert("deployment.arangodb.com/maintenance".into(), "true".into()); it.loses("a1").tick(1) }, "Paused*[]"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn the_preparations_for_a_restart() {
+    fn skipped(it: &mut Case) -> &mut Model {
+        it.annotate("d1", "rotate");
+        it.model.pass(usize::MAX);
+        it.model.agency.lagging.insert(it.id("d2"));
+        it.model.tick(1);
+        it.model.agency.lagging.clear();
+        &mut it.model
+    }
+    fn roll(it: &mut Case) -> &mut Case {
+        it.set(json!({ "dbservers": { "args": ["--log.level=debug"] } })).run(2, 1);
+        it
+    }
+    fn slow(it: &mut Case) -> &mut Model { it.model.slow.insert(it.id("d1")); &mut it.model }
+    check(&Case::new(json!({})), &[
+        ("a resignation skips a shard", |it| skipped(it).tick(1), "ResignLeadership waits: job 0 has left shards on it []"),
+        ("...and is repeated", |it| skipped(it).tick(30), "to move the lead off d1]"),
+        ("...until none is left", |it| { skipped(it).tick(30); it.model.run(1, 1) }, "to begin the maintenance of d1]"),
+        ("...but not for ever", |it| { it.model.agency.clings = true; it.annotate("d1", "rotate"); it.model.run(3, 30); it.model.settle(); assert_eq!(it.model.agency.jobs_started, 3) }, "UpToDate"),
+        ("another's late answer undoes none", |it| { slow(roll(it)); }, "Restart d3*RestartMember waits: member d1 is not healthy []"),
+        ("...unless it stays silent", |it| slow(roll(it)).run(1, 60), "Restart d1*to end the maintenance of d3]"),
+        ("...or is down", |it| roll(it).breaks("d1").tick(1), "Restart d1"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn healing_ahead_of_a_slow_database() {
+    fn gone<'a>(it: &'a mut Case, short: &str) -> &'a mut Model {
+        it.model.delete_pod(&it.id(short));
+        it.model.tick(1);
+        it.model.hurried = true;
+        &mut it.model
+    }
+    check(&Case::new(json!({ "tls": {} })), &[
+        ("a deleted pod", |it| assert!(gone(it, "d1").plan().ledger.is_none()), "Healing*[create pod d1]"),
+        ("...is the one that a whole pass makes", |it| { gone(it, "a1").run(1, 1); it.model.hurried = false }, "UpToDate*[]"),
+        ("nothing else is begun", |it| { it.annotate("c1", "rotate"); gone(it, "a1").set(json!({ "dbservers": { "count": 4 } })) }, "[create pod a1]"),
+        ("no volume", |it| { it.loses("d1"); gone(it, "d1"); }, "[]"),
+        ("no keys", |it| drop(gone(it, "d1").secrets.remove("db-keys")), "[]"),
+        ("a member that is leaving", |it| { it.set(json!({ "dbservers": { "count": 2 } })).run(1, 1); gone(it, "d3"); }, "[]"),
+        ("a pause", |it| drop(gone(it, "d1").resource().annotations_mut().insert("deployment.arangodb.com/maintenance".into(), "true".into())), "[]"),
     ]);
 }
 

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::model::Model;
 use crate::arangodb::role::Role;
+use crate::testing::World;
 
 /// At each pass of the change, forks histories in which the operator dies after the first write or before the
 /// last, and one in which the status is lost. Each must end as specified.
@@ -77,6 +78,55 @@ fn a_dbserver_with_no_volume_is_replaced_even_if_every_server_has_every_shard() 
     survives_crashes(model.clone());
     model.settle();
     assert!(!model.members(Role::DbServer).contains(&lost));
+}
+
+#[test]
+fn an_upgrade_ends_although_every_other_look_misses_a_dbserver() {
+    let mut model = small();
+    let first = model.members(Role::DbServer).remove(0);
+    model.set(json!({ "image": "arangodb:3.12.2" }));
+    for _ in 0..40 {
+        model.slow.insert(first.clone());
+        model.run(1, 3);
+        model.slow.clear();
+        model.run(1, 3);
+    }
+    model.assert_as_specified();
+}
+
+#[test]
+fn another_storage_class_replaces_the_dbservers_and_refills_the_agents() {
+    let mut model = small();
+    let (agents, dbservers) = (model.members(Role::Agent), model.members(Role::DbServer));
+    model.set(json!({
+        "agents": { "storageClassName": "fast" },
+        "dbservers": { "count": 2, "storageClassName": "fast" },
+    }));
+    model.settle();
+    assert_eq!(model.members(Role::Agent), agents);
+    assert!(model.members(Role::DbServer).iter().all(|it| !dbservers.contains(it)));
+    assert!(model.claims.values().all(|it| json!(it.spec)["storageClassName"] == "fast"));
+}
+
+#[test]
+fn members_run_the_digest_that_was_tried_unless_the_name_is_asked_for() {
+    let mut model = Model::new(json!({}));
+    model.pulls = true;
+    let all_run = |model: &mut Model, image: &str| {
+        model.settle();
+        model.pods.values().all(|pod| json!(pod.spec)["containers"][0]["image"] == image)
+    };
+    assert!(all_run(&mut model, "arangodb@sha256:3.11.14"));
+
+    let pods = model.pods.clone();
+    model.resource().status = None;
+    model.settle();
+    assert_eq!(model.pods, pods, "a lost status restarts a member");
+
+    model.set(json!({ "image": "arangodb:3.12.2" }));
+    assert!(all_run(&mut model, "arangodb@sha256:3.12.2"));
+    model.set(json!({ "imageDiscoveryMode": "direct" }));
+    assert!(all_run(&mut model, "arangodb:3.12.2"));
 }
 
 /// Set `DECKHAND_HISTORIES` for more.

@@ -9,7 +9,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
-use operator_core::{Key, MANAGED_BY, State, http, text};
+use operator_core::{Key, MANAGED_BY, http, text};
 use serde_json::{Value, json};
 
 use super::supervision::Supervision;
@@ -24,7 +24,7 @@ use crate::arangodb::{ArangoDb, Spec, View};
 use crate::engine::Engine;
 use crate::observe::{ByName, Observed, ledger_of, running};
 use crate::plan::{Effect, Pass, plan};
-use crate::testing::{merge, settings};
+use crate::testing::{World, merge, settings};
 
 #[derive(Clone, Default)]
 pub struct Model {
@@ -37,7 +37,13 @@ pub struct Model {
     pub up: BTreeSet<String>,
     /// Members that crash at every start.
     pub broken: BTreeSet<String>,
+    /// Members that work, and answer the operator too late.
+    pub slow: BTreeSet<String>,
     pub cordoned: BTreeSet<String>,
+    /// Whether the passes do not wait for the database.
+    pub hurried: bool,
+    /// Whether images come from a registry, and so have digests.
+    pub pulls: bool,
     /// By member, the claim on which it last ran and the version of the data there.
     disks: BTreeMap<String, (String, String)>,
     pub now: Timestamp,
@@ -48,7 +54,7 @@ pub fn key() -> Key {
     Key::new("ns", "db")
 }
 
-/// An image's tag is its version.
+/// An image's tag or digest is its version.
 fn version(pod: &Pod) -> String {
     let image = pod.spec.as_ref().and_then(|spec| spec.containers[0].image.as_ref()).unwrap();
     image.rsplit(':').next().unwrap().into()
@@ -85,10 +91,6 @@ impl Model {
         self.resource().spec.text.extend(changes.as_object().unwrap().clone());
     }
 
-    pub fn ledger(&self) -> Ledger {
-        ledger_of::<ArangoDb>(self.resource.as_ref().unwrap())
-    }
-
     pub fn members(&self, role: Role) -> Vec<String> {
         let names = self.ledger().members.into_iter().map(|member| member.name);
         names.filter(|name| Role::of(name) == role).collect()
@@ -113,36 +115,6 @@ impl Model {
     fn leader(&self) -> Option<&String> {
         let agents: Vec<_> = self.up.iter().filter(|it| Role::of(it) == Role::Agent).collect();
         agents.get(1).copied()
-    }
-
-    /// Time passes, Pods end and start, and the supervision has a round.
-    pub fn tick(&mut self, seconds: u64) {
-        self.now += Duration::from_secs(seconds);
-        self.pods.retain(|_, pod| pod.metadata.deletion_timestamp.is_none());
-        let members = self.pods.values().filter_map(|pod| pod.labels().get(MEMBER_LABEL).cloned());
-        let members: Vec<_> = members.collect();
-        self.claims.retain(|name, claim| {
-            claim.metadata.deletion_timestamp.is_none()
-                || members.iter().any(|it| role::claim_name(&key(), it) == *name)
-        });
-        for member in members {
-            let runs = !self.broken.contains(&member) && self.starts(&member);
-            let state = if runs {
-                self.up.insert(member.clone());
-                json!({ "running": {} })
-            } else {
-                self.up.remove(&member);
-                json!({ "waiting": { "reason": "CrashLoopBackOff" } })
-            };
-            let status = json!({
-                "conditions": [{ "type": "Ready", "status": if runs { "True" } else { "False" } }],
-                "containerStatuses": [{ "name": "server", "state": state }],
-            });
-            self.pod(&member).status = serde_json::from_value(status).unwrap();
-        }
-        if self.leader().is_some() {
-            self.agency.round(&self.up);
-        }
     }
 
     fn starts(&mut self, member: &str) -> bool {
@@ -195,7 +167,8 @@ impl Model {
 
     fn view(&self, spec: &Spec) -> View {
         let ledger = self.ledger();
-        let pods = running::<ArangoDb>(&key(), &ledger, &self.pods);
+        let mut pods = running::<ArangoDb>(&key(), &ledger, &self.pods);
+        pods.retain(|_, _| !self.hurried);
         let active: Vec<_> =
             self.disks.keys().filter(|it| Role::of(it) == Role::Agent).cloned().collect();
         let answers = pods.iter().filter(|(_, pod)| pod.status.is_some()).map(|(name, pod)| {
@@ -205,17 +178,79 @@ impl Model {
                 configuration: AgentConfiguration { id: name.clone(), active: active.clone() },
             });
             let answer = Answer { version: version(pod), agent, ..Answer::default() };
-            (
-                name.clone(),
-                self.up.contains(name).then_some(answer).ok_or(http::Error::TimedOut.into()),
-            )
+            let answers = self.up.contains(name) && !self.slow.contains(name);
+            (name.clone(), answers.then_some(answer).ok_or(http::Error::TimedOut.into()))
         });
         let leader = self.leader().filter(|leader| pods.contains_key(*leader));
         let store = leader.map(|leader| (leader.clone(), self.agency.store(self.now)));
         interpret(spec, &ledger, &pods, self.keys(spec), answers.collect(), store)
     }
 
-    pub fn plan(&mut self) -> Pass<Call> {
+    fn stop(&mut self, member: &String) {
+        let role = Role::of(member);
+        if self.up.contains(member) && (role == Role::Agent || self.agency.holds(member)) {
+            let peers = self
+                .members(role)
+                .into_iter()
+                .filter(|it| role == Role::Agent || self.agency.holds(it));
+            assert!(
+                peers.into_iter().all(|it| self.up.contains(&it)),
+                "{member} stops beside another"
+            );
+            for shard in self.agency.shards.iter().filter(|shard| shard.planned.contains(member)) {
+                assert_eq!(shard.in_sync.len(), shard.planned.len(), "{member} stops out of sync");
+            }
+        }
+        self.delete_pod(member);
+    }
+
+    fn fresh(&mut self) -> String {
+        self.serial += 1;
+        text::checksum(&self.serial)
+    }
+}
+
+impl World for Model {
+    type Call = Call;
+
+    fn ledger(&self) -> Ledger {
+        ledger_of::<ArangoDb>(self.resource.as_ref().unwrap())
+    }
+
+    fn store(&mut self, ledger: Ledger) {
+        ArangoDb::store(self.resource().status.get_or_insert_default(), ledger);
+    }
+
+    fn tick(&mut self, seconds: u64) {
+        self.now += Duration::from_secs(seconds);
+        self.pods.retain(|_, pod| pod.metadata.deletion_timestamp.is_none());
+        let members = self.pods.values().filter_map(|pod| pod.labels().get(MEMBER_LABEL).cloned());
+        let members: Vec<_> = members.collect();
+        self.claims.retain(|name, claim| {
+            claim.metadata.deletion_timestamp.is_none()
+                || members.iter().any(|it| role::claim_name(&key(), it) == *name)
+        });
+        for member in members {
+            let runs = !self.broken.contains(&member) && self.starts(&member);
+            let state = if runs {
+                self.up.insert(member.clone());
+                json!({ "running": {} })
+            } else {
+                self.up.remove(&member);
+                json!({ "waiting": { "reason": "CrashLoopBackOff" } })
+            };
+            let status = json!({
+                "conditions": [{ "type": "Ready", "status": if runs { "True" } else { "False" } }],
+                "containerStatuses": [{ "name": "server", "state": state }],
+            });
+            self.pod(&member).status = serde_json::from_value(status).unwrap();
+        }
+        if self.leader().is_some() {
+            self.agency.round(&self.up, self.now);
+        }
+    }
+
+    fn plan(&mut self) -> Pass<Call> {
         let (settings, text) = (Arc::new(settings()), json!(self.resource().spec));
         let resolved = crate::spec::resolve::<ArangoDb>(&key(), &text, &self.ledger(), &settings);
         let spec = resolved.accepted.as_ref().map(|(spec, _)| spec);
@@ -232,34 +267,10 @@ impl Model {
             discovered: probe.and_then(|name| self.pods.get(&name)).map(|pod| version(pod)),
             foreign: Vec::new(),
             view: spec.map(|spec| self.view(spec)).unwrap_or_default(),
+            hurried: self.hurried,
             resolved,
         };
         plan(self.resource.as_ref().unwrap(), &observed, self.now)
-    }
-
-    /// Runs a pass whose operator dies after `writes` writes, and returns how many it wanted to make.
-    pub fn pass(&mut self, writes: usize) -> usize {
-        let pass = self.plan();
-        self.carry_out(pass, writes)
-    }
-
-    pub fn run(&mut self, passes: u32, seconds: u64) {
-        for _ in 0..passes {
-            self.pass(usize::MAX);
-            self.tick(seconds);
-        }
-    }
-
-    fn carry_out(&mut self, pass: Pass<Call>, writes: usize) -> usize {
-        let records = usize::from(pass.ledger.is_some());
-        let wanted = records + pass.effects.len();
-        if let Some(ledger) = pass.ledger.filter(|_| writes > 0) {
-            ArangoDb::store(self.resource().status.get_or_insert_default(), ledger);
-        }
-        for effect in pass.effects.into_iter().take(writes.saturating_sub(records)) {
-            self.perform(effect);
-        }
-        wanted
     }
 
     fn perform(&mut self, effect: Effect<Call>) {
@@ -269,6 +280,11 @@ impl Model {
                 assert!(self.claims.insert(claim.name_any(), Arc::new(*claim)).is_none());
             }
             Effect::CreatePod(mut pod) => {
+                if self.pulls && pod.labels().contains_key(IMAGE_PROBE) {
+                    let id = format!("docker-pullable://arangodb@sha256:{}", version(&pod));
+                    let status = json!({ "containerStatuses": [{ "imageID": id }] });
+                    pod.status = serde_json::from_value(status).unwrap();
+                }
                 pod.metadata.uid = Some(self.fresh());
                 pod.metadata.owner_references =
                     self.resource().controller_owner_ref(&()).map(|it| vec![it]);
@@ -304,43 +320,8 @@ impl Model {
         }
     }
 
-    fn stop(&mut self, member: &String) {
-        let role = Role::of(member);
-        if self.up.contains(member) && (role == Role::Agent || self.agency.holds(member)) {
-            let peers = self
-                .members(role)
-                .into_iter()
-                .filter(|it| role == Role::Agent || self.agency.holds(it));
-            assert!(
-                peers.into_iter().all(|it| self.up.contains(&it)),
-                "{member} stops beside another"
-            );
-            for shard in self.agency.shards.iter().filter(|shard| shard.planned.contains(member)) {
-                assert_eq!(shard.in_sync.len(), shard.planned.len(), "{member} stops out of sync");
-            }
-        }
-        self.delete_pod(member);
-    }
-
-    /// Runs until the operator is done and writes nothing, and checks that it has cause to be.
-    pub fn settle(&mut self) {
-        let mut last = None;
-        for _ in 0..400 {
-            self.tick(20);
-            let pass = self.plan();
-            let outcome = last.insert(pass.outcome.clone());
-            if self.carry_out(pass, usize::MAX) == 0
-                && outcome.as_ref().is_ok_and(|it| it.state() == State::Done)
-            {
-                return self.assert_as_specified();
-            }
-        }
-        panic!("it does not settle: {last:?}\n{:#?}", self.ledger());
-    }
-
-    fn assert_as_specified(&mut self) {
-        self.tick(1);
-        let spec = json!(self.resource().spec);
+    fn assert_as_specified(&self) {
+        let spec = json!(self.resource.as_ref().unwrap().spec);
         for role in [Role::Agent, Role::DbServer, Role::Coordinator] {
             let count = self.up.iter().filter(|it| Role::of(it) == role).count();
             assert_eq!(json!(count), spec[role.group()].get("count").cloned().unwrap_or(3.into()));
@@ -352,10 +333,5 @@ impl Model {
         assert!(
             self.pods.values().all(|pod| spec["image"].as_str().unwrap().ends_with(&version(pod)))
         );
-    }
-
-    fn fresh(&mut self) -> String {
-        self.serial += 1;
-        text::checksum(&self.serial)
     }
 }

@@ -11,6 +11,7 @@ use super::decisions::{Case, check};
 use super::model::{Model, key};
 use crate::arangodb::keys::{Keys, sha256, value};
 use crate::arangodb::role::{self, Role};
+use crate::testing::World;
 
 fn put(model: &mut Model, secret: &str, key: &str, value: &[u8]) {
     let secret = Arc::make_mut(model.secrets.entry(secret.into()).or_default());

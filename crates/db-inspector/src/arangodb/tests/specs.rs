@@ -131,6 +131,23 @@ fn an_agent_is_told_of_the_others_and_the_users_options_come_last() {
 }
 
 #[test]
+fn sidecars_follow_the_server_and_probes_are_tuned_or_left_out() {
+    let spec = json!({ "coordinators": {
+        "sidecars": [{ "name": "agent", "image": "agent:1" }],
+        "probes": { "ReadinessProbeDisabled": true, "livenessProbeSpec": { "periodSeconds": 42 } },
+    } });
+    let (tuned, plain) = (pod(&spec, "CRDN-1"), pod(&json!({}), "CRDN-1"));
+    let mut server = plain["containers"][0].clone();
+    server["livenessProbe"]["periodSeconds"] = 42.into();
+    assert!(server.as_object_mut().unwrap().remove("readinessProbe").is_some());
+    assert_eq!(tuned["containers"], json!([server, spec["coordinators"]["sidecars"][0]]));
+
+    let revision = |spec: &Value, id| ArangoDb::revision(&accept(spec).unwrap(), &member(id));
+    assert_ne!(revision(&spec, "CRDN-1"), revision(&json!({}), "CRDN-1"));
+    assert_eq!(revision(&spec, "PRMR-1"), revision(&json!({}), "PRMR-1"));
+}
+
+#[test]
 fn the_older_size_field_makes_the_claim_and_restarts_nothing() {
     let sized = json!({ "dbservers": { "storageClassName": "fast", "resources": { "requests": { "storage": "20Gi" } } } });
     let claim = json!(accept(&sized).unwrap().claim("dbservers"));

@@ -24,6 +24,10 @@ pub struct Supervision {
     /// By server, the type of its live job.
     pub jobs: BTreeMap<String, &'static str>,
     pub jobs_started: usize,
+    /// The resignations that have ended: whose, and when.
+    pub resigned: Vec<(String, Timestamp)>,
+    /// Whether a resignation passes over every shard.
+    pub clings: bool,
     pub cleaned: BTreeSet<String>,
     pub off: bool,
     pub in_maintenance: BTreeSet<String>,
@@ -64,7 +68,7 @@ impl Supervision {
         }
     }
 
-    pub fn round(&mut self, up: &BTreeSet<String>) {
+    pub fn round(&mut self, up: &BTreeSet<String>, now: Timestamp) {
         for server in up.iter().filter(|it| !it.starts_with("AGNT")) {
             self.silence.entry(server.clone()).or_default();
         }
@@ -91,8 +95,11 @@ impl Supervision {
                     while self.move_one(&server, up) {}
                 }
                 (Some(RESIGN), "GOOD") => {
-                    self.hand_over(&server, up);
+                    if !self.clings {
+                        self.hand_over(&server, up);
+                    }
                     self.jobs.remove(&server);
+                    self.resigned.push((server, now));
                 }
                 (Some(_), "GOOD") if !self.move_one(&server, up) && !self.holds(&server) => {
                     self.jobs.remove(&server);
@@ -170,6 +177,9 @@ impl Supervision {
         });
         let health = self.silence.keys().map(|it| (it, json!({ "Status": self.status(it) })));
         let jobs = self.jobs.iter().map(|(it, type_)| (it, json!({ "type": type_, "server": it })));
+        let finished = self.resigned.iter().enumerate().map(|(id, (server, time))| {
+            (id.to_string(), json!({ "type": RESIGN, "server": server, "timeCreated": time }))
+        });
         let maintenance = self.in_maintenance.iter().map(|it| (it, json!({})));
         let cleaning: Vec<_> =
             self.jobs.iter().filter(|it| *it.1 == CLEAN_OUT).map(|it| it.0).collect();
@@ -181,7 +191,10 @@ impl Supervision {
                 "Health": Value::from_iter(health),
                 "Maintenance": self.off.then(|| now + std::time::Duration::from_hours(1)),
             },
-            "Target": { "Pending": Value::from_iter(jobs), "CleanedServers": self.cleaned, "ToBeCleanedServers": cleaning },
+            "Target": {
+                "Pending": Value::from_iter(jobs), "Finished": Value::from_iter(finished),
+                "CleanedServers": self.cleaned, "ToBeCleanedServers": cleaning,
+            },
         }});
         serde_json::from_value::<Tree>(tree).unwrap().into()
     }

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::model::{BAD_VERSION, Model};
 use crate::api::{MAINTENANCE, REPLACE, Retention, RetentionPolicy, SERVING, STAMP};
 use crate::plan::plan;
+use crate::testing::World;
 use crate::view::Health;
 
 /// Members are `a`, `b`, `c` in the order of the ledger, and `a` leads.
@@ -27,13 +28,6 @@ impl Case {
 
     fn name(&self, letter: u8) -> String {
         self.names[usize::from(letter - b'a')].clone()
-    }
-
-    fn run(&mut self, passes: u32, seconds: u64) {
-        for _ in 0..passes {
-            self.model.pass(usize::MAX);
-            self.model.tick(seconds);
-        }
     }
 
     fn annotate_pod(&mut self, letter: u8, key: &str) {
@@ -106,18 +100,18 @@ fn faults() {
     check(&[
         ("a deleted pod", |it| gone(it, b'b'), "Degraded: create pod b"),
         ("...under a refused spec", |it| { it.model.resource.spec.version = Some("3.2.13".into()); gone(it, b'b') }, "InvalidSpec: create pod b"),
-        ("...under a bad image", |it| { it.model.resource.spec.version = Some(BAD_VERSION.into()); it.run(2, 1); gone(it, b'b') }, "BadImage: create pod b"),
+        ("...under a bad image", |it| { it.model.resource.spec.version = Some(BAD_VERSION.into()); it.model.run(2, 1); gone(it, b'b') }, "BadImage: create pod b"),
         ("...during maintenance", |it| { it.model.resource.annotations_mut().insert(MAINTENANCE.into(), "true".into()); gone(it, b'b') }, "Paused: "),
         ("a lost volume", |it| it.model.lose_volume(&it.name(b'b')), "Executing: ask a to remove member b"),
-        ("two lost volumes", |it| { it.model.lose_volume(&it.name(b'b')); it.model.lose_volume(&it.name(b'c')); it.run(3, 600) }, "QuorumLost: "),
-        ("all volumes lost", |it| { for name in it.names.clone() { it.model.lose_volume(&name) } it.run(3, 600) }, "QuorumLost: "),
-        ("down for four minutes", |it| { it.model.broken.insert(it.name(b'b')); it.run(5, 60) }, "Degraded: "),
-        ("down for five", |it| { it.model.broken.insert(it.name(b'b')); it.run(6, 60) }, "Executing: label pod b; ask a to remove member b"),
-        ("ready, but hidden from the operator", |it| { it.model.hidden.insert(it.name(b'b')); it.run(5, 600) }, "Degraded: "),
-        ("all hidden", |it| { it.model.hidden.extend(it.names.clone()); it.run(5, 600) }, "QuorumLost: "),
-        ("the last to return from an outage", |it| { it.model.broken.extend([it.name(b'b'), it.name(b'c')]); it.run(5, 600); it.model.broken.remove(&it.names[1]); it.run(3, 1) }, "Degraded: "),
-        ("down after a restart of ours", |it| { it.model.resource.spec.pod.as_mut().unwrap().anti_affinity = true; it.model.broken.insert(it.name(b'c')); it.run(5, 600) }, "ActionTimedOut: "),
-        ("...until it is annotated", |it| { it.model.resource.spec.pod.as_mut().unwrap().anti_affinity = true; it.model.broken.insert(it.name(b'c')); it.run(5, 600); it.annotate_pod(b'c', REPLACE) }, "Executing: label pod c; ask a to remove member c"),
+        ("two lost volumes", |it| { it.model.lose_volume(&it.name(b'b')); it.model.lose_volume(&it.name(b'c')); it.model.run(3, 600) }, "QuorumLost: "),
+        ("all volumes lost", |it| { for name in it.names.clone() { it.model.lose_volume(&name) } it.model.run(3, 600) }, "QuorumLost: "),
+        ("down for four minutes", |it| { it.model.broken.insert(it.name(b'b')); it.model.run(5, 60) }, "Degraded: "),
+        ("down for five", |it| { it.model.broken.insert(it.name(b'b')); it.model.run(6, 60) }, "Executing: label pod b; ask a to remove member b"),
+        ("ready, but hidden from the operator", |it| { it.model.hidden.insert(it.name(b'b')); it.model.run(5, 600) }, "Degraded: "),
+        ("all hidden", |it| { it.model.hidden.extend(it.names.clone()); it.model.run(5, 600) }, "QuorumLost: "),
+        ("the last to return from an outage", |it| { it.model.broken.extend([it.name(b'b'), it.name(b'c')]); it.model.run(5, 600); it.model.broken.remove(&it.names[1]); it.model.run(3, 1) }, "Degraded: "),
+        ("down after a restart of ours", |it| { it.model.resource.spec.pod.as_mut().unwrap().anti_affinity = true; it.model.broken.insert(it.name(b'c')); it.model.run(5, 600) }, "ActionTimedOut: "),
+        ("...until it is annotated", |it| { it.model.resource.spec.pod.as_mut().unwrap().anti_affinity = true; it.model.broken.insert(it.name(b'c')); it.model.run(5, 600); it.annotate_pod(b'c', REPLACE) }, "Executing: label pod c; ask a to remove member c"),
         ("a stranger", |it| drop(it.model.raft.members.insert("x".into(), "http://elsewhere:2380".into())), "UnknownMember: "),
     ]);
 }
@@ -146,7 +140,7 @@ fn a_member_of_another_cluster_is_reported_and_never_replaced() {
     let mut case = Case::new();
     let name = case.name(b'b');
     case.model.broken.insert(name.clone());
-    case.run(3, 200);
+    case.model.run(3, 200);
     let mut observed = case.model.observe();
     observed.view.members.get_mut(&name).unwrap().health = Health::Foreign("78".into());
     let pass = plan(&case.model.resource, &observed, case.model.now);
@@ -167,10 +161,10 @@ fn a_volume_that_a_backup_tool_puts_back_keeps_its_member() {
 fn a_learner_serves_no_client_and_is_given_up_if_it_never_starts() {
     let mut case = Case::new();
     case.model.resource.spec.size = 4;
-    case.run(1, 1);
+    case.model.run(1, 1);
     let learner = case.model.names().remove(3);
     case.model.broken.insert(learner.clone());
-    case.run(4, 1);
+    case.model.run(4, 1);
     assert!(!case.model.pods[&learner].labels().contains_key(SERVING));
     case.model.settle();
     assert!(!case.model.names().contains(&learner));
@@ -180,11 +174,11 @@ fn a_learner_serves_no_client_and_is_given_up_if_it_never_starts() {
 fn a_learner_found_without_a_status_never_gets_a_second_volume() {
     let mut case = Case::new();
     case.model.resource.spec.size = 4;
-    case.run(3, 1);
+    case.model.run(3, 1);
     let learner = case.model.raft.learners.first().unwrap().clone();
     assert!(case.model.up.contains(&learner));
     case.model.resource.status = None;
-    case.run(1, 1);
+    case.model.run(1, 1);
     case.model.lose_volume(&learner);
     case.model.settle();
     assert!(!case.model.names().contains(&learner));

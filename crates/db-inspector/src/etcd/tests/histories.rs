@@ -7,6 +7,7 @@ use rand::{RngExt, SeedableRng};
 use super::model::{BAD_VERSION, Model};
 use crate::api::{Phase, RECOVER};
 use crate::plan::Effect;
+use crate::testing::World;
 
 /// Before each write of the change, forks one history in which the operator dies there, and one in which
 /// the status is lost as well. Each must end as specified.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
-use operator_core::{Key, State, http};
+use operator_core::{Key, http};
 use serde_json::json;
 
 use super::raft::{CLUSTER_ID, Raft};
@@ -22,7 +22,7 @@ use crate::etcd::observe::{Probe, interpret};
 use crate::etcd::{Etcd, View};
 use crate::observe::{ByName, Observed, ledger_of};
 use crate::plan::{Effect, Pass, plan};
-use crate::testing::{merge, settings};
+use crate::testing::{World, merge, settings};
 
 pub const BAD_VERSION: &str = "3.4.99";
 
@@ -86,10 +86,6 @@ impl Model {
         model
     }
 
-    pub fn ledger(&self) -> Ledger {
-        ledger_of::<Etcd>(&self.resource)
-    }
-
     pub fn names(&self) -> Vec<String> {
         self.ledger().members.into_iter().map(|member| member.name).collect()
     }
@@ -105,41 +101,6 @@ impl Model {
     pub fn lose_volume(&mut self, name: &str) {
         self.claims.remove(name);
         self.delete_pod(name);
-    }
-
-    /// Time passes, Pods end and start, and raft elects.
-    pub fn tick(&mut self, seconds: u64) {
-        self.now += Duration::from_secs(seconds);
-        self.pods.retain(|_, pod| pod.metadata.deletion_timestamp.is_none());
-        self.claims.retain(|name, it| {
-            it.metadata.deletion_timestamp.is_none() || self.pods.contains_key(name)
-        });
-        for (name, pod) in self.pods.clone() {
-            let probe = pod.labels().contains_key(IMAGE_PROBE);
-            let state = if version(&pod) == BAD_VERSION {
-                assert!(probe, "member {name} was given an image that cannot be pulled");
-                json!({ "waiting": { "reason": "ErrImagePull" } })
-            } else if probe {
-                json!({ "terminated": { "exitCode": 0 } })
-            } else if self.runs(&name, &pod) {
-                self.up.insert(name.clone());
-                json!({ "running": {} })
-            } else {
-                self.up.remove(&name);
-                json!({ "waiting": { "reason": "CrashLoopBackOff" } })
-            };
-            let ready = self.up.contains(&name) && self.raft.has_quorum(&self.up);
-            let status = json!({
-                "conditions": [{ "type": "Ready", "status": if ready { "True" } else { "False" } }],
-                "containerStatuses": [{ "name": "etcd", "state": state }],
-            });
-            let pod = Arc::make_mut(self.pods.get_mut(&name).unwrap());
-            pod.status = serde_json::from_value(status).unwrap();
-            if self.condemned.contains(&name) {
-                pod.annotations_mut().insert(REPLACE.into(), "true".into());
-            }
-        }
-        self.raft.elect(&self.up);
     }
 
     fn runs(&mut self, name: &str, pod: &Pod) -> bool {
@@ -235,30 +196,64 @@ impl Model {
             discovered: None,
             foreign: Vec::new(),
             view,
+            hurried: false,
         }
     }
 
-    pub fn plan(&mut self) -> Pass<Call> {
+    fn fresh(&mut self) -> String {
+        self.serial += 1;
+        self.serial.to_string()
+    }
+}
+
+impl World for Model {
+    type Call = Call;
+
+    fn ledger(&self) -> Ledger {
+        ledger_of::<Etcd>(&self.resource)
+    }
+
+    fn store(&mut self, ledger: Ledger) {
+        Etcd::store(self.resource.status.get_or_insert_default(), ledger);
+    }
+
+    fn tick(&mut self, seconds: u64) {
+        self.now += Duration::from_secs(seconds);
+        self.pods.retain(|_, pod| pod.metadata.deletion_timestamp.is_none());
+        self.claims.retain(|name, it| {
+            it.metadata.deletion_timestamp.is_none() || self.pods.contains_key(name)
+        });
+        for (name, pod) in self.pods.clone() {
+            let probe = pod.labels().contains_key(IMAGE_PROBE);
+            let state = if version(&pod) == BAD_VERSION {
+                assert!(probe, "member {name} was given an image that cannot be pulled");
+                json!({ "waiting": { "reason": "ErrImagePull" } })
+            } else if probe {
+                json!({ "terminated": { "exitCode": 0 } })
+            } else if self.runs(&name, &pod) {
+                self.up.insert(name.clone());
+                json!({ "running": {} })
+            } else {
+                self.up.remove(&name);
+                json!({ "waiting": { "reason": "CrashLoopBackOff" } })
+            };
+            let ready = self.up.contains(&name) && self.raft.has_quorum(&self.up);
+            let status = json!({
+                "conditions": [{ "type": "Ready", "status": if ready { "True" } else { "False" } }],
+                "containerStatuses": [{ "name": "etcd", "state": state }],
+            });
+            let pod = Arc::make_mut(self.pods.get_mut(&name).unwrap());
+            pod.status = serde_json::from_value(status).unwrap();
+            if self.condemned.contains(&name) {
+                pod.annotations_mut().insert(REPLACE.into(), "true".into());
+            }
+        }
+        self.raft.elect(&self.up);
+    }
+
+    fn plan(&mut self) -> Pass<Call> {
         let observed = self.observe();
         plan(&self.resource, &observed, self.now)
-    }
-
-    /// Runs a pass whose operator dies after `writes` writes, and returns how many it wanted to make.
-    pub fn pass(&mut self, writes: usize) -> usize {
-        let pass = self.plan();
-        self.carry_out(pass, writes)
-    }
-
-    pub fn carry_out(&mut self, pass: Pass<Call>, writes: usize) -> usize {
-        let records = usize::from(pass.ledger.is_some());
-        let wanted = records + pass.effects.len();
-        if let Some(ledger) = pass.ledger.filter(|_| writes > 0) {
-            Etcd::store(self.resource.status.get_or_insert_default(), ledger);
-        }
-        for effect in pass.effects.into_iter().take(writes.saturating_sub(records)) {
-            self.perform(effect);
-        }
-        wanted
     }
 
     fn perform(&mut self, effect: Effect<Call>) {
@@ -310,24 +305,7 @@ impl Model {
         }
     }
 
-    /// Runs until the operator is done and writes nothing, and checks that it has cause to be.
-    pub fn settle(&mut self) {
-        let mut last = None;
-        for _ in 0..400 {
-            self.tick(20);
-            let pass = self.plan();
-            let outcome = last.insert(pass.outcome.clone());
-            if self.carry_out(pass, usize::MAX) == 0
-                && outcome.as_ref().is_ok_and(|it| it.state() == State::Done)
-            {
-                return self.assert_as_specified();
-            }
-        }
-        panic!("it does not settle: {last:?}\n{:#?}", self.ledger());
-    }
-
-    fn assert_as_specified(&mut self) {
-        self.tick(1);
+    fn assert_as_specified(&self) {
         let members: Vec<_> = self.raft.members.keys().collect();
         assert_eq!(self.raft.voters().count(), usize::try_from(self.resource.spec.size).unwrap());
         assert_eq!(self.up.iter().collect::<Vec<_>>(), members);
@@ -338,10 +316,5 @@ impl Model {
             assert!(flag(pod, "--force-new-cluster").is_none());
             assert!(!json!(pod.spec).to_string().contains("ETCD_SNAPSHOT_COUNT"));
         }
-    }
-
-    fn fresh(&mut self) -> String {
-        self.serial += 1;
-        self.serial.to_string()
     }
 }
