@@ -18,6 +18,10 @@
 - apiGroups: [apps]
   resources: [statefulsets]
   verbs: [get, list, watch, create, patch]
+# Only an Event says why a StatefulSet cannot make a pod.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch]

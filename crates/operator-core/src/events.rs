@@ -3,16 +3,20 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{self as core, ObjectReference};
 use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use kube::api::{ObjectMeta, PostParams};
+use kube::ResourceExt;
+use kube::api::{ListParams, ObjectMeta, PostParams};
 
-use crate::{Context, outcome, text};
+use crate::{Context, Failure, outcome, text};
 
 /// The API server refuses a longer note.
 const NOTE_LIMIT: usize = 1024;
 const DEADLINE: Duration = Duration::from_secs(5);
+/// Short, because unsealing and healing wait for the observation that this is a part of.
+const READ_DEADLINE: Duration = Duration::from_secs(1);
 
 /// An Event's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +69,23 @@ impl Context {
             Err(_) => "no answer".to_owned(),
         };
         tracing::warn!(kind, namespace, name, reason, "Cannot publish an Event: {cause}");
+    }
+
+    /// Why a StatefulSet that has only `pods` pods cannot make the others, as under a quota.
+    ///
+    /// Kubernetes says that in an Event and nowhere else. Nothing may depend on the answer but a message.
+    pub async fn refusal(&self, set: &StatefulSet, pods: usize) -> Option<Failure> {
+        let wanted = usize::try_from(set.spec.as_ref()?.replicas?).ok()?;
+        if pods >= wanted {
+            return None;
+        }
+        let about = ListParams::default().fields(&format!("involvedObject.uid={}", set.uid()?));
+        let api = self.api::<core::Event>(&set.namespace()?);
+        let events = tokio::time::timeout(READ_DEADLINE, api.list(&about)).await.ok()?.ok()?;
+        let last = events.into_iter().max_by_key(|it| it.resource_version()?.parse::<u64>().ok());
+        let cause = last.filter(|it| it.reason.as_deref() == Some("FailedCreate"))?.message?;
+        let message = format!("StatefulSet {} cannot make a pod: {cause}", set.name_any());
+        Some(Failure::transient("Forbidden", message))
     }
 }
 

@@ -59,6 +59,8 @@ pub struct Observed {
     certificate: Result<Option<Arc<Secret>>, Failure>,
     own_image: OwnImage,
     pods: Vec<Arc<Pod>>,
+    /// Why the StatefulSet cannot make the pods that are missing.
+    refusal: Option<Failure>,
     /// The pods that serve `spec.restore`.
     sources: Vec<Arc<Pod>>,
     claims: Vec<Arc<PersistentVolumeClaim>>,
@@ -270,13 +272,19 @@ impl Reconciler for Objects {
         let tried =
             tried.filter(|(version, _)| servers.values().all(|(_, info)| info.version == *version));
         let service = world.services.get(&key.sibling(names::master_service(&key.name)));
+        let (set, pods) = (self.child(&redis, &world.sets).await?, world.pods_of(key));
+        let refusal = match &set {
+            Some(set) => world.cx.refusal(set, pods.len()).await,
+            None => None,
+        };
         Ok(Observed {
-            set: self.child(&redis, &world.sets).await?,
+            set,
             credentials: self.credentials(&redis).await?,
             passwords,
             certificate,
             own_image: OwnImage::of(world.cx.flags()),
-            pods: world.pods_of(key),
+            pods,
+            refusal,
             sources: world.jobs.pods(key, names::RESTORE),
             claims: world.claims_of(key),
             servers,

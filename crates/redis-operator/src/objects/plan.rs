@@ -99,10 +99,13 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
             progress::outcome(redis, observed, &children.set, &config, !trials.is_empty(), &claims)
         }
     };
-    // No watch tells of a server that has taken its settings, or of a grace that has ended.
+    // No watch tells of a server that has taken its settings, of a grace that has ended, or of a refused pod.
     let expiry =
         users.expiry.map(|at| Duration::try_from(now.duration_until(at)).unwrap_or_default());
     let busy = !trials.is_empty() || !config.applied && config.reason != progress::INVALID;
+    let lacks_pods =
+        observed.refusal.is_none() && observed.pods.len() < size(redis, observed) as usize;
+    let busy = busy || lacks_pods && may_start;
     let result =
         match (busy.then_some(Duration::from_secs(1)).into_iter().chain(expiry).min(), result) {
             (Some(delay), result) => {

@@ -113,15 +113,12 @@ pub fn outcome(
     if config.reason == INVALID {
         return Err(Failure::terminal(INVALID, config.message.clone()));
     }
+    if let Some(refusal) = &observed.refusal {
+        return Err(refusal.clone());
+    }
     let (name, wanted) = (redis.name_any(), redis.spec.replicas);
     let Some(record) = topology(redis).filter(|record| record.phase == Phase::Stable) else {
-        return waiting(
-            "Electing",
-            format!(
-                "Waiting for a master. If pods are missing, see kubectl describe statefulset {}",
-                names::child(&name)
-            ),
-        );
+        return waiting("Electing", "Waiting for a master".into());
     };
     if record.size > wanted || observed.pods.len() > wanted as usize {
         return waiting(
