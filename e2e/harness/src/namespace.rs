@@ -170,11 +170,17 @@ impl Namespace {
 
     /// [`Self::install`] without the wait, for an operator that should refuse to start.
     pub async fn install_unready(&self, operator: &str, values: Value) -> Result<Operator> {
+        let operator = self.release(operator);
+        operator.install(values).await?;
+        Ok(operator)
+    }
+
+    /// A handle on a release that the test installs here with its own call to Helm.
+    pub fn release(&self, operator: &str) -> Operator {
         let operator =
             Operator::new(Self::existing(self.cluster.clone(), self.name.clone()), operator);
         self.leftovers(|leftovers| leftovers.operators.push(operator.clone()));
-        operator.install(values).await?;
-        Ok(operator)
+        operator
     }
 
     /// Sets the Pod Security level that is enforced here, such as `baseline` for a user's own pod template.
