@@ -46,7 +46,7 @@ pub use manifests::documents;
 pub use metrics::Metrics;
 pub use namespace::{Namespace, test};
 pub use network::{Fault, Firewall};
-pub use operator::Operator;
+pub use operator::{Operator, offending_line};
 pub use paths::{example, examples, samples};
 pub use pods::{TOOLBOX, is_ready, restricted_pod};
 pub use process::Output;

@@ -322,7 +322,8 @@ pub(crate) fn restarts(pod: &Pod) -> i32 {
         .map_or(0, |container| container.restart_count)
 }
 
-fn offending_line<'a>(log: &'a str, canaries: &[&str], expected: &[String]) -> Option<&'a str> {
+/// The first line with a canary, or with an RBAC denial or a panic that is not `expected`.
+pub fn offending_line<'a>(log: &'a str, canaries: &[&str], expected: &[String]) -> Option<&'a str> {
     log.lines().find(|line| {
         let holds = |texts: &[&str]| texts.iter().any(|text| line.contains(text));
         holds(canaries) || holds(&NEVER_LOGGED) && !expected.iter().any(|text| line.contains(text))

@@ -22,25 +22,25 @@ type Demo = Box<dyn for<'a> FnOnce(&'a Story) -> LocalBoxFuture<'a, Result<()>>>
 /// A long test or a benchmark. It runs like a [`test`](crate::test), in a throwaway namespace.
 pub struct Part {
     suite: &'static str,
-    name: &'static str,
-    about: &'static str,
+    name: String,
+    about: String,
     body: Body<'static>,
 }
 
 impl Part {
     /// A part of `cargo xtask soak`. `about` is one line.
     pub fn soak(
-        name: &'static str,
-        about: &'static str,
+        name: impl Into<String>,
+        about: impl Into<String>,
         body: impl AsyncFnOnce(&Namespace) -> Result<()> + 'static,
     ) -> Self {
-        Self { suite: "soak", name, about, body: boxed(body) }
+        Self { suite: "soak", name: name.into(), about: about.into(), body: boxed(body) }
     }
 
     /// A part of `cargo xtask bench`, which prints its figures with [`report`].
     pub fn bench(
-        name: &'static str,
-        about: &'static str,
+        name: impl Into<String>,
+        about: impl Into<String>,
         body: impl AsyncFnOnce(&Namespace) -> Result<()> + 'static,
     ) -> Self {
         Self { suite: "bench", ..Self::soak(name, about, body) }
@@ -71,20 +71,27 @@ pub fn main(
     demo: impl AsyncFnOnce(&Story) -> Result<()> + 'static,
     parts: Vec<Part>,
 ) -> ExitCode {
-    dispatch(operator, Box::new(|story| Box::pin(async move { demo(story).await })), parts)
+    let demo: Demo = Box::new(|story| Box::pin(async move { demo(story).await }));
+    dispatch(Some((operator, demo)), parts)
+}
+
+/// [`main`] for a crate that belongs to no one operator.
+pub fn parts_only(parts: Vec<Part>) -> ExitCode {
+    dispatch(None, parts)
 }
 
 /// Not generic, so that it is compiled once, here.
-fn dispatch(operator: &'static str, demo: Demo, mut parts: Vec<Part>) -> ExitCode {
-    parts.insert(
-        0,
-        Part::bench("footprint", footprint::ABOUT, async move |ns| {
-            footprint::measure(ns, operator).await
-        }),
-    );
+fn dispatch(own: Option<(&'static str, Demo)>, mut parts: Vec<Part>) -> ExitCode {
+    if let Some((operator, _)) = own {
+        let measure = async move |ns: &Namespace| footprint::measure(ns, operator).await;
+        parts.insert(0, Part::bench("footprint", footprint::ABOUT, measure));
+    }
     let program = async {
         match Command::parse() {
-            Command::Demo => tell(operator, demo).await,
+            Command::Demo => {
+                let (operator, demo) = own.context("there is no demo")?;
+                tell(operator, demo).await
+            }
             Command::Soak { part } => run(parts, "soak", &part).await,
             Command::Bench { part } => run(parts, "bench", &part).await,
             Command::List => {

@@ -1,0 +1,62 @@
+//! Deletes objects and makes them again, under new UIDs, in a gap of the operator's watches.
+
+use anyhow::Result;
+use e2e_harness::{eventually, wait_gone};
+use kube::api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+
+use super::{Run, state};
+use crate::Kind;
+use crate::proxy::Hold;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Recreate {
+    /// Every Secret, ConfigMap, Service and disruption budget, whoever made it.
+    Surroundings,
+    /// The object that the operator acts on. Its children go with it.
+    Resource,
+}
+
+/// Returns how many objects it has recreated.
+pub async fn hide(run: &Run, what: Recreate) -> Result<usize> {
+    let kinds = match what {
+        Recreate::Surroundings => state::apis(&run.ns, &state::SURROUNDINGS),
+        Recreate::Resource => vec![run.tenant.resource(&run.ns).await?.0],
+    };
+    // A Deployment's ReplicaSets are the count of its rollouts.
+    let delete =
+        if run.kind == Kind::Reload { DeleteParams::orphan() } else { DeleteParams::background() };
+    let mut count = 0;
+    run.operator.proxy.hold(Hold::Everything);
+    for api in kinds {
+        for object in state::list(&api).await? {
+            recreate(&api, object, &delete).await?;
+            count += 1;
+        }
+    }
+    run.operator.proxy.expire_watches();
+    run.operator.proxy.hold(Hold::Nothing);
+    Ok(count)
+}
+
+async fn recreate(
+    api: &Api<DynamicObject>,
+    mut object: DynamicObject,
+    delete: &DeleteParams,
+) -> Result<()> {
+    let name = object.name_any();
+    let release = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
+    api.patch(&name, &PatchParams::default(), &release).await?;
+    api.delete(&name, delete).await?;
+    wait_gone(api, &name).await?;
+
+    let ObjectMeta { name, labels, annotations, owner_references, .. } = object.metadata;
+    object.metadata =
+        ObjectMeta { name, labels, annotations, owner_references, ..ObjectMeta::default() };
+    object.data.as_object_mut().map(|fields| fields.remove("status"));
+    // A Service's address is free again a moment after the Service has gone.
+    eventually("the new object", async || Ok(api.create(&PostParams::default(), &object).await?))
+        .await?;
+    Ok(())
+}

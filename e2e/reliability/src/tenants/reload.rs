@@ -1,0 +1,69 @@
+//! A Deployment that follows a Secret and a ConfigMap. It must roll exactly once for each change.
+
+use std::cell::Cell;
+
+use anyhow::{Result, bail, ensure};
+use async_trait::async_trait;
+use e2e_harness::{Namespace, eventually};
+use e2e_secret_reloader::{Workload, patch, rollouts_in};
+use serde_json::{Value, json};
+
+use super::{Step, Tenant};
+
+pub struct Reload {
+    ns: Namespace,
+    workload: Workload,
+    changes: Cell<usize>,
+}
+
+impl Reload {
+    pub fn new(ns: &Namespace, name: &str) -> Self {
+        let workload = Workload::of_secret(name, name).using("ConfigMap", name);
+        Self { ns: ns.clone(), workload, changes: Cell::new(0) }
+    }
+
+    async fn change(&self, kind: &str) -> Result<()> {
+        let field = if kind == "Secret" { "stringData" } else { "data" };
+        let value = format!("canary-value-{}", self.changes.get() + 1);
+        patch(&self.ns, kind, &self.workload.name, json!({ field: { "VALUE": value } })).await?;
+        self.changes.set(self.changes.get() + 1);
+        self.verify().await
+    }
+}
+
+#[async_trait(?Send)]
+impl Tenant for Reload {
+    fn manifests(&self) -> Result<Vec<Value>> {
+        let metadata = json!({ "name": self.workload.name });
+        let source = |kind| json!({ "apiVersion": "v1", "kind": kind, "metadata": metadata });
+        Ok(vec![source("Secret"), source("ConfigMap"), self.workload.manifest()])
+    }
+
+    async fn settled(&self) -> Result<()> {
+        self.workload.wait_recorded(&self.ns).await
+    }
+
+    async fn write(&self) -> Result<()> {
+        self.change("Secret").await
+    }
+
+    async fn verify(&self) -> Result<()> {
+        let changes = self.changes.get();
+        let rollouts = eventually("a rollout for each change", async || {
+            let rollouts = rollouts_in(&self.ns).await?.remove(&self.workload.name).unwrap_or(0);
+            ensure!(rollouts >= changes, "there are {rollouts} for {changes}");
+            Ok(rollouts)
+        });
+        let rollouts = rollouts.await?;
+        ensure!(rollouts == changes, "it rolled {rollouts} times for {changes} changes");
+        Ok(())
+    }
+
+    async fn undergo(&self, step: Step) -> Result<()> {
+        match step {
+            Step::Change => self.change("ConfigMap").await,
+            Step::Rotate => self.change("Secret").await,
+            _ => bail!("a workload has no step {step:?}"),
+        }
+    }
+}
