@@ -33,12 +33,13 @@ pub async fn apply(
     observed: &Observed,
     plan: Plan,
 ) -> Result<Outcome, Failure> {
-    lock(&replication.world.memories).insert(subject.key().clone(), plan.memory);
     let poll = match plan.standing {
+        _ if plan.prepares_promotion() => Duration::ZERO,
         _ if !plan.steps.is_empty() => POLL_AFTER_ACTING,
         Standing::Unsure | Standing::Electing(_) => POLL_IN_DOUBT,
         _ => POLL,
     };
+    lock(&replication.world.memories).insert(subject.key().clone(), plan.memory);
     Actor { replication, subject, observed, steps: &plan.steps }
         .run()
         .await

@@ -248,9 +248,13 @@ impl Reconciler for Replication {
         verdict: &Verdict,
     ) -> Result<bool, Failure> {
         let Some(Some(Observed { view, .. })) = observed else { return Ok(false) };
-        let standing = plan::plan(view, Timestamp::now()).standing;
-        self.metrics.observe(subject.key(), view, &standing);
-        status::report(subject, view, &standing, verdict).await
+        let plan = plan::plan(view, Timestamp::now());
+        // Writers would wait for this report too. The next one tells the same.
+        if plan.prepares_promotion() && !verdict.failed() {
+            return Ok(false);
+        }
+        self.metrics.observe(subject.key(), view, &plan.standing);
+        status::report(subject, view, &plan.standing, verdict).await
     }
 
     fn forget(&self, key: &Key) {

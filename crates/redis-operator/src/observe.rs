@@ -176,11 +176,10 @@ fn node_state(world: &World, name: &str) -> Option<NodeState> {
     }
 }
 
-/// The selector that sends the master Service to this pod and no other.
+/// The selector that sends the master Service to this pod and no other, whatever its role label says.
 pub fn master_selector(key: &Key, pod: &str) -> BTreeMap<String, String> {
     let mut selector = names::selector(&key.name);
-    selector
-        .extend([(names::ROLE.into(), names::MASTER.into()), (names::POD_NAME.into(), pod.into())]);
+    selector.insert(names::POD_NAME.into(), pod.into());
     selector
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fred::error::ErrorKind;
 use fred::prelude::{Client, ClientLike, Config, ConnectionConfig, ServerConfig, TcpConfig};
-use fred::types::config::TlsConnector;
+use fred::types::config::{PerformanceConfig, TlsConnector};
 use fred::types::{ClusterHash, CustomCommand};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
@@ -80,7 +80,9 @@ impl Connection {
             tcp: TcpConfig { nodelay: Some(true), ..TcpConfig::default() },
             ..ConnectionConfig::default()
         };
-        let client = Client::new(config, None, Some(options), None);
+        // Each client allocates nine channels of this size, for events that nobody here reads.
+        let lean = PerformanceConfig { broadcast_channel_capacity: 1, ..Default::default() };
+        let client = Client::new(config, Some(lean), Some(options), None);
         let connection = Self { client, address, tripwire, closed: watch::Sender::new(false) };
         // Dropping a client does not end its task, which holds the socket.
         let (mut task, closed) = (connection.client.connect(), connection.closed.clone());

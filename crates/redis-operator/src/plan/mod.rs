@@ -34,6 +34,7 @@ pub use orders::token;
 pub use view::{Contact, Member, Memory, NodeState, Policy, Route, Server, Timer, Trouble, View};
 
 use crate::api::{Cause, Process, Topology, WriteQuorum};
+use crate::names::{MASTER, REPLICA};
 
 /// A master counts a replica towards its quorum until it has been silent for more seconds than this.
 pub const MAX_LAG: u64 = 2;
@@ -57,6 +58,13 @@ pub struct Plan {
     pub steps: Vec<Step>,
     pub standing: Standing,
     pub memory: Memory,
+}
+
+impl Plan {
+    /// Whether it fences servers, so that the next plan may promote one.
+    pub fn prepares_promotion(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Fence(_) | Step::HandOver(..)))
+    }
 }
 
 /// Pods are named by name. An order goes to the very process that was observed, or fails.
@@ -202,21 +210,21 @@ impl Planner<'_> {
         if self.view.policy.write_quorum == WriteQuorum::Disabled { 0 } else { quorum }
     }
 
-    /// Points the master Service at the recorded master, and then takes the label from any other.
+    /// Points the master Service at the recorded master, and then labels the pods, the master first.
+    ///
+    /// A label moves the replicas Service. kube-proxy applies one change at once and the next only a
+    /// second later, so the first must be the one that writers wait for.
     fn route(&mut self, record: &Topology) {
         let (view, master) = (self.view, &record.master);
-        let mislabelled = |pod: &&Member, role| pod.role.as_deref() != Some(role);
-        if let Some(pod) = view.pod_of(master).filter(|pod| mislabelled(pod, crate::names::MASTER))
-        {
-            self.steps.push(Step::Label(pod.name.clone(), crate::names::MASTER));
-        }
         let route = Route { pod: master.pod.clone(), epoch: record.epoch };
         if view.route.as_ref().is_some_and(|live| *live != route) {
             self.steps.push(Step::Route(route));
         }
         let others = view.pods.iter().filter(|pod| pod.uid != master.uid);
-        for pod in others.filter(|pod| mislabelled(pod, crate::names::REPLICA)) {
-            self.steps.push(Step::Label(pod.name.clone(), crate::names::REPLICA));
+        let roles = (view.pod_of(master).map(|pod| (pod, MASTER)).into_iter())
+            .chain(others.map(|pod| (pod, REPLICA)));
+        for (pod, role) in roles.filter(|(pod, role)| pod.role.as_deref() != Some(role)) {
+            self.steps.push(Step::Label(pod.name.clone(), role));
         }
     }
 

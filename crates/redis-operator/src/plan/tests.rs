@@ -65,6 +65,16 @@ fn each_fault_of_the_master_is_given_its_own_time() {
 }
 
 #[test]
+fn the_master_service_moves_before_any_other() {
+    let mut world = group(3, Storage::Nothing);
+    stop(&mut world, 0);
+    world.log.clear();
+    run(&mut world, 1);
+    let at = |text| world.log.iter().position(|line| line.contains(text)).unwrap();
+    assert!(["point the master Service", "as master", "as replica"].map(at).is_sorted());
+}
+
+#[test]
 fn a_master_that_its_replicas_hear_is_left_alone() {
     let mut world = group(3, Storage::Nothing);
     world.pods[0].hidden = Some((Trouble::Refused, 0));

@@ -17,8 +17,8 @@ enum Done {
     PromotionRecorded,
     Promoted,
     Attached,
-    Labelled,
     Routed,
+    Labelled,
 }
 
 const STEPS: [Done; 7] = [
@@ -27,8 +27,8 @@ const STEPS: [Done; 7] = [
     Done::PromotionRecorded,
     Done::Promoted,
     Done::Attached,
-    Done::Labelled,
     Done::Routed,
+    Done::Labelled,
 ];
 
 async fn define_holds(ns: &Namespace) -> Result<()> {
@@ -125,17 +125,17 @@ async fn advance(group: &Group, planned: bool, last: Done) -> Result<String> {
             group.shows(pod, "master_link_status", "up").await?;
         }
     }
-    if last >= Done::Labelled {
-        hold(ns, "Service Stable").await?;
-        ns.wait_pods(&format!("role=master,statefulset.kubernetes.io/pod-name={heir}"), 1).await?;
-    }
     if last >= Done::Routed {
-        hold(ns, "Stable").await?;
+        hold(ns, "Pod Stable").await?;
         eventually("the Service to move", async || {
             ensure!(group.endpoints().await? == [heir.as_str()]);
             Ok(())
         })
         .await?;
+    }
+    if last >= Done::Labelled {
+        hold(ns, "Stable").await?;
+        ns.wait_pods(&format!("role=master,statefulset.kubernetes.io/pod-name={heir}"), 1).await?;
     }
     Ok(heir)
 }
