@@ -58,8 +58,15 @@ watchLabelSelector: ""
 # One replica leads; the others stand by.
 replicas: 1
 
+# Made only with more than one replica.
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
 image:
-  # Empty means localhost/deckhand/<chart name>, as `cargo xtask images` tags it.
+  # As given to `cargo xtask images --push`. With no repository either, it is localhost/deckhand.
+  registry: ""
+  # Beneath the registry, or a whole name. Empty means the chart's name.
   repository: ""
   # Empty means the chart's appVersion.
   tag: ""
@@ -73,7 +80,7 @@ imagePullSecrets: []
 crds:
   # Turn this off in every release but one.
   enabled: true
-  # Keep the definitions on uninstall. Deleting a definition deletes all of its resources.
+  # Keep the definitions on uninstall, and from Argo CD's pruning. Deleting a definition deletes all of its resources.
   keep: true
   annotations: {}
 
@@ -100,8 +107,35 @@ metrics:
   enabled: true
   port: 8080
 
+# For the Prometheus Operator. `labels` are what your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# A PrometheusRule. Its queries select by the job label that the ServiceMonitor sets.
+alerts:
+  enabled: false
+  labels: {}
+  # Names of alerts to leave out.
+  disabled: []
+
+# A ConfigMap for the sidecar of Grafana's chart.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
 health:
   port: 8081
+
+# Closes the operator's pods to all but metrics scrapers, and opens their way out under a default-deny policy.
+networkPolicy:
+  enabled: false
+  # Peers, as in a NetworkPolicy. Empty means anyone.
+  scrapers: []
+  # Rules, as in a NetworkPolicy. They must allow the API server, DNS and the servers that it looks after.
+  egress: [{}]
 
 # No CPU limit: throttling would delay a failover or a Lease renewal.
 resources:
@@ -119,6 +153,8 @@ serviceAccount:
 
 rbac:
   create: true
+  # Adds the custom resources to Kubernetes' roles view, edit and admin. Goes with crds.enabled.
+  userRoles: true
 
 podSecurityContext:
   runAsNonRoot: true

@@ -10,3 +10,5 @@ settings:
   defaultEtcdVersion: ""
   # An etcd member is defragmented when its file is larger than this and over half unused.
   etcdDefragmentAboveMib: 100
+  # Watch nodes, to notice a cordon. With `namespaces`, false leaves no need for a ClusterRole.
+  watchNodes: true

@@ -49,9 +49,33 @@ app.kubernetes.io/part-of: deckhand
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/* The metadata of an object of the release. Takes root, and any further labels. */}}
+{{- define "base.metadata" -}}
+name: {{ include "base.name" .root }}
+namespace: {{ .root.Release.Namespace | quote }}
+labels: {{- merge (include "base.labels" .root | fromYaml) (.labels | default dict) | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* The release's label in Prometheus. A resource's own namespace replaces the release's there. */}}
+{{- define "base.job" -}}
+{{ .Release.Namespace }}/{{ include "base.name" . }}
+{{- end }}
+
+{{/* The common alerts and panels with the chart's own. Takes root, and a key: alerts or panels. */}}
+{{- define "base.monitoring" -}}
+{{- $all := list }}
+{{- $files := .root.Files }}
+{{- range list "common" (ternary "" "resources" (empty ($files.Get "crds.yaml"))) "own" | compact }}
+{{- $text := $files.Get (printf "monitoring/%s.yaml" .) | replace "$job" (include "base.job" $.root) }}
+{{- $all = concat $all (get (fromYaml $text) $.key) }}
+{{- end }}
+{{- toYaml $all }}
+{{- end }}
+
 {{- define "base.image" -}}
 {{- $image := .Values.image -}}
-{{ $image.repository | default (printf "localhost/deckhand/%s" .Chart.Name) }}:{{ $image.tag | default .Chart.AppVersion }}
+{{- $registry := $image.registry | trimSuffix "/" | default (ternary "localhost/deckhand" "" (empty $image.repository)) -}}
+{{ list $registry ($image.repository | default .Chart.Name) | compact | join "/" }}:{{ $image.tag | default .Chart.AppVersion }}
 {{- with $image.digest }}@{{ . }}{{ end }}
 {{- end }}
 

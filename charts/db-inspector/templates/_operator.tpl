@@ -33,7 +33,16 @@
 
 {{/* A cordon makes an ArangoDB dbserver hand over the shards that it leads. */}}
 {{- define "operator.clusterRules" }}
+{{- if .Values.settings.watchNodes }}
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "operator.notes" }}
+See the databases, and what is being done to each:
+  kubectl get etcd,arango --all-namespaces
+
+Deleting a CustomResourceDefinition deletes every database of its kind, with its volumes.
 {{- end }}

@@ -1,5 +1,7 @@
 # Each setting reaches the operator as a variable: someName as DECKHAND_SOME_NAME.
-settings: {}
+settings:
+  # Watch nodes, to notice a cordon or a deleted node. With `namespaces`, false leaves no need for a ClusterRole.
+  watchNodes: true
 
 # One replica leads. The second takes over when the leader's node fails along with a database's.
 replicas: 2

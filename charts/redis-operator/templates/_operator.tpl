@@ -38,7 +38,16 @@
 
 {{/* A cordon moves the master, and a node's state tells when a deleted pod has stopped. */}}
 {{- define "operator.clusterRules" }}
+{{- if .Values.settings.watchNodes }}
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "operator.notes" }}
+See the groups, and which pod is master:
+  kubectl get redis --all-namespaces
+
+Deleting the CustomResourceDefinition deletes every group.
 {{- end }}

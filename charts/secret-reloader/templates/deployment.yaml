@@ -4,10 +4,7 @@
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: {{ include "base.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "base.labels" . | nindent 4 }}
+metadata: {{- include "base.metadata" (dict "root" .) | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:

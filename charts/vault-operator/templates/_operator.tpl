@@ -29,6 +29,10 @@
 - apiGroups: [apps]
   resources: [statefulsets]
   verbs: [get, list, watch, create, patch]
+# Only an Event says why a StatefulSet cannot make a pod.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
@@ -48,4 +52,12 @@
 - apiGroups: [etcd.database.coreos.com]
   resources: [etcdclusters]
   verbs: [get, create, patch]
+{{- end }}
+
+{{- define "operator.notes" }}
+See the Vaults:
+  kubectl get vault --all-namespaces
+
+Keep a copy of each Secret NAME-unseal-keys outside the cluster: no snapshot opens without it.
+Deleting the CustomResourceDefinition deletes every Vault.
 {{- end }}

@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, PodSpec, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::PartialObjectMeta;
+use kube::core::object::HasStatus;
 use operator_core::backup::Jobs;
 use operator_core::{
     Cache, Context, Failure, Gauges, Key, Outcome, Queue, Reconciler, Referenced, Subject, Verdict,
@@ -31,7 +33,7 @@ pub struct Caches {
 }
 
 impl Caches {
-    pub fn watch(cx: &Context, queues: &[Queue; 2]) -> Self {
+    pub fn watch(cx: &Context, settings: &Settings, queues: &[Queue; 2]) -> Self {
         let [one, other] = queues;
         // Of a Pod's spec only the node is ever read.
         let lean = |pod: Pod| {
@@ -46,7 +48,7 @@ impl Caches {
             services: cx.watch().ours().wakes_owner(one).wakes_owner(other).start(),
             budgets: cx.watch().ours().wakes_owner(one).wakes_owner(other).start(),
             secrets: Referenced::watch(cx, queues.clone()),
-            cordoned_nodes: nodes.project(|_| Some(())).optional().start(),
+            cordoned_nodes: settings.nodes.start(nodes.project(|_| Some(()))),
             jobs: Jobs::watch(cx, &[one, other]),
         }
     }
@@ -135,6 +137,10 @@ impl<E: Engine> Reconciler for Controller<E> {
             self.durations.set(subject.key(), [Some(seconds)]);
         }
         status::report(subject, observed, verdict).await
+    }
+
+    fn conditions(resource: &E::Resource) -> Vec<Condition> {
+        std::mem::take(E::conditions(&mut resource.status().cloned().unwrap_or_default()))
     }
 
     fn forget(&self, key: &Key) {

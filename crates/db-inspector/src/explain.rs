@@ -15,7 +15,7 @@ pub async fn explain<E: Engine>(
     key: &Key,
 ) -> anyhow::Result<Explanation> {
     let queue = Queue::new(cx, E::SPELLINGS[0]);
-    let caches = Caches::watch(cx, &[queue.clone(), queue.clone()]);
+    let caches = Caches::watch(cx, &inspector.settings, &[queue.clone(), queue.clone()]);
     let (resources, controller) = Controller::<E>::watch(inspector, cx, &caches, &queue);
     controller.patient().insert(key.clone());
     let run = dry_run(cx, &controller, &resources, key).await?;

@@ -51,7 +51,7 @@ use anyhow::{bail, ensure};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use operator_core::pods::OwnImage;
 use operator_core::{
-    Context, Explanation, Gauges, Operator, Queue, Target, backup, parse_duration,
+    Context, Explanation, Gauges, NodeFlags, Operator, Queue, Target, backup, parse_duration,
 };
 
 use crate::arangodb::ArangoDb;
@@ -77,6 +77,9 @@ pub struct Settings {
 
     #[command(flatten)]
     etcd: etcd::Settings,
+
+    #[command(flatten)]
+    nodes: NodeFlags,
 
     // From the flags that all operators have.
     #[arg(skip)]
@@ -128,7 +131,7 @@ impl Operator for Inspector {
 
     async fn run(&self, cx: Context) -> anyhow::Result<()> {
         let queues = [ArangoDb::SPELLINGS[0], Etcd::SPELLINGS[0]].map(|name| Queue::new(&cx, name));
-        let caches = Caches::watch(&cx, &queues);
+        let caches = Caches::watch(&cx, &self.settings, &queues);
         futures::join!(
             self.serve::<ArangoDb>(&cx, &caches, &queues[0]),
             self.serve::<Etcd>(&cx, &caches, &queues[1]),

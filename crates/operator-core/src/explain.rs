@@ -125,4 +125,13 @@ mod tests {
         assert!(!target("service/web").may_be(&["deployment"]));
         assert_eq!(target("service/web").key(), Key::new("shop", "web"));
     }
+
+    #[test]
+    fn the_json_form_has_the_documented_keys() {
+        let mut explanation = Explanation::of("Service shop/web");
+        explanation.sees("a Secret");
+        let expected =
+            serde_json::json!({ "subject": "Service shop/web", "sees": ["a Secret"], "next": [] });
+        assert_eq!(serde_json::json!(explanation), expected);
+    }
 }

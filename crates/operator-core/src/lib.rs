@@ -57,7 +57,7 @@ pub use process::flags::{Flags, parse_duration};
 pub use process::{NoCommands, NoFlags, Operator, install_crypto_provider, listen, main};
 pub use queue::{Queue, Reconciler};
 pub use subject::Subject;
-pub use watch::{Cache, Index, Referenced, Watch};
+pub use watch::{Cache, Index, NodeFlags, Referenced, Watch};
 
 /// Locks a mutex whose contents stay usable after a panic, as every cache's do.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

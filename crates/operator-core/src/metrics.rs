@@ -38,6 +38,8 @@ pub(crate) struct Metrics {
     pub leader: IntGaugeVec,
     pub requests: IntCounterVec,
     pub writes: IntCounterVec,
+    /// Filled anew at each scrape.
+    pub conditions: IntGaugeVec,
 }
 
 const CONTROLLER: &[&str] = &["controller"];
@@ -76,6 +78,7 @@ impl Metrics {
             leader: gauge("leader_election_master_status", "1 on the replica that holds the Lease", &["name"])?,
             requests: counter("rest_client_requests_total", "Requests to the API server", &["code", "method", "host"])?,
             writes: counter("deckhand_api_writes_total", "Attempts to write to the API server", &["resource"])?,
+            conditions: gauge("deckhand_resource_condition", "1 while a condition of a resource is true", &["kind", "namespace", "name", "type"])?,
             sampled: Mutex::default(),
             of_term: Mutex::default(),
             registry,
@@ -83,8 +86,10 @@ impl Metrics {
     }
 
     pub fn render(&self) -> Result<String> {
-        lock(&self.sampled)
-            .retain(|source| source.upgrade().inspect(|live| live.sample()).is_some());
+        // Held to the end, so that one scrape does not reset what another is reading.
+        let mut sampled = lock(&self.sampled);
+        self.conditions.reset();
+        sampled.retain(|source| source.upgrade().inspect(|live| live.sample()).is_some());
         TextEncoder::new().encode_to_string(&self.registry.gather())
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use k8s_openapi::api::core::v1::{
-    Capabilities, ContainerStatus, EnvVar, EnvVarSource, LocalObjectReference, Pod,
-    PodSecurityContext, SeccompProfile, SecretKeySelector, SecurityContext,
+    Capabilities, ContainerStatus, EnvVar, EnvVarSource, LocalObjectReference, ObjectFieldSelector,
+    Pod, PodSecurityContext, SeccompProfile, SecretKeySelector, SecurityContext,
     TopologySpreadConstraint,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -57,6 +57,16 @@ pub fn secret_variable(name: &str, secret: &str, key: &str, optional: bool) -> E
         name: name.into(),
         value: None,
         value_from: Some(EnvVarSource { secret_key_ref: Some(key), ..Default::default() }),
+    }
+}
+
+/// A variable that holds a field of its own pod, such as `metadata.name`.
+pub fn field_variable(name: &str, path: &str) -> EnvVar {
+    let field = ObjectFieldSelector { api_version: Some("v1".into()), field_path: path.into() };
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { field_ref: Some(field), ..Default::default() }),
     }
 }
 

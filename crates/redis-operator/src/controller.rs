@@ -13,7 +13,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::{Resource, ResourceExt};
 use operator_core::backup::{self, Jobs};
 use operator_core::{
-    Cache, Context, Explanation, Failure, Key, NoFlags, Operator, Outcome, Queue, Reconciler,
+    Cache, Context, Explanation, Failure, Key, NodeFlags, Operator, Outcome, Queue, Reconciler,
     Referenced, Subject, Target, Verdict, lock, pods,
 };
 use tokio::time::Instant;
@@ -32,23 +32,24 @@ const ENDED_KEPT: Duration = Duration::from_mins(10);
 
 pub struct RedisOperator {
     metrics: Metrics,
+    nodes: NodeFlags,
 }
 
 impl Operator for RedisOperator {
     const NAME: &str = names::OPERATOR;
     const ABOUT: &str = env!("CARGO_PKG_DESCRIPTION");
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-    type Flags = NoFlags;
+    type Flags = NodeFlags;
     type Command = backup::Command;
 
-    fn new(cx: &Context, _: NoFlags) -> anyhow::Result<Self> {
-        Ok(Self { metrics: Metrics::new(cx)? })
+    fn new(cx: &Context, nodes: NodeFlags) -> anyhow::Result<Self> {
+        Ok(Self { metrics: Metrics::new(cx)?, nodes })
     }
 
     async fn run(&self, cx: Context) -> anyhow::Result<()> {
         let (objects, replication) = (Queue::new(&cx, "redis"), Queue::new(&cx, "replication"));
         let links = Links::new(&cx, Some(replication.clone()));
-        let world = World::watch(&cx, &objects, &replication, links);
+        let world = World::watch(&cx, &objects, &replication, links, self.nodes);
         let failover = Replication { world: world.clone(), metrics: self.metrics.clone() };
         tokio::join!(
             objects.run(world.groups.clone(), Objects::new(world.clone(), self.metrics.clone())),
@@ -60,7 +61,7 @@ impl Operator for RedisOperator {
     async fn explain(&self, cx: Context, target: Target) -> anyhow::Result<Explanation> {
         anyhow::ensure!(target.may_be(&["redis"]), "the only kind is Redis");
         let idle = Queue::new(&cx, "redis");
-        let world = World::watch(&cx, &idle, &idle, Links::new(&cx, None));
+        let world = World::watch(&cx, &idle, &idle, Links::new(&cx, None), self.nodes);
         let failover = Replication { world: world.clone(), metrics: self.metrics.clone() };
         let key = target.key();
         let replication = operator_core::dry_run(&cx, &failover, &world.groups, &key).await?;
@@ -114,7 +115,13 @@ pub(crate) struct NodeFacts {
 }
 
 impl World {
-    fn watch(cx: &Context, objects: &Queue, replication: &Queue, links: Links) -> Arc<Self> {
+    fn watch(
+        cx: &Context,
+        objects: &Queue,
+        replication: &Queue,
+        links: Links,
+        nodes: NodeFlags,
+    ) -> Arc<Self> {
         fn group(child: &impl Resource) -> Option<String> {
             child.labels().get(names::GROUP).cloned()
         }
@@ -149,7 +156,7 @@ impl World {
             policies: cx.watch().ours().wakes_owner(objects).start(),
             jobs: Jobs::watch(cx, &[objects]),
             claims: cx.watch().ours().wakes(objects, group).start(),
-            nodes: cx.watch::<Node>().project(|node| Some(node_facts(&node))).optional().start(),
+            nodes: nodes.start(cx.watch::<Node>().project(|node| Some(node_facts(&node)))),
             links,
             ended,
             memories: Mutex::default(),

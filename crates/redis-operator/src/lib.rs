@@ -41,6 +41,7 @@ mod objects;
 mod observe;
 mod plan;
 mod redis;
+mod relay;
 mod resources;
 mod settings;
 mod spec;

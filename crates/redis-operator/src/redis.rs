@@ -16,14 +16,13 @@ use crate::access::{INTERNAL_USERS, OPERATOR_USER};
 use crate::info::Info;
 use crate::names::{PORT, TLS_PORT};
 use crate::plan::Trouble;
+use crate::relay::Relay;
 use crate::tls::Tls;
 use crate::tripwire::Tripwire;
 
 /// Short, because a failover waits this long to learn that a node is silent.
 const PROBE_DEADLINE: Duration = Duration::from_secs(1);
 const ORDER_DEADLINE: Duration = Duration::from_secs(3);
-/// Of `INFO`, in bytes. A real one has about six thousand.
-const REPLY_LIMIT: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -57,18 +56,14 @@ impl Connection {
         uid: &str,
         password: &str,
     ) -> Result<Self, Trouble> {
-        // The library turns every I/O error into text, and a refusal means something else than silence.
-        let tripwire = match timeout(PROBE_DEADLINE, TcpStream::connect(address)).await {
-            Ok(Ok(stream)) => Tripwire::new(stream, address),
-            Ok(Err(error)) if error.kind() == Io::ConnectionRefused => {
-                return Err(Trouble::Refused);
-            }
-            _ => return Err(Trouble::Silent),
-        };
+        let tripwire = Tripwire::new(dial(address).await?, address);
+        let server = dial(address).await.map_err(|_| Trouble::Stalled)?;
+        let relay = Relay::new().await.map_err(|_| Trouble::Stalled)?;
+        let relayed = relay.address().map_err(|_| Trouble::Stalled)?;
         let tls = tls.map(Tls::client_config).transpose().map_err(|_| Trouble::Stranger)?;
         let config = Config {
             tls: tls.map(|config| TlsConnector::from(config).into()),
-            server: ServerConfig::new_centralized(address.ip().to_string(), address.port()),
+            server: ServerConfig::new_centralized(relayed.ip().to_string(), relayed.port()),
             username: Some(OPERATOR_USER.into()),
             password: Some(password.into()),
             ..Config::default()
@@ -89,7 +84,13 @@ impl Connection {
         let (failed, failure) = tokio::sync::oneshot::channel();
         tokio::spawn(async move {
             let mut closing = closed.subscribe();
+            // The client may still have a last reply to read when the relay ends.
+            let relay = async {
+                relay.run(server).await.ok();
+                std::future::pending().await
+            };
             tokio::select! {
+                () = relay => {}
                 ended = &mut task => drop(failed.send(ended)),
                 _ = closing.wait_for(|closed| *closed) => task.abort(),
             }
@@ -148,8 +149,7 @@ impl Connection {
 
     pub async fn info(&self) -> Result<Info, Error> {
         let text: String = self.call(PROBE_DEADLINE, "INFO", &[]).await?;
-        let info = (text.len() <= REPLY_LIMIT).then(|| Info::parse(&text)).flatten();
-        info.ok_or_else(|| Error::Refused("its INFO does not parse".into()))
+        Info::parse(&text).ok_or_else(|| Error::Refused("its INFO does not parse".into()))
     }
 
     /// Nothing if the server has no such directive.
@@ -212,6 +212,15 @@ impl Connection {
 
     pub async fn delete_user(&self, user: &str) -> Result<(), Error> {
         self.order("ACL", &["DELUSER", user]).await
+    }
+}
+
+/// A refusal means something else than silence.
+async fn dial(address: SocketAddr) -> Result<TcpStream, Trouble> {
+    match timeout(PROBE_DEADLINE, TcpStream::connect(address)).await {
+        Ok(Ok(stream)) => Ok(stream),
+        Ok(Err(error)) if error.kind() == Io::ConnectionRefused => Err(Trouble::Refused),
+        _ => Err(Trouble::Silent),
     }
 }
 

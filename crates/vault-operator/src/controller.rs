@@ -10,6 +10,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, 
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use operator_core::{
     Cache, Context, Explanation, Failure, Key, NoFlags, Operator, Outcome, Queue, Reconciler,
@@ -217,6 +218,10 @@ impl Reconciler for Vaults {
             self.shared.metrics.record(&object, seen);
         }
         vault.write_status(|it| status::update(it, &object, seen, verdict, Timestamp::now())).await
+    }
+
+    fn conditions(vault: &VaultService) -> Vec<Condition> {
+        vault.status.iter().flat_map(|status| status.conditions.clone()).collect()
     }
 
     fn forget(&self, key: &Key) {

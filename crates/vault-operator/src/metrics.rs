@@ -24,7 +24,7 @@ impl Metrics {
 
     pub fn record(&self, vault: &VaultService, seen: &Observed) {
         let sealed = seen.nodes.iter().filter(|node| node.answers() && !node.is_unsealed()).count();
-        let expiry = seen.tls.certificate().map(|it| it.not_after().as_second() as f64);
+        let expiry = seen.certificate_end().map(|end| end.as_second() as f64);
         let snapshot = vault.status.as_ref().and_then(|it| it.snapshots.as_ref()?.time.as_ref());
         let snapshot = snapshot.map(|time| time.0.as_second() as f64);
         self.0.set(

@@ -18,7 +18,8 @@ const SHORTEST_LIFE: Duration = Duration::from_secs(60);
 /// The default image, the default tag, and the oldest version that is run.
 fn releases(flavor: Flavor) -> (&'static str, &'static str, Version) {
     match flavor {
-        // The first that says when it has been removed from Raft.
+        // 1.19 is the first that says when it has been removed from Raft. The default has security fixes
+        // that 2.0.1 lacks, and needs no IPC_LOCK.
         Flavor::Vault => ("hashicorp/vault", "2.0.4", Version(1, 19)),
         // The first that takes audit devices from its configuration.
         Flavor::OpenBao => ("openbao/openbao", "2.6.2", Version(2, 4)),

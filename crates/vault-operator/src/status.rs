@@ -152,7 +152,7 @@ fn facts(status: &mut Status, vault: &VaultService, seen: &Observed) {
     });
     status.recovery_token =
         seen.record.as_ref().filter(|_| seen.is_raft()).map(|it| it.token(vault));
-    status.tls = seen.tls.certificate().map(|it| TlsStatus { not_after: Time(it.not_after()) });
+    status.tls = seen.certificate_end().map(|end| TlsStatus { not_after: Time(end) });
 }
 
 fn degradation(seen: &Observed) -> Option<(&'static str, String)> {

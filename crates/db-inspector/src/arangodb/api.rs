@@ -115,11 +115,15 @@ pub struct ArangoDeploymentStatus {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub struct ImageInfo {
+    /// Its name, as the spec gave it.
     pub image: String,
+    /// The digest that it had when it was tried.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_id: Option<String>,
+    /// The version of its arangod.
     #[serde(default)]
     pub arangodb_version: String,
+    /// Whether that is the Enterprise edition.
     #[serde(default)]
     pub enterprise: bool,
 }
@@ -127,38 +131,52 @@ pub struct ImageInfo {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", default)]
 pub struct MemberStatus {
+    /// The server's ID in the cluster.
     pub id: String,
     /// Pending, Created, CleanOut, Resign, Rotating, Upgrading or ShuttingDown.
     pub phase: String,
+    /// When it was added.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<Time>,
+    /// The name of its Pod.
     #[serde(rename = "podName", skip_serializing_if = "Option::is_none")]
     pub pod_name: Option<String>,
+    /// The UID of its present Pod.
     #[serde(rename = "podUID", skip_serializing_if = "Option::is_none")]
     pub pod_uid: Option<String>,
+    /// The revision that this Pod was made from.
     #[serde(rename = "podSpecVersion", skip_serializing_if = "Option::is_none")]
     pub pod_spec_version: Option<String>,
+    /// The name of its volume's claim.
     #[serde(rename = "persistentVolumeClaimName", skip_serializing_if = "Option::is_none")]
     pub claim_name: Option<String>,
     /// Ready, and while they hold Terminating and CleanedOut.
     pub conditions: Vec<MemberCondition>,
+    /// When its process last ended unasked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recent_terminations: Option<Vec<Time>>,
     /// Whether it has ever been a full member.
     pub initialized: bool,
+    /// The agency's job that moves its shards away.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cleanout_job_id: Option<String>,
+    /// The version that it runs.
     pub arango_version: String,
+    /// The digest of its image.
     pub image_id: String,
+    /// Its image.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<ImageInfo>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MemberCondition {
+    /// What the condition is about.
     #[serde(rename = "type")]
     pub type_: String,
+    /// True or False.
     pub status: String,
+    /// Why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }

@@ -38,11 +38,16 @@ pub struct Fields {
     pub auth: Auth,
     pub tls: Tls,
     pub external_access: ExternalAccess,
+    /// What is set once, when the database first runs.
     pub bootstrap: Bootstrap,
+    /// The licence of an Enterprise image.
     pub license: License,
+    /// Settings of the storage engine.
     pub rocksdb: RocksDb,
     pub metrics: Metrics,
+    /// Settings that are made in the running database.
     pub database: Database,
+    /// The operator's patience.
     pub timeouts: Timeouts,
     /// For Pods, volumes, Services and budgets. A change needs no restart.
     pub labels: Option<Labels>,
@@ -109,9 +114,12 @@ pub struct ExternalAccess {
     /// None, LoadBalancer, NodePort, or Auto (the default): a LoadBalancer that becomes a NodePort after a minute without an address.
     #[serde(rename = "type")]
     pub type_: Option<String>,
+    /// The port on the nodes. By default Kubernetes picks one.
     pub node_port: Option<i32>,
+    /// The address to ask of the load balancer.
     #[serde(rename = "loadBalancerIP")]
     pub load_balancer_ip: Option<String>,
+    /// The networks that the load balancer lets in.
     pub load_balancer_source_ranges: Option<Vec<String>>,
     /// The address that coordinators give to drivers.
     pub advertised_endpoint: Option<String>,
@@ -149,13 +157,16 @@ pub struct Encryption {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Metrics {
+    /// The default is false.
     pub enabled: Option<bool>,
     /// The default is 9101.
     pub port: Option<u16>,
     /// Whether it uses the member's certificate, if there is one. The default is true.
     pub tls: Option<bool>,
+    /// The sidecar's requests and limits.
     #[schemars(with = "Option<AnyObject>")]
     pub resources: Option<ResourceRequirements>,
+    /// How the sidecar logs in to its member.
     pub authentication: MetricsAuthentication,
     pub service_monitor: ServiceMonitor,
 }
@@ -172,6 +183,7 @@ pub struct MetricsAuthentication {
 pub struct ServiceMonitor {
     /// The default is true.
     pub enabled: Option<bool>,
+    /// The labels by which Prometheus selects it.
     pub labels: Option<Labels>,
 }
 
@@ -204,7 +216,9 @@ pub struct Group {
     pub storage_class_name: Option<String>,
     /// runtime (the default), or rotate to restart a member whose file system waits to be grown.
     pub pvc_resize_mode: Option<String>,
+    /// For this group's Pods and volumes. A change needs no restart.
     pub labels: Option<Labels>,
+    /// Likewise.
     pub annotations: Option<Labels>,
     #[serde(flatten)]
     pub server: Server,
@@ -216,15 +230,22 @@ pub struct Group {
 pub struct Server {
     /// Options for arangod. Those for identity, addresses, directory, authentication, TLS and upgrades are refused.
     pub args: Option<Vec<String>>,
+    /// Environment variables for arangod.
     #[schemars(with = "Option<Vec<AnyObject>>")]
     pub envs: Option<Vec<EnvVar>>,
+    /// The scheduler that places the Pods.
     pub scheduler_name: Option<String>,
+    /// Changes to the probes of arangod's container.
     pub probes: Option<Probes>,
+    /// Further containers.
     #[schemars(with = "Option<Vec<AnyObject>>")]
     pub sidecars: Option<Vec<Container>>,
+    /// Further init containers.
     pub init_containers: Option<InitContainers>,
+    /// Further volumes for the Pod.
     #[schemars(with = "Option<Vec<AnyObject>>")]
     pub volumes: Option<Vec<Volume>>,
+    /// Further mounts for arangod's container.
     #[schemars(with = "Option<Vec<AnyObject>>")]
     pub volume_mounts: Option<Vec<VolumeMount>>,
     /// The default is a minute for agents and single, and an hour for the others.
@@ -241,9 +262,12 @@ pub struct Server {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Placement {
+    /// The requests and limits of arangod's container.
     #[schemars(with = "Option<AnyObject>")]
     pub resources: Option<ResourceRequirements>,
+    /// The labels that a node must have.
     pub node_selector: Option<Labels>,
+    /// The taints that a node may have.
     #[schemars(with = "Option<Vec<AnyObject>>")]
     pub tolerations: Option<Vec<Toleration>>,
     /// A podAffinity.
@@ -252,9 +276,12 @@ pub struct Placement {
     /// A podAntiAffinity.
     #[schemars(with = "Option<AnyObject>")]
     pub anti_affinity: Option<PodAntiAffinity>,
+    /// A nodeAffinity.
     #[schemars(with = "Option<AnyObject>")]
     pub node_affinity: Option<NodeAffinity>,
+    /// The Pods' PriorityClass.
     pub priority_class_name: Option<String>,
+    /// The Pods' ServiceAccount.
     pub service_account_name: Option<String>,
     pub security_context: Option<Security>,
 }
@@ -263,18 +290,30 @@ pub struct Placement {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Security {
+    /// Whether the container starts from no capabilities. The default is true.
     pub drop_all_capabilities: Option<bool>,
+    /// The capabilities to give it.
     pub add_capabilities: Option<Vec<String>>,
+    /// Whether a process may gain rights.
     pub allow_privilege_escalation: Option<bool>,
+    /// Whether the container has the host's rights.
     pub privileged: Option<bool>,
+    /// Whether the image's files are read-only.
     pub read_only_root_filesystem: Option<bool>,
+    /// Whether the kubelet refuses to run it as root.
     pub run_as_non_root: Option<bool>,
+    /// The user's ID.
     pub run_as_user: Option<i64>,
+    /// The group's ID.
     pub run_as_group: Option<i64>,
+    /// The IDs of further groups.
     pub supplemental_groups: Option<Vec<i64>>,
+    /// The group that owns the volumes.
     pub fs_group: Option<i64>,
+    /// A seccompProfile.
     #[schemars(with = "Option<AnyObject>")]
     pub seccomp_profile: Option<SeccompProfile>,
+    /// The container's seLinuxOptions.
     #[schemars(with = "Option<AnyObject>")]
     pub se_linux_options: Option<SELinuxOptions>,
 }
@@ -289,23 +328,34 @@ pub struct InitContainers {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Probes {
+    /// Leaves out the liveness probe.
     pub liveness_probe_disabled: Option<bool>,
+    /// The liveness probe's timing.
     pub liveness_probe_spec: Option<ProbeTiming>,
+    /// Leaves out the readiness probe.
     pub readiness_probe_disabled: Option<bool>,
     /// An older spelling.
     #[serde(rename = "ReadinessProbeDisabled")]
     pub old_readiness_probe_disabled: Option<bool>,
+    /// The readiness probe's timing.
     pub readiness_probe_spec: Option<ProbeTiming>,
+    /// Leaves out the startup probe.
     pub startup_probe_disabled: Option<bool>,
+    /// The startup probe's timing.
     pub startup_probe_spec: Option<ProbeTiming>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ProbeTiming {
+    /// The wait before the first try.
     pub initial_delay_seconds: Option<i32>,
+    /// The time between tries.
     pub period_seconds: Option<i32>,
+    /// How long a try may take.
     pub timeout_seconds: Option<i32>,
+    /// The successes in a row that count as healthy.
     pub success_threshold: Option<i32>,
+    /// The failures in a row that count as failed.
     pub failure_threshold: Option<i32>,
 }

@@ -129,7 +129,7 @@ impl Jobs {
 const UNSCHEDULED: &str = "No backup can be scheduled";
 
 fn has_ended(job: &Job) -> bool {
-    ["Complete", "Failed"].iter().any(|type_| results::ending(job, type_).is_some())
+    results::succeeded(job).is_some()
 }
 
 fn is_child(pod: &Pod, job: &Job) -> bool {

@@ -26,7 +26,7 @@ pub use api::{Backup, Restore, S3, Status, Target};
 pub use command::Command;
 pub use jobs::Jobs;
 pub use resources::{Recipe, add_fetch, job_labels, job_spec};
-pub use results::complaint;
+pub use results::{complaint, succeeded};
 pub use series::Series;
 
 /// The folder that the containers of a backup or a restore share.

@@ -33,7 +33,12 @@ pub fn complaint(pod: &Pod) -> Option<String> {
     failed.or_else(|| pods::fault(pod))
 }
 
-pub(super) fn ending<'a>(job: &'a Job, type_: &str) -> Option<&'a JobCondition> {
+/// Whether a Job has succeeded, once it has ended.
+pub fn succeeded(job: &Job) -> Option<bool> {
+    ending(job, "Complete").map(|_| true).or(ending(job, "Failed").map(|_| false))
+}
+
+fn ending<'a>(job: &'a Job, type_: &str) -> Option<&'a JobCondition> {
     let mut conditions = job.status.as_ref()?.conditions.iter().flatten();
     conditions.find(|it| it.type_ == type_ && it.status == "True")
 }

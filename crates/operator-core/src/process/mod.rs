@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub use admin::listen;
 use anyhow::{Context as _, bail};
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Config;
 
@@ -101,11 +101,21 @@ enum Command<C: Subcommand> {
         /// Its namespace [default: the pod's or the kubeconfig's]
         #[arg(short, long)]
         namespace: Option<String>,
+        /// How to print it
+        #[arg(short, long, default_value = "text")]
+        output: Format,
     },
     /// Prints the operator's CustomResourceDefinitions
     Crds,
     #[command(flatten)]
     Own(C),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    /// An object with a `subject`, and the lists `sees` and `next`
+    Json,
 }
 
 /// The whole `main` of an operator.
@@ -149,7 +159,7 @@ async fn dispatch<O: Operator>(line: CommandLine<O::Flags, O::Command>) -> anyho
     let explain = match line.command {
         Some(Command::Crds) => return print_crds(&O::crds()),
         Some(Command::Own(command)) => return O::command(command).await,
-        Some(Command::Explain { object, namespace }) => Some((object, namespace)),
+        Some(Command::Explain { object, namespace, output }) => Some((object, namespace, output)),
         None => None,
     };
     let config =
@@ -157,7 +167,7 @@ async fn dispatch<O: Operator>(line: CommandLine<O::Flags, O::Command>) -> anyho
     let metrics = Arc::new(Metrics::new()?);
     let client = client::connect(config.clone(), &metrics, explain.is_some())?;
 
-    if let Some((object, namespace)) = explain {
+    if let Some((object, namespace, output)) = explain {
         let target = Target::parse(&object, namespace.unwrap_or(config.default_namespace));
         if !flags.namespaces.is_empty() && !flags.namespaces.contains(&target.namespace) {
             bail!(
@@ -169,7 +179,11 @@ async fn dispatch<O: Operator>(line: CommandLine<O::Flags, O::Command>) -> anyho
         flags.namespaces = vec![target.namespace.clone()];
         let cx = Context::with(O::NAME, client, flags, metrics, true);
         let explanation = O::new(&cx, line.own)?.explain(cx, target).await?;
-        return Ok(write!(std::io::stdout(), "{explanation}")?);
+        let text = match output {
+            Format::Text => explanation.to_string(),
+            Format::Json => serde_json::to_string_pretty(&explanation)? + "\n",
+        };
+        return Ok(std::io::stdout().write_all(text.as_bytes())?);
     }
 
     let cx = Context::with(O::NAME, client, flags, metrics.clone(), false);

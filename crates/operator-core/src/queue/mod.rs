@@ -1,6 +1,7 @@
 //! The work queue: which object is reconciled when.
 
 mod attempt;
+mod exported;
 mod ledger;
 mod reconciler;
 mod retry;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use attempt::{Attempt, History};
+use exported::Exported;
 use futures::StreamExt;
 use futures::channel::mpsc;
 use kube::runtime::scheduler::{ScheduleRequest, scheduler};
@@ -86,6 +88,7 @@ impl Queue {
         let Shared { cx, ledger, .. } = &*self.0;
         let Some(requests) = lock(&self.0.receiver).take() else { return };
         let reconciler = Arc::new(reconciler);
+        let _exported = Exported::start(cx, &cache, R::conditions);
         let mut scheduler = pin!(scheduler(requests));
         let mut histories = HashMap::<Key, History>::new();
         let mut running = JoinSet::<Finished>::new();

@@ -1,6 +1,7 @@
 //! The steps of a reconcile, as an operator writes them.
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::{Failure, Key, Outcome, Subject, Tracked, Verdict};
 
@@ -51,6 +52,11 @@ pub trait Reconciler: Send + Sync + 'static {
         observed: Option<&Self::Observed>,
         verdict: &Verdict,
     ) -> impl Future<Output = Result<bool, Failure>> + Send;
+
+    /// The object's conditions, to be exported as `deckhand_resource_condition`.
+    fn conditions(_object: &Self::Object) -> Vec<Condition> {
+        Vec::new()
+    }
 
     /// Drops what is kept for an object that is gone or was replaced: connections, tasks, metric labels.
     ///

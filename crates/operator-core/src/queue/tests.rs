@@ -4,12 +4,14 @@ use std::convert::Infallible;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use kube::client::Body;
 use tokio::time::sleep;
 
 use super::*;
+use crate::conditions::{Conditions, READY};
 use crate::{Flags, State, Verdict};
 
 /// What happened, each with the milliseconds since the start.
@@ -67,6 +69,13 @@ impl Reconciler for Scripted {
         let at = self.start.elapsed().as_millis();
         lock(&self.log.verdicts).push((at, subject.key().name.clone(), verdict.clone()));
         Ok(true)
+    }
+
+    fn conditions(object: &ConfigMap) -> Vec<Condition> {
+        let mut list = Vec::new();
+        let is_fine = object.name_any() == "fine";
+        Conditions::new(&mut list, None, Timestamp::UNIX_EPOCH).set(READY, is_fine, "Any", "");
+        list
     }
 
     fn forget(&self, key: &Key) {
@@ -247,4 +256,24 @@ async fn stopping_lets_running_reconciles_finish_and_starts_no_other() {
     rig.cx.stop();
     (&mut rig.task).await.unwrap();
     assert_eq!([rig.seconds_of("slow1"), rig.seconds_of("slow2")].concat(), [10]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn conditions_are_exported_while_the_object_exists_and_the_queue_runs() {
+    let mut rig = Rig::start(&[], &["fine", "invalid"]);
+    sleep(seconds(1)).await;
+    let series = |name: &str, type_: &str, value: u8| {
+        format!(r#"{{kind="ConfigMap",name="{name}",namespace="",type="{type_}"}} {value}"#)
+    };
+    let text = rig.metrics();
+    for line in
+        [series("fine", "Ready", 1), series("invalid", "Ready", 0), series("fine", "Stalled", 0)]
+    {
+        assert!(text.contains(&line), "{line} is not in {text}");
+    }
+    rig.cache.watched(&key("invalid"), None, None);
+    assert!(!rig.metrics().contains(r#"name="invalid""#));
+    rig.cx.stop();
+    (&mut rig.task).await.unwrap();
+    assert!(!rig.metrics().contains("deckhand_resource_condition"));
 }

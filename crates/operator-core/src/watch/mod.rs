@@ -3,6 +3,7 @@
 mod cache;
 mod feed;
 mod index;
+mod nodes;
 mod referenced;
 
 use std::fmt::Debug;
@@ -15,6 +16,7 @@ use kube::api::{ApiResource, DynamicObject};
 use kube::core::DeserializeGuard;
 use kube::runtime::watcher;
 use kube::{Api, Resource};
+pub use nodes::NodeFlags;
 pub use referenced::Referenced;
 use serde::de::DeserializeOwned;
 

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use kube::api::ListParams;
 use operator_core::conditions::{self, Conditions, READY};
@@ -339,6 +340,10 @@ impl Reconciler for Objects {
                 conditions.conclude(verdict);
             })
             .await
+    }
+
+    fn conditions(redis: &Redis) -> Vec<Condition> {
+        redis.status.iter().flat_map(|status| status.conditions.clone()).collect()
     }
 
     fn forget(&self, key: &Key) {

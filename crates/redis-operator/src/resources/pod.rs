@@ -1,10 +1,9 @@
 //! The pod template.
 
 use k8s_openapi::api::core::v1::{
-    ConfigMapVolumeSource, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource,
-    ExecAction, HTTPGetAction, Lifecycle, LifecycleHandler, ObjectFieldSelector,
-    PersistentVolumeClaim, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, SecretVolumeSource,
-    SecurityContext, Volume, VolumeMount,
+    ConfigMapVolumeSource, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, ExecAction,
+    HTTPGetAction, Lifecycle, LifecycleHandler, PersistentVolumeClaim, PodSecurityContext, PodSpec,
+    PodTemplateSpec, Probe, SecretVolumeSource, SecurityContext, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
@@ -186,9 +185,9 @@ pub(super) fn server(spec: &RedisSpec, config: &Stored, name: &str, data: String
         args: Some(identity.map(String::from).into_iter().chain(config.arguments()).collect()),
         working_dir: Some("/data".into()),
         env: Some(vec![
-            from_field("POD_NAME", "metadata.name"),
-            from_field("POD_UID", "metadata.uid"),
-            from_field("POD_IP", "status.podIP"),
+            pods::field_variable("POD_NAME", "metadata.name"),
+            pods::field_variable("POD_UID", "metadata.uid"),
+            pods::field_variable("POD_IP", "status.podIP"),
             // Optional, so that setting or removing the password does not change the template.
             pods::secret_variable("REDISCLI_AUTH", name, PASSWORD, true),
         ]),
@@ -220,7 +219,7 @@ fn exporter(spec: &RedisSpec, given: &ContainerSpec, name: &str) -> Container {
     Container {
         args: Some(vec![format!("--web.listen-address=:{}", names::EXPORTER_PORT)]),
         env: Some(vec![
-            from_field("REDIS_ALIAS", "metadata.name"),
+            pods::field_variable("REDIS_ALIAS", "metadata.name"),
             fixed("REDIS_ADDR", format!("unix://{}", names::SOCKET)),
             fixed("REDIS_USER", EXPORTER_USER.into()),
             pods::secret_variable("REDIS_PASSWORD", name, EXPORTER_PASSWORD, false),
@@ -234,15 +233,6 @@ fn exporter(spec: &RedisSpec, given: &ContainerSpec, name: &str) -> Container {
             ..Probe::default()
         }),
         ..container(spec, given, "exporter", names::EXPORTER_PORT)
-    }
-}
-
-fn from_field(name: &str, path: &str) -> EnvVar {
-    let field = ObjectFieldSelector { api_version: Some("v1".into()), field_path: path.into() };
-    EnvVar {
-        name: name.into(),
-        value: None,
-        value_from: Some(EnvVarSource { field_ref: Some(field), ..Default::default() }),
     }
 }
 

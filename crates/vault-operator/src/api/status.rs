@@ -97,6 +97,6 @@ pub struct RaftStatus {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TlsStatus {
-    /// When it ends.
+    /// When it ends or, if that is sooner, when one ends that a pod still serves.
     pub not_after: Time,
 }

@@ -1,6 +1,6 @@
 //! Asks the pods.
 
-use std::sync::Arc;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -15,11 +15,14 @@ use crate::controller::Vaults;
 use crate::keys::Keys;
 use crate::names::{CLIENT_PORT, Names, TLS_VOLUME};
 use crate::tls::{self, SERVER_CA};
-use crate::vault::{Client, Error, Peer, TOKEN_LIFE};
+use crate::vault::{self, Client, Error, Peer, TOKEN_LIFE};
 use operator_core::lock;
 
 /// A follower hears of a commit with the next message, so under load it is always this far behind.
 const COMMIT_LAG: Duration = Duration::from_millis(250);
+
+/// A pod's address and the CA to verify it with, or why it cannot be asked.
+type Route = Result<(SocketAddr, Vec<u8>), String>;
 
 impl Vaults {
     pub(super) async fn ask_pods(
@@ -35,17 +38,14 @@ impl Vaults {
                 owner.controller == Some(true) && Some(&owner.uid) == workload.as_ref()
             })
         };
+        let mut asked = Vec::new();
         for pod in self.pods.select(&key.namespace, ours) {
             let Some(ordinal) = names.ordinal(&pod.name_any()) else { continue };
-            let mut node = Node::new(ordinal, pod);
-            match self.dial(key, names, &node.pod).await? {
-                Ok(client) => node.client = Some(client),
-                Err(cause) => node.state = State::Silent(cause),
-            }
-            seen.nodes.push(node);
+            let route = self.route(key, &pod).await?;
+            asked.push(ask_pod(Node::new(ordinal, pod), names.host(), route));
         }
+        seen.nodes = join_all(asked).await;
         seen.nodes.sort_by_key(|node| node.ordinal);
-        join_all(seen.nodes.iter_mut().map(ask_state)).await;
 
         let active = seen.active().and_then(|node| node.client.clone());
         if let Some(active) = &active
@@ -68,12 +68,7 @@ impl Vaults {
     }
 
     /// Trusts the CA that the pod itself mounts, which in a change of Secrets is not yet the spec's.
-    async fn dial(
-        &self,
-        key: &Key,
-        names: &Names,
-        pod: &Arc<Pod>,
-    ) -> Result<Result<Client, String>, Failure> {
+    async fn route(&self, key: &Key, pod: &Pod) -> Result<Route, Failure> {
         let (Some(address), Some((name, item))) =
             (pods::address(pod, CLIENT_PORT), mounted_ca(pod))
         else {
@@ -81,7 +76,7 @@ impl Vaults {
         };
         let secret = self.secrets.get(key, name).await?;
         Ok(match secret.as_ref().and_then(|secret| tls::value(secret, item)) {
-            Some(ca) => Client::new(&names.host(), address, ca).map_err(|error| error.to_string()),
+            Some(ca) => Ok((address, ca.to_vec())),
             None => Err(format!("Secret {name} has no {item} to verify it with")),
         })
     }
@@ -138,6 +133,20 @@ fn mounted_ca(pod: &Pod) -> Option<(&str, &str)> {
         let item = secret.items.iter().flatten().find(|item| item.path == SERVER_CA)?;
         Some((secret.name.as_str(), item.key.as_str()))
     })
+}
+
+async fn ask_pod(mut node: Node, host: String, route: Route) -> Node {
+    let (address, ca) = match route {
+        Ok(route) => route,
+        Err(cause) => return Node { state: State::Silent(cause), ..node },
+    };
+    match Client::new(&host, address, &ca) {
+        Ok(client) => node.client = Some(client),
+        Err(error) => return Node { state: State::Silent(error.to_string()), ..node },
+    }
+    let ((), certificate) =
+        tokio::join!(ask_state(&mut node), vault::served_certificate(&host, address, &ca));
+    Node { certificate, ..node }
 }
 
 async fn ask_state(node: &mut Node) {

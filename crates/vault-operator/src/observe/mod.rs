@@ -50,6 +50,9 @@ impl Vaults {
         };
         self.look_at_storage(vault, &owner, &mut seen).await?;
         self.ask_pods(&key, &names, &mut seen).await?;
+        if let Some(workload) = &seen.workload {
+            seen.refusal = self.cx.refusal(workload, seen.nodes.len()).await;
+        }
         Ok(seen)
     }
 

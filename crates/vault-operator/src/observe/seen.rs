@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
 use kube::ResourceExt;
+use operator_core::Failure;
+use operator_core::pki::Certificate;
 use operator_core::pods::{self, OwnImage};
 use secrecy::SecretString;
 
@@ -35,6 +38,8 @@ pub struct Observed {
     pub snapshot_jobs: Vec<Arc<Job>>,
     /// The pods of `workload`, by ordinal.
     pub nodes: Vec<Node>,
+    /// Why `workload` cannot make the pods that are missing.
+    pub refusal: Option<Failure>,
     pub claims: Vec<Claim>,
     pub keys: Option<Keys>,
     /// Whether this process is waiting for the reply to init, or is storing it.
@@ -88,6 +93,8 @@ pub struct Node {
     pub caught_up: bool,
     /// The last Raft index that it has applied. It is asked only while no pod leads.
     pub applied: Option<u64>,
+    /// The certificate that it presents.
+    pub certificate: Option<Certificate>,
 }
 
 impl Node {
@@ -102,6 +109,7 @@ impl Node {
             cluster_id: None,
             caught_up: false,
             applied: None,
+            certificate: None,
         }
     }
 
@@ -255,6 +263,18 @@ impl Observed {
     /// Whether anything stored says that this Vault has been initialised.
     pub fn has_history(&self, vault: &VaultService) -> bool {
         self.has_keys() || vault.cluster_id().is_some() || self.stamps(MEMBER).next().is_some()
+    }
+
+    /// A pod that presents another certificate than the one in the Secret.
+    pub fn awaits_reload(&self) -> Option<&Node> {
+        let stored = self.tls.certificate()?;
+        self.nodes.iter().find(|node| node.certificate.as_ref().is_some_and(|it| it != stored))
+    }
+
+    /// When the first certificate ends, of those that are stored or still served.
+    pub fn certificate_end(&self) -> Option<Timestamp> {
+        let served = self.nodes.iter().filter_map(|node| node.certificate.as_ref());
+        served.chain(self.tls.certificate()).map(Certificate::not_after).min()
     }
 
     pub fn peer(&self, name: &str) -> Option<&Peer> {

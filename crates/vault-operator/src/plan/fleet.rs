@@ -261,8 +261,8 @@ impl<'a> Fleet<'a> {
         let (seen, names) = (self.seen, &self.blueprint.spec.names);
         let pod = names.pod(ordinal);
         let Some(node) = seen.node(ordinal) else {
-            let hint = format!("kubectl describe statefulset {} says if it is refused", names.name);
-            return Some(self.wait(format!("pod {pod} to be created; {hint}")));
+            let awaited = || self.wait(format!("pod {pod} to be created"));
+            return Some(seen.refusal.clone().map_or_else(awaited, Decision::Stop));
         };
         if let Some(fault) = node.fault() {
             return Some(Decision::Stop(Failure::transient(

@@ -143,7 +143,11 @@ fn steer(
         Stage::Due => Some(init::next(&fleet)),
         Stage::Stopped(failure) => fleet.heal().or(Some(Decision::Stop(failure))),
         Stage::Over if seen.awaits_restore(vault) => Some(restore::initial(vault, &fleet)),
-        Stage::Over => fleet.next().or(volumes).or_else(|| etcd::fault(vault, seen)),
+        Stage::Over => fleet
+            .next()
+            .or(volumes)
+            .or_else(|| etcd::fault(vault, seen))
+            .or_else(|| tls::await_reload(seen)),
     };
     plan.children = Some(blueprint);
     Ok(decision)

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use operator_core::Failure;
 use operator_core::pki::Certificate;
 
-use super::{CaStep, Step};
+use super::{CaStep, Decision, Step};
 use crate::api::VaultService;
 use crate::names::Names;
 use crate::observe::Observed;
@@ -88,6 +88,16 @@ pub fn is_due(
         || !leaf.is_signed_by(signer)
         || leaf.dns_names() != wanted.dns_names
         || leaf.ip_addresses() != wanted.ip_addresses
+}
+
+/// A renewal is over only once every pod presents the new certificate.
+pub(super) fn await_reload(seen: &Observed) -> Option<Decision> {
+    let (pod, secret) = (&seen.awaits_reload()?.name, &seen.tls.server_secret);
+    let message = format!(
+        "Waiting for pod {pod} to serve the certificate in Secret {secret}. If that takes more than \
+         a few minutes, see kubectl logs {pod} --all-containers"
+    );
+    Some(Decision::Wait("ReloadingCertificate", message))
 }
 
 /// What the pods mount, or `None` while generated certificates are not yet fit for it.

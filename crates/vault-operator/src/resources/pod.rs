@@ -172,7 +172,7 @@ impl Blueprint {
         }
         let theirs = self.spec.pod.env.as_deref().unwrap_or_default();
         own.retain(|(name, _)| theirs.iter().all(|variable| variable.name != *name));
-        let mut variables = vec![from_field("POD_NAME", "metadata.name")];
+        let mut variables = vec![json!(pods::field_variable("POD_NAME", "metadata.name"))];
         variables.extend(own.iter().map(|(name, value)| json!({ "name": name, "value": value })));
         variables.extend(theirs.iter().map(|variable| json!(variable)));
         variables
@@ -190,9 +190,9 @@ impl Blueprint {
         let recovery = self.recovery.as_ref();
         let order = format!("metadata.annotations['{SET_ASIDE}']");
         container["env"] = json!([
-            from_field("DECKHAND_SET_ASIDE", &order),
+            pods::field_variable("DECKHAND_SET_ASIDE", &order),
             { "name": "DECKHAND_CONFIG_CHECKSUM", "value": text::checksum(&self.config.text) },
-            from_field("POD_NAME", "metadata.name"),
+            pods::field_variable("POD_NAME", "metadata.name"),
             { "name": "DECKHAND_RECOVERY", "value": recovery.map(|it| &it.id) },
             { "name": "DECKHAND_SURVIVOR", "value": recovery.and_then(|it| it.survivor.as_ref()) },
             { "name": "DECKHAND_POD_DOMAIN", "value": self.spec.names.pod_domain() },
@@ -228,8 +228,4 @@ impl Blueprint {
 
 fn mount(volume: &str, path: &str) -> Value {
     json!({ "name": volume, "mountPath": path })
-}
-
-fn from_field(name: &str, path: &str) -> Value {
-    json!({ "name": name, "valueFrom": { "fieldRef": { "fieldPath": path } } })
 }

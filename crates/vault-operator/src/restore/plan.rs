@@ -1,7 +1,7 @@
 //! Decides a restore's next step. Pure.
 
 use kube::ResourceExt;
-use operator_core::Failure;
+use operator_core::{Failure, backup};
 
 use super::Observed;
 use crate::api::VaultService;
@@ -132,7 +132,7 @@ fn stage(
 }
 
 fn conclude(restore: &VaultRestore, inside: &observe::Observed, seen: &Observed) -> Next {
-    let succeeded = match seen.job.as_deref().map(snapshots::ending) {
+    let succeeded = match seen.job.as_deref().map(backup::succeeded) {
         Some(None) => {
             let fault = seen.complaint.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
             return Next::Wait(format!("Job {} to end{fault}", restore.name_any()));

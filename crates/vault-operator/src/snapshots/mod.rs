@@ -3,10 +3,9 @@
 mod archive;
 pub mod command;
 
-use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::PodSpec;
 use kube::ResourceExt;
-use operator_core::backup::{Recipe, Series};
+use operator_core::backup::{self, Recipe, Series};
 use operator_core::{Failure, pods, text};
 use serde_json::json;
 
@@ -107,20 +106,11 @@ pub fn request(vault: &VaultService, need: Option<&str>) -> Option<String> {
 /// How the snapshot for this need has ended, once it has.
 pub fn result(vault: &VaultService, seen: &Observed, need: &str) -> Option<Result<(), Failure>> {
     let name = recipe(vault, seen).ok()??.job_name(&request(vault, Some(need))?);
-    let succeeded = ending(seen.snapshot_jobs.iter().find(|job| job.name_any() == name)?)?;
+    let job = seen.snapshot_jobs.iter().find(|job| job.name_any() == name)?;
+    let succeeded = backup::succeeded(job)?;
     let message = format!(
         "A snapshot must come first, and Job {name} has failed. Mend what the condition SnapshotHealthy \
          names, then give the annotation {SNAPSHOT} a new value"
     );
     Some(if succeeded { Ok(()) } else { Err(Failure::transient("SnapshotFailed", message)) })
-}
-
-/// Whether a Job has succeeded, once it has ended.
-pub fn ending(job: &Job) -> Option<bool> {
-    let conditions = job.status.as_ref()?.conditions.iter().flatten();
-    conditions.filter(|it| it.status == "True").find_map(|it| match it.type_.as_str() {
-        "Complete" => Some(true),
-        "Failed" => Some(false),
-        _ => None,
-    })
 }

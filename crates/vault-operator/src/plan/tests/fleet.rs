@@ -158,6 +158,16 @@ fn what_is_refused_leaves_the_pods_alone_and_still_unseals_them() {
 }
 
 #[test]
+fn a_pod_that_is_refused_is_reported_with_the_cause() {
+    let mut world = World::running(0);
+    world.seen.nodes.pop();
+    assert_eq!(world.plan().outcome.unwrap().message(), "Waiting for pod v-2 to be created");
+    let refusal = operator_core::Failure::transient("Forbidden", "exceeded quota");
+    world.seen.refusal = Some(refusal.clone());
+    assert_eq!(world.plan().outcome.unwrap_err(), refusal);
+}
+
+#[test]
 fn a_rollout_restart_replaces_the_pods() {
     let mut world = World::running(2);
     let workload = Arc::make_mut(world.seen.workload.as_mut().unwrap());

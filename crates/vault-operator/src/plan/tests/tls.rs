@@ -88,6 +88,27 @@ fn certificates_recover_from_any_time_without_the_operator() {
 }
 
 #[test]
+fn a_renewal_lasts_until_every_pod_serves_the_new_certificate() {
+    let mut world = World::running(0);
+    let stored = world.seen.tls.certificate().unwrap().clone();
+    let old = authority(start(), DAY).certificate().clone();
+    world.node(0).certificate = Some(stored.clone());
+    world.node(2).certificate = Some(old.clone());
+    let outcome = world.plan().outcome.unwrap();
+    assert_eq!(outcome.reason(), "ReloadingCertificate");
+    assert!(outcome.message().contains("pod v-2"), "{}", outcome.message());
+    assert_eq!(world.seen.certificate_end(), Some(old.not_after()));
+
+    let mut upgraded = world.clone();
+    upgraded.upgrade("2.0.4");
+    assert_eq!(upgraded.next(), "replace pod v-2");
+
+    world.node(2).certificate = Some(stored.clone());
+    assert_eq!(world.next(), "Running");
+    assert_eq!(world.seen.certificate_end(), Some(stored.not_after()));
+}
+
+#[test]
 fn a_supplied_certificate_is_checked_and_never_written() {
     let mut world = World::new();
     world.seen.tls.supplied = true;
