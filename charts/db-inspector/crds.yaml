@@ -55,6 +55,7 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
+                    description: Likewise.
                     nullable: true
                     type: object
                   antiAffinity:
@@ -78,12 +79,14 @@ spec:
                     nullable: true
                     type: integer
                   envs:
+                    description: Environment variables for arangod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                     type: array
                   initContainers:
+                    description: Further init containers.
                     nullable: true
                     properties:
                       containers:
@@ -98,6 +101,7 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
+                    description: For this group's Pods and volumes. A change needs no restart.
                     nullable: true
                     type: object
                   maxCount:
@@ -115,12 +119,14 @@ spec:
                     nullable: true
                     type: integer
                   nodeAffinity:
+                    description: A nodeAffinity.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: The labels that a node must have.
                     nullable: true
                     type: object
                   overrideDetectedNumberOfCores:
@@ -132,9 +138,11 @@ spec:
                     nullable: true
                     type: boolean
                   priorityClassName:
+                    description: The Pods' PriorityClass.
                     nullable: true
                     type: string
                   probes:
+                    description: Changes to the probes of arangod's container.
                     nullable: true
                     properties:
                       ReadinessProbeDisabled:
@@ -142,84 +150,105 @@ spec:
                         nullable: true
                         type: boolean
                       livenessProbeDisabled:
+                        description: Leaves out the liveness probe.
                         nullable: true
                         type: boolean
                       livenessProbeSpec:
+                        description: The liveness probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       readinessProbeDisabled:
+                        description: Leaves out the readiness probe.
                         nullable: true
                         type: boolean
                       readinessProbeSpec:
+                        description: The readiness probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       startupProbeDisabled:
+                        description: Leaves out the startup probe.
                         nullable: true
                         type: boolean
                       startupProbeSpec:
+                        description: The startup probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
@@ -234,10 +263,12 @@ spec:
                     nullable: true
                     type: string
                   resources:
+                    description: The requests and limits of arangod's container.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   schedulerName:
+                    description: The scheduler that places the Pods.
                     nullable: true
                     type: string
                   securityContext:
@@ -245,46 +276,58 @@ spec:
                     nullable: true
                     properties:
                       addCapabilities:
+                        description: The capabilities to give it.
                         items:
                           type: string
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
+                        description: Whether a process may gain rights.
                         nullable: true
                         type: boolean
                       dropAllCapabilities:
+                        description: Whether the container starts from no capabilities. The default is true.
                         nullable: true
                         type: boolean
                       fsGroup:
+                        description: The group that owns the volumes.
                         format: int64
                         nullable: true
                         type: integer
                       privileged:
+                        description: Whether the container has the host's rights.
                         nullable: true
                         type: boolean
                       readOnlyRootFilesystem:
+                        description: Whether the image's files are read-only.
                         nullable: true
                         type: boolean
                       runAsGroup:
+                        description: The group's ID.
                         format: int64
                         nullable: true
                         type: integer
                       runAsNonRoot:
+                        description: Whether the kubelet refuses to run it as root.
                         nullable: true
                         type: boolean
                       runAsUser:
+                        description: The user's ID.
                         format: int64
                         nullable: true
                         type: integer
                       seLinuxOptions:
+                        description: The container's seLinuxOptions.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       seccompProfile:
+                        description: A seccompProfile.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       supplementalGroups:
+                        description: The IDs of further groups.
                         items:
                           format: int64
                           type: integer
@@ -293,9 +336,11 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
+                    description: The Pods' ServiceAccount.
                     nullable: true
                     type: string
                   sidecars:
+                    description: Further containers.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -311,6 +356,7 @@ spec:
                     nullable: true
                     type: integer
                   tolerations:
+                    description: The taints that a node may have.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -324,12 +370,14 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   volumeMounts:
+                    description: Further mounts for arangod's container.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                     type: array
                   volumes:
+                    description: Further volumes for the Pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -359,6 +407,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               bootstrap:
+                description: What is set once, when the database first runs.
                 properties:
                   passwordSecretNames:
                     additionalProperties:
@@ -379,6 +428,7 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
+                    description: Likewise.
                     nullable: true
                     type: object
                   antiAffinity:
@@ -402,12 +452,14 @@ spec:
                     nullable: true
                     type: integer
                   envs:
+                    description: Environment variables for arangod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                     type: array
                   initContainers:
+                    description: Further init containers.
                     nullable: true
                     properties:
                       containers:
@@ -422,6 +474,7 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
+                    description: For this group's Pods and volumes. A change needs no restart.
                     nullable: true
                     type: object
                   maxCount:
@@ -439,12 +492,14 @@ spec:
                     nullable: true
                     type: integer
                   nodeAffinity:
+                    description: A nodeAffinity.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: The labels that a node must have.
                     nullable: true
                     type: object
                   overrideDetectedNumberOfCores:
@@ -456,9 +511,11 @@ spec:
                     nullable: true
                     type: boolean
                   priorityClassName:
+                    description: The Pods' PriorityClass.
                     nullable: true
                     type: string
                   probes:
+                    description: Changes to the probes of arangod's container.
                     nullable: true
                     properties:
                       ReadinessProbeDisabled:
@@ -466,84 +523,105 @@ spec:
                         nullable: true
                         type: boolean
                       livenessProbeDisabled:
+                        description: Leaves out the liveness probe.
                         nullable: true
                         type: boolean
                       livenessProbeSpec:
+                        description: The liveness probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       readinessProbeDisabled:
+                        description: Leaves out the readiness probe.
                         nullable: true
                         type: boolean
                       readinessProbeSpec:
+                        description: The readiness probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       startupProbeDisabled:
+                        description: Leaves out the startup probe.
                         nullable: true
                         type: boolean
                       startupProbeSpec:
+                        description: The startup probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
@@ -558,10 +636,12 @@ spec:
                     nullable: true
                     type: string
                   resources:
+                    description: The requests and limits of arangod's container.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   schedulerName:
+                    description: The scheduler that places the Pods.
                     nullable: true
                     type: string
                   securityContext:
@@ -569,46 +649,58 @@ spec:
                     nullable: true
                     properties:
                       addCapabilities:
+                        description: The capabilities to give it.
                         items:
                           type: string
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
+                        description: Whether a process may gain rights.
                         nullable: true
                         type: boolean
                       dropAllCapabilities:
+                        description: Whether the container starts from no capabilities. The default is true.
                         nullable: true
                         type: boolean
                       fsGroup:
+                        description: The group that owns the volumes.
                         format: int64
                         nullable: true
                         type: integer
                       privileged:
+                        description: Whether the container has the host's rights.
                         nullable: true
                         type: boolean
                       readOnlyRootFilesystem:
+                        description: Whether the image's files are read-only.
                         nullable: true
                         type: boolean
                       runAsGroup:
+                        description: The group's ID.
                         format: int64
                         nullable: true
                         type: integer
                       runAsNonRoot:
+                        description: Whether the kubelet refuses to run it as root.
                         nullable: true
                         type: boolean
                       runAsUser:
+                        description: The user's ID.
                         format: int64
                         nullable: true
                         type: integer
                       seLinuxOptions:
+                        description: The container's seLinuxOptions.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       seccompProfile:
+                        description: A seccompProfile.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       supplementalGroups:
+                        description: The IDs of further groups.
                         items:
                           format: int64
                           type: integer
@@ -617,9 +709,11 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
+                    description: The Pods' ServiceAccount.
                     nullable: true
                     type: string
                   sidecars:
+                    description: Further containers.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -635,6 +729,7 @@ spec:
                     nullable: true
                     type: integer
                   tolerations:
+                    description: The taints that a node may have.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -648,12 +743,14 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   volumeMounts:
+                    description: Further mounts for arangod's container.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                     type: array
                   volumes:
+                    description: Further volumes for the Pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -662,6 +759,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               database:
+                description: Settings that are made in the running database.
                 properties:
                   maintenance:
                     description: Keeps the cluster's supervision from failing over and from moving shards.
@@ -680,6 +778,7 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
+                    description: Likewise.
                     nullable: true
                     type: object
                   antiAffinity:
@@ -703,12 +802,14 @@ spec:
                     nullable: true
                     type: integer
                   envs:
+                    description: Environment variables for arangod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                     type: array
                   initContainers:
+                    description: Further init containers.
                     nullable: true
                     properties:
                       containers:
@@ -723,6 +824,7 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
+                    description: For this group's Pods and volumes. A change needs no restart.
                     nullable: true
                     type: object
                   maxCount:
@@ -740,12 +842,14 @@ spec:
                     nullable: true
                     type: integer
                   nodeAffinity:
+                    description: A nodeAffinity.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: The labels that a node must have.
                     nullable: true
                     type: object
                   overrideDetectedNumberOfCores:
@@ -757,9 +861,11 @@ spec:
                     nullable: true
                     type: boolean
                   priorityClassName:
+                    description: The Pods' PriorityClass.
                     nullable: true
                     type: string
                   probes:
+                    description: Changes to the probes of arangod's container.
                     nullable: true
                     properties:
                       ReadinessProbeDisabled:
@@ -767,84 +873,105 @@ spec:
                         nullable: true
                         type: boolean
                       livenessProbeDisabled:
+                        description: Leaves out the liveness probe.
                         nullable: true
                         type: boolean
                       livenessProbeSpec:
+                        description: The liveness probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       readinessProbeDisabled:
+                        description: Leaves out the readiness probe.
                         nullable: true
                         type: boolean
                       readinessProbeSpec:
+                        description: The readiness probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       startupProbeDisabled:
+                        description: Leaves out the startup probe.
                         nullable: true
                         type: boolean
                       startupProbeSpec:
+                        description: The startup probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
@@ -859,10 +986,12 @@ spec:
                     nullable: true
                     type: string
                   resources:
+                    description: The requests and limits of arangod's container.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   schedulerName:
+                    description: The scheduler that places the Pods.
                     nullable: true
                     type: string
                   securityContext:
@@ -870,46 +999,58 @@ spec:
                     nullable: true
                     properties:
                       addCapabilities:
+                        description: The capabilities to give it.
                         items:
                           type: string
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
+                        description: Whether a process may gain rights.
                         nullable: true
                         type: boolean
                       dropAllCapabilities:
+                        description: Whether the container starts from no capabilities. The default is true.
                         nullable: true
                         type: boolean
                       fsGroup:
+                        description: The group that owns the volumes.
                         format: int64
                         nullable: true
                         type: integer
                       privileged:
+                        description: Whether the container has the host's rights.
                         nullable: true
                         type: boolean
                       readOnlyRootFilesystem:
+                        description: Whether the image's files are read-only.
                         nullable: true
                         type: boolean
                       runAsGroup:
+                        description: The group's ID.
                         format: int64
                         nullable: true
                         type: integer
                       runAsNonRoot:
+                        description: Whether the kubelet refuses to run it as root.
                         nullable: true
                         type: boolean
                       runAsUser:
+                        description: The user's ID.
                         format: int64
                         nullable: true
                         type: integer
                       seLinuxOptions:
+                        description: The container's seLinuxOptions.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       seccompProfile:
+                        description: A seccompProfile.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       supplementalGroups:
+                        description: The IDs of further groups.
                         items:
                           format: int64
                           type: integer
@@ -918,9 +1059,11 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
+                    description: The Pods' ServiceAccount.
                     nullable: true
                     type: string
                   sidecars:
+                    description: Further containers.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -936,6 +1079,7 @@ spec:
                     nullable: true
                     type: integer
                   tolerations:
+                    description: The taints that a node may have.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -949,12 +1093,14 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   volumeMounts:
+                    description: Further mounts for arangod's container.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                     type: array
                   volumes:
+                    description: Further volumes for the Pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -978,14 +1124,17 @@ spec:
                     nullable: true
                     type: string
                   loadBalancerIP:
+                    description: The address to ask of the load balancer.
                     nullable: true
                     type: string
                   loadBalancerSourceRanges:
+                    description: The networks that the load balancer lets in.
                     items:
                       type: string
                     nullable: true
                     type: array
                   nodePort:
+                    description: The port on the nodes. By default Kubernetes picks one.
                     format: int32
                     nullable: true
                     type: integer
@@ -1012,18 +1161,22 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   nodeAffinity:
+                    description: A nodeAffinity.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: The labels that a node must have.
                     nullable: true
                     type: object
                   priorityClassName:
+                    description: The Pods' PriorityClass.
                     nullable: true
                     type: string
                   resources:
+                    description: The requests and limits of arangod's container.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1032,46 +1185,58 @@ spec:
                     nullable: true
                     properties:
                       addCapabilities:
+                        description: The capabilities to give it.
                         items:
                           type: string
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
+                        description: Whether a process may gain rights.
                         nullable: true
                         type: boolean
                       dropAllCapabilities:
+                        description: Whether the container starts from no capabilities. The default is true.
                         nullable: true
                         type: boolean
                       fsGroup:
+                        description: The group that owns the volumes.
                         format: int64
                         nullable: true
                         type: integer
                       privileged:
+                        description: Whether the container has the host's rights.
                         nullable: true
                         type: boolean
                       readOnlyRootFilesystem:
+                        description: Whether the image's files are read-only.
                         nullable: true
                         type: boolean
                       runAsGroup:
+                        description: The group's ID.
                         format: int64
                         nullable: true
                         type: integer
                       runAsNonRoot:
+                        description: Whether the kubelet refuses to run it as root.
                         nullable: true
                         type: boolean
                       runAsUser:
+                        description: The user's ID.
                         format: int64
                         nullable: true
                         type: integer
                       seLinuxOptions:
+                        description: The container's seLinuxOptions.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       seccompProfile:
+                        description: A seccompProfile.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       supplementalGroups:
+                        description: The IDs of further groups.
                         items:
                           format: int64
                           type: integer
@@ -1080,9 +1245,11 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
+                    description: The Pods' ServiceAccount.
                     nullable: true
                     type: string
                   tolerations:
+                    description: The taints that a node may have.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1119,6 +1286,7 @@ spec:
                 nullable: true
                 type: object
               license:
+                description: The licence of an Enterprise image.
                 properties:
                   secretName:
                     description: A Secret with the key token-v2, license-v2 or token.
@@ -1130,6 +1298,7 @@ spec:
                 description: A sidecar that serves each member's metrics without a login.
                 properties:
                   authentication:
+                    description: How the sidecar logs in to its member.
                     properties:
                       jwtTokenSecretName:
                         description: >-
@@ -1140,6 +1309,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   enabled:
+                    description: The default is false.
                     nullable: true
                     type: boolean
                   port:
@@ -1150,6 +1320,7 @@ spec:
                     nullable: true
                     type: integer
                   resources:
+                    description: The sidecar's requests and limits.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1163,6 +1334,7 @@ spec:
                       labels:
                         additionalProperties:
                           type: string
+                        description: The labels by which Prometheus selects it.
                         nullable: true
                         type: object
                     type: object
@@ -1192,6 +1364,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               rocksdb:
+                description: Settings of the storage engine.
                 properties:
                   encryption:
                     description: Encryption at rest. It cannot be turned on or off later.
@@ -1215,6 +1388,7 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
+                    description: Likewise.
                     nullable: true
                     type: object
                   antiAffinity:
@@ -1238,12 +1412,14 @@ spec:
                     nullable: true
                     type: integer
                   envs:
+                    description: Environment variables for arangod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                     type: array
                   initContainers:
+                    description: Further init containers.
                     nullable: true
                     properties:
                       containers:
@@ -1258,6 +1434,7 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
+                    description: For this group's Pods and volumes. A change needs no restart.
                     nullable: true
                     type: object
                   maxCount:
@@ -1275,12 +1452,14 @@ spec:
                     nullable: true
                     type: integer
                   nodeAffinity:
+                    description: A nodeAffinity.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: The labels that a node must have.
                     nullable: true
                     type: object
                   overrideDetectedNumberOfCores:
@@ -1292,9 +1471,11 @@ spec:
                     nullable: true
                     type: boolean
                   priorityClassName:
+                    description: The Pods' PriorityClass.
                     nullable: true
                     type: string
                   probes:
+                    description: Changes to the probes of arangod's container.
                     nullable: true
                     properties:
                       ReadinessProbeDisabled:
@@ -1302,84 +1483,105 @@ spec:
                         nullable: true
                         type: boolean
                       livenessProbeDisabled:
+                        description: Leaves out the liveness probe.
                         nullable: true
                         type: boolean
                       livenessProbeSpec:
+                        description: The liveness probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       readinessProbeDisabled:
+                        description: Leaves out the readiness probe.
                         nullable: true
                         type: boolean
                       readinessProbeSpec:
+                        description: The readiness probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       startupProbeDisabled:
+                        description: Leaves out the startup probe.
                         nullable: true
                         type: boolean
                       startupProbeSpec:
+                        description: The startup probe's timing.
                         nullable: true
                         properties:
                           failureThreshold:
+                            description: The failures in a row that count as failed.
                             format: int32
                             nullable: true
                             type: integer
                           initialDelaySeconds:
+                            description: The wait before the first try.
                             format: int32
                             nullable: true
                             type: integer
                           periodSeconds:
+                            description: The time between tries.
                             format: int32
                             nullable: true
                             type: integer
                           successThreshold:
+                            description: The successes in a row that count as healthy.
                             format: int32
                             nullable: true
                             type: integer
                           timeoutSeconds:
+                            description: How long a try may take.
                             format: int32
                             nullable: true
                             type: integer
@@ -1394,10 +1596,12 @@ spec:
                     nullable: true
                     type: string
                   resources:
+                    description: The requests and limits of arangod's container.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   schedulerName:
+                    description: The scheduler that places the Pods.
                     nullable: true
                     type: string
                   securityContext:
@@ -1405,46 +1609,58 @@ spec:
                     nullable: true
                     properties:
                       addCapabilities:
+                        description: The capabilities to give it.
                         items:
                           type: string
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
+                        description: Whether a process may gain rights.
                         nullable: true
                         type: boolean
                       dropAllCapabilities:
+                        description: Whether the container starts from no capabilities. The default is true.
                         nullable: true
                         type: boolean
                       fsGroup:
+                        description: The group that owns the volumes.
                         format: int64
                         nullable: true
                         type: integer
                       privileged:
+                        description: Whether the container has the host's rights.
                         nullable: true
                         type: boolean
                       readOnlyRootFilesystem:
+                        description: Whether the image's files are read-only.
                         nullable: true
                         type: boolean
                       runAsGroup:
+                        description: The group's ID.
                         format: int64
                         nullable: true
                         type: integer
                       runAsNonRoot:
+                        description: Whether the kubelet refuses to run it as root.
                         nullable: true
                         type: boolean
                       runAsUser:
+                        description: The user's ID.
                         format: int64
                         nullable: true
                         type: integer
                       seLinuxOptions:
+                        description: The container's seLinuxOptions.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       seccompProfile:
+                        description: A seccompProfile.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       supplementalGroups:
+                        description: The IDs of further groups.
                         items:
                           format: int64
                           type: integer
@@ -1453,9 +1669,11 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
+                    description: The Pods' ServiceAccount.
                     nullable: true
                     type: string
                   sidecars:
+                    description: Further containers.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1471,6 +1689,7 @@ spec:
                     nullable: true
                     type: integer
                   tolerations:
+                    description: The taints that a node may have.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1484,12 +1703,14 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   volumeMounts:
+                    description: Further mounts for arangod's container.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                     type: array
                   volumes:
+                    description: Further volumes for the Pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1503,6 +1724,7 @@ spec:
                 nullable: true
                 type: string
               timeouts:
+                description: The operator's patience.
                 properties:
                   actions:
                     description: By the type of action, how long it may take before it is reported as stalled.
@@ -1594,13 +1816,17 @@ spec:
                   properties:
                     arangodb-version:
                       default: ""
+                      description: The version of its arangod.
                       type: string
                     enterprise:
                       default: false
+                      description: Whether that is the Enterprise edition.
                       type: boolean
                     image:
+                      description: Its name, as the spec gave it.
                       type: string
                     image-id:
+                      description: The digest that it had when it was tried.
                       nullable: true
                       type: string
                   required:
@@ -1668,13 +1894,17 @@ spec:
                 properties:
                   arangodb-version:
                     default: ""
+                    description: The version of its arangod.
                     type: string
                   enterprise:
                     default: false
+                    description: Whether that is the Enterprise edition.
                     type: boolean
                   image:
+                    description: Its name, as the spec gave it.
                     type: string
                   image-id:
+                    description: The digest that it had when it was tried.
                     nullable: true
                     type: string
                 required:
@@ -1783,8 +2013,10 @@ spec:
                     properties:
                       arango-version:
                         default: ""
+                        description: The version that it runs.
                         type: string
                       cleanout-job-id:
+                        description: The agency's job that moves its shards away.
                         nullable: true
                         type: string
                       conditions:
@@ -1793,11 +2025,14 @@ spec:
                         items:
                           properties:
                             message:
+                              description: Why.
                               nullable: true
                               type: string
                             status:
+                              description: True or False.
                               type: string
                             type:
+                              description: What the condition is about.
                               type: string
                           required:
                           - status
@@ -1805,28 +2040,31 @@ spec:
                           type: object
                         type: array
                       created-at:
-                        description: >-
-                          Time is a wrapper around time.Time which supports correct marshaling to YAML
-                          and JSON.  Wrappers are provided for many of the factory methods that the time
-                          package offers.
+                        description: When it was added.
                         format: date-time
                         nullable: true
                         type: string
                       id:
                         default: ""
+                        description: The server's ID in the cluster.
                         type: string
                       image:
+                        description: Its image.
                         nullable: true
                         properties:
                           arangodb-version:
                             default: ""
+                            description: The version of its arangod.
                             type: string
                           enterprise:
                             default: false
+                            description: Whether that is the Enterprise edition.
                             type: boolean
                           image:
+                            description: Its name, as the spec gave it.
                             type: string
                           image-id:
+                            description: The digest that it had when it was tried.
                             nullable: true
                             type: string
                         required:
@@ -1834,12 +2072,14 @@ spec:
                         type: object
                       image-id:
                         default: ""
+                        description: The digest of its image.
                         type: string
                       initialized:
                         default: false
                         description: Whether it has ever been a full member.
                         type: boolean
                       persistentVolumeClaimName:
+                        description: The name of its volume's claim.
                         nullable: true
                         type: string
                       phase:
@@ -1847,15 +2087,19 @@ spec:
                         description: Pending, Created, CleanOut, Resign, Rotating, Upgrading or ShuttingDown.
                         type: string
                       podName:
+                        description: The name of its Pod.
                         nullable: true
                         type: string
                       podSpecVersion:
+                        description: The revision that this Pod was made from.
                         nullable: true
                         type: string
                       podUID:
+                        description: The UID of its present Pod.
                         nullable: true
                         type: string
                       recent-terminations:
+                        description: When its process last ended unasked.
                         items:
                           description: >-
                             Time is a wrapper around time.Time which supports correct marshaling to YAML

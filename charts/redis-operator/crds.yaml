@@ -3199,6 +3199,13 @@ spec:
                 description: Who is master, since when and why. It is written before the operator acts on it.
                 nullable: true
                 properties:
+                  earlier:
+                    description: >-
+                      Pods that served shortly before that one, and may still have clients who take
+                      them for the master.
+                    items:
+                      type: string
+                    type: array
                   epoch:
                     description: Rises with each promotion.
                     format: int64

@@ -2968,7 +2968,7 @@ spec:
                 nullable: true
                 properties:
                   notAfter:
-                    description: When it ends.
+                    description: When it ends or, if that is sooner, when one ends that a pod still serves.
                     format: date-time
                     type: string
                 required:

@@ -38,6 +38,7 @@ pub(crate) struct Metrics {
     pub leader: IntGaugeVec,
     pub requests: IntCounterVec,
     pub writes: IntCounterVec,
+    tasks: IntGaugeVec,
     /// Filled anew at each scrape.
     pub conditions: IntGaugeVec,
 }
@@ -78,6 +79,7 @@ impl Metrics {
             leader: gauge("leader_election_master_status", "1 on the replica that holds the Lease", &["name"])?,
             requests: counter("rest_client_requests_total", "Requests to the API server", &["code", "method", "host"])?,
             writes: counter("deckhand_api_writes_total", "Attempts to write to the API server", &["resource"])?,
+            tasks: gauge("deckhand_tasks", "Asynchronous tasks that exist now", &[])?,
             conditions: gauge("deckhand_resource_condition", "1 while a condition of a resource is true", &["kind", "namespace", "name", "type"])?,
             sampled: Mutex::default(),
             of_term: Mutex::default(),
@@ -89,6 +91,10 @@ impl Metrics {
         // Held to the end, so that one scrape does not reset what another is reading.
         let mut sampled = lock(&self.sampled);
         self.conditions.reset();
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let tasks = i64::try_from(runtime.metrics().num_alive_tasks()).unwrap_or(i64::MAX);
+            self.tasks.with_label_values::<&str>(&[]).set(tasks);
+        }
         sampled.retain(|source| source.upgrade().inspect(|live| live.sample()).is_some());
         TextEncoder::new().encode_to_string(&self.registry.gather())
     }

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use operator_core::Severity;
 
 use super::rank::{self, Choice};
+use super::serve::former_masters;
 use super::{
     Contact, LEASE, MAX_LAG, Member, Planner, Server, Standing, Step, Timer, Trouble, quorum, token,
 };
@@ -300,6 +301,7 @@ impl<'a> Planner<'a> {
             since: Time(self.now),
             reason: if emptied { Cause::DataLost } else { cause },
             previous: old.and_then(|old| self.last_routed(old)),
+            earlier: old.filter(|old| self.is_recent(old)).map(former_masters).unwrap_or_default(),
             successor: None,
             replids: histories(old, choice.server),
             write_quorum: if view.policy.write_quorum == WriteQuorum::Preferred {

@@ -1,5 +1,6 @@
 //! The recorded master answers as master: keep the record, the replicas and the route in line with it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -124,17 +125,21 @@ impl Planner<'_> {
         }
     }
 
+    /// Whether clients may still be sent to an earlier master.
+    pub(super) fn is_recent(&self, record: &Topology) -> bool {
+        record.phase == Phase::Promoting
+            || self.now.duration_since(record.since.0).unsigned_abs() < STALE_ROUTES
+    }
+
     fn tend_servers(&mut self, record: &Topology) {
-        let recent = record.phase == Phase::Promoting
-            || self.now.duration_since(record.since.0).unsigned_abs() < STALE_ROUTES;
-        let previous = record.previous.as_ref().filter(|it| it.pod != record.master.pod);
+        let (recent, former) = (self.is_recent(record), former_masters(record));
         for (pod, server) in self.view.seen() {
             if !server.tuned {
                 self.steps.push(Step::Tune(pod.name.clone()));
             }
             // An operator that was down may have missed the time in which they arrived.
             let stale = server.has_stale_clients && (recent || server.found_refusing);
-            if stale && previous.is_some_and(|it| it.pod == pod.name) {
+            if stale && former.contains(&pod.name) {
                 self.steps.push(Step::Evict(pod.name.clone()));
             }
         }
@@ -160,4 +165,12 @@ impl Planner<'_> {
         let outage = self.memory.lost.map(|lost| self.view.clock.saturating_sub(lost));
         self.steps.extend([Step::Count(cause, outage), Step::Tell(severity, reason, message)]);
     }
+}
+
+/// The pods whose clients have to be sent on to the master.
+pub(super) fn former_masters(record: &Topology) -> Vec<String> {
+    let previous = record.previous.iter().map(|it| &it.pod);
+    let mut pods: BTreeSet<_> = record.earlier.iter().chain(previous).collect();
+    pods.remove(&record.master.pod);
+    pods.into_iter().cloned().collect()
 }

@@ -65,6 +65,27 @@ fn each_fault_of_the_master_is_given_its_own_time() {
 }
 
 #[test]
+fn clients_are_sent_on_from_every_master_of_the_last_moments() {
+    let evicted = |world: &mut World| {
+        world.pods.iter_mut().for_each(|pod| pod.misleads = true);
+        let steps = world.advance(|_| {}).unwrap().steps;
+        world.pods.iter_mut().for_each(|pod| pod.misleads = false);
+        steps.iter().filter(|step| matches!(step, Step::Evict(_))).count()
+    };
+    let mut world = group(5, Storage::Nothing);
+    for dying in [0, 1] {
+        stop(&mut world, dying);
+        run(&mut world, 1);
+    }
+    assert_eq!(master(&world).0, 2);
+    (world.pods[0].starts_at, world.pods[1].starts_at) = (world.now, world.now);
+    world.settle().unwrap();
+    assert_eq!(evicted(&mut world), 2);
+    run(&mut world, 30);
+    assert_eq!(evicted(&mut world), 0);
+}
+
+#[test]
 fn the_master_service_moves_before_any_other() {
     let mut world = group(3, Storage::Nothing);
     stop(&mut world, 0);

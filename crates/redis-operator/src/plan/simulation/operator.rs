@@ -71,7 +71,7 @@ impl World {
                     quorum: Some(process.quorum),
                     tuned: true,
                     misdialled: false,
-                    has_stale_clients: false,
+                    has_stale_clients: pod.misleads,
                     found_refusing: false,
                 }));
             }
@@ -140,7 +140,8 @@ impl World {
             return None;
         }
         let view = self.view();
-        let plan = plan(&view, Timestamp::UNIX_EPOCH);
+        let plan =
+            plan(&view, Timestamp::UNIX_EPOCH + Duration::from_secs(self.now / TICKS_PER_SECOND));
         self.operator.memory = plan.memory.clone();
         let mut record = view.record.clone();
         for step in &plan.steps {

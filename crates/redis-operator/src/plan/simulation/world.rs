@@ -35,6 +35,8 @@ pub struct Pod {
     /// How it appears to the operator while cut off from that, and since when.
     pub hidden: Option<(Trouble, u64)>,
     pub frozen: bool,
+    /// Clients keep arriving that take it for the master.
+    pub misleads: bool,
     /// It acknowledges, but applies nothing.
     pub lagging: bool,
 }
@@ -362,6 +364,7 @@ impl World {
             side: 0,
             hidden: None,
             frozen: false,
+            misleads: false,
             lagging: false,
         };
         self.pods.push(pod);
