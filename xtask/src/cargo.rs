@@ -11,7 +11,8 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Deserialize;
 
-use crate::{process, workspace};
+use crate::process;
+use crate::workspace::{self, Arch};
 
 /// Cargo's unstable setting that gives dependencies the same features, whichever packages are selected.
 const UNIFICATION: &str = "CARGO_RESOLVER_FEATURE_UNIFICATION";
@@ -27,6 +28,31 @@ pub enum Profile {
 /// `cargo`, at the top of the repository.
 pub fn command() -> Command {
     tool(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+/// [`command`] with Cargo's usual choice of features, whatever the developer's shell sets.
+pub fn plain() -> Command {
+    let mut cargo = command();
+    drop_unification(&mut cargo);
+    cargo
+}
+
+fn drop_unification(cargo: &mut Command) -> &mut Command {
+    cargo
+        .env_remove(UNIFICATION)
+        .env_remove("CARGO_UNSTABLE_FEATURE_UNIFICATION")
+        .env_remove("RUSTC_BOOTSTRAP")
+}
+
+/// [`command`] for an architecture. Another than this machine's is linked by Debian's cross compiler, by default.
+pub fn for_arch(arch: Arch) -> Command {
+    let mut cargo = command();
+    if let Some(name) = arch.foreign() {
+        cargo.env("CARGO_BUILD_TARGET", format!("{name}-unknown-linux-gnu"));
+        let linker = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", name.to_uppercase());
+        cargo.env(&linker, env::var(&linker).unwrap_or(format!("{name}-linux-gnu-gcc")));
+    }
+    cargo
 }
 
 /// A program that calls Cargo, at the top of the repository.
@@ -55,20 +81,25 @@ pub fn selection_with(package: &str) -> String {
 
 /// Builds binaries, and returns their paths in the same order.
 pub fn build(binaries: &[impl AsRef<str>], profile: Profile) -> Result<Vec<PathBuf>> {
+    build_with(command(), binaries, profile)
+}
+
+/// [`build`] with a [`command`] that may have been pointed at another tree or architecture.
+pub fn build_with(
+    mut cargo: Command,
+    binaries: &[impl AsRef<str>],
+    profile: Profile,
+) -> Result<Vec<PathBuf>> {
     // Without a name Cargo would build everything.
     if binaries.is_empty() {
         return Ok(Vec::new());
     }
-    let mut cargo = command();
     cargo.args(["build", "--message-format=json-render-diagnostics"]);
     // The selected packages decide the dependencies' features, so the selection never varies.
     match profile {
         Profile::Dev => cargo.arg("--workspace"),
-        // What only the tests need stays out of a release, whatever the developer's shell sets.
-        Profile::Release => cargo
-            .env_remove(UNIFICATION)
-            .env_remove("CARGO_UNSTABLE_FEATURE_UNIFICATION")
-            .env_remove("RUSTC_BOOTSTRAP")
+        // What only the tests need stays out of a release.
+        Profile::Release => drop_unification(&mut cargo)
             .arg("--release")
             .args(workspace::OPERATORS.map(|it| format!("--package={}", it.name))),
     };

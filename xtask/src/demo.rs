@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use crate::cargo::{self, Profile};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Network};
 use crate::testbed::{self, Disposable, Testbed};
 use crate::workspace::{self, Operator};
 use crate::{process, tools};
@@ -44,7 +44,7 @@ fn running_or_new() -> Result<Cluster> {
         return Ok(cluster);
     }
     testbed::check_can_start()?;
-    Cluster::up()
+    Cluster::up(&Network::default())
 }
 
 /// Installs the operators afresh from images that the cluster has, and runs their demos.

@@ -9,7 +9,7 @@ use clap::builder::PossibleValuesParser;
 use crate::cargo::Profile;
 use crate::nextest::{EXCLUSIVE, Tests};
 use crate::testbed::{Disposable, Testbed};
-use crate::workspace::{self, OPERATORS, Operator};
+use crate::workspace::{self, OPERATORS, Operator, RELIABILITY};
 use crate::{demo, images, process};
 
 #[derive(clap::Args)]
@@ -36,6 +36,7 @@ pub struct Args {
 
 fn suites() -> PossibleValuesParser {
     PossibleValuesParser::new(OPERATORS.iter().map(|it| it.name).chain([
+        RELIABILITY,
         "operator-core",
         "cluster",
         "harness",
@@ -48,7 +49,10 @@ pub fn run(args: &Args) -> Result<()> {
     let named = Operator::from_str(&args.name, false).ok();
     // The core's tests need some operator to run.
     let installed = if args.name == "operator-core" { "db-inspector" } else { &args.name };
-    let operators = workspace::with_used(Operator::from_str(installed, false).ok().as_slice());
+    let operators = match installed {
+        RELIABILITY => OPERATORS.to_vec(),
+        _ => workspace::with_used(Operator::from_str(installed, false).ok().as_slice()),
+    };
     let (reused, built): (Vec<Operator>, Vec<Operator>) =
         operators.iter().partition(|&&operator| {
             (args.no_build || Some(operator) != named) && images::archive(operator).exists()

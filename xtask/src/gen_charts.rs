@@ -1,7 +1,7 @@
 //! `gen-charts`: gives each chart its own copy of `charts/_base`, so that it installs as it is.
 //!
-//! A chart's own files are `Chart.yaml`, `templates/_operator.tpl`, any further templates, and under
-//! `own/` the values and schema properties that it adds to the base's or replaces there.
+//! A chart's own files are `Chart.yaml`, `templates/_operator.tpl`, any further templates,
+//! `monitoring/own.yaml`, and under `own/` the values and schema properties that it adds to the base's or replaces there.
 
 use std::fs;
 use std::path::Path;
@@ -51,8 +51,10 @@ fn chart(base: &Path, chart: &Path) -> Result<Files> {
             format!("{{{{- /* {} */ -}}}}\n{}", header("charts/_base"), read(&entry.path())?);
         files.insert(chart.join("templates").join(entry.file_name()), Some(text));
     }
-    let ignored = format!("# {}\n{}", header("charts/_base"), read(&base.join(".helmignore"))?);
-    files.insert(chart.join(".helmignore"), Some(ignored));
+    for name in [".helmignore", "monitoring/common.yaml", "monitoring/resources.yaml"] {
+        let text = format!("# {}\n{}", header("charts/_base"), read(&base.join(name))?);
+        files.insert(chart.join(name), Some(text));
+    }
 
     let header = header("own/ and charts/_base");
     let values =

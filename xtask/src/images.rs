@@ -1,6 +1,8 @@
 //! `images`: one static binary on an empty base, written as an OCI archive with no container engine.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,8 +10,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::cargo::{self, Profile};
 use crate::oci::{Image, Layer};
+use crate::push::Registry;
 use crate::testbed::Testbed;
-use crate::workspace::{self, Operator, VERSION};
+use crate::workspace::{self, Arch, Operator, VERSION};
 use crate::{process, tools};
 
 /// Numeric, because the kubelet cannot check `runAsNonRoot` against a name.
@@ -18,26 +21,46 @@ const USER: &str = "65532:65532";
 const PROGRAMS: &str = "/usr/local/bin";
 const PUBLIC_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
+/// How to build the operators.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct Build {
     /// How the operators are built
     #[arg(long, default_value = "release")]
-    profile: Profile,
+    pub profile: Profile,
+    /// Separated by commas. Another than this machine's needs its Rust target and a cross compiler
+    #[arg(long, value_delimiter = ',', default_value = Arch::default().name())]
+    pub arch: Vec<Arch>,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    build: Build,
     /// Also load them into the running cluster
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["arch", "push"])]
     load: bool,
+    /// Also push them as REGISTRY/NAME:VERSION, with Docker's credentials
+    #[arg(long, value_name = "REGISTRY")]
+    push: Option<String>,
     /// The operators [default: all]
     #[arg(value_name = "NAME")]
     operators: Vec<Operator>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let operators = workspace::or_all(&args.operators);
+    let (operators, Build { profile, arch }) = (workspace::or_all(&args.operators), &args.build);
     if args.load {
-        Testbed::running()?.provide(&operators, args.profile)
-    } else {
-        build(&operators, args.profile).map(drop)
+        return Testbed::running()?.provide(&operators, *profile);
     }
+    let built = arch.iter().map(|&arch| Ok((arch, build_for(&operators, *profile, arch)?)));
+    let built = built.collect::<Result<Vec<_>>>()?;
+    let Some(registry) = args.push.as_deref().map(Registry::at) else { return Ok(()) };
+    for (index, operator) in operators.iter().enumerate() {
+        let archives: Vec<_> =
+            built.iter().map(|(arch, all)| (*arch, all[index].clone())).collect();
+        println!("{}", registry.push(&format!("{}:{VERSION}", operator.name), &archives)?);
+    }
+    Ok(())
 }
 
 /// Where the archives go.
@@ -50,23 +73,36 @@ pub fn archive(operator: Operator) -> PathBuf {
     folder().join(format!("{}.tar", operator.name))
 }
 
-/// Builds the operators and returns their archives.
+/// Builds the operators for this machine and returns their archives.
 pub fn build(operators: &[Operator], profile: Profile) -> Result<Vec<PathBuf>> {
-    let names: Vec<_> = operators.iter().map(|operator| operator.name).collect();
-    let binaries = cargo::build(&names, profile)?;
-    fs::create_dir_all(folder())?;
-    operators
-        .iter()
-        .zip(binaries)
-        .map(|(operator, binary)| write(*operator, &binary, profile))
-        .collect()
+    build_for(operators, profile, Arch::default())
 }
 
-fn write(operator: Operator, binary: &Path, profile: Profile) -> Result<PathBuf> {
+/// The archives of another architecture than this machine's go into a folder of its name.
+pub fn build_for(operators: &[Operator], profile: Profile, arch: Arch) -> Result<Vec<PathBuf>> {
+    let names: Vec<_> = operators.iter().map(|operator| operator.name).collect();
+    let binaries = cargo::build_with(cargo::for_arch(arch), &names, profile)?;
+    let folder = arch.foreign().map_or(folder(), |_| folder().join(arch.name()));
+    fs::create_dir_all(&folder)?;
+    let write = |(operator, binary): (&Operator, PathBuf)| {
+        write(*operator, &binary, profile, VERSION, arch, &folder)
+    };
+    operators.iter().zip(binaries).map(write).collect()
+}
+
+/// Writes the image of one binary into `folder`, with the bare binary beside it, and returns its archive.
+pub fn write(
+    operator: Operator,
+    binary: &Path,
+    profile: Profile,
+    version: &str,
+    arch: Arch,
+    folder: &Path,
+) -> Result<PathBuf> {
     let name = operator.name;
     let content = match profile {
-        Profile::Dev => stripped(binary)?,
-        Profile::Release => fs::read(binary)?,
+        Profile::Dev if arch.foreign().is_none() => stripped(binary)?,
+        _ => fs::read(binary)?,
     };
     let needs_loader = needs_loader(&content).with_context(|| {
         format!("{name} is not a 64-bit Linux program: on this system, build the images from the Dockerfile")
@@ -76,16 +112,23 @@ fn write(operator: Operator, binary: &Path, profile: Profile) -> Result<PathBuf>
         "{name} is not static: RUSTFLAGS replaces the flags in .cargo/config.toml, so unset it"
     );
 
+    // The crash tests run it outside a pod. Renaming replaces one that is running.
+    let mut bare =
+        tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempfile_in(folder)?;
+    bare.write_all(&content)?;
+    bare.persist(folder.join(name))?;
+
     let program = format!("{PROGRAMS}/{name}");
     let mut layer = Layer::default();
     layer.bytes(&program, 0o755, content);
     if operator.public_roots {
         layer.file(PUBLIC_ROOTS, 0o644, &tools::ca_bundle()?);
     }
-    let tag = format!("localhost/deckhand/{name}:{VERSION}");
-    let labels = [("title", name), ("version", VERSION), ("licenses", env!("CARGO_PKG_LICENSE"))];
+    let tag = format!("localhost/deckhand/{name}:{version}");
+    let labels = [("title", name), ("version", version), ("licenses", env!("CARGO_PKG_LICENSE"))];
     let image = Image {
         names: vec![tag.clone()],
+        arch,
         entrypoint: vec![program],
         env: vec![format!("PATH={PROGRAMS}")],
         user: Some(USER.to_owned()),
@@ -95,7 +138,7 @@ fn write(operator: Operator, binary: &Path, profile: Profile) -> Result<PathBuf>
         layers: vec![layer],
         ..Image::default()
     };
-    let archive = archive(operator);
+    let archive = folder.join(format!("{name}.tar"));
     image.write(&archive)?;
     let megabytes = fs::metadata(&archive)?.len().div_ceil(1_000_000);
     println!("{tag}: {} ({megabytes} MB)", workspace::relative(&archive).display());

@@ -4,15 +4,20 @@ mod bench;
 mod cargo;
 mod cluster;
 mod demo;
+mod dist;
 mod e2e;
 mod gen_charts;
 mod gen_crds;
+mod gen_docs;
 mod generated;
 mod images;
+mod installs;
 mod nextest;
 mod oci;
+mod older;
 mod parts;
 mod process;
+mod push;
 mod simulator;
 mod soak;
 mod test;
@@ -42,10 +47,14 @@ enum Command {
     Cluster(cluster::Command),
     /// Builds the operators' images, with no container engine
     Images(images::Args),
+    /// Gathers binaries, images, charts, plain manifests and checksums in target/dist
+    Dist(dist::Args),
     /// Writes charts/<name>/crds.yaml from the operators' types
     GenCrds(generated::Args),
     /// Copies what all charts share from charts/_base into each
     GenCharts(generated::Args),
+    /// Writes docs/reference from the CRDs, the flags and the charts
+    GenDocs(generated::Args),
 }
 
 fn main() -> ExitCode {
@@ -61,6 +70,8 @@ fn main() -> ExitCode {
         Command::Bench(args) => bench::run(&args),
         Command::Cluster(command) => cluster::run(command),
         Command::Images(args) => images::run(&args),
+        Command::Dist(args) => dist::run(&args),
+        Command::GenDocs(args) => gen_docs::run(&args),
         Command::GenCrds(args) => gen_crds::run(&args),
         Command::GenCharts(args) => gen_charts::run(&args),
     };

@@ -13,8 +13,10 @@ use crate::{cargo, process, simulator, tools, workspace};
 /// Selects the tests that disturb the whole cluster.
 pub const EXCLUSIVE: &str = "test(/(^|::)exclusive::/)";
 
-/// Selects the tests of xtask's own cluster, and those that stop or cut off one of its nodes.
-const OWN_CLUSTER_ONLY: &str = "(package(=e2e-cluster) or test(/(^|::)exclusive::nodes::/))";
+/// Selects the tests of xtask's own cluster, those that stop or cut off one of its nodes, and those
+/// that run an operator on its network.
+const OWN_CLUSTER_ONLY: &str =
+    "(package(=e2e-cluster) or test(/(^|::)(exclusive::nodes|proxied)::/))";
 
 /// Test binaries that have been built.
 pub struct Tests {

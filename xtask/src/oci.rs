@@ -20,6 +20,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
 
+use crate::workspace::Arch;
+
 /// The annotation from which containerd and Docker take an image's full name.
 const NAME_ANNOTATION: &str = "io.containerd.image.name";
 const ROOT: (u64, u64) = (0, 0);
@@ -102,11 +104,12 @@ impl Layer {
     }
 }
 
-/// An image for Linux on this machine's architecture.
+/// An image for Linux.
 #[derive(Clone, Debug, Default)]
 pub struct Image {
     /// Full names, each with its registry and tag.
     pub names: Vec<String>,
+    pub arch: Arch,
     pub entrypoint: Vec<String>,
     pub cmd: Vec<String>,
     /// `NAME=value` pairs.
@@ -119,7 +122,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// Writes the archive, which appears whole or not at all. Layers are not compressed, since they never cross a network.
+    /// Writes the archive, which appears whole or not at all. Layers are compressed only when they are pushed.
     pub fn write(&self, archive: &Path) -> Result<()> {
         let folder = archive.parent().context("an archive needs a file name")?;
         fs::create_dir_all(folder)?;
@@ -179,6 +182,7 @@ impl Image {
         let rootfs = RootFsBuilder::default().typ("layers").diff_ids(diff_ids).build()?;
         Ok(ImageConfigurationBuilder::default()
             .os(Os::Linux)
+            .architecture(self.arch.name())
             .config(config)
             .rootfs(rootfs)
             .build()?)

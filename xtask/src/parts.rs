@@ -1,5 +1,6 @@
 //! What `soak` and `bench` share: the e2e crates list their parts, and run them one at a time.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
@@ -7,9 +8,12 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use crate::cargo::{self, Profile};
-use crate::testbed::Choice;
-use crate::workspace::{self, OPERATORS, Operator};
-use crate::{demo, process, tools};
+use crate::testbed::{self, Choice, Testbed};
+use crate::workspace::{self, Arch, OPERATORS, Operator, RELIABILITY};
+use crate::{demo, dist, installs, older, process, tools};
+
+/// Names the folder from which a test runs an operator outside a pod.
+const PROGRAMS: &str = "DECKHAND_IMAGES";
 
 #[derive(clap::Args)]
 #[group(id = "parts")]
@@ -24,7 +28,8 @@ pub struct Args {
 }
 
 pub struct Part {
-    operator: Operator,
+    /// An operator's name, or [`RELIABILITY`].
+    folder: &'static str,
     program: PathBuf,
     suite: &'static str,
     name: String,
@@ -33,11 +38,42 @@ pub struct Part {
 
 impl Part {
     pub fn full_name(&self) -> String {
-        format!("{}/{}", self.operator.name, self.name)
+        format!("{}/{}", self.folder, self.name)
     }
 
     fn matches(&self, pattern: &str) -> bool {
-        pattern == self.full_name() || pattern == self.operator.name || pattern == self.name
+        pattern == self.full_name() || pattern == self.folder || pattern == self.name
+    }
+
+    /// Some parts need what a program cannot get from inside the cluster's network.
+    fn run(&self, testbed: &Testbed) -> Result<()> {
+        let on = |testbed: &Testbed, variables: &[(&str, OsString)]| {
+            let mut command = testbed.command(&self.program);
+            process::run(command.args([self.suite, &self.name]).envs(variables.iter().cloned()))
+        };
+        match (self.folder, self.name.as_str()) {
+            (RELIABILITY, "ipv6") => testbed::with_ipv6(|other| {
+                other.provide_as_built(&OPERATORS)?;
+                on(other, &[])
+            }),
+            (RELIABILITY, "upgrade") => on(testbed, &older::provide(testbed)?),
+            (RELIABILITY, "packages") => {
+                let folder = dist::gather(Profile::Dev, &[Arch::default()], None)?;
+                for operator in OPERATORS {
+                    testbed.load(&dist::image(&folder, operator, Arch::default()))?;
+                }
+                on(testbed, &[("DECKHAND_DIST", folder.into())])
+            }
+            (RELIABILITY, "cargo-git") => on(testbed, &[(PROGRAMS, installs::from_git()?.into())]),
+            (RELIABILITY, "cargo-crates") => {
+                on(testbed, &[(PROGRAMS, installs::from_crates()?.into())])
+            }
+            _ => on(testbed, &[]),
+        }
+    }
+
+    fn needs(&self, operator: &Operator) -> bool {
+        [operator.name, RELIABILITY].contains(&self.folder)
     }
 }
 
@@ -45,19 +81,20 @@ impl Part {
 pub fn select(suite: &'static str, args: &Args) -> Result<Vec<Part>> {
     let pattern = args.part.as_deref();
     let prefix = pattern.and_then(|pattern| pattern.split('/').next());
-    let named: Vec<_> =
-        OPERATORS.into_iter().filter(|operator| prefix == Some(operator.name)).collect();
-    let operators = workspace::or_all(&named);
-    let programs =
-        cargo::build(&operators.iter().map(|it| it.e2e()).collect::<Vec<_>>(), Profile::Dev)?;
+    let mut folders: Vec<_> = OPERATORS.iter().map(|it| it.name).chain([RELIABILITY]).collect();
+    if folders.iter().any(|folder| prefix == Some(folder)) {
+        folders.retain(|folder| prefix == Some(folder));
+    }
+    let names: Vec<_> = folders.iter().map(|folder| format!("e2e-{folder}")).collect();
+    let programs = cargo::build(&names, Profile::Dev)?;
 
     let mut parts = Vec::new();
-    for (operator, program) in operators.into_iter().zip(programs) {
+    for (folder, program) in folders.into_iter().zip(programs) {
         let listing = tools::output(Command::new(&program).arg("list"))?;
         parts.extend(listing.lines().filter_map(|line| {
             let (name, about) = line.strip_prefix(suite)?.strip_prefix('\t')?.split_once('\t')?;
             Some(Part {
-                operator,
+                folder,
                 program: program.clone(),
                 suite,
                 name: name.to_owned(),
@@ -82,16 +119,15 @@ pub fn run(
     profile: Profile,
     mut passed: impl FnMut(&Part) -> Result<()>,
 ) -> Result<()> {
-    let operators =
-        workspace::with_used(&parts.iter().map(|part| part.operator).collect::<Vec<_>>());
+    let needed = OPERATORS.into_iter().filter(|it| parts.iter().any(|part| part.needs(it)));
+    let operators = workspace::with_used(&needed.collect::<Vec<_>>());
     args.cluster.with(|testbed| {
         testbed.provide(&operators, profile)?;
         demo::remove(testbed, &operators)?;
         for part in parts {
             println!("\n━━ {} ━━\n{}", part.full_name(), part.about);
             let start = Instant::now();
-            process::run(testbed.command(&part.program).args([part.suite, &part.name]))
-                .context(part.full_name())?;
+            part.run(testbed).context(part.full_name())?;
             println!("{} took {} s", part.full_name(), start.elapsed().as_secs());
             passed(part)?;
         }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use crate::cargo::Profile;
-use crate::cluster::{self, Cluster, interrupt};
+use crate::cluster::{self, Cluster, Network, interrupt};
 use crate::workspace::{self, Operator};
 use crate::{images, process, simulator, tools};
 
@@ -105,16 +105,27 @@ impl Choice {
         }
         check_can_start()?;
         let _turn = take_turn()?;
-        let _signals = interrupt::defer()?;
-        let folder = private_folder()?;
-        // Only a run that was killed outright leaves one.
-        Cluster::find_in(&folder)?.map(Cluster::down).transpose()?;
-        let testbed = Testbed::Ours(Cluster::up_in(&folder)?);
-        let result = work(&testbed);
-        let removed =
-            Cluster::find_in(&folder).and_then(|cluster| cluster.map(Cluster::down).transpose());
-        result.and_then(|value| removed.map(|_| value))
+        with_new(&private_folder()?, &Network::default(), work)
     }
+}
+
+/// Runs `work` on a further cluster, which has only IPv6 and another domain than the usual one.
+pub fn with_ipv6<T>(work: impl FnOnce(&Testbed) -> Result<T>) -> Result<T> {
+    let network = Network { ipv6: true, domain: "k8s.example.test".into() };
+    with_new(&private_folder()?.with_extension("ipv6"), &network, work)
+}
+
+fn with_new<T>(
+    folder: &Path,
+    network: &Network,
+    work: impl FnOnce(&Testbed) -> Result<T>,
+) -> Result<T> {
+    let _signals = interrupt::defer()?;
+    // Only a run that was killed outright leaves one.
+    Cluster::find_in(folder)?.map(Cluster::down).transpose()?;
+    let result = work(&Testbed::Ours(Cluster::up_in(folder, network)?));
+    let removed = Cluster::find_in(folder).and_then(|it| it.map(Cluster::down).transpose());
+    result.and_then(|value| removed.map(|_| value))
 }
 
 /// Waits for any other run in this build folder, whose cluster would pass for a leftover.
@@ -206,7 +217,8 @@ impl Testbed {
         })
     }
 
-    fn load(&self, archive: &Path) -> Result<()> {
+    /// Gives the images of an archive to every node.
+    pub fn load(&self, archive: &Path) -> Result<()> {
         match self {
             Self::Ours(cluster) => cluster.load_image(archive),
             Self::Foreign { load, .. } => {

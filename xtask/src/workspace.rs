@@ -62,6 +62,32 @@ impl ValueEnum for Operator {
     }
 }
 
+/// A processor architecture, by the name that images have for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Arch {
+    #[cfg_attr(not(target_arch = "aarch64"), default)]
+    Amd64,
+    #[cfg_attr(target_arch = "aarch64", default)]
+    Arm64,
+}
+
+impl Arch {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Amd64 => "amd64",
+            Self::Arm64 => "arm64",
+        }
+    }
+
+    /// What Rust and GCC call it, unless it is this machine's.
+    pub fn foreign(self) -> Option<&'static str> {
+        (self != Self::default()).then_some(if self == Self::Amd64 { "x86_64" } else { "aarch64" })
+    }
+}
+
+/// The folder of `e2e` whose tests and parts span all operators.
+pub const RELIABILITY: &str = "reliability";
+
 /// The named operators in the order of the demo, or all of them if none is named.
 pub fn or_all(named: &[Operator]) -> Vec<Operator> {
     OPERATORS.into_iter().filter(|operator| named.is_empty() || named.contains(operator)).collect()

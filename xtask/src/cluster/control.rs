@@ -1,6 +1,7 @@
-//! The cluster's first process. It starts everything else, and then serves requests about nodes on a Unix socket.
+//! The cluster's first process. It starts everything else, and then serves requests for faults on a Unix socket.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -11,7 +12,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::cgroups::{self, Cgroups};
-use super::network::{self, Node};
+use super::network::Node;
 use super::node_set::{Action, NodeSet, Phase};
 use super::process::Process;
 use super::state::State;
@@ -24,6 +25,7 @@ const SOCKET: &str = "run/control.sock";
 pub enum Request {
     Phases,
     Change(Action, Node),
+    ApiServer(control_plane::Fault),
 }
 
 type Reply = Result<BTreeMap<Node, Phase>, String>;
@@ -34,13 +36,15 @@ pub fn run(state: &State, system: &Path, kubernetes: &Path) -> Result<()> {
     await_release()?;
     let cgroups = Cgroups::detect()?;
     cgroups::confine(&state.record()?.context("the cluster has no record")?.cgroups)?;
+    let network = state.network()?;
     rootfs::enter(state.folder(), system, &[(rootfs::KUBERNETES, kubernetes)])?;
     cgroups.mount()?;
     rustix::system::sethostname(b"control-plane")?;
-    network::create_bridge()?;
+    network.create_bridge()?;
+    fs::write("/etc/resolv.conf", format!("nameserver {}\n", network.gateway()))?;
 
-    control_plane::start()?;
-    let mut nodes = NodeSet::new()?;
+    control_plane::start(&network)?;
+    let mut nodes = NodeSet::new(network)?;
     for node in Node::ALL {
         nodes.change(Action::Start, node)?;
     }
@@ -58,6 +62,7 @@ fn serve(mut stream: &UnixStream, nodes: &mut NodeSet) -> Result<()> {
     let changed = match serde_json::from_reader(stream)? {
         Request::Phases => Ok(()),
         Request::Change(action, node) => nodes.change(action, node),
+        Request::ApiServer(fault) => control_plane::disturb(fault),
     };
     let reply: Reply = changed.and_then(|()| nodes.phases()).map_err(|error| format!("{error:#}"));
     Ok(stream.write_all(&serde_json::to_vec(&reply)?)?)

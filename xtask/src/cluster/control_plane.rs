@@ -4,8 +4,10 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
 
-use super::network::{GATEWAY, SERVICE_RANGE};
+use super::network::Network;
 use super::pki::{CONTEXT, FRONT_PROXY, KUBECONFIG};
 use super::{supervise, wait};
 use crate::tools::output;
@@ -14,15 +16,34 @@ use crate::tools::output;
 const ETCD: &str = "http://127.0.0.1:23790";
 const ETCD_PEER: &str = "http://127.0.0.1:23800";
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum, Serialize, Deserialize)]
+pub enum Fault {
+    /// End it with SIGKILL. It starts again by itself
+    Kill,
+    /// Have it accept connections and answer nothing
+    Freeze,
+    /// Undo that
+    Thaw,
+}
+
+pub fn disturb(fault: Fault) -> Result<()> {
+    let signal = match fault {
+        Fault::Kill => Signal::KILL,
+        Fault::Freeze => Signal::STOP,
+        Fault::Thaw => Signal::CONT,
+    };
+    supervise::signal("kube-apiserver", signal)
+}
+
 /// Starts everything, and returns once the API server is ready.
-pub fn start() -> Result<()> {
+pub fn start(network: &Network) -> Result<()> {
     // No cluster outlives the machine, so fsync would protect nothing. A lone member need not fear a slow heartbeat.
     let etcd = format!(
         "--data-dir=etcd --unsafe-no-fsync --logger=zap --log-level=warn --snapshot-count=10000 \
          --listen-client-urls={ETCD} --advertise-client-urls={ETCD} --listen-peer-urls={ETCD_PEER}"
     );
     supervise::start("etcd", "etcd", &etcd);
-    supervise::start("kube-apiserver", "kube-apiserver", &api_server_arguments());
+    supervise::start("kube-apiserver", "kube-apiserver", &api_server_arguments(network));
     wait::until("the API server", || {
         Ok(output(Command::new("kubectl").args(["get", "--raw=/readyz"])).is_ok())
     })?;
@@ -36,19 +57,20 @@ pub fn start() -> Result<()> {
     );
     supervise::start("kube-controller-manager", "kube-controller-manager", &controllers);
     supervise::start("kube-scheduler", "kube-scheduler", &client);
-    fs::write("Corefile", corefile())?;
+    fs::write("Corefile", corefile(network))?;
     supervise::start("coredns", "coredns", "-conf Corefile");
     Ok(())
 }
 
 /// `OwnerReferencesPermissionEnforcement` is on as in OpenShift, so that a chart that lacks those rights fails a test.
 /// The features that are off need progress reports, which this etcd is too old to give: watches would time out.
-fn api_server_arguments() -> String {
+fn api_server_arguments(network: &Network) -> String {
+    let (gateway, services, domain) = (network.gateway(), network.service_range(), &network.domain);
     format!(
-        "--etcd-servers={ETCD} --advertise-address={GATEWAY} --service-cluster-ip-range={SERVICE_RANGE} \
+        "--etcd-servers={ETCD} --advertise-address={gateway} --service-cluster-ip-range={services} \
          --tls-cert-file=pki/apiserver.crt --tls-private-key-file=pki/apiserver.key --client-ca-file=pki/ca.crt \
          --authorization-mode=RBAC --enable-admission-plugins=OwnerReferencesPermissionEnforcement --allow-privileged \
-         --service-account-issuer=https://kubernetes.default.svc.cluster.local \
+         --service-account-issuer=https://kubernetes.default.svc.{domain} \
          --service-account-key-file=pki/service-accounts.key \
          --service-account-signing-key-file=pki/service-accounts.key \
          --kubelet-preferred-address-types=InternalIP \
@@ -62,10 +84,11 @@ fn api_server_arguments() -> String {
 }
 
 /// Nothing is cached. A name outside the cluster does not exist, so that an image pull fails at once.
-fn corefile() -> String {
+fn corefile(network: &Network) -> String {
+    let (gateway, domain) = (network.gateway(), &network.domain);
     format!(
-        "cluster.local in-addr.arpa ip6.arpa {{
-  bind {GATEWAY}
+        "{domain} in-addr.arpa ip6.arpa {{
+  bind {gateway}
   errors
   kubernetes {{
     kubeconfig {KUBECONFIG} {CONTEXT}
@@ -74,7 +97,7 @@ fn corefile() -> String {
   }}
 }}
 . {{
-  bind {GATEWAY}
+  bind {gateway}
   template ANY ANY {{
     rcode NXDOMAIN
   }}

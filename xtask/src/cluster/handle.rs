@@ -122,6 +122,10 @@ impl Cluster {
         }
     }
 
+    pub(super) fn disturb_api_server(&self, fault: super::control_plane::Fault) -> Result<()> {
+        control::ask(&self.control, &Request::ApiServer(fault)).map(drop)
+    }
+
     fn phase(&self, node: Node) -> Result<Phase> {
         control::ask(&self.control, &Request::Phases)?
             .remove(&node)
@@ -174,6 +178,7 @@ impl Cluster {
             self.state,
             self.state.join("log").display()
         );
+        let network = self.state.network()?;
         for (node, phase) in &phases {
             let phase = match phase {
                 Phase::Running => "running",
@@ -181,8 +186,10 @@ impl Cluster {
                 Phase::Stopped => "stopped",
             };
             let readiness = if self.ready_report(*node)?.is_some() { "Ready" } else { "not Ready" };
-            report +=
-                &format!("  {node}  {}  {phase}, {readiness} to Kubernetes\n", node.address());
+            report += &format!(
+                "  {node}  {}  {phase}, {readiness} to Kubernetes\n",
+                network.address(*node)
+            );
         }
         if let Some((node, _)) = phases.iter().find(|(_, phase)| **phase != Phase::Stopped) {
             report += "Images:\n";

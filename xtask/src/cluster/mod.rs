@@ -37,6 +37,7 @@ use anyhow::{Context, Result, bail};
 use clap::Subcommand;
 
 pub use self::handle::Cluster;
+pub use self::network::Network;
 use self::network::Node;
 use self::node_set::Action;
 pub use self::preflight::preflight;
@@ -45,7 +46,7 @@ use self::state::State;
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Start a three-node Kubernetes with storage and server images (needs root)
-    Up,
+    Up(Network),
     /// End the cluster and remove all that it made, also after a crash
     Down,
     /// Show the cluster's nodes and images; fails if it is not running
@@ -64,6 +65,8 @@ pub enum Command {
         /// 1, 2 or 3, or the node's name
         node: Node,
     },
+    /// Kill or freeze the API server
+    ApiServer { fault: control_plane::Fault },
     #[command(subcommand, hide = true)]
     Internal(Internal),
 }
@@ -94,8 +97,8 @@ pub enum Internal {
 
 pub fn run(command: Command) -> Result<()> {
     match command {
-        Command::Up => {
-            Cluster::up()?;
+        Command::Up(network) => {
+            Cluster::up(&network)?;
             eprintln!("  Look around:  cargo xtask cluster exec kubectl get nodes");
             eprintln!("  Remove it:    cargo xtask cluster down");
             Ok(())
@@ -112,6 +115,7 @@ pub fn run(command: Command) -> Result<()> {
         }
         Command::Load { archive } => running()?.load_image(&archive),
         Command::Node { action, node } => running()?.change_node(action, node),
+        Command::ApiServer { fault } => running()?.disturb_api_server(fault),
         Command::Internal(Internal::Control { state, system, kubernetes }) => {
             control::run(&State::at(state), &system, &kubernetes)
         }

@@ -1,5 +1,6 @@
 //! The cluster's addresses and links: a bridge with the control plane and the nodes on it, and no route out.
 
+use std::net::IpAddr;
 use std::process::Command;
 use std::str::FromStr;
 use std::{fmt, fs};
@@ -9,14 +10,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::tools::output;
 
-/// The bridge's own address, on which the API server and DNS listen.
-pub const GATEWAY: &str = "172.30.0.1";
-pub const POD_RANGE: &str = "10.244.0.0/16";
-pub const SERVICE_RANGE: &str = "10.96.0.0/16";
-/// The first address of [`SERVICE_RANGE`], which Kubernetes gives to its own Service.
-pub const API_SERVICE: &str = "10.96.0.1";
+/// What can be chosen about a cluster's network.
+#[derive(Clone, Debug, clap::Args, Serialize, Deserialize)]
+pub struct Network {
+    /// Give nodes, pods and Services IPv6 addresses, and no others
+    #[arg(long)]
+    pub ipv6: bool,
+    /// The cluster's DNS domain
+    #[arg(long, default_value = DOMAIN)]
+    pub domain: String,
+}
 
-const FORWARDING: &str = "/proc/sys/net/ipv4/ip_forward";
+const DOMAIN: &str = "cluster.local";
+
+impl Default for Network {
+    fn default() -> Self {
+        Self { ipv6: false, domain: DOMAIN.into() }
+    }
+}
 
 /// One of the three nodes. It is displayed as its name, which is also that of its port on the bridge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,17 +36,9 @@ pub struct Node(u8);
 impl Node {
     pub const ALL: [Self; 3] = [Self(1), Self(2), Self(3)];
 
-    pub fn address(self) -> String {
-        format!("172.30.0.1{}", self.0)
-    }
-
     /// Each node is a zone, so that spreading over zones can be tested.
     pub fn zone(self) -> String {
         format!("zone-{}", self.0)
-    }
-
-    pub fn pod_range(self) -> String {
-        format!("10.244.{}.0/24", self.0)
     }
 }
 
@@ -63,25 +66,86 @@ fn ip(arguments: &str) -> Result<()> {
         .with_context(|| format!("ip {arguments}"))
 }
 
-/// Sets up the control plane's side.
-pub fn create_bridge() -> Result<()> {
-    // A new namespace inherits this from the host. Forwarding would bounce unknown Service addresses back to a node.
-    fs::write(FORWARDING, "0")?;
-    ip("link set lo up")?;
-    // Without an address of its own the bridge would borrow a port's, and change it when that node stops.
-    ip("link add name bridge0 address 02:00:00:00:00:01 type bridge")?;
-    ip(&format!("address add {GATEWAY}/24 dev bridge0"))?;
-    ip("link set bridge0 up")?;
-    Node::ALL.into_iter().try_for_each(route_pods)
-}
+impl Network {
+    fn either<T>(&self, v4: T, v6: T) -> T {
+        if self.ipv6 { v6 } else { v4 }
+    }
 
-fn route_pods(node: Node) -> Result<()> {
-    ip(&format!("route add {} via {}", node.pod_range(), node.address()))
-}
+    /// The bridge's own address, on which the API server and DNS listen.
+    pub fn gateway(&self) -> IpAddr {
+        self.on_bridge(1)
+    }
 
-/// Lets the API server and the tests reach Services, through one node's kube-proxy.
-pub fn route_services(through: Node) -> Result<()> {
-    ip(&format!("route replace {SERVICE_RANGE} via {}", through.address()))
+    pub fn address(&self, node: Node) -> IpAddr {
+        self.on_bridge(10 + node.0)
+    }
+
+    fn on_bridge(&self, host: u8) -> IpAddr {
+        self.either([172, 30, 0, host].into(), [0xfd00, 0x30, 0, 0, 0, 0, 0, host.into()].into())
+    }
+
+    pub fn pod_range(&self) -> &'static str {
+        self.either("10.244.0.0/16", "fd00:244::/32")
+    }
+
+    pub fn pods_of(&self, Node(node): Node) -> String {
+        self.either(format!("10.244.{node}.0/24"), format!("fd00:244:{node}::/64"))
+    }
+
+    pub fn service_range(&self) -> &'static str {
+        self.either("10.96.0.0/16", "fd00:96::/112")
+    }
+
+    /// The first address of the Services' range, which Kubernetes gives to its own Service.
+    pub fn api_service(&self) -> &'static str {
+        self.either("10.96.0.1", "fd00:96::1")
+    }
+
+    pub fn everywhere(&self) -> &'static str {
+        self.either("0.0.0.0/0", "::/0")
+    }
+
+    fn set_forwarding(&self, on: bool) -> Result<()> {
+        let setting = self.either("ipv4/ip_forward", "ipv6/conf/all/forwarding");
+        fs::write(format!("/proc/sys/net/{setting}"), if on { "1" } else { "0" })
+            .with_context(|| format!("the kernel lacks the setting {setting}"))
+    }
+
+    /// An IPv6 address could not be bound while the kernel looks for a duplicate.
+    fn assign(&self, address: IpAddr, device: &str) -> Result<()> {
+        let (length, options) = self.either((24, ""), (64, " nodad"));
+        ip(&format!("address add {address}/{length} dev {device}{options}"))?;
+        ip(&format!("link set {device} up"))
+    }
+
+    /// Sets up the control plane's side.
+    pub fn create_bridge(&self) -> Result<()> {
+        // A new namespace inherits this from the host. Forwarding would bounce unknown Service addresses back to a node.
+        self.set_forwarding(false)?;
+        ip("link set lo up")?;
+        // Without an address of its own the bridge would borrow a port's, and change it when that node stops.
+        ip("link add name bridge0 address 02:00:00:00:00:01 type bridge")?;
+        self.assign(self.gateway(), "bridge0")?;
+        Node::ALL.into_iter().try_for_each(|node| self.route_pods(node))
+    }
+
+    fn route_pods(&self, node: Node) -> Result<()> {
+        ip(&format!("route add {} via {}", self.pods_of(node), self.address(node)))
+    }
+
+    /// Lets the API server and the tests reach Services, through one node's kube-proxy.
+    pub fn route_services(&self, through: Node) -> Result<()> {
+        ip(&format!("route replace {} via {}", self.service_range(), self.address(through)))
+    }
+
+    /// Sets up a node's side, after [`plug`].
+    pub fn configure_node(&self, node: Node) -> Result<()> {
+        self.set_forwarding(true)?;
+        ip("link set lo up")?;
+        self.assign(self.address(node), "eth0")?;
+        ip(&format!("route add {} via {}", self.everywhere(), self.gateway()))?;
+        Node::ALL.into_iter().filter(|it| *it != node).try_for_each(|it| self.route_pods(it))
+    }
 }
 
 /// Connects the network namespace of process `pid`. A fixed hardware address keeps ARP caches right across restarts.
@@ -102,16 +166,6 @@ pub fn set_connected(node: Node, connected: bool) -> Result<()> {
     ip(&format!("link set {node} {}", if connected { "up" } else { "down" }))
 }
 
-/// Sets up a node's side, after [`plug`].
-pub fn configure_node(node: Node) -> Result<()> {
-    fs::write(FORWARDING, "1")?;
-    ip("link set lo up")?;
-    ip(&format!("address add {}/24 dev eth0", node.address()))?;
-    ip("link set eth0 up")?;
-    ip(&format!("route add default via {GATEWAY}"))?;
-    Node::ALL.into_iter().filter(|other| *other != node).try_for_each(route_pods)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -119,7 +173,7 @@ mod tests {
     #[test]
     fn a_node_is_given_by_number_or_name() {
         assert_eq!("2".parse::<Node>().unwrap().to_string(), "node2");
-        assert_eq!("node3".parse::<Node>().unwrap().address(), "172.30.0.13");
+        assert_eq!("node3".parse::<Node>().unwrap().zone(), "zone-3");
         for other in ["", "0", "4", "node", "node12", "-1"] {
             assert!(other.parse::<Node>().is_err(), "{other}");
         }

@@ -8,9 +8,10 @@ use rustix::mount::{self as sys, MountPropagationFlags as Propagation, UnmountFl
 use serde_json::{Value, json};
 
 use super::cgroups::{self, Cgroups};
-use super::network::{self, GATEWAY, Node, POD_RANGE};
+use super::network::{Network, Node};
 use super::pki::KUBECONFIG;
 use super::rootfs::{self, in_state};
+use super::state::State;
 use super::{control, image_store, supervise};
 
 /// The kubelet insists on these machine-wide settings. Plain files mounted over them satisfy it and leave the host alone.
@@ -37,24 +38,26 @@ pub fn run(node: Node) -> Result<()> {
     control::await_release()?;
     rustix::system::sethostname(node.to_string().as_bytes())?;
     mount_file_systems(node)?;
-    network::configure_node(node)?;
+    let network = &State::at(in_state("")).network()?;
+    network.configure_node(node)?;
 
     fs::create_dir("/run/cni")?;
-    fs::write("/run/cni/pods.conflist", pod_network(node).to_string())?;
-    fs::write("/run/kubelet.json", kubelet_configuration(node).to_string())?;
+    fs::write("/run/cni/pods.conflist", pod_network(network, node).to_string())?;
+    fs::write("/run/kubelet.json", kubelet_configuration(network, node).to_string())?;
     fs::write("/run/containerd.toml", containerd_configuration(node))?;
     supervise::start(&format!("{node}-containerd"), "containerd", "--config=/run/containerd.toml");
     // With these at zero, kube-proxy leaves the host's connection tracking alone and needs no CAP_SYS_RESOURCE.
     let proxy = format!(
-        "--kubeconfig={KUBECONFIG} --cluster-cidr={POD_RANGE} --kube-api-qps=100 --kube-api-burst=200 --oom-score-adj=0 \
-         --conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0"
+        "--kubeconfig={KUBECONFIG} --cluster-cidr={} --kube-api-qps=100 --kube-api-burst=200 --oom-score-adj=0 \
+         --conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0",
+        network.pod_range()
     );
     supervise::start(&format!("{node}-kube-proxy"), "kube-proxy", &proxy);
     image_store::await_containerd(&containerd_socket(node))?;
     let kubelet = format!(
         "--kubeconfig={KUBECONFIG} --config=/run/kubelet.json --node-ip={} --housekeeping-interval=30s \
          --node-labels=topology.kubernetes.io/zone={}",
-        node.address(),
+        network.address(node),
         node.zone()
     );
     supervise::start(&format!("{node}-kubelet"), "kubelet", &kubelet);
@@ -90,8 +93,8 @@ fn mount_file_systems(node: Node) -> Result<()> {
 }
 
 /// Pods are routed and not bridged, so that Services work without the host's bridge netfilter.
-fn pod_network(node: Node) -> Value {
-    let addresses = json!({"type": "host-local", "ranges": [[{"subnet": node.pod_range()}]], "routes": [{"dst": "0.0.0.0/0"}]});
+fn pod_network(network: &Network, node: Node) -> Value {
+    let addresses = json!({"type": "host-local", "ranges": [[{"subnet": network.pods_of(node)}]], "routes": [{"dst": network.everywhere()}]});
     json!({"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]})
 }
 
@@ -114,7 +117,7 @@ conf_dir = "/run/cni"
     )
 }
 
-fn kubelet_configuration(node: Node) -> Value {
+fn kubelet_configuration(network: &Network, node: Node) -> Value {
     json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -122,8 +125,8 @@ fn kubelet_configuration(node: Node) -> Value {
         "authentication": {"x509": {"clientCAFile": in_state("pki/ca.crt")}, "webhook": {"enabled": false}},
         "authorization": {"mode": "AlwaysAllow"},
         "cgroupDriver": "cgroupfs",
-        "clusterDNS": [GATEWAY],
-        "clusterDomain": "cluster.local",
+        "clusterDNS": [network.gateway()],
+        "clusterDomain": network.domain,
         "resolvConf": "",
         "volumePluginDir": "/run/volume-plugins",
         // Should it ever want a setting beyond those that have a stand-in, it fails and changes nothing.

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::cgroups::{self, Cgroups};
-use super::network::{self, Node};
+use super::network::{self, Network, Node};
 use super::rootfs::in_state;
 use super::{control, namespaces, program, supervise, wait};
 
@@ -40,14 +40,15 @@ struct Machine {
 
 pub struct NodeSet {
     cgroups: Cgroups,
+    network: Network,
     machines: BTreeMap<Node, Machine>,
     /// The node whose kube-proxy serves the control plane and the tests.
     router: Option<Node>,
 }
 
 impl NodeSet {
-    pub fn new() -> Result<Self> {
-        Ok(Self { cgroups: Cgroups::detect()?, machines: BTreeMap::new(), router: None })
+    pub fn new(network: Network) -> Result<Self> {
+        Ok(Self { cgroups: Cgroups::detect()?, network, machines: BTreeMap::new(), router: None })
     }
 
     pub fn phases(&mut self) -> Result<BTreeMap<Node, Phase>> {
@@ -123,7 +124,7 @@ impl NodeSet {
             .chain(Node::ALL)
             .find(|node| phases.get(node) == Some(&Phase::Running));
         if let Some(node) = reachable.filter(|node| Some(*node) != self.router) {
-            network::route_services(node)?;
+            self.network.route_services(node)?;
             self.router = Some(node);
         }
         Ok(())

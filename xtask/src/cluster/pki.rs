@@ -2,6 +2,7 @@
 
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::Write;
+use std::net::SocketAddr;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::process::Command;
 
@@ -9,7 +10,7 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::network::{API_SERVICE, GATEWAY};
+use super::network::Network;
 use super::state::State;
 use crate::tools::{Client, output};
 
@@ -19,7 +20,7 @@ pub const CONTEXT: &str = "deckhand";
 pub const FRONT_PROXY: &str = "front-proxy-client";
 
 /// Writes `pki/` and the kubeconfig, which the user and every component share.
-pub fn create(state: &State, client: &Client) -> Result<()> {
+pub fn create(state: &State, client: &Client, network: &Network) -> Result<()> {
     let folder = state.join("pki");
     DirBuilder::new().mode(0o700).create(&folder)?;
     let openssl = |arguments: &str| {
@@ -49,9 +50,10 @@ pub fn create(state: &State, client: &Client) -> Result<()> {
             "-addext basicConstraints=critical,CA:true -addext keyUsage=critical,keyCertSign";
         certificate(name, &format!("/CN={name}"), extensions)?;
     }
+    let (gateway, service, domain) = (network.gateway(), network.api_service(), &network.domain);
     let names = format!(
-        "-addext subjectAltName=IP:{GATEWAY},IP:{API_SERVICE},DNS:kubernetes,DNS:kubernetes.default,\
-         DNS:kubernetes.default.svc,DNS:kubernetes.default.svc.cluster.local"
+        "-addext subjectAltName=IP:{gateway},IP:{service},DNS:kubernetes,DNS:kubernetes.default,\
+         DNS:kubernetes.default.svc,DNS:kubernetes.default.svc.{domain}"
     );
     certificate(
         "apiserver",
@@ -74,7 +76,7 @@ pub fn create(state: &State, client: &Client) -> Result<()> {
         "current-context": CONTEXT,
         "contexts": [{"name": CONTEXT, "context": {"cluster": CONTEXT, "user": "admin"}}],
         "clusters": [{"name": CONTEXT, "cluster": {
-            "server": format!("https://{GATEWAY}:6443"),
+            "server": format!("https://{}", SocketAddr::new(gateway, 6443)),
             "certificate-authority-data": embedded("ca.crt")?,
         }}],
         "users": [{"name": "admin", "user": {

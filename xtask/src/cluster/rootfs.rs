@@ -12,8 +12,6 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use rustix::mount::{self as sys, MountFlags, MountPropagationFlags as Propagation, UnmountFlags};
 
-use super::network::GATEWAY;
-
 /// Where the state folder appears.
 pub const STATE: &str = "/state";
 /// Where the folder with Kubernetes appears.
@@ -64,7 +62,6 @@ fn write_etc(etc: &Path, system: &Path) -> Result<()> {
         ("passwd", "root:x:0:0::/tmp:/bin/false\n"),
         ("group", "root:x:0:\n"),
         ("hosts", "127.0.0.1 localhost\n::1 localhost\n"),
-        ("resolv.conf", &format!("nameserver {GATEWAY}\n")),
         ("os-release", "PRETTY_NAME=\"Deckhand test cluster\"\n"),
         ("machine-id", &format!("{:032}\n", 1)),
     ] {

@@ -9,6 +9,7 @@ use std::{env, fmt};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::network::Network;
 use super::process::Process;
 use super::{cgroups, wait};
 use crate::tools::cache;
@@ -24,6 +25,8 @@ pub struct Record {
     /// The cluster's cgroup in each hierarchy.
     pub cgroups: Vec<PathBuf>,
     pub control: Option<Process>,
+    #[serde(default)]
+    pub network: Network,
     /// Whether `up` got to its end.
     pub ready: bool,
 }
@@ -74,6 +77,10 @@ impl State {
                 serde_json::from_slice(&read.with_context(unreadable)?).with_context(unreadable)
             }
         }
+    }
+
+    pub fn network(&self) -> Result<Network> {
+        Ok(self.record()?.context("the cluster has no record")?.network)
     }
 
     /// The control process, if it lives.

@@ -1,12 +1,15 @@
 //! Keeps the cluster's programs running, each with a log of its own.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::path::Path;
 use std::process::{self, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::rootfs::in_state;
 
@@ -30,13 +33,27 @@ pub fn start(log_name: &str, program: &str, arguments: &str) {
     });
 }
 
+/// Sends a signal to a program that this process keeps running.
+pub fn signal(program: &str, signal: Signal) -> Result<()> {
+    let pid = *running().get(program).with_context(|| format!("{program} is not running"))?;
+    Ok(kill_process(pid, signal)?)
+}
+
+fn running() -> MutexGuard<'static, BTreeMap<String, Pid>> {
+    static RUNNING: Mutex<BTreeMap<String, Pid>> = Mutex::new(BTreeMap::new());
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn keep_running(command: &mut Command, log: &Path) -> Result<std::convert::Infallible> {
     let program = command.get_program().display().to_string();
     log_to(command, log)?;
     let mut short_runs = 0;
     while short_runs < ATTEMPTS {
         let started = Instant::now();
-        let status = command.status().with_context(|| format!("cannot run {program}"))?;
+        let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
+        running().insert(program.clone(), Pid::from_child(&child));
+        let status = child.wait()?;
+        running().remove(&program);
         eprintln!("{program} ended ({status})");
         short_runs = if started.elapsed() < SHORT_RUN { short_runs + 1 } else { 0 };
         thread::sleep(PAUSE);

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::cgroups::Cgroups;
 use super::handle::Cluster;
-use super::network::Node;
+use super::network::{Network, Node};
 use super::process::Process;
 use super::state::{Claim, State};
 use super::{
@@ -21,12 +21,12 @@ use crate::tools::{self, Client, cache};
 
 impl Cluster {
     /// Starts a cluster that outlives this process. After a failure or Ctrl-C, nothing but the cache is left.
-    pub fn up() -> Result<Self> {
-        Self::up_in(State::from_environment()?.folder())
+    pub fn up(network: &Network) -> Result<Self> {
+        Self::up_in(State::from_environment()?.folder(), network)
     }
 
     /// Like [`Self::up`], with `folder`, an absolute path, as the state folder.
-    pub fn up_in(folder: &Path) -> Result<Self> {
+    pub fn up_in(folder: &Path, network: &Network) -> Result<Self> {
         let state = State::at(folder.to_owned());
         let missing = preflight::for_folder(&state);
         ensure!(
@@ -48,17 +48,18 @@ impl Cluster {
         let started = Instant::now();
         let _guard = interrupt::defer()?;
         // Ctrl-C also ends the program that was running at the time, whose failure is then no news.
-        let cluster =
-            prepare_and_boot(&state).map_err(|error| interrupt::check().err().unwrap_or(error))?;
+        let cluster = prepare_and_boot(&state, network)
+            .map_err(|error| interrupt::check().err().unwrap_or(error))?;
         eprintln!("The cluster is up, after {:.1} s", started.elapsed().as_secs_f32());
         Ok(cluster)
     }
 }
 
-fn prepare_and_boot(state: &State) -> Result<Cluster> {
+fn prepare_and_boot(state: &State, network: &Network) -> Result<Cluster> {
     let (client, tools) = (Client::ensure()?, tools::Cluster::ensure()?);
     let store = image_store::ensure(&tools.system, &tools::server_images()?)?;
     let mut claim = state.claim()?;
+    claim.record.network = network.clone();
     let booted = boot(state, &mut claim, client, &tools, &store);
     if booted.is_err() {
         claim.remove()?;
@@ -75,7 +76,7 @@ fn boot(
 ) -> Result<Cluster> {
     fs::create_dir(state.join("log"))?;
     program::install(state)?;
-    pki::create(state, &client)?;
+    pki::create(state, &client, &claim.record.network)?;
     for node in Node::ALL {
         image_store::replicate(store, &state.join(node::var_lib(node)))?;
     }

@@ -1,20 +1,31 @@
 //! Checks the charts with helm alone. The cluster tests install them.
 
-use std::process::Command;
-
 use anyhow::Result;
 
 use crate::workspace::{OPERATORS, Operator};
 use crate::{process, tools};
 
+/// Turns on every template.
+const EVERYTHING: &str = "replicas=2,serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true,networkPolicy.enabled=true";
+
 pub fn lint() -> Result<()> {
-    process::run(helm()?.args(["lint", "--strict"]).args(OPERATORS.map(Operator::chart)))
+    ["", EVERYTHING].into_iter().try_for_each(|values| {
+        let lint = ["lint", "--strict", "--quiet", "--set", values];
+        process::run(tools::helm()?.args(lint).args(OPERATORS.map(Operator::chart)))
+    })
 }
 
-fn helm() -> Result<Command> {
-    let mut helm = Command::new("helm");
-    helm.env("PATH", tools::Client::ensure()?.path_variable());
-    Ok(helm)
+#[cfg(test)]
+fn render_text(operator: Operator, values: &str) -> Result<String> {
+    let template = ["template", "one", "--namespace=home", "--set-json", values];
+    tools::output(tools::helm()?.args(template).arg(operator.chart()))
+}
+
+/// The objects of the release `one` in the namespace `home`.
+#[cfg(test)]
+pub fn render_objects(operator: Operator, values: &str) -> Result<Vec<serde_json::Value>> {
+    let text = render_text(operator, values)?;
+    text.split("\n---\n").map(|it| Ok(serde_saphyr::from_str(it)?)).collect()
 }
 
 #[cfg(test)]
@@ -23,8 +34,53 @@ mod tests {
 
     /// Renders the first chart, which holds the same base as the others.
     fn render(values: &str) -> Result<String> {
-        let template = ["template", "one", "--namespace=home", "--set-json", values];
-        tools::output(helm()?.args(template).arg(OPERATORS[0].chart()))
+        render_text(OPERATORS[0], values)
+    }
+
+    #[test]
+    fn the_image_is_put_together_from_whichever_parts_are_given() {
+        let digest = format!("sha256:{}", "0".repeat(64));
+        for (parts, expected) in [
+            (r#""tag":"1""#, "localhost/deckhand/serving-cert:1"),
+            (r#""tag":"1","registry":"example.com/a/""#, "example.com/a/serving-cert:1"),
+            (r#""tag":"1","repository":"example.com/b""#, "example.com/b:1"),
+            (r#""tag":"1","registry":"example.com","repository":"a/b""#, "example.com/a/b:1"),
+            (
+                &format!(r#""tag":"1","digest":"{digest}""#),
+                &format!("localhost/deckhand/serving-cert:1@{digest}"),
+            ),
+        ] {
+            let rendered = render(&format!("image={{{parts}}}")).unwrap();
+            assert!(rendered.contains(&format!("image: \"{expected}\"")), "{parts}: {rendered}");
+        }
+    }
+
+    #[test]
+    fn every_chart_can_do_with_roles_alone() {
+        for operator in OPERATORS {
+            let own = match operator.name {
+                "serving-cert" => r#",settings.injectInto=["configmaps"]"#,
+                "redis-operator" | "db-inspector" => ",settings.watchNodes=false",
+                _ => "",
+            };
+            let values = format!(r#"{EVERYTHING},namespaces=["a"],crds.enabled=false{own}"#);
+            for object in render_objects(operator, &values).unwrap() {
+                assert!(object["metadata"]["namespace"].is_string(), "{object}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_tool_prunes_a_definition_unless_that_is_asked_for() {
+        for keep in [true, false] {
+            let objects = render_objects(OPERATORS[1], &format!("crds.keep={keep}")).unwrap();
+            let crd = objects.iter().find(|it| it["kind"] == "CustomResourceDefinition").unwrap();
+            let annotations = crd["metadata"]["annotations"].to_string();
+            for mark in ["helm.sh/resource-policy", "Prune=false", "Delete=false"] {
+                assert_eq!(annotations.contains(mark), keep, "{annotations}");
+            }
+            assert!(annotations.contains("ServerSideApply=true"));
+        }
     }
 
     #[test]
@@ -34,6 +90,8 @@ mod tests {
             (r#"resyncPeriod="5 minutes""#, "resyncPeriod"),
             ("replicas=2,leaderElection.enabled=false", "leaderElection.enabled"),
             ("serviceAccount.create=false", "serviceAccount.name"),
+            ("serviceMonitor.enabled=true,metrics.enabled=false", "metrics.enabled"),
+            (r#"alerts={"enabled":true,"disabled":["NoSuchAlert"]}"#, "NoSuchAlert"),
         ] {
             let message = render(values).unwrap_err().to_string();
             assert!(message.contains(named), "{values}: {message}");

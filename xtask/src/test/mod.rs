@@ -1,6 +1,10 @@
 //! `test`: everything that CI runs. A part that fails does not keep the others from running.
 
+#[cfg(test)]
+mod alerts;
 mod charts;
+#[cfg(test)]
+mod health;
 mod scripts;
 mod tally;
 
@@ -16,7 +20,7 @@ use crate::cluster::interrupt;
 use crate::nextest::Tests;
 use crate::testbed::{Choice, Testbed};
 use crate::workspace::OPERATORS;
-use crate::{demo, gen_charts, gen_crds, generated, process};
+use crate::{demo, gen_charts, gen_crds, gen_docs, generated, process, tools};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,13 +37,15 @@ enum Part {
     Format,
     /// Clippy on all targets, with warnings denied
     Clippy,
-    /// ShellCheck on every shell script
+    /// The linters of the shell and Lua scripts
     Scripts,
+    /// cargo-deny on licences, bans and sources
+    Dependencies,
     /// The tests that need no cluster
     Unit,
     /// The examples in doc comments
     Doc,
-    /// The CRDs and the charts' copies of the base are up to date
+    /// The CRDs, the charts' copies of the base and the reference are up to date
     Generated,
     /// helm lint --strict
     Charts,
@@ -126,7 +132,7 @@ impl Report {
 
     fn not_run(&mut self, name: &str, reason: &str) {
         let reason = reason.lines().next().unwrap_or_default();
-        self.lines.push(format!("{name:<10} {:>7}  COULD NOT RUN: {reason}", ""));
+        self.lines.push(format!("{name:<12} {:>7}  COULD NOT RUN: {reason}", ""));
         self.total.failed += 1;
     }
 }
@@ -136,7 +142,7 @@ fn name(part: &Part) -> String {
 }
 
 fn line(name: &str, start: Instant, text: &str) -> String {
-    format!("{name:<10} {:>5} s  {text}", start.elapsed().as_secs())
+    format!("{name:<12} {:>5} s  {text}", start.elapsed().as_secs())
 }
 
 fn run_part(part: Part, testbed: Option<&Testbed>, tally: &mut Tally) -> Result<()> {
@@ -158,11 +164,24 @@ fn run_part(part: Part, testbed: Option<&Testbed>, tally: &mut Tally) -> Result<
             "warnings",
         ])),
         (Part::Scripts, _) => scripts::lint(),
+        (Part::Dependencies, _) => {
+            let mut deny = cargo::tool(tools::CARGO_DENY.program("cargo-deny")?);
+            process::run(deny.args([
+                "--locked",
+                "check",
+                "--hide-inclusion-graph",
+                "licenses",
+                "bans",
+                "sources",
+            ]))
+        }
         (Part::Unit, _) => counted(Tests::all()?.unit()),
         (Part::Doc, _) => counted(cargo(&["test", "--workspace", "--doc", "--no-fail-fast"])),
         (Part::Generated, _) => {
             let check = generated::Args { check: true, operators: Vec::new() };
-            gen_charts::run(&check).and_then(|()| gen_crds::run(&check))
+            gen_charts::run(&check)
+                .and_then(|()| gen_crds::run(&check))
+                .and_then(|()| gen_docs::run(&check))
         }
         (Part::Charts, _) => charts::lint(),
         (Part::Cluster, Some(testbed)) => {

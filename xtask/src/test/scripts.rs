@@ -1,4 +1,4 @@
-//! Lints the shell scripts: CI's, and those that the operators put into pods.
+//! Lints the scripts: CI's, those that the operators put into pods, and the health check for Argo CD.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,10 +8,17 @@ use anyhow::Result;
 
 use crate::{process, tools, workspace};
 
+pub const LUA_FOLDER: &str = "docs/examples/argocd";
+
 pub fn lint() -> Result<()> {
     let mut scripts = vec![workspace::root().join(".ci/run")];
     find(&workspace::root().join("crates"), &mut scripts)?;
-    process::run(Command::new(tools::shellcheck()?).args(scripts))
+    process::run(Command::new(tools::SHELLCHECK.program("shellcheck")?).args(scripts))?;
+
+    let scratch = tempfile::tempdir()?;
+    let mut lua = Command::new(tools::LUA_CHECKER.program("lua-language-server")?);
+    lua.arg("--check").arg(workspace::root().join(LUA_FOLDER)).arg("--checklevel=Hint");
+    process::run(lua.arg("--logpath").arg(scratch.path()).arg("--metapath").arg(scratch.path()))
 }
 
 fn find(folder: &Path, scripts: &mut Vec<PathBuf>) -> Result<()> {

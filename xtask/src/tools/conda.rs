@@ -37,6 +37,11 @@ impl Environment {
         Entry::new(self.name, self)?.ensure(&task, |prefix, _| self.create(prefix))
     }
 
+    /// The path of one of its programs, fetched unless it is cached.
+    pub fn program(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.ensure()?.join("bin").join(name))
+    }
+
     fn create(&self, prefix: &Path) -> Result<()> {
         // All that micromamba would otherwise write into the user's home goes here.
         let home = cache::root()?.join("micromamba");

@@ -33,8 +33,19 @@ const CLIENT: Environment = Environment {
     exposed: &["kubectl", "helm", "cargo-nextest", "openssl", "curl"],
 };
 
-const SHELLCHECK: Environment =
+pub const SHELLCHECK: Environment =
     Environment { name: "shellcheck", packages: &["shellcheck=0.11.0"], exposed: &[] };
+pub const CARGO_DENY: Environment =
+    Environment { name: "cargo-deny", packages: &["cargo-deny=0.19.0"], exposed: &[] };
+pub const CRANE: Environment =
+    Environment { name: "crane", packages: &["crane=0.21.6"], exposed: &[] };
+pub const LUA_CHECKER: Environment = Environment {
+    name: "lua-language-server",
+    packages: &["lua-language-server=3.17.1"],
+    exposed: &[],
+};
+#[cfg(test)]
+pub const LUA: Environment = Environment { name: "lua", packages: &["lua=5.1.5"], exposed: &[] };
 
 const KUBERNETES: Environment = Environment {
     name: "kubernetes",
@@ -127,9 +138,16 @@ fn debian_is_cached() -> bool {
     NODE_SYSTEM.is_cached() && servers::DEBIAN.is_cached()
 }
 
-/// The linter of shell scripts.
-pub fn shellcheck() -> Result<PathBuf> {
-    Ok(SHELLCHECK.ensure()?.join("bin/shellcheck"))
+/// Helm, for work that needs no cluster.
+pub fn helm() -> Result<Command> {
+    Ok(Command::new(CLIENT.program("helm")?))
+}
+
+/// `docker-registry` or `promtool`, which conda-forge lacks.
+#[cfg(test)]
+pub fn from_debian(program: &str) -> Result<PathBuf> {
+    let packages = Packages { name: "checkers", packages: &["docker-registry", "prometheus"] };
+    Ok(packages.ensure()?.join("usr/bin").join(program))
 }
 
 /// Mozilla's root certificates, as one PEM file.

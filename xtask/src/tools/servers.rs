@@ -33,7 +33,11 @@ const ETCD: Environment = Environment { name: "etcd", packages: &["etcd=3.4.16"]
 const SEAWEEDFS: Environment =
     Environment { name: "seaweedfs", packages: &["seaweedfs=4.18"], exposed: &[] };
 
-pub const ENVIRONMENTS: [&Environment; 10] = [
+const PROMETHEUS: Environment =
+    Environment { name: "prometheus", packages: &["prometheus=2.34.0"], exposed: &[] };
+
+pub const ENVIRONMENTS: [&Environment; 11] = [
+    &PROMETHEUS,
     &SEAWEEDFS,
     &VAULT_1_19,
     &VAULT_1,
@@ -108,6 +112,7 @@ pub fn server_images() -> Result<Vec<PathBuf>> {
         etcd(&debian, ETCD.ensure()?.join("bin"), "v3.4.16"),
         etcd(&debian, debian.root.join("usr/bin"), "v3.4.23"),
         seaweedfs(&debian)?,
+        prometheus(&debian)?,
         toolbox(&debian)?,
     ];
     images.iter().map(cached_archive).collect()
@@ -237,6 +242,13 @@ fn seaweedfs(debian: &Debian) -> Result<Image> {
     let mut layer = Layer::default();
     layer.file("/usr/bin/weed", 0o755, &SEAWEEDFS.ensure()?.join("bin/weed"));
     Ok(image("localhost/deckhand/seaweedfs", &["4.18"], vec![debian.base(), layer]))
+}
+
+/// For the test of the charts' alerts and dashboards.
+fn prometheus(debian: &Debian) -> Result<Image> {
+    let mut layer = Layer::default();
+    layer.file("/usr/bin/prometheus", 0o755, &PROMETHEUS.ensure()?.join("bin/prometheus"));
+    Ok(image("localhost/deckhand/prometheus", &["2.34.0"], vec![debian.base(), layer]))
 }
 
 /// A workload for tests, which runs as any user and by default sleeps until it is told to stop.
