@@ -4,9 +4,9 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use e2e_db_inspector::{Etcd, install, manifest};
+use e2e_db_inspector::{Etcd, address, install, manifest};
 use e2e_harness::programs::report;
-use e2e_harness::{Namespace, Operator};
+use e2e_harness::{Fault, Firewall, Namespace, Operator, wait_condition};
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -19,20 +19,33 @@ const DATABASES: u32 = 30;
 const ROUNDS: u32 = 6;
 
 pub async fn heal(ns: &Namespace) -> Result<()> {
-    install(ns, json!({})).await?;
+    let operator = install(ns, json!({})).await?;
     let etcd = Etcd::apply(ns, &manifest("etcd.yaml")?).await?;
     let mut delays = Vec::new();
     for round in 0..KILLS {
         let members = etcd.settled(3).await?;
         delays.push(recreation(&etcd, &members[round % 3]).await?);
     }
+    report_delays("from a Pod's end to its successor", delays);
+
+    let (members, own) = (etcd.settled(3).await?, address(&operator.pods().await?[0])?);
+    for member in &members[1..] {
+        Firewall::of(ns, member).await?.cut(&[own], Fault::Drop).await?;
+    }
+    wait_condition(&etcd.api, &etcd.name, "UpToDate", "False").await?;
+    let mut delays = Vec::new();
+    for _ in 0..KILLS {
+        etcd.new_pod(&members[0], None).await?;
+        delays.push(recreation(&etcd, &members[0]).await?);
+    }
+    report_delays("the same while the other members do not answer", delays);
+    Ok(())
+}
+
+fn report_delays(title: &str, mut delays: Vec<Duration>) {
     delays.sort();
     let (best, median, worst) = (delays[0], delays[KILLS / 2], delays[KILLS - 1]);
-    report(
-        "from a Pod's end to its successor",
-        format!("median {median:.0?}, {best:.0?} to {worst:.0?}, of {KILLS}"),
-    );
-    Ok(())
+    report(title, format!("median {median:.0?}, {best:.0?} to {worst:.0?}, of {KILLS}"));
 }
 
 /// The name is taken until the old Pod is gone, so that is where the operator's share begins.

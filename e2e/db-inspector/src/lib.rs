@@ -7,6 +7,7 @@ mod snapshots;
 mod tls;
 
 use std::cell::RefCell;
+use std::net::IpAddr;
 use std::ops::Deref;
 
 use anyhow::{Context, Result, ensure};
@@ -39,13 +40,7 @@ pub fn manifest(file: &str) -> Result<Value> {
 /// Installs the operator with a default version whose image the nodes have.
 pub async fn install(ns: &Namespace, mut values: Value) -> Result<Operator> {
     values["settings"]["defaultEtcdVersion"] = other_version().unwrap_or("3.4.23".into()).into();
-    // A Pod that asks for no CPU gets next to none on a busy machine, and misses its heartbeats.
-    let limits = json!({ "limits": [{ "type": "Container", "defaultRequest": { "cpu": "25m" } }] });
-    let metadata = json!({ "name": "cpu" });
-    ns.apply(
-        json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": limits }),
-    )
-    .await?;
+    ns.reserve_cpu().await?;
     ns.install(OPERATOR, values).await
 }
 
@@ -178,6 +173,14 @@ pub fn texts(list: &Value, field: &str) -> Vec<String> {
 
 pub fn uids(objects: &[impl ResourceExt]) -> Vec<Option<String>> {
     objects.iter().map(ResourceExt::uid).collect()
+}
+
+pub fn node(pod: &Pod) -> Result<String> {
+    pod.spec.as_ref().and_then(|spec| spec.node_name.clone()).context("the pod has no node")
+}
+
+pub fn address(pod: &Pod) -> Result<IpAddr> {
+    Ok(pod.status.as_ref().and_then(|it| it.pod_ip.as_ref()).context("no address")?.parse()?)
 }
 
 fn sorted(mut names: Vec<String>) -> Vec<String> {

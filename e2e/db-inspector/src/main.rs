@@ -7,9 +7,11 @@ mod soak;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use e2e_db_inspector::arango::{Arango, is_simulated};
 use e2e_db_inspector::{Etcd, OPERATOR};
 use e2e_harness::Story;
 use e2e_harness::programs::{self, Part};
+use serde_json::json;
 
 fn main() -> ExitCode {
     let parts = vec![
@@ -37,6 +39,12 @@ fn main() -> ExitCode {
 }
 
 async fn demo(story: &Story) -> Result<()> {
+    story.ns.reserve_cpu().await?;
+    show_etcd(story).await?;
+    show_arangodb(story).await
+}
+
+async fn show_etcd(story: &Story) -> Result<()> {
     story.step("Ask for an etcd cluster of three members, each on its own volume.");
     story.apply("db-inspector/etcd.yaml").await?;
     let etcd = Etcd::named(&story.ns, "store").await?;
@@ -64,5 +72,26 @@ async fn demo(story: &Story) -> Result<()> {
     };
     etcd.under_writes(work).await?;
     story.done(format!("All {} acknowledged keys are there", etcd.assert_no_key_lost().await?));
+    Ok(())
+}
+
+async fn show_arangodb(story: &Story) -> Result<()> {
+    story.step("The same loop runs ArangoDB. Ask for a cluster with three dbservers.");
+    if is_simulated() {
+        story.say("These Pods run this project's simulator of ArangoDB, not a real arangod.");
+    }
+    story.apply("db-inspector/arango-cluster.yaml").await?;
+    let arango = Arango::named(&story.ns, "graph").await?;
+    arango.settled().await?;
+    arango.create_collection(json!(1)).await?;
+    story.kubectl(&["get", "pods", "--selector=app=arangodb"]).await?;
+    story.done("It has formed, and holds a collection with one copy of each shard");
+
+    story.step("Take one dbserver away. Its volume is deleted only once its shards have moved.");
+    let fewer = r#"--patch={"spec":{"dbservers":{"count":2}}}"#;
+    story.kubectl(&["patch", "arango/graph", "--type=merge", fewer]).await?;
+    arango.under_writes(arango.settled()).await?;
+    story.say(arango.events("PlanCreated").await?.join("\n"));
+    story.done(format!("All {} acknowledged documents are there", arango.assert_unharmed().await?));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Changes that take too long for every test run.
 
 use anyhow::{Context, Result, ensure};
-use e2e_db_inspector::{Certificates, Etcd, install, manifest, uids};
+use e2e_db_inspector::{Certificates, Etcd, install, manifest, node, uids};
 use e2e_harness::{Firewall, Namespace, S3, eventually};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -33,10 +33,6 @@ pub async fn kills(ns: &Namespace) -> Result<()> {
     etcd.under_writes(work).await?;
     ensure!(etcd.status().await?["currentVersion"] == newest, "the upgrade did not happen");
     Ok(())
-}
-
-fn node(pod: &Pod) -> Result<String> {
-    pod.spec.as_ref().and_then(|spec| spec.node_name.clone()).context("the pod has no node")
 }
 
 pub async fn nodes(ns: &Namespace) -> Result<()> {

@@ -190,6 +190,18 @@ impl Namespace {
         Ok(())
     }
 
+    /// Has every container ask for some CPU. One that asks for none gets next to none on a busy machine,
+    /// and a Raft member then misses its heartbeats.
+    pub async fn reserve_cpu(&self) -> Result<()> {
+        let spec =
+            json!({ "limits": [{ "type": "Container", "defaultRequest": { "cpu": "25m" } }] });
+        let metadata = json!({ "name": "cpu" });
+        self.apply(
+            json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": spec }),
+        )
+        .await
+    }
+
     /// A second namespace, which is removed with this one.
     pub async fn sibling(&self, suffix: &str) -> Result<Self> {
         let sibling = Self::create(self.cluster.clone(), format!("{}-{suffix}", self.name)).await?;

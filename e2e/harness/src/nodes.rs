@@ -1,4 +1,4 @@
-//! Stops and cuts off nodes of xtask's own cluster.
+//! Stops and cuts off the nodes and the API server of xtask's own cluster.
 //!
 //! This disturbs every other test, so use it only in a module named `exclusive`, or in the soak.
 
@@ -38,20 +38,36 @@ pub async fn while_cut_off<T>(
     during(cluster, node, ["cut", "heal"], body).await
 }
 
+/// Sends SIGKILL to the API server, and waits until it is back.
+pub async fn kill_api_server(cluster: &Cluster) -> Result<()> {
+    order(&["api-server", "kill"]).await?;
+    eventually("the API server", async || cluster.kubectl(&["get", "--raw=/readyz"]).await)
+        .await
+        .map(drop)
+}
+
+/// Runs `body` while the API server accepts connections and answers nothing.
+pub async fn while_api_server_is_frozen<T>(body: impl AsyncFnOnce() -> Result<T>) -> Result<T> {
+    order(&["api-server", "freeze"]).await?;
+    let outcome = body().await;
+    order(&["api-server", "thaw"]).await.and(outcome)
+}
+
+async fn order(words: &[&str]) -> Result<()> {
+    let xtask =
+        env::var_os(XTASK).context("only the cluster of `cargo xtask cluster up` can be broken")?;
+    process::run(&xtask, &[&["cluster"], words].concat(), "").await?.into_stdout().map(drop)
+}
+
 async fn during<T>(
     cluster: &Cluster,
     node: &str,
     [fault, repair]: [&str; 2],
     body: impl AsyncFnOnce() -> Result<T>,
 ) -> Result<T> {
-    let xtask = env::var_os(XTASK)
-        .context("only the nodes of `cargo xtask cluster up` can be stopped or cut off")?;
-    let order = async |verb| {
-        process::run(&xtask, &["cluster", "node", verb, node], "").await?.into_stdout()
-    };
-    order(fault).await?;
+    order(&["node", fault, node]).await?;
     let outcome = AssertUnwindSafe(body()).catch_unwind().await;
-    order(repair).await?;
+    order(&["node", repair, node]).await?;
     eventually(&format!("{node} to be Ready"), async || {
         let ready = condition(&Api::<Node>::all(cluster.client()).get(node).await?, "Ready");
         ensure!(ready.as_ref().is_some_and(|ready| ready.status == "True"), "{ready:?}");

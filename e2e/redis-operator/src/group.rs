@@ -21,6 +21,7 @@ const IMAGE: &str = "redis:8";
 /// Installs the operator, with a Lease that an overloaded machine does not let run out.
 pub async fn install(ns: &Namespace) -> Result<Operator> {
     let lease = json!({ "leaseDuration": "30s", "renewDeadline": "20s" });
+    ns.reserve_cpu().await?;
     ns.install("redis-operator", json!({ "leaderElection": lease })).await
 }
 

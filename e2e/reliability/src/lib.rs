@@ -1,9 +1,15 @@
 //! Tests that treat all five operators alike. Each works on a [`Tenant`] of every [`Kind`].
 
+pub mod chaos;
+pub mod inputs;
+mod objects;
+pub mod packages;
 mod proxy;
 pub mod replay;
 mod seed;
 mod tenants;
+pub mod upgrade;
+pub mod walker;
 
 pub use seed::seeded;
 pub use tenants::{Kind, Step, Tenant};

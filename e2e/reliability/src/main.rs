@@ -3,8 +3,11 @@
 use std::process::ExitCode;
 
 use e2e_harness::programs;
-use e2e_reliability::replay;
+use e2e_reliability::{chaos, inputs, packages, replay, upgrade, walker};
 
 fn main() -> ExitCode {
-    programs::parts_only(replay::parts().collect())
+    let parts = replay::parts().chain(walker::parts()).chain(inputs::parts());
+    programs::parts_only(
+        parts.chain([chaos::part(), upgrade::part()]).chain(packages::parts()).collect(),
+    )
 }

@@ -1,5 +1,6 @@
 //! Fixtures for whatever needs a Vault run by vault-operator.
 
+pub mod faults;
 mod orders;
 pub mod scenes;
 
@@ -32,6 +33,7 @@ const PORT: u16 = 8200;
 
 /// Installs the operator for this namespace.
 pub async fn install(ns: &Namespace) -> Result<Operator> {
+    ns.reserve_cpu().await?;
     ns.install("vault-operator", json!({})).await
 }
 
@@ -51,11 +53,12 @@ pub async fn apply_example(ns: &Namespace, file: &str) -> Result<()> {
     ns.apply(objects.map(|it| format!("{}\n", with_chosen_server(it))).collect::<String>()).await
 }
 
-/// `DECKHAND_VAULT_IMAGE` names an image that the nodes have, to run in place of [`VERSION`].
+/// `DECKHAND_VAULT_IMAGE` names an image that the nodes have, to run in place of [`VERSION`]
+/// and [`NEXT_VERSION`] in a new resource.
 fn with_chosen_server(mut object: Value) -> Value {
     let image = std::env::var("DECKHAND_VAULT_IMAGE").unwrap_or_default();
     if let Some((name, tag)) = image.rsplit_once(':')
-        && object["spec"]["version"] == VERSION
+        && [VERSION, NEXT_VERSION].iter().any(|version| object["spec"]["version"] == *version)
     {
         (object["spec"]["baseImage"], object["spec"]["version"]) = (name.into(), tag.into());
     }

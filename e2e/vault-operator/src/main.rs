@@ -21,6 +21,11 @@ fn main() -> ExitCode {
         ),
         Part::soak("init", "Kills Vault and the operator while init is under way", soak::init),
         Part::soak("scaling", "Scales 3, 5, 1, 3 under writes, with no root token", soak::scaling),
+        Part::soak(
+            "hindered",
+            "Scales down past a frozen standby and a leader that does not step down",
+            soak::hindered,
+        ),
         Part::soak("outages", "Takes the leader, the quorum and then all pods away", soak::outages),
         Part::soak(
             "disruptions",
@@ -87,14 +92,16 @@ async fn demo(story: &Story) -> Result<()> {
 }
 
 async fn lifecycle(ns: &Namespace) -> Result<()> {
-    install(ns).await?;
+    install(ns).await?.leader().await?;
     ns.enforce("privileged").await?;
     let seconds = |since: Instant| format!("{:.1} s", since.elapsed().as_secs_f64());
     let start = Instant::now();
     ns.apply_file(e2e_harness::example("vault-operator/vault.yaml")).await?;
     let vault = Vault::named(ns, DEMO_VAULT);
+    vault.reports("Ready", "Serving").await?;
+    report("apply to Ready", seconds(start));
     ns.wait_pods("app=vault", 3).await?;
-    report("apply to three ready pods", seconds(start));
+    report("apply to Ready with three ready pods", seconds(start));
     vault.settled().await?;
     report("apply to three voters", seconds(start));
     vault.seed().await?;
@@ -110,6 +117,7 @@ async fn lifecycle(ns: &Namespace) -> Result<()> {
     };
     let (_, writes) = vault.under_load(upgrade).await?;
     report("upgrade of three pods", seconds(start));
+    report("acknowledged writes, none of them lost", writes.keys.len());
     report("longest pause in writes", format!("{:.1} s", writes.longest_gap.as_secs_f64()));
     Ok(())
 }

@@ -89,9 +89,14 @@ impl Vault {
 
     /// Whether the engine of [`Self::seed`] holds this key.
     pub async fn holds(&self, key: &str) -> Result<bool> {
+        Ok(self.keys().await?.iter().any(|it| it == key))
+    }
+
+    /// The keys in that engine.
+    pub async fn keys(&self) -> Result<Vec<String>> {
         let list = async || self.request("GET", "data?list=true", Value::Null).await;
         let keys = eventually("the list of secrets", list).await?["data"]["keys"].take();
-        Ok(keys.as_array().is_some_and(|keys| keys.contains(&json!(key))))
+        Ok(serde_json::from_value::<Option<_>>(keys)?.unwrap_or_default())
     }
 
     /// Writes a key into that engine.

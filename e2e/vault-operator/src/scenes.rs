@@ -63,6 +63,17 @@ impl Vault {
             }
             std::future::pending().await
         };
+        // A pause that is still going on when the work ends counts too.
+        let work = async {
+            let done = work.await?;
+            let written = keys.borrow().len();
+            eventually("one more write", async || {
+                ensure!(keys.borrow().len() > written, "none is acknowledged");
+                Ok(())
+            })
+            .await?;
+            anyhow::Ok(done)
+        };
         let done = tokio::select! {
             done = work => done?,
             never = write => never,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use e2e_harness::{DEADLINE, Namespace, Target, eventually};
+use e2e_vault_operator::faults::{SERVER, hold_before, signal};
 use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, apply_example, install, manifest};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::EvictParams;
@@ -82,6 +83,47 @@ pub async fn scaling(ns: &Namespace) -> Result<()> {
     Ok(())
 }
 
+pub async fn hindered(ns: &Namespace) -> Result<()> {
+    let operator = install(ns).await?;
+    // On a busy machine an election could otherwise do the operator's work.
+    let storage = json!({ "raft": { "performanceMultiplier": 5 } });
+    let spec = json!({ "nodes": 3, "version": VERSION, "unseal": {}, "storage": storage });
+    let vault = Vault::start_with(ns, "v", spec).await?;
+    vault.seed().await?;
+    vault.under_load(vault.hand_over(|pod| pod == "v-2")).await?;
+    let leader = vault.session(Target::Pod("v-2"), &vault.token().await?).await?;
+
+    // Without v-2, the frozen v-1 would be needed for quorum.
+    signal(ns, "v-1", SERVER, "STOP").await?;
+    vault.patch(json!({ "nodes": 2 })).await?;
+    let message = vault.reports("Reconciling", "ScalingDown").await?;
+    operator.wait_reconciles(3).await?;
+    let peers = leader.get("sys/storage/raft/configuration").await?;
+    let count = peers["data"]["config"]["servers"].as_array().map(Vec::len);
+    ensure!(message.contains("pod v-1") && count == Some(3), "{message}; {peers}");
+
+    // Vault accepts a step-down, and then stays active until its requests have ended.
+    let long_request = async {
+        leader.get("sys/pprof/profile?seconds=48").await.ok();
+        Ok(())
+    };
+    let scale_down = async {
+        eventually("the long request to begin", async || {
+            let requests = leader.get("sys/in-flight-req").await?;
+            ensure!(requests.to_string().contains("pprof"), "{requests}");
+            Ok(())
+        })
+        .await?;
+        signal(ns, "v-1", SERVER, "CONT").await?;
+        vault.under_load(vault.settled()).await
+    };
+    let ((), (status, _)) = tokio::try_join!(long_request, scale_down)?;
+    let replaced = vault.told("ReplacingPod").await?;
+    ensure!(replaced == ["Replacing pod v-2, which does not step down"], "{replaced:?}");
+    ensure!(status["raft"]["voters"] == json!(["v-0", "v-1"]), "{status}");
+    Ok(())
+}
+
 pub async fn outages(ns: &Namespace) -> Result<()> {
     let operator = install(ns).await?;
     let vault = Vault::start(ns, "v", 3).await?;
@@ -139,7 +181,7 @@ pub async fn init(ns: &Namespace) -> Result<()> {
         .await
     };
     under_way(1).await?;
-    ns.exec_in("v-0", "vault", &["sh", "-c", "kill -KILL $(pidof vault)"]).await?;
+    signal(ns, "v-0", SERVER, "KILL").await?;
     under_way(2).await?;
     operator.kill_prepared(&killer).await?;
     under_way(3).await?;
@@ -148,7 +190,17 @@ pub async fn init(ns: &Namespace) -> Result<()> {
     vault.init_reaches("stored", 3).await?;
     operator.start().await?;
     vault.settled().await?;
-    vault.seed().await
+    vault.seed().await?;
+
+    // The keys wait in memory for as long as their Secret cannot be written.
+    hold_before(ns, "stored").await?;
+    ns.apply(manifest("held", json!({ "version": VERSION, "unseal": {} }))).await?;
+    ns.wait_event("VaultService", "held", "KeysNotStored").await?;
+    tokio::time::sleep(Duration::from_mins(1)).await;
+    hold_before(ns, "nothing").await?;
+    let held = Vault::attach(ns, "held").await?;
+    held.init_reaches("stored", 1).await?;
+    held.seed().await
 }
 
 pub async fn disruptions(ns: &Namespace) -> Result<()> {
@@ -169,19 +221,15 @@ pub async fn disruptions(ns: &Namespace) -> Result<()> {
     vault.under_load(drains).await?;
 
     let leader = vault.active().await?;
-    let signal = async |name: &str| {
-        ns.exec_in(&leader, "vault", &["sh", "-c", &format!("kill -{name} $(pidof vault bao)")])
-            .await
-    };
     let freeze = async {
-        signal("STOP").await?;
+        signal(ns, &leader, SERVER, "STOP").await?;
         eventually("another pod to be labelled active", async || {
             let labelled = ns.pods(ACTIVE).await?;
             ensure!(labelled.iter().any(|pod| pod.metadata.name.as_ref() != Some(&leader)));
             Ok(())
         })
         .await?;
-        signal("CONT").await?;
+        signal(ns, &leader, SERVER, "CONT").await?;
         vault.settled().await
     };
     tokio::select! {

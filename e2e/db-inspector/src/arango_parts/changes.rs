@@ -2,14 +2,107 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use e2e_db_inspector::arango::{Arango, small_cluster, variant};
 use e2e_db_inspector::{OPERATOR, install, uids};
-use e2e_harness::{Namespace, TOOLBOX, eventually, is_ready, wait_gone};
+use e2e_harness::{
+    Namespace, TOOLBOX, Target, condition, eventually, is_ready, restricted_pod, wait_condition,
+    wait_gone,
+};
 use k8s_openapi::api::core::v1 as core;
 use kube::Api;
 use operator_core::pki::{Authority, KeyType, PrivateKey, Validity};
 use serde_json::json;
+
+pub async fn kills(ns: &Namespace) -> Result<()> {
+    let operator = install(ns, json!({})).await?;
+    let mut manifest = small_cluster(2)?;
+    manifest["spec"]["image"] = "arangodb/arangodb:3.11.14".into();
+    let arango = Arango::start(ns, &manifest, &[2]).await?;
+    let founders = arango.members().await?;
+    let change = async |spec: serde_json::Value| {
+        let kills = arango.set_under_kills(&operator, spec.clone()).await?;
+        println!("{spec}: killed during {kills} actions");
+        arango.settled().await
+    };
+    let work = async {
+        change(json!({ "dbservers": { "count": 3 } })).await?;
+        arango.create_collection(json!(1)).await?;
+        let members = change(json!({ "dbservers": { "count": 2 } })).await?;
+        ensure!(members.intersection(&founders).count() >= 3, "{founders:?} became {members:?}");
+        arango.assert_clean_outs(1).await?;
+
+        let upgraded = change(json!({ "image": "arangodb/arangodb:3.12.2" })).await?;
+        ensure!(upgraded == members, "a member was replaced");
+        let health = arango.health().await?;
+        ensure!(members.iter().all(|it| health[&it.id]["Version"] == "3.12.2"), "{health}");
+        for member in arango.group("dbservers").await? {
+            let reply = arango.get(&format!("/_admin/cluster/maintenance/{}", member.id)).await?;
+            ensure!(reply["result"].is_null(), "{} is left in maintenance", member.id);
+        }
+        Ok(())
+    };
+    arango.under_writes(work).await
+}
+
+/// It needs a cluster that gives a LoadBalancer no address.
+pub async fn corners(ns: &Namespace) -> Result<()> {
+    install(ns, json!({})).await?;
+    let mut sidecar = restricted_pod(TOOLBOX, &["sleep", "3600"])["containers"][0].take();
+    sidecar["name"] = "companion".into();
+    let probes =
+        json!({ "livenessProbeDisabled": true, "readinessProbeSpec": { "periodSeconds": 1 } });
+    let spec = json!({
+        "image": "arangodb/enterprise:3.12.2", "externalAccess": { "type": "Auto" }, "agents": { "count": 1 },
+        "coordinators": { "sidecars": [sidecar], "probes": probes, "terminationGracePeriodSeconds": 5 },
+    });
+    let arango = Arango::start(ns, &variant("arango-cluster.yaml", spec)?, &[1]).await?;
+    arango.create_collection(json!("satellite")).await?;
+    let coordinator = arango.group("coordinators").await?.remove(0);
+    ns.exec_in(&coordinator.pod, "companion", &["true"]).await?;
+    let pod = arango.pod(&coordinator).await?;
+    let server = &json!(pod.spec)["containers"][0];
+    ensure!(
+        server["livenessProbe"].is_null() && server["readinessProbe"]["periodSeconds"] == 1,
+        "{server}"
+    );
+
+    let work = async {
+        // No clean-out moves a satellite's copies, so the leaving server never becomes empty by one.
+        for count in [2, 3] {
+            arango.set(json!({ "dbservers": { "count": count } })).await?;
+            arango.settled().await?;
+        }
+        arango.assert_clean_outs(1).await?;
+
+        let members = arango.members().await?;
+        arango
+            .set(json!({ "coordinators": { "count": 2, "nodeSelector": { "no": "room" } } }))
+            .await?;
+        let newcomer = arango.at_action("WaitForMemberUp").await?;
+        let failure =
+            wait_condition(&arango.api, &arango.name, "PodSchedulingFailure", "True").await?;
+        ensure!(failure.message.contains(&newcomer.pod), "{}", failure.message);
+        arango.set(json!({ "coordinators": { "count": 1, "nodeSelector": null } })).await?;
+        ensure!(arango.settled().await? == members, "a member was replaced");
+        ensure!(
+            arango.pod(&coordinator).await?.metadata.uid == pod.metadata.uid,
+            "it was restarted"
+        );
+        let failure = condition(&arango.api.get(&arango.name).await?, "PodSchedulingFailure");
+        ensure!(failure.is_none(), "{failure:?}");
+
+        eventually("an answer through a NodePort", async || {
+            let service =
+                ns.api::<core::Service>().get("graph-ea").await?.spec.context("no spec")?;
+            ensure!(service.type_.as_deref() == Some("NodePort"), "it is {:?}", service.type_);
+            let session = arango.session(Target::Service("graph-ea"), 8529, &arango.host()).await?;
+            session.call("GET", "/_api/version", &json!(null)).await
+        })
+        .await
+    };
+    arango.under_writes(work).await.map(drop)
+}
 
 pub async fn bad_changes(ns: &Namespace) -> Result<()> {
     let operator = install(ns, json!({ "resyncPeriod": "1s" })).await?;

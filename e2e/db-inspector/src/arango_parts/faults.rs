@@ -63,6 +63,43 @@ pub async fn clean_out(ns: &Namespace) -> Result<()> {
     arango.under_writes(work).await
 }
 
+/// The failure timeout stays at five minutes, so only the count of crashes can make a member fail.
+pub async fn crashes(ns: &Namespace) -> Result<()> {
+    let operator = install(ns, json!({ "resyncPeriod": "1s" })).await?;
+    let mut manifest = small_cluster(3)?;
+    manifest["spec"]["coordinators"]["count"] = 2.into();
+    let arango = Arango::start(ns, &manifest, &[1, 2]).await?;
+    let (dbservers, volumes) = (arango.group("dbservers").await?, uids(&arango.claims().await?));
+    let (dbserver, coordinator) = (&dbservers[0], arango.group("coordinators").await?.remove(1));
+    let work = async {
+        arango.inject(&[dbserver.clone(), coordinator.clone()], Some("Crash")).await?;
+        eventually("a new coordinator, and five crashes of the dbserver", async || {
+            let coordinators = arango.group("coordinators").await?;
+            ensure!(coordinators.len() == 2 && !coordinators.contains(&coordinator), "it stays");
+            let record = arango.status().await?["members"]["dbservers"][0].take();
+            ensure!(
+                record["id"] == dbserver.id && record["recent-terminations"][4].is_string(),
+                "{record}"
+            );
+            Ok(())
+        })
+        .await?;
+        arango.wait_health(dbserver, "FAILED").await?;
+        operator.wait_reconciles(10).await?;
+        arango.assert_volume_kept(dbserver).await?;
+        let plans = arango.events("PlanCreated").await?.join("\n");
+        let cause = format!("Remove {}, because it keeps crashing", coordinator.id);
+        ensure!(plans.contains(&cause) && !plans.contains(&dbserver.id), "{plans}");
+
+        arango.inject(&dbservers[..1], None).await?;
+        arango.settled_without(&[&coordinator]).await.map(drop)
+    };
+    arango.under_writes(work).await?;
+    ensure!(arango.group("dbservers").await? == dbservers, "a dbserver was replaced");
+    ensure!(uids(&arango.claims().await?) == volumes, "a volume was replaced");
+    Ok(())
+}
+
 pub async fn lost_volumes(ns: &Namespace) -> Result<()> {
     install(ns, json!({})).await?;
     let arango = Arango::start(ns, &manifest("arango-cluster.yaml")?, &[2]).await?;
@@ -105,6 +142,7 @@ pub async fn hang(ns: &Namespace) -> Result<()> {
 
     hung.inject(&everybody, Some("Hang")).await?;
     wait_condition(&hung.api, &hung.name, "Ready", "False").await?;
+    heals_once_the_quota_allows(&hung).await?;
     let work = async {
         other.kill_and_await(&other.group("single").await?[0]).await?;
         other.set(json!({ "image": "arangodb/arangodb:3.12.4" })).await?;
@@ -118,4 +156,17 @@ pub async fn hang(ns: &Namespace) -> Result<()> {
     ensure!(hung.settled().await? == members, "the hang cost a member");
     ensure!(uids(&hung.claims().await?) == volumes, "the hang cost a volume");
     hung.assert_unharmed().await.map(drop)
+}
+
+/// Healing does not wait for the database. One that keeps failing must not end the inspections.
+async fn heals_once_the_quota_allows(hung: &Arango) -> Result<()> {
+    let (ns, dbserver) = (&hung.ns, hung.group("dbservers").await?.remove(0));
+    let old = hung.pod(&dbserver).await?;
+    ns.kubectl(&["create", "quota", "full", "--hard=pods=0"]).await?;
+    ns.kubectl(&["wait", "quota/full", "--for=jsonpath={.status.hard.pods}=0", "--timeout=5m"])
+        .await?;
+    hung.delete_pod(&dbserver).await?;
+    hung.held_by("Forbidden", "quota").await?;
+    ns.kubectl(&["delete", "quota", "full"]).await?;
+    hung.successor(&old).await.map(drop)
 }

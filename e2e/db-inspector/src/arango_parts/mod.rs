@@ -2,6 +2,7 @@
 
 mod changes;
 mod faults;
+mod nodes;
 mod takeover;
 
 use e2e_db_inspector::arango::is_simulated;
@@ -9,6 +10,21 @@ use e2e_harness::programs::Part;
 
 pub fn soak() -> Vec<Part> {
     let mut parts = vec![
+        Part::soak(
+            "arango-kills",
+            "Scales and upgrades ArangoDB while the operator is killed at each action",
+            changes::kills,
+        ),
+        Part::soak(
+            "arango-nodes",
+            "Drains each node under ArangoDB, then powers one off",
+            nodes::nodes,
+        ),
+        Part::soak(
+            "arango-corners",
+            "Runs ArangoDB with a satellite collection, a sidecar, no load balancer and no room",
+            changes::corners,
+        ),
         Part::soak(
             "arango-bad-changes",
             "Gives ArangoDB images and arguments that cannot run",
@@ -37,6 +53,11 @@ pub fn soak() -> Vec<Part> {
     ];
     if is_simulated() {
         parts.extend([
+            Part::soak(
+                "arango-crashes",
+                "Has a coordinator and a dbserver crash at every start",
+                faults::crashes,
+            ),
             Part::soak(
                 "arango-clean-out",
                 "Kills a dbserver and the agency's leader during a clean-out",

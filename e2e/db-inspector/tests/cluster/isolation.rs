@@ -1,9 +1,9 @@
 //! A database that hangs holds up nothing else, not even its own deletion.
 
-use anyhow::{Context, Result};
-use e2e_db_inspector::{Etcd, install, manifest, uids};
+use anyhow::Result;
+use e2e_db_inspector::{Etcd, address, install, manifest, uids};
 use e2e_harness::{Fault, Firewall, Namespace, TOOLBOX, restricted_pod, test, wait_gone};
-use k8s_openapi::api::core::v1::{Namespace as NamespaceObject, Pod, Secret};
+use k8s_openapi::api::core::v1::{Namespace as NamespaceObject, Secret};
 use kube::Api;
 use serde_json::json;
 
@@ -11,10 +11,6 @@ async fn single(ns: &Namespace, name: &str) -> Result<Etcd> {
     let mut manifest = manifest("etcd.yaml")?;
     (manifest["metadata"]["name"], manifest["spec"]["size"]) = (name.into(), 1.into());
     Etcd::apply(ns, &manifest).await
-}
-
-fn address(pod: &Pod) -> Result<std::net::IpAddr> {
-    Ok(pod.status.as_ref().and_then(|it| it.pod_ip.as_ref()).context("no address")?.parse()?)
 }
 
 #[tokio::test]

@@ -177,6 +177,7 @@ async fn round(
 pub async fn each_step(ns: &Namespace, image: &str, planned: bool) -> Result<()> {
     // Each killed pod is replaced, and its successor would wait out its Lease.
     let alone = json!({ "leaderElection": { "enabled": false } });
+    ns.reserve_cpu().await?;
     let operator = ns.install("redis-operator", alone).await?;
     let group = Group::start(ns, "db", with_image(image, json!({}))).await?;
     define_holds(ns).await?;

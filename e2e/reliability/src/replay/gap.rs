@@ -6,9 +6,9 @@ use kube::api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, Pos
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::{Run, state};
-use crate::Kind;
+use super::Run;
 use crate::proxy::Hold;
+use crate::{Kind, objects};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Recreate {
@@ -21,7 +21,7 @@ pub enum Recreate {
 /// Returns how many objects it has recreated.
 pub async fn hide(run: &Run, what: Recreate) -> Result<usize> {
     let kinds = match what {
-        Recreate::Surroundings => state::apis(&run.ns, &state::SURROUNDINGS),
+        Recreate::Surroundings => objects::apis(&run.ns, &objects::SURROUNDINGS),
         Recreate::Resource => vec![run.tenant.resource(&run.ns).await?.0],
     };
     // A Deployment's ReplicaSets are the count of its rollouts.
@@ -30,7 +30,7 @@ pub async fn hide(run: &Run, what: Recreate) -> Result<usize> {
     let mut count = 0;
     run.operator.proxy.hold(Hold::Everything);
     for api in kinds {
-        for object in state::list(&api).await? {
+        for object in objects::list(&api).await? {
             recreate(&api, object, &delete).await?;
             count += 1;
         }

@@ -4,19 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use e2e_harness::{Namespace, eventually};
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
-use kube::{Api, ResourceExt};
+use e2e_harness::eventually;
+use kube::ResourceExt;
+use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::Run;
-
-/// By group and kind.
-pub const SURROUNDINGS: [(&str, &str); 4] =
-    [("", "Secret"), ("", "ConfigMap"), ("", "Service"), ("policy", "PodDisruptionBudget")];
-const WORKLOADS: [(&str, &str); 3] =
-    [("apps", "StatefulSet"), ("batch", "CronJob"), ("batch", "Job")];
-const MEMBERS: [(&str, &str); 2] = [("", "Pod"), ("", "PersistentVolumeClaim")];
+use crate::objects::{MEMBERS, SURROUNDINGS, WORKLOADS, apis, kind, list};
 
 /// A clean run is at rest once the operator has written nothing for this long.
 const QUIET: Duration = Duration::from_secs(2);
@@ -76,28 +70,6 @@ impl State {
         lines.sort();
         Ok(Self(lines))
     }
-}
-
-pub fn apis(ns: &Namespace, kinds: &[(&str, &str)]) -> Vec<Api<DynamicObject>> {
-    let api = |(group, kind): &(&str, &str)| {
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
-        Api::namespaced_with(ns.client(), ns.name(), &resource)
-    };
-    kinds.iter().map(api).collect()
-}
-
-/// Leaves out what Helm and Kubernetes put there.
-pub async fn list(api: &Api<DynamicObject>) -> Result<Vec<DynamicObject>> {
-    let selector = "owner!=helm,app.kubernetes.io/managed-by!=Helm";
-    let params = ListParams::default().labels(selector).fields("metadata.name!=kube-root-ca.crt");
-    let mut list = api.list(&params).await?;
-    list.types.kind.truncate(list.types.kind.len().saturating_sub("List".len()));
-    list.items.iter_mut().for_each(|object| object.types = Some(list.types.clone()));
-    Ok(list.items)
-}
-
-fn kind(object: &DynamicObject) -> &str {
-    object.types.as_ref().map_or("", |types| &types.kind)
 }
 
 /// Members have random names, and any of them may lead.

@@ -87,6 +87,12 @@ impl Kind {
     pub const ALL: [Self; 6] =
         [Self::Certificate, Self::Reload, Self::Vault, Self::Redis, Self::Etcd, Self::Arango];
 
+    /// Those that are custom resources, and have servers.
+    pub const DATABASES: [Self; 4] = [Self::Vault, Self::Redis, Self::Etcd, Self::Arango];
+
+    pub const OF_EACH_OPERATOR: [Self; 5] =
+        [Self::Certificate, Self::Reload, Self::Vault, Self::Redis, Self::Etcd];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Certificate => "certificate",
@@ -133,20 +139,9 @@ impl Kind {
         }
     }
 
-    /// Readies a namespace for tenants.
-    pub async fn prepare(ns: &Namespace) -> Result<()> {
-        // A pod that asks for no CPU gets next to none on a busy machine, and misses its heartbeats.
-        let limits = json!([{ "type": "Container", "defaultRequest": { "cpu": "50m" } }]);
-        let (metadata, spec) = (json!({ "name": "cpu" }), json!({ "limits": limits }));
-        ns.apply(
-            json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": spec }),
-        )
-        .await
-    }
-
     /// Readies the namespace, and installs the operator in it.
     pub async fn install(self, ns: &Namespace) -> Result<Operator> {
-        Self::prepare(ns).await?;
+        ns.reserve_cpu().await?;
         ns.install(self.operator(), self.values()).await
     }
 

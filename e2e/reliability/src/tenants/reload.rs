@@ -25,7 +25,11 @@ impl Reload {
     async fn change(&self, kind: &str) -> Result<()> {
         let field = if kind == "Secret" { "stringData" } else { "data" };
         let value = format!("canary-value-{}", self.changes.get() + 1);
-        patch(&self.ns, kind, &self.workload.name, json!({ field: { "VALUE": value } })).await?;
+        let data = json!({ field: { "VALUE": value } });
+        eventually("the change", async || {
+            patch(&self.ns, kind, &self.workload.name, data.clone()).await
+        })
+        .await?;
         self.changes.set(self.changes.get() + 1);
         self.verify().await
     }
@@ -36,7 +40,10 @@ impl Tenant for Reload {
     fn manifests(&self) -> Result<Vec<Value>> {
         let metadata = json!({ "name": self.workload.name });
         let source = |kind| json!({ "apiVersion": "v1", "kind": kind, "metadata": metadata });
-        Ok(vec![source("Secret"), source("ConfigMap"), self.workload.manifest()])
+        let mut workload = self.workload.manifest();
+        // Rollouts are counted by what they leave.
+        workload["spec"]["revisionHistoryLimit"] = 1000.into();
+        Ok(vec![source("Secret"), source("ConfigMap"), workload])
     }
 
     async fn settled(&self) -> Result<()> {

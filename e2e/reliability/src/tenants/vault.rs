@@ -57,9 +57,8 @@ impl Tenant for Secrets {
     }
 
     async fn verify(&self) -> Result<()> {
-        for key in 0..self.written.get() {
-            ensure!(self.vault.holds(&key.to_string()).await?, "the secret {key} is lost");
-        }
+        let (stored, written) = (self.vault.keys().await?.len(), self.written.get());
+        ensure!(stored == written, "{stored} of {written} secrets are left");
         Ok(())
     }
 

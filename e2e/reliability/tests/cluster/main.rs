@@ -1,1 +1,7 @@
-//! A sample of the reliability tests. `cargo xtask soak reliability` runs the whole.
+//! The sample of the reliability tests that CI runs.
+
+mod inputs;
+mod proxied;
+mod roles;
+mod saved;
+mod together;

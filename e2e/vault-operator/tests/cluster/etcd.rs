@@ -2,11 +2,10 @@
 
 use anyhow::{Result, ensure};
 use e2e_harness::{Namespace, eventually, wait_gone};
+use e2e_vault_operator::faults::hold_before;
 use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, apply_example, install, manifest};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use serde_json::json;
-
-use crate::init::hold_before;
 
 #[tokio::test]
 async fn managed_and_external_etcd_initialise_fail_over_and_upgrade() -> Result<()> {

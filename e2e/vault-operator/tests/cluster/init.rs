@@ -2,13 +2,12 @@
 
 use anyhow::{Result, ensure};
 use e2e_harness::{Namespace, Target, eventually, wait_gone};
+use e2e_vault_operator::faults::hold_before;
 use e2e_vault_operator::{VERSION, Vault, install, manifest};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use serde_json::{Value, json};
-
-const STATE: &str = "vault-operator.deckhand/init-state";
 
 #[tokio::test]
 async fn init_survives_a_kill_at_each_step_and_is_never_repeated() -> Result<()> {
@@ -97,42 +96,6 @@ async fn a_vault_that_someone_else_initialised_is_never_set_aside() -> Result<()
         let root = json!({ "stringData": { "vault-root": reply["root_token"] } }).to_string();
         ns.kubectl(&["patch", "secret", "v-unseal-keys", "-p", &root]).await?;
         vault.settled().await.map(drop)
-    })
-    .await
-}
-
-/// Refuses any write that would put the key Secret into `state`, and waits until that is in force.
-pub async fn hold_before(ns: &Namespace, state: &str) -> Result<()> {
-    let name = ns.name();
-    let held = format!("object.metadata.?annotations[?'{STATE}'].orValue('') != '{state}'");
-    let group = "admissionregistration.k8s.io/v1";
-    ns.remove_afterwards(&format!("validatingadmissionpolicy/{name}"));
-    ns.remove_afterwards(&format!("validatingadmissionpolicybinding/{name}"));
-    let policy = json!({
-        "apiVersion": group, "kind": "ValidatingAdmissionPolicy", "metadata": { "name": name },
-        "spec": {
-            "matchConstraints": {
-                "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": name } },
-                "resourceRules": [{
-                    "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"],
-                    "operations": ["CREATE", "UPDATE"],
-                }],
-            },
-            "validations": [{ "expression": held, "message": "held by the test", "reason": "Forbidden" }],
-        },
-    });
-    let binding = json!({
-        "apiVersion": group, "kind": "ValidatingAdmissionPolicyBinding", "metadata": { "name": name },
-        "spec": { "policyName": name, "validationActions": ["Deny"] },
-    });
-    ns.apply(format!("{policy}\n{binding}")).await?;
-    let probe = json!({ "metadata": { "name": "probe", "annotations": { STATE: state } } });
-    let probe: Secret = serde_json::from_value(probe)?;
-    let dry_run = kube::api::PostParams { dry_run: true, ..Default::default() };
-    eventually("the policy to be in force", async || {
-        let answer = ns.api::<Secret>().create(&dry_run, &probe).await.map(drop);
-        ensure!(format!("{answer:?}").contains("held by the test"), "{answer:?}");
-        Ok(())
     })
     .await
 }

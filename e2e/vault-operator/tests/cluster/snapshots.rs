@@ -1,7 +1,7 @@
 //! Snapshots to S3 and to a volume, and each way back from one.
 
-use anyhow::{Result, ensure};
-use e2e_harness::{Namespace, S3, eventually, wait_gone};
+use anyhow::{Context, Result, ensure};
+use e2e_harness::{Namespace, S3, TOOLBOX, eventually, restricted_pod, wait_gone};
 use e2e_vault_operator::{VERSION, Vault, apply_example, install, manifest};
 use k8s_openapi::api::core::v1::{self as core, Secret};
 use serde_json::json;
@@ -47,10 +47,16 @@ async fn snapshots_follow_the_leader_and_restore_in_place_once() -> Result<()> {
 
         // Those from before the restore are of another series, which is never pruned.
         let next = vault.snapshot().await?;
-        vault.patch(json!({ "snapshots": { "keep": 1, "s3": { "caSecretName": null } } })).await?;
+        let endpoint = endpoint_that_cuts_uploads(ns).await?;
+        vault.patch(json!({ "snapshots": { "keep": 1, "s3": { "endpoint": endpoint } } })).await?;
         vault.ask_for_snapshot().await?;
-        vault.reports("SnapshotHealthy", "SnapshotFailed").await?;
-        let stored = s3.list().await?;
+        eventually("an upload to break off", async || {
+            let message = vault.reports("SnapshotHealthy", "SnapshotFailed").await?;
+            ensure!(message.contains("partNumber=1"), "{message}");
+            Ok(())
+        })
+        .await?;
+        let stored = eventually("the bucket's files", async || s3.list().await).await?;
         ensure!(
             stored.len() == 4 && kept.iter().chain([&next]).all(|it| stored.contains(it)),
             "{stored:?}"
@@ -139,6 +145,21 @@ async fn a_forced_restore_keeps_the_old_data_and_both_sets_of_keys() -> Result<(
         operator.assert_quiet(4).await
     })
     .await
+}
+
+/// Puts a relay before the S3 server. Its new port passes enough to begin an upload, and not a snapshot.
+async fn endpoint_that_cuts_uploads(ns: &Namespace) -> Result<String> {
+    let server = ns.api::<core::Pod>().get("s3").await?.status.and_then(|status| status.pod_ip);
+    let server = server.context("the S3 server has no address")?;
+    let script = format!(
+        "socat TCP-LISTEN:8888,fork TCP:{server}:8888 & \
+         exec socat TCP-LISTEN:8334,fork,readbytes=8000 TCP:{server}:8333"
+    );
+    ns.run_pod("relay", restricted_pod(TOOLBOX, &["sh", "-c", &script])).await?;
+    let spec =
+        json!({ "selector": { "app": "relay" }, "ports": [{ "name": "cut", "port": 8334 }] });
+    ns.kubectl(&["patch", "service/s3", "-p", &json!({ "spec": spec }).to_string()]).await?;
+    Ok(format!("https://s3.{}.svc:8334", ns.name()))
 }
 
 async fn job_appears(ns: &Namespace, name: &str) -> Result<String> {

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use e2e_harness::{Namespace, TOOLBOX, Target, eventually, restricted_pod, wait_gone};
+use e2e_vault_operator::faults::{SIDECAR, signal};
 use e2e_vault_operator::{Vault, apply_example, install};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -48,13 +49,16 @@ async fn a_supplied_certificate_forms_a_cluster_that_shrinks_and_reloads() -> Re
         vault.patch(json!({ "storage": null })).await?;
 
         let served = session.certificate().await?;
+        signal(ns, "secured-0", SIDECAR, "STOP").await?;
         supply_certificate(ns).await?;
-        eventually("the new certificate", async || {
-            ensure!(session.certificate().await? != served, "the old one is served");
-            Ok(())
-        })
-        .await?;
+        let message = vault.reports("Reconciling", "ReloadingCertificate").await?;
+        ensure!(
+            message.contains("pod secured-0") && session.certificate().await? == served,
+            "{message}"
+        );
+        signal(ns, "secured-0", SIDECAR, "CONT").await?;
         vault.settled().await?;
+        ensure!(session.certificate().await? != served, "the old one is served");
         ensure!(vault.lives().await? == [first], "the pod that stayed was restarted");
         Ok(())
     })

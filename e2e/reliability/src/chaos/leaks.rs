@@ -1,0 +1,48 @@
+//! Looks for the values of a namespace's Secrets wherever they do not belong.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, Operator, Target};
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::api::ListParams;
+
+const PLACES: &str = "events,pods,configmaps,statefulsets,deployments,services,persistentvolumeclaims,vault,redis,etcd,arango";
+
+/// A shorter text could turn up by chance.
+const SHORTEST: usize = 12;
+
+/// Returns how many values it looked for.
+pub async fn assert_none(ns: &Namespace, operators: &[Operator]) -> Result<usize> {
+    let mut places =
+        vec![("an object".to_owned(), ns.kubectl(&["get", PLACES, "--output=json"]).await?)];
+    for operator in operators {
+        let metrics = ns.http_get(Target::Pod(&operator.leader().await?), 8080, "/metrics").await?;
+        places.push((format!("a metric of {}", operator.name()), metrics));
+        places.push((format!("the log of {}", operator.name()), operator.log().await?));
+    }
+    // The tenants' own start with this, those of the past too.
+    let mut values = vec![("a canary".to_owned(), "canary-".to_owned())];
+    for secret in ns.api::<Secret>().list(&ListParams::default().labels("owner!=helm")).await? {
+        for (key, value) in secret.data.iter().flatten() {
+            let title = format!("{key} of {}", secret.name_any());
+            values.extend(secret_part(&value.0).map(|text| (title, text.to_owned())));
+        }
+    }
+    for (title, value) in &values {
+        for (place, text) in &places {
+            ensure!(!text.contains(value), "{title} is in {place}");
+        }
+    }
+    Ok(values.len())
+}
+
+/// Of a private key, a line that no quoting changes. Certificates are public.
+fn secret_part(value: &[u8]) -> Option<&str> {
+    let text = str::from_utf8(value).ok()?;
+    match text.split_once("PRIVATE KEY-----\n") {
+        Some((_, key)) => key.lines().next(),
+        None => {
+            Some(text.trim()).filter(|it| it.len() >= SHORTEST && !it.starts_with("-----BEGIN"))
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! What an operator's process holds.
+
+use anyhow::{Context, Result, ensure};
+use e2e_harness::{Operator, eventually};
+
+/// Each series, its unit, and how much it may grow: the allocator keeps some, and connections idle in pools.
+const SERIES: [(&str, &str, f64, f64); 4] = [
+    ("process_resident_memory_bytes", "MiB", 1_048_576.0, 8.0),
+    ("process_open_fds", "files", 1.0, 8.0),
+    ("deckhand_tasks", "tasks", 1.0, 8.0),
+    ("process_start_time_seconds", "", 1.0, 0.0),
+];
+
+pub struct Usage([f64; 4]);
+
+impl Usage {
+    pub async fn of(operator: &Operator) -> Result<Self> {
+        let (metrics, mut values) = (operator.metrics().await?, [0.0; 4]);
+        for (value, (name, _, unit, _)) in values.iter_mut().zip(SERIES) {
+            *value = metrics.get(name, &[]).context(name)? / unit;
+        }
+        Ok(Self(values))
+    }
+
+    /// Waits until the same process is back at this, and describes both.
+    pub async fn is_kept_by(&self, operator: &Operator) -> Result<String> {
+        eventually(&format!("{} to hold no more than before", operator.name()), async || {
+            let mut words = Vec::new();
+            let pairs = self.0.into_iter().zip(Self::of(operator).await?.0);
+            for ((before, now), (name, unit, _, slack)) in pairs.zip(SERIES) {
+                ensure!(now <= before + slack, "{name} went from {before:.0} to {now:.0}");
+                words.extend((!unit.is_empty()).then(|| format!("{before:.0} to {now:.0} {unit}")));
+            }
+            Ok(words.join(", "))
+        })
+        .await
+    }
+}

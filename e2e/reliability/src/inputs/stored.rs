@@ -1,0 +1,50 @@
+//! Names that are refused, a quota, and a stored object that no longer parses. No server has to run.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, eventually};
+use k8s_openapi::api::core::v1::ResourceQuota;
+use serde_json::json;
+
+use super::subject::{Subject, longest_name};
+use crate::Kind;
+
+/// The API server takes it for a time, and no parser does.
+const NO_TIME: &str = "2026-01-01T00:00:00+99:99";
+
+/// For the kinds of one operator.
+pub async fn refused_and_unreadable(ns: &Namespace, kinds: &[Kind]) -> Result<()> {
+    let operator = kinds[0].install(ns).await?;
+    let (metadata, spec) = (json!({ "name": "full" }), json!({ "hard": { "pods": "0" } }));
+    ns.apply(
+        json!({ "apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": spec }),
+    )
+    .await?;
+    eventually("the quota to hold", async || {
+        let status = ns.api::<ResourceQuota>().get("full").await?.status;
+        ensure!(status.is_some_and(|it| it.used.is_some()), "it has counted nothing");
+        Ok(())
+    })
+    .await?;
+
+    for &kind in kinds {
+        let held_by_quota = async |name: &str| {
+            let tenant = kind.tenant(ns, name).await?;
+            ns.apply(json!({ "apiVersion": "v1", "kind": "List", "items": tenant.manifests()? }))
+                .await?;
+            let subject = Subject::of(ns, &*tenant).await?;
+            subject.says(&["exceeded quota: full"]).await.map(|_| subject)
+        };
+        let first = held_by_quota(&longest_name(ns, kind).await?).await?;
+
+        let condition = json!({
+            "type": "Ready", "status": "False", "reason": "Old", "message": "", "lastTransitionTime": NO_TIME,
+        });
+        first.patch_status(first.name(), json!({ "conditions": [condition] })).await?;
+        ns.wait_event(first.kind(), first.name(), "Malformed").await?;
+        held_by_quota(kind.name()).await?;
+
+        first.patch_status(first.name(), json!({ "conditions": null })).await?;
+        first.says(&["exceeded quota: full"]).await?;
+    }
+    operator.wait_ready().await
+}

@@ -1,0 +1,224 @@
+//! Odd text and empty text in every text field of a resource, and null in every field that is not set.
+//!
+//! Each case is a resource of its own, whose pods are made and never scheduled. What only a running
+//! server is told is tried on one, a case at a time.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use e2e_harness::{Namespace, eventually_within};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use kube::ResourceExt;
+use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams};
+use serde_json::{Value, json};
+
+use super::fields::{Field, NAME, fill_with_nulls, text_fields};
+use super::subject::{Subject, conditions, items, messages, schema, text};
+use super::{MARK, ODD};
+use crate::{Kind, Step};
+
+const LIVE: [&str; 3] = ["configuration", "config", "users"];
+const AT_ONCE: usize = 4;
+const PATIENCE: Duration = Duration::from_mins(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    /// By the API server, which names the field.
+    Refused,
+    /// In a condition that names the field or quotes the text.
+    Reported,
+    /// The pods were made, or the server took it.
+    Accepted,
+}
+
+struct Case {
+    field: Field,
+    value: String,
+    spec: Value,
+}
+
+pub async fn run(ns: &Namespace, kind: Kind) -> Result<()> {
+    kind.install(ns).await?;
+    let tenant = kind.tenant(ns, NAME).await?;
+    let subject = Subject::of(ns, &*tenant).await?;
+    let (schema, base) = (schema(ns, subject.kind()).await?, &subject.manifest["spec"]);
+    let case = |field: &Field, value: &str| {
+        let mut spec = base.clone();
+        field.set(&mut spec, &schema, value);
+        Case { field: field.clone(), value: value.into(), spec }
+    };
+    let fields = text_fields(&schema);
+    let (live, held): (Vec<_>, Vec<_>) =
+        fields.iter().partition(|it| LIVE.contains(&it.names()[0]));
+    let (metadata, data) = (json!({ "name": NAME }), json!({ "password": "canary-password" }));
+    ns.apply(
+        json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data }),
+    )
+    .await?;
+
+    let mut outcomes = Vec::new();
+    if !live.is_empty() {
+        tenant.take(ns, Step::Create).await?;
+        let one_line = ODD.replace('\n', " ");
+        for case in live.iter().flat_map(|it| [ODD, &one_line, ""].map(|value| case(it, value))) {
+            outcomes.push(case.noted(case.on_server(&subject).await));
+        }
+        tenant.verify().await?;
+        tenant.take(ns, Step::Delete).await?;
+    }
+
+    hold_pods(ns).await?;
+    let mut nulls = Case { field: Field::default(), value: "null".into(), spec: base.clone() };
+    fill_with_nulls(&mut nulls.spec, &schema);
+    let verdict = nulls.on_its_own(ns, &subject, "nulls").await?;
+    ensure!(verdict == Verdict::Accepted, "a spec with nulls is {verdict:?}");
+    let cases = held.iter().flat_map(|it| [ODD, ""].map(|value| case(it, value)));
+    let tried = futures::stream::iter(cases.enumerate()).map(async |(number, case)| {
+        case.noted(case.on_its_own(ns, &subject, &format!("case{number}x")).await)
+    });
+    outcomes.extend(tried.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await);
+
+    let mut counts = BTreeMap::new();
+    outcomes.iter().flatten().for_each(|verdict| *counts.entry(verdict).or_insert(0) += 1);
+    println!("  {} fields, {} cases: {counts:?}", fields.len(), outcomes.len());
+    let failed = outcomes.iter().filter(|it| it.is_none()).count();
+    ensure!(failed == 0, "{failed} cases failed");
+    Ok(())
+}
+
+/// Has every new pod ask for something that no node has.
+async fn hold_pods(ns: &Namespace) -> Result<()> {
+    let limits = json!([{ "type": "Container", "default": { "test.deckhand/nothing": "1" } }]);
+    let (metadata, spec) = (json!({ "name": "hold" }), json!({ "limits": limits }));
+    ns.apply(
+        json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": spec }),
+    )
+    .await
+}
+
+impl Case {
+    fn noted(&self, outcome: Result<Verdict>) -> Option<Verdict> {
+        let title = format!("spec{} = {:?}", self.field, self.value);
+        outcome.inspect_err(|error| println!("  FAILED {title}: {error:#}")).ok()
+    }
+
+    /// Whether a message leads its reader to the field.
+    fn is_named_in(&self, message: &str) -> bool {
+        let quoted = if self.value.is_empty() { "\"\"" } else { MARK };
+        let names = self.field.names().into_iter().rev().take(2).chain([quoted]);
+        names.map(str::to_lowercase).any(|name| message.to_lowercase().contains(&name))
+    }
+
+    fn refused(&self, error: &kube::Error) -> Result<Verdict> {
+        let kube::Error::Api(status) = error else { bail!("{error}") };
+        ensure!(self.is_named_in(&status.message), "refused with: {}", status.message);
+        Ok(Verdict::Refused)
+    }
+
+    async fn on_its_own(&self, ns: &Namespace, subject: &Subject, name: &str) -> Result<Verdict> {
+        let mut manifest = subject.manifest.clone();
+        (manifest["metadata"]["name"], manifest["spec"]) = (name.into(), self.spec.clone());
+        let object = serde_json::from_value(manifest)?;
+        if let Err(error) = subject.api.create(&PostParams::default(), &object).await {
+            return self.refused(&error);
+        }
+        if subject.kind() == "ArangoDeployment" {
+            // No member is made before a pod has run the image.
+            let image =
+                json!({ "image": subject.manifest["spec"]["image"], "arangodb-version": "3.12.2" });
+            subject.patch_status(name, json!({ "arangodb-images": [image] })).await?;
+        }
+        let is_held = |it: &DynamicObject| {
+            let is_of_member =
+                |it: &String| it.contains("cannot be scheduled") && !it.contains("-id-");
+            let tries_image = self.field.names().first().is_some_and(|it| it.starts_with("image"));
+            messages(it)
+                .iter()
+                .any(|it| is_of_member(it) || tries_image && it.contains("scheduled"))
+        };
+        let verdict = self.verdict(subject, name, is_held).await;
+        let quoted = assert_quoted(ns, name).await;
+        subject.api.delete(name, &DeleteParams::default()).await?;
+        quoted.and(verdict)
+    }
+
+    async fn on_server(&self, subject: &Subject) -> Result<Verdict> {
+        let top = self.field.names()[0];
+        let patch =
+            json!([{ "op": "add", "path": format!("/spec/{top}"), "value": self.spec[top] }]);
+        let patch = Patch::<()>::Json(serde_json::from_value(patch)?);
+        if let Err(error) = subject.api.patch(NAME, &PatchParams::default(), &patch).await {
+            return self.refused(&error);
+        }
+        let is_applied = |it: &DynamicObject| {
+            let done =
+                |it: &Value| text(&it["type"]).starts_with("Config") && it["status"] == "True";
+            conditions(it).any(done)
+        };
+        self.verdict(subject, NAME, is_applied).await
+    }
+
+    async fn verdict(
+        &self,
+        subject: &Subject,
+        name: &str,
+        is_accepted: impl Fn(&DynamicObject) -> bool,
+    ) -> Result<Verdict> {
+        let judged = eventually_within(PATIENCE, "a verdict", async || {
+            let object = subject.api.get(name).await?;
+            let said = messages(&object);
+            let is_complaint = |it: &&Value| match text(&it["type"]) {
+                "Stalled" | "Reconciling" => it["status"] == "True",
+                _ => it["status"] == "False",
+            };
+            let mut complaints = conditions(&object).filter(is_complaint);
+            if said.iter().any(|it| it.starts_with("InternalError")) {
+                Ok(None)
+            } else if is_accepted(&object) {
+                Ok(Some(Verdict::Accepted))
+            } else if complaints.any(|it| is_fault(it) && self.is_named_in(text(&it["message"]))) {
+                Ok(Some(Verdict::Reported))
+            } else {
+                ensure!(conditions(&object).any(|it| it["type"] == "Stalled"), "{said:?}");
+                Ok(None)
+            }
+        });
+        match judged.await? {
+            Some(verdict) => Ok(verdict),
+            None => bail!("it says: {:?}", messages(&subject.api.get(name).await?)),
+        }
+    }
+}
+
+/// A message about work under way may hold a field's name by chance.
+fn is_fault(condition: &Value) -> bool {
+    const UNDER_WAY: [&str; 6] =
+        ["Starting", "Applying", "Trying", "TryingImage", "Creating", "Electing"];
+    !UNDER_WAY.contains(&text(&condition["reason"]))
+}
+
+/// Fails if the text is in a configuration file or a shell line as it was given, or in a pod in part.
+async fn assert_quoted(ns: &Namespace, name: &str) -> Result<()> {
+    let all = ListParams::default();
+    let maps = ns.api::<ConfigMap>().list(&all).await?.into_iter();
+    for map in maps.filter(|it| it.name_any().contains(name)) {
+        for (file, content) in map.data.iter().flatten() {
+            ensure!(!content.contains(ODD), "{file} holds the text unquoted");
+        }
+    }
+    let pods = ns.api::<Pod>().list(&all).await?.into_iter();
+    for pod in pods.filter(|it| it.name_any().contains(name)).map(|it| json!(it.spec)) {
+        for container in items(&pod["initContainers"]).chain(items(&pod["containers"])) {
+            let words: Vec<_> =
+                items(&container["command"]).chain(items(&container["args"])).map(text).collect();
+            for pair in words.windows(2).filter(|pair| pair[1].contains(MARK)) {
+                ensure!(pair[0] != "-c", "a shell line holds the text: {}", pair[1]);
+                let whole = pair[1].replace("$$", "$").contains(ODD);
+                ensure!(whole, "an argument holds a part of the text: {}", pair[1]);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! Upgrades the operators from an older commit, then uninstalls and reinstalls them, under a tenant of every kind.
+//!
+//! xtask builds that commit, and names its images' tag and its charts in the environment. The releases own
+//! the CRDs here, as a user's do, so nothing else may use the cluster meanwhile.
+
+use std::collections::BTreeMap;
+use std::env;
+
+use anyhow::{Context, Result, ensure};
+use e2e_harness::programs::Part;
+use e2e_harness::{Namespace, Operator, eventually};
+use futures::future::try_join_all;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
+use kube::ResourceExt;
+use kube::api::ListParams;
+use operator_core::text::checksum;
+use serde_json::json;
+
+use crate::inputs::{runs, servers};
+use crate::{Kind, Step, Tenant};
+
+const CHARTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts");
+const NOT_THE_OPERATORS: &str = "app.kubernetes.io/component!=operator,owner!=helm";
+/// More than any operator here has objects, three times over.
+const RECONCILES: u32 = 15;
+
+pub fn part() -> Part {
+    Part::soak(
+        "upgrade",
+        "Upgrades the operators from DECKHAND_UPGRADE_FROM, and reinstalls them",
+        run,
+    )
+}
+
+struct Release {
+    kind: Kind,
+    operator: Operator,
+}
+
+impl Release {
+    /// Runs `helm install` or `helm upgrade`, and waits until the image with `tag` has been at work.
+    async fn helm(&self, command: &[&str], charts: &str, tag: Option<&str>) -> Result<()> {
+        let (name, ns) = (self.operator.name(), self.operator.namespace());
+        let mut values = self.kind.values();
+        (values["namespaces"], values["resyncPeriod"]) = (json!([ns.name()]), json!("2s"));
+        values["image"] = json!({ "tag": tag.unwrap_or_default() });
+        let rest = [name, &format!("{charts}/{name}"), "--namespace", ns.name(), "--values", "-"];
+        self.operator.log().await?;
+        ns.cluster().helm(&[command, &rest].concat(), &values.to_string()).await?;
+        self.operator.wait_ready().await?;
+        let image = format!("{name}:{}", tag.unwrap_or(env!("CARGO_PKG_VERSION")));
+        let running =
+            json!(self.operator.pods().await?)[0]["spec"]["containers"][0]["image"].take();
+        ensure!(
+            running.as_str().is_some_and(|it| it.ends_with(&image)),
+            "{running} is not {image}"
+        );
+        Ok(())
+    }
+
+    async fn uninstall(&self) -> Result<()> {
+        // For its last moments it has lost its rights.
+        self.operator.assert_clean_log(&[]).await?;
+        self.operator.uninstall().await?;
+        eventually("the operator to be gone", async || {
+            ensure!(self.operator.pods().await?.is_empty(), "it has a pod");
+            Ok(())
+        })
+        .await
+    }
+}
+
+async fn run(ns: &Namespace) -> Result<()> {
+    let variable =
+        |name| env::var(name).with_context(|| format!("{name} is not set: use `cargo xtask soak`"));
+    let (tag, charts) = (variable("DECKHAND_OLDER_TAG")?, variable("DECKHAND_OLDER_CHARTS")?);
+    let releases =
+        Kind::OF_EACH_OPERATOR.map(|kind| Release { kind, operator: ns.release(kind.operator()) });
+
+    ns.reserve_cpu().await?;
+    // Earlier tests have left CRDs.
+    let adopt = ["install", "--take-ownership", "--force-conflicts"];
+    try_join_all(releases.iter().map(|it| it.helm(&adopt, &charts, Some(&tag)))).await?;
+    let mut tenants = Vec::new();
+    for kind in Kind::ALL {
+        let tenant = kind.tenant(ns, kind.name()).await?;
+        tenant.take(ns, Step::Create).await?;
+        tenants.push((kind, tenant));
+    }
+
+    let before = identities(ns).await?;
+    try_join_all(releases.iter().map(|it| it.helm(&["upgrade"], CHARTS, None))).await?;
+    unchanged(ns, &releases, &tenants, &before).await.context("after the upgrade")?;
+    println!("  upgraded: {} pods, Secrets, volumes and workloads are as they were", before.len());
+
+    try_join_all(releases.iter().map(Release::uninstall)).await?;
+    try_join_all(tenants.iter().map(|(_, tenant)| tenant.verify()))
+        .await
+        .context("with no operator")?;
+    try_join_all(releases.iter().map(|it| it.helm(&["install"], CHARTS, None))).await?;
+    unchanged(ns, &releases, &tenants, &before).await.context("after the reinstallation")?;
+    println!("  reinstalled: they still are");
+
+    // The new operators must be able to work with what the old ones made.
+    for (kind, tenant) in &tenants {
+        let step = if *kind == Kind::Reload { Step::Rotate } else { Step::FailOver };
+        tenant.take(ns, step).await.with_context(|| format!("{kind:?}, {step:?}"))?;
+    }
+    try_join_all(tenants.iter().map(|(_, tenant)| tenant.take(ns, Step::Delete))).await.map(drop)
+}
+
+async fn unchanged(
+    ns: &Namespace,
+    releases: &[Release],
+    tenants: &[(Kind, Box<dyn Tenant>)],
+    before: &BTreeMap<String, String>,
+) -> Result<()> {
+    try_join_all(releases.iter().map(|it| it.operator.wait_reconciles(RECONCILES))).await?;
+    for (_, tenant) in tenants {
+        tenant.settled().await?;
+        tenant.verify().await?;
+    }
+    let after = identities(ns).await?;
+    // A new release may add a Secret of its own, but no pod.
+    let added = after.keys().filter(|it| it.starts_with("pod") && !before.contains_key(*it));
+    let changed = before.keys().filter(|it| after.get(*it) != before.get(*it));
+    let differing: Vec<_> = changed.chain(added).collect();
+    ensure!(differing.is_empty(), "these have changed: {differing:?}");
+    Ok(())
+}
+
+/// By object, what a restart, a new certificate or key, a new volume or a rollout would change.
+async fn identities(ns: &Namespace) -> Result<BTreeMap<String, String>> {
+    let (mut all, theirs) = (BTreeMap::new(), ListParams::default().labels(NOT_THE_OPERATORS));
+    for (pod, run) in runs(&servers(ns).await?) {
+        all.insert(format!("pod {pod}"), checksum(&run));
+    }
+    for secret in ns.api::<Secret>().list(&theirs).await? {
+        all.insert(
+            format!("Secret {}", secret.name_any()),
+            checksum(&(secret.uid(), &secret.data)),
+        );
+    }
+    for claim in ns.api::<PersistentVolumeClaim>().list(&theirs).await? {
+        let state = (claim.uid(), &claim.metadata.deletion_timestamp);
+        all.insert(format!("volume {}", claim.name_any()), checksum(&state));
+    }
+    for workload in ns.api::<Deployment>().list(&theirs).await? {
+        all.insert(format!("Deployment {}", workload.name_any()), checksum(&workload.spec));
+    }
+    Ok(all)
+}

@@ -1,0 +1,138 @@
+//! Every setting of the objects in a namespace, without what differs between two installs.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use e2e_harness::Namespace;
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use serde_json::{Value, json};
+
+use crate::inputs::conditions;
+use crate::objects::{MEMBERS, SURROUNDINGS, WORKLOADS, apis, kind, list};
+
+const OTHERS: [(&str, &str); 3] = [
+    ("networking.k8s.io", "NetworkPolicy"),
+    ("monitoring.coreos.com", "PodMonitor"),
+    ("monitoring.coreos.com", "ServiceMonitor"),
+];
+
+/// A field whose name holds one of these is chosen by Kubernetes, by chance, or by who leads.
+const VARYING: [&str; 12] = [
+    "clusterIP",
+    "nodeName",
+    "nodePort",
+    "volumeName",
+    "selected-node",
+    "revision-hash",
+    "pod-name",
+    "stamp",
+    "checksum",
+    "uid",
+    "signed-by",
+    "generation",
+];
+
+/// A random name, UID or digest has at least this many characters.
+const RANDOM: usize = 8;
+
+#[derive(PartialEq)]
+pub struct Picture {
+    lines: BTreeSet<String>,
+    /// What shows that a field had an effect, and may differ between installs.
+    private: BTreeSet<String>,
+}
+
+impl Picture {
+    pub async fn of(ns: &Namespace, resource: &DynamicObject) -> Result<Self> {
+        let apis = apis(ns, &[&SURROUNDINGS[..], &WORKLOADS, &MEMBERS, &OTHERS].concat());
+        let objects = futures::future::try_join_all(apis.iter().map(list)).await?.concat();
+        let (mut lines, mut private) = (BTreeSet::new(), BTreeSet::new());
+        for object in &objects {
+            let mut facts = json!({ "labels": object.labels(), "annotations": object.annotations(), "spec": object.data["spec"] });
+            let data = &object.data["data"];
+            if kind(object) == "Secret" {
+                private.insert(data.to_string());
+            } else {
+                facts["data"] = data.clone();
+            }
+            flatten(&format!("{} {}:", kind(object), object.name_any()), &facts, &mut lines);
+        }
+        lines.extend(
+            conditions(resource)
+                .filter(|it| it["type"] == "UnsupportedFields")
+                .map(|it| it["message"].to_string()),
+        );
+        private.insert(resource.data["status"]["configuration"].to_string());
+
+        // Members have random names, and any of them may lead.
+        let is_member = |it: &&DynamicObject| MEMBERS.contains(&("", kind(it)));
+        let members: Vec<_> = objects.iter().filter(is_member).map(ResourceExt::name_any).collect();
+        let lines = lines
+            .iter()
+            .filter(|line| !line.contains("kube-api-access") && !line.contains("/labels/role"));
+        let general = |line: &String| {
+            let line = members
+                .iter()
+                .fold(line.replace(ns.name(), "NAMESPACE"), |line, it| line.replace(it, "MEMBER"));
+            without_randomness(&line)
+        };
+        Ok(Self { lines: lines.map(general).collect(), private })
+    }
+
+    pub fn assert_like(&self, fresh: &Self) -> Result<()> {
+        let only = |one: &Self, other: &Self, sign: &str| -> String {
+            one.lines.difference(&other.lines).map(|line| format!("\n{sign} {line}")).collect()
+        };
+        ensure!(
+            self.lines == fresh.lines,
+            "{}{}",
+            only(self, fresh, "only live:"),
+            only(fresh, self, "only fresh:")
+        );
+        Ok(())
+    }
+}
+
+/// A line for each value. An item of a list goes by its name, if it has one.
+fn flatten(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
+    match value {
+        Value::Object(fields) => {
+            for (name, inner) in fields {
+                if !VARYING.iter().any(|it| name.contains(it)) {
+                    flatten(&format!("{path}/{name}"), inner, lines);
+                }
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                flatten(
+                    &format!("{path}[{}]", item["name"].as_str().unwrap_or_default()),
+                    item,
+                    lines,
+                );
+            }
+        }
+        Value::String(text) => {
+            lines.extend(text.split('\n').map(|line| format!("{path} = {line}")))
+        }
+        Value::Null => {}
+        other => drop(lines.insert(format!("{path} = {other}"))),
+    }
+}
+
+/// Replaces each long word that has both digits and letters.
+fn without_randomness(line: &str) -> String {
+    let words = line.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
+    let general = |piece: &str| {
+        let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+        let is_mixed = word.contains(|c: char| c.is_ascii_digit())
+            && word.contains(|c: char| c.is_ascii_alphabetic());
+        if word.len() >= RANDOM && is_mixed {
+            piece.replace(word, "RANDOM")
+        } else {
+            piece.to_owned()
+        }
+    };
+    words.map(general).collect()
+}

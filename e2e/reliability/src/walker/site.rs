@@ -1,0 +1,165 @@
+//! One namespace with an operator and one resource.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use e2e_harness::{Namespace, Operator, eventually, eventually_within};
+use kube::api::{DeleteParams, Patch, PatchParams};
+use serde_json::{Value, json};
+
+use super::picture::Picture;
+use super::samples::Samples;
+use crate::Kind;
+use crate::inputs::{Subject, conditions, messages, servers};
+
+const NAME: &str = "walk";
+
+/// After the operator has said that it is done.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Answer {
+    /// By the API server.
+    Refused,
+    /// In the condition `Stalled`. The change was then taken back.
+    Reported,
+    /// Objects or conditions have changed.
+    Changed,
+    /// It settled, and no change was asked for.
+    Settled,
+    LikeFresh,
+}
+
+impl Answer {
+    /// Whether the resource now has the new spec.
+    pub fn stands(self) -> bool {
+        matches!(self, Self::Changed | Self::Settled)
+    }
+}
+
+pub struct Site {
+    pub of: Kind,
+    ns: Namespace,
+    subject: Subject,
+    operators: Vec<Operator>,
+}
+
+impl Site {
+    pub async fn start(
+        parent: &Namespace,
+        name: &str,
+        of: Kind,
+        samples: &Samples,
+        spec: &Value,
+    ) -> Result<Self> {
+        let ns = parent.sibling(name).await?;
+        ns.apply(samples.surroundings()).await?;
+        for monitor in ["PodMonitor", "ServiceMonitor"] {
+            ns.define_monitor(monitor).await?;
+        }
+        let mut operators = vec![of.install(&ns).await?];
+        if of == Kind::Redis {
+            operators.push(Kind::Certificate.install(&ns).await?);
+        }
+        let mut subject = Subject::of(&ns, &*of.tenant(&ns, NAME).await?).await?;
+        subject.manifest["spec"] = spec.clone();
+        ns.apply(&subject.manifest).await?;
+        let site = Self { of, ns, subject, operators };
+        site.is_well().await?;
+        Ok(site)
+    }
+
+    pub fn kind(&self) -> &str {
+        self.subject.kind()
+    }
+
+    /// Goes from the spec `from` to `to`, and back unless the answer stands.
+    pub async fn try_spec(&self, from: &Value, to: &Value, must_show: bool) -> Result<Answer> {
+        let before = self.picture().await?;
+        match self.write(to).await {
+            Err(kube::Error::Api(status)) if status.code == 422 => return Ok(Answer::Refused),
+            written => written?,
+        }
+        let answer = self.answer(must_show.then_some(&before)).await;
+        if !answer.as_ref().is_ok_and(|it| it.stands()) {
+            self.write(from).await?;
+            self.is_well().await?;
+        }
+        answer
+    }
+
+    async fn answer(&self, before: Option<&Picture>) -> Result<Answer> {
+        if let Some(said) = self.complaint().await? {
+            println!("    {said}");
+            return Ok(Answer::Reported);
+        }
+        let Some(before) = before else { return Ok(Answer::Settled) };
+        eventually_within(PATIENCE, "an effect", async || {
+            ensure!(
+                self.picture().await? != *before,
+                "nothing has changed, and nothing is reported"
+            );
+            Ok(Answer::Changed)
+        })
+        .await
+    }
+
+    async fn write(&self, spec: &Value) -> kube::Result<()> {
+        let patch = json!([{ "op": "replace", "path": "/spec", "value": spec }]);
+        let patch =
+            Patch::<()>::Json(serde_json::from_value(patch).map_err(kube::Error::SerdeError)?);
+        self.subject.api.patch(NAME, &PatchParams::default(), &patch).await.map(drop)
+    }
+
+    /// Waits until the operator is done with the present spec, or stalled on it.
+    async fn complaint(&self) -> Result<Option<String>> {
+        eventually("the operator to be done or stalled", async || {
+            let object = self.subject.api.get(NAME).await?;
+            let holds = |type_: &str| {
+                conditions(&object).find(|it| it["type"] == type_ && it["status"] == "True")
+            };
+            if let Some(stalled) = holds("Stalled") {
+                return Ok(Some(stalled["message"].to_string()));
+            }
+            let is_seen =
+                object.data["status"]["observedGeneration"].as_i64() == object.metadata.generation;
+            let is_done = holds("Ready").is_some() && holds("Reconciling").is_none();
+            ensure!(is_seen && is_done, "{:?}", messages(&object));
+            ensure!(
+                servers(&self.ns).await?.iter().all(e2e_harness::is_ready),
+                "a pod is not ready"
+            );
+            Ok(None)
+        })
+        .await
+    }
+
+    async fn is_well(&self) -> Result<()> {
+        eventually("the resource to be well", async || match self.complaint().await? {
+            Some(said) => bail!("{said}"),
+            None => Ok(()),
+        })
+        .await
+    }
+
+    async fn picture(&self) -> Result<Picture> {
+        Picture::of(&self.ns, &self.subject.api.get(NAME).await?).await
+    }
+
+    pub async fn becomes_like(&self, fresh: &Self) -> Result<()> {
+        eventually_within(PATIENCE, "what a fresh install has", async || {
+            self.picture().await?.assert_like(&fresh.picture().await?)
+        })
+        .await
+    }
+
+    /// Frees the machine for the rest of the walk.
+    pub async fn clear(self) -> Result<()> {
+        self.subject.api.delete(NAME, &DeleteParams::default()).await?;
+        e2e_harness::wait_gone(&self.subject.api, NAME).await?;
+        for operator in &self.operators {
+            operator.stop().await?;
+        }
+        Ok(())
+    }
+}
