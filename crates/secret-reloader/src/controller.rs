@@ -70,8 +70,7 @@ impl Operator for SecretReloader {
     }
 
     async fn run(&self, cx: Context) -> anyhow::Result<()> {
-        let shared =
-            self.start(&cx, Digester::load_or_create(&cx, &self.settings.key_secret).await?);
+        let shared = self.start(&cx, Digester::obtain(&cx, &self.settings.key_secret).await?);
         let parked = shared
             .workloads
             .contains_key(&Kind::Job)

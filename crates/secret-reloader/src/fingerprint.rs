@@ -1,15 +1,19 @@
 //! Keyed digests, and the Secret that holds their key.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context as _, bail};
 use aws_lc_rs::hmac;
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, PostParams};
-use operator_core::{Context, Doing, MANAGED_BY, text};
+use operator_core::{Context, Doing, Failure, MANAGED_BY, text};
 
 const ENTRY: &str = "key";
 const KEY_BYTES: usize = 32;
+const PAUSE: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// HMAC-SHA-256, cut to 128 bits.
 pub type Digest = [u8; 16];
@@ -43,8 +47,22 @@ impl Digester {
         }
     }
 
+    /// Sits out a bad moment of the API server. A fault that lasts ends the process, where it shows.
+    pub async fn obtain(cx: &Context, name: &str) -> anyhow::Result<Self> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match Self::load_or_create(cx, name).await {
+                Err(error) if error.is::<Failure>() && Instant::now() < deadline => {
+                    tracing::warn!("{error}");
+                    tokio::time::sleep(PAUSE).await;
+                }
+                result => return result,
+            }
+        }
+    }
+
     /// The Secret has no owner, so that the records outlive a reinstallation.
-    pub async fn load_or_create(cx: &Context, name: &str) -> anyhow::Result<Self> {
+    async fn load_or_create(cx: &Context, name: &str) -> anyhow::Result<Self> {
         if let Some(digester) = Self::load(cx, name).await? {
             return Ok(digester);
         }

@@ -11,8 +11,10 @@ use serde_json::json;
 
 use crate::sentinel;
 
-const KILLS: usize = 20;
-const ROUNDS: usize = 9;
+const KILLS: usize = 15;
+const ROUNDS: usize = 7;
+/// kube-proxy applies changes at most once a second, and the round before has just made one.
+const REST: Duration = Duration::from_secs(2);
 const NODE_ROUNDS: usize = 3;
 
 pub fn parts() -> [Part; 3] {
@@ -36,10 +38,22 @@ fn summary(what: &str, mut gaps: Vec<Duration>) -> Result<Duration> {
     Ok(median)
 }
 
-async fn gaps(group: &Group, name: &str, rounds: usize, planned: bool) -> Result<Vec<Duration>> {
+#[derive(Clone, Copy, PartialEq)]
+enum Blow {
+    Kill,
+    /// With no rest after the last pod has become ready.
+    KillAtOnce,
+    Switchover,
+}
+
+async fn gaps(group: &Group, name: &str, rounds: usize, blow: Blow) -> Result<Vec<Duration>> {
+    let planned = blow == Blow::Switchover;
     let writer = Writer::start(group, name).await?;
     for _ in 0..rounds {
         let (master, _, epoch) = group.roles().await?;
+        if blow != Blow::KillAtOnce {
+            tokio::time::sleep(REST).await;
+        }
         if planned {
             group.order("switchover", "any").await?;
         } else {
@@ -59,8 +73,12 @@ async fn gaps(group: &Group, name: &str, rounds: usize, planned: bool) -> Result
 async fn failover(ns: &Namespace) -> Result<()> {
     install(ns).await?;
     let group = Group::start(ns, "db", json!({})).await?;
-    let ours = summary("master killed", gaps(&group, "killed", KILLS, false).await?)?;
-    summary("switchover", gaps(&group, "planned", ROUNDS, true).await?)?;
+    let ours = summary("master killed", gaps(&group, "killed", KILLS, Blow::Kill).await?)?;
+    summary(
+        "the same as endpoints have just changed",
+        gaps(&group, "hasty", 5, Blow::KillAtOnce).await?,
+    )?;
+    summary("switchover", gaps(&group, "planned", ROUNDS, Blow::Switchover).await?)?;
     ns.kubectl(&["delete", "redis", "db"]).await?;
     let theirs = summary("master killed, with Sentinel", sentinel::gaps(ns, ROUNDS).await?)?;
     report("ours over Sentinel's", format!("{:.2}", ours.div_duration_f64(theirs)));
@@ -117,7 +135,7 @@ async fn crowd(ns: &Namespace) -> Result<()> {
         }
     }
     let leader = operator.prepare_kill().await?;
-    summary("master killed, all reachable", gaps(&group, "before", 5, false).await?)?;
+    summary("master killed, all reachable", gaps(&group, "before", 5, Blow::Kill).await?)?;
     report_use(&operator, &leader, "operator, all reachable").await?;
 
     let mut hidden = Vec::new();
@@ -134,6 +152,6 @@ async fn crowd(ns: &Namespace) -> Result<()> {
     })
     .await?;
     report_use(&operator, &leader, "operator, ten unreachable").await?;
-    summary("master killed, ten unreachable", gaps(&group, "after", 5, false).await?)?;
+    summary("master killed, ten unreachable", gaps(&group, "after", 5, Blow::Kill).await?)?;
     report_use(&operator, &leader, "operator, after those failovers").await
 }

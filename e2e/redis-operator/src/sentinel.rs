@@ -6,10 +6,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use e2e_harness::{Namespace, Target, eventually, restricted_pod};
 use e2e_redis_operator::Client;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 /// As the writer that times the operator.
 const PACE: Duration = Duration::from_millis(20);
+
+/// The client library can wait ten seconds for a reply on a connection that has closed.
+const PATIENCE: Duration = Duration::from_millis(500);
+/// A Sentinel starts no failover within twice `failover-timeout` of its last.
+const REST: Duration = Duration::from_secs(6);
 
 async fn connect(address: SocketAddr) -> Result<Client> {
     Client::connect(address, "default", None, None).await
@@ -53,7 +58,7 @@ async fn write(
         sentinels.push(connect(sentinel(*server)).await?);
     }
     let mut last = Instant::now();
-    while client.order("INCR writes").await.is_ok() {
+    while timeout(PATIENCE, client.order("INCR writes")).await.is_ok_and(|it| it.is_ok()) {
         last = Instant::now();
         sleep(PACE).await;
     }
@@ -98,6 +103,7 @@ pub async fn gaps(ns: &Namespace, rounds: usize) -> Result<Vec<Duration>> {
     for _ in 0..rounds {
         let master = eventually("the Sentinels to agree", async || agreed(&servers).await).await?;
         let pod = pods[servers.iter().position(|it| *it == master).context("no pod is master")?];
+        sleep(REST).await;
         let client = connect(master).await?;
         let kill = ["kill", "-KILL", &client.info("process_id").await?];
         let ((next, gap), _) =

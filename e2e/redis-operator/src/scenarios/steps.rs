@@ -126,7 +126,8 @@ async fn advance(group: &Group, planned: bool, last: Done) -> Result<String> {
         }
     }
     if last >= Done::Routed {
-        hold(ns, "Pod Stable").await?;
+        // Once the Service has moved, the record comes before any label that is still due.
+        hold(ns, if last == Done::Routed { "Pod Stable" } else { "Stable" }).await?;
         eventually("the Service to move", async || {
             ensure!(group.endpoints().await? == [heir.as_str()]);
             Ok(())
@@ -134,7 +135,6 @@ async fn advance(group: &Group, planned: bool, last: Done) -> Result<String> {
         .await?;
     }
     if last >= Done::Labelled {
-        hold(ns, "Stable").await?;
         ns.wait_pods(&format!("role=master,statefulset.kubernetes.io/pod-name={heir}"), 1).await?;
     }
     Ok(heir)

@@ -85,7 +85,7 @@ async fn web_runs_with(ns: &Namespace, password: &str) -> Result<()> {
     eventually("a web server that can write to the cache", async || {
         let pod = ns.pods("app=web").await?.into_iter().find(is_ready).context("none is ready")?;
         let name = pod.metadata.name.unwrap_or_default();
-        let has = ns.exec(&name, &["printenv", "REDISCLI_AUTH"]).await?;
+        let has = ns.exec(&name, &["sh", "-c", "echo $REDISCLI_AUTH"]).await?;
         ensure!(has.trim() == password, "{name} has another password");
         Ok(())
     })
