@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, bail};
+use anyhow::bail;
 use aws_lc_rs::hmac;
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
@@ -83,7 +83,8 @@ impl Digester {
         {
             return Err(failure.into());
         }
-        Self::load(cx, name).await?.with_context(|| format!("Secret {name} was deleted at once"))
+        let gone = || Failure::conflict(format!("Secret {name} was deleted at once")).into();
+        Self::load(cx, name).await?.ok_or_else(gone)
     }
 
     /// Each part goes in with its length, so that no two lists give the same input.

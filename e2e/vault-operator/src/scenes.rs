@@ -24,14 +24,20 @@ pub struct Writes {
 impl Vault {
     /// Enables the engine `data` and writes the secret that [`Self::assert_data`] looks for.
     pub async fn seed(&self) -> Result<()> {
-        self.request("POST", "sys/mounts/data", json!({ "type": "kv" })).await?;
-        self.request("PUT", "data/first", json!({ "value": "kept" })).await.map(drop)
+        // A busy machine can cause an election at any moment.
+        eventually("the first secret", async || {
+            if self.request("GET", "sys/mounts", Value::Null).await?["data"]["data/"].is_null() {
+                self.request("POST", "sys/mounts/data", json!({ "type": "kv" })).await?;
+            }
+            self.request("PUT", "data/first", json!({ "value": "kept" })).await.map(drop)
+        })
+        .await
     }
 
     /// Fails unless the secret of [`Self::seed`] can be read through the Service.
     pub async fn assert_data(&self) -> Result<()> {
-        let token = self.token().await?;
         let secret = eventually("the Service to answer", async || {
+            let token = self.token().await?;
             self.session(Target::Service(&self.name), &token).await?.get("data/first").await
         });
         ensure!(secret.await?["data"]["value"] == "kept", "the secret has changed");

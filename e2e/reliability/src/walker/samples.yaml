@@ -22,7 +22,7 @@ surroundings:
 seeds:
   backup: { schedule: "0 0 1 1 *", claimName: none }
   snapshots: { schedule: "0 0 1 1 *", claimName: none }
-  s3: { bucket: none }
+  s3: { bucket: none, credentialsSecretName: none }
   redis.exporter: { image: "oliver006/redis_exporter:v1.45.0" }
   redis.monitoring: { podMonitor: {} }
   redis.networkPolicy: {}

@@ -77,7 +77,10 @@ impl Site {
     pub async fn try_spec(&self, from: &Value, to: &Value, must_show: bool) -> Result<Answer> {
         let before = self.picture().await?;
         match self.write(to).await {
-            Err(kube::Error::Api(status)) if status.code == 422 => return Ok(Answer::Refused),
+            Err(kube::Error::Api(status)) if status.code == 422 => {
+                println!("    {}", status.message);
+                return Ok(Answer::Refused);
+            }
             written => written?,
         }
         let answer = self.answer(must_show.then_some(&before)).await;

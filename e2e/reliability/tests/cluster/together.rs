@@ -32,6 +32,8 @@ async fn the_five_serve_one_shop_with_roles_alone_and_every_query_has_data() -> 
 
 async fn install(ns: &Namespace, kind: Kind) -> Result<Operator> {
     let mut values = kind.values();
+    // A quantile has a value only while there are reconciles.
+    values["resyncPeriod"] = "5s".into();
     for value in ["serviceMonitor", "alerts", "dashboard", "networkPolicy"] {
         values[value] = json!({ "enabled": true });
     }
@@ -169,8 +171,8 @@ async fn has_data(ns: &Namespace, query: &str) -> Result<()> {
         let reply = ns
             .http_get(Target::Pod("prometheus"), 9090, &format!("/api/v1/query?query={escaped}"))
             .await?;
-        let series = serde_json::from_str::<Value>(&reply)?["data"]["result"][0].take();
-        ensure!(series["value"][1].as_str().is_some_and(|it| it != "NaN"), "{reply}");
+        let result = serde_json::from_str::<Value>(&reply)?["data"]["result"].take();
+        let series = items(&result).find(|it| it["value"][1] != "NaN").context(reply)?;
         let is_of_resource = query.contains("namespace, name");
         ensure!(!is_of_resource || series["metric"]["namespace"] == ns.name(), "{series}");
         Ok(())

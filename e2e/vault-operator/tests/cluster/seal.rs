@@ -17,17 +17,25 @@ async fn a_transit_seal_keeps_its_recovery_keys_and_needs_no_operator() -> Resul
         let vault = Vault::attach(ns, "sealed").await?;
         let data = ns.api::<Secret>().get(&vault.keys_secret()).await?.data.unwrap_or_default();
         let recovery = (0..5).map(|number| format!("vault-recovery-{number}"));
-        let wanted: Vec<_> = ["role-id", "secret-id"].map(String::from).into_iter().chain(recovery).collect();
+        let wanted: Vec<_> =
+            ["role-id", "secret-id"].map(String::from).into_iter().chain(recovery).collect();
         ensure!(data.keys().eq(&wanted), "{:?}", data.keys());
         let session = vault.session(Target::Pod("sealed-0"), &vault.token().await?).await?;
         let tokens = session.get("auth/token/accessors?list=true").await;
         ensure!(format!("{tokens:?}").contains("404"), "a token is left: {tokens:?}");
-        session.request("PUT", "sys/rekey-recovery-key/init", json!({ "secret_shares": 1, "secret_threshold": 1 })).await?;
-        let nonce = session.get("sys/rekey-recovery-key/init").await?["nonce"].take();
-        let mut reply = json!({});
+        // OpenBao has another path for it, and wraps the replies.
+        let is_bao = vault.status().await?["image"].to_string().contains("openbao");
+        let (path, inside) =
+            if is_bao { ("sys/rotate/recovery", "/data") } else { ("sys/rekey-recovery-key", "") };
+        let rekey = async |step: &str, body| {
+            let reply = session.request("PUT", &format!("{path}/{step}"), body).await?;
+            anyhow::Ok(reply.pointer(inside).cloned().unwrap_or_default())
+        };
+        let mut reply = rekey("init", json!({ "secret_shares": 1, "secret_threshold": 1 })).await?;
+        let nonce = reply["nonce"].take();
         for key in &wanted[2..5] {
-            let share = json!({ "key": vault.secret_text(&vault.keys_secret(), key).await?, "nonce": nonce });
-            reply = session.request("PUT", "sys/rekey-recovery-key/update", share).await?;
+            let key = vault.secret_text(&vault.keys_secret(), key).await?;
+            reply = rekey("update", json!({ "key": key, "nonce": nonce })).await?;
         }
         ensure!(reply["complete"] == true, "Vault does not take the recovery keys");
 
@@ -38,7 +46,9 @@ async fn a_transit_seal_keeps_its_recovery_keys_and_needs_no_operator() -> Resul
         let (lives, session) = (kms.lives().await?, kms.session(Target::Pod("kms-0"), "").await?);
         kms.patch(json!({ "TLS": { "generated": { "extraSANs": ["kms.example.com"] } } })).await?;
         eventually("the new certificate", async || {
-            ensure!(String::from_utf8_lossy(&session.certificate().await?).contains("kms.example.com"));
+            ensure!(
+                String::from_utf8_lossy(&session.certificate().await?).contains("kms.example.com")
+            );
             Ok(())
         })
         .await?;
