@@ -40,12 +40,6 @@
 {{- end }}
 {{- end }}
 
-{{- define "operator.env" }}
-{{- /* With an arena for each thread, what one has freed is of no use to the others. */}}
-- name: MALLOC_ARENA_MAX
-  value: "1"
-{{- end }}
-
 {{- define "operator.notes" }}
 See the databases, and what is being done to each:
   kubectl get etcd,arango --all-namespaces

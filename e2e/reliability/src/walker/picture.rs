@@ -33,6 +33,10 @@ const VARYING: [&str; 12] = [
     "generation",
 ];
 
+/// A line that holds one of these tells which install this is, or what it has been through.
+const HISTORY: [&str; 5] =
+    ["kube-api-access", "/labels/role", "--stem=", "--cluster-id=", "--initial-cluster-state="];
+
 /// A random name, UID or digest has at least this many characters.
 const RANDOM: usize = 8;
 
@@ -68,9 +72,7 @@ impl Picture {
         // Members have random names, and any of them may lead.
         let is_member = |it: &&DynamicObject| MEMBERS.contains(&("", kind(it)));
         let members: Vec<_> = objects.iter().filter(is_member).map(ResourceExt::name_any).collect();
-        let lines = lines
-            .iter()
-            .filter(|line| !line.contains("kube-api-access") && !line.contains("/labels/role"));
+        let lines = lines.iter().filter(|line| !HISTORY.iter().any(|it| line.contains(it)));
         let general = |line: &String| {
             let line = members
                 .iter()
