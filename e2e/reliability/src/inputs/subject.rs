@@ -80,7 +80,9 @@ pub async fn longest_name(ns: &Namespace, kind: Kind) -> Result<String> {
             return Ok(true);
         };
         // A workload's name is also its label.
-        let named = ["metadata.name", "labels"].iter().any(|it| error.to_string().contains(it));
+        let named = ["metadata.name", "labels", "matchLabels"]
+            .iter()
+            .any(|it| error.to_string().contains(it));
         ensure!(named, "the name {name} is refused with: {error}");
         Ok(false)
     };

@@ -50,7 +50,11 @@ impl Tenant for Certificate {
 
     async fn settled(&self) -> Result<()> {
         issued(&self.ns, &self.name).await?;
-        wait_phase(&self.ns, "Steady").await
+        // The CA is beside the operator, which may be in another namespace.
+        match self.ns.api::<Secret>().get_opt("signing-key").await? {
+            Some(_) => wait_phase(&self.ns, "Steady").await,
+            None => Ok(()),
+        }
     }
 
     async fn write(&self) -> Result<()> {

@@ -220,6 +220,7 @@ latent:
   timeouts.actions: the same
   pvcResizeMode: the same
   schedulerName: none; the cluster has only the default scheduler
+  imageDiscoveryMode: the tests of the built pods, since no image here has a digest
 
 # These need surroundings of their own, which the test beside each makes.
 elsewhere:
