@@ -155,7 +155,8 @@ values:
   jwtSecretName: [None]
   disableIPv6: [true]
   environment: [Production]
-  advertisedEndpoint: ["https://one.test", "https://two.test"]
+  # A single server only reports it.
+  advertisedEndpoint: ["https://one.test"]
   externalAccess.type: [LoadBalancer]
   loadBalancerIP: [192.0.2.1, 192.0.2.2]
   loadBalancerSourceRanges: [[192.0.2.0/24], [198.51.100.0/24]]
@@ -220,7 +221,7 @@ latent:
   timeouts.actions: the same
   pvcResizeMode: the same
   schedulerName: none; the cluster has only the default scheduler
-  imageDiscoveryMode: the tests of the built pods, since no image here has a digest
+  imageDiscoveryMode: the planner's histories, since no image here has a digest
 
 # These need surroundings of their own, which the test beside each makes.
 elsewhere:
