@@ -1,6 +1,6 @@
 //! Lets a new image in only after a Pod of its own has run it, so that a bad one stops no member.
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::ContainerStatus;
 use kube::ResourceExt;
 use operator_core::{Severity, pods};
 
@@ -76,8 +76,11 @@ impl<E: Engine> Planner<'_, E> {
         let probe = resources::image_probe::<E>(self.spec);
         let (name, title) = (probe.name_any(), &self.spec.image.image);
         let live = self.observed.pods.get(&name);
+        // By name, because a webhook may have put a container of its own first.
+        let server = probe.spec.as_ref().and_then(|spec| spec.containers.first());
+        let server = live.zip(server).and_then(|(pod, it)| pods::container(pod, &it.name));
         if let (None, Some(version)) = (self.wanted_image(), self.observed.discovered.clone()) {
-            let id = live.and_then(|pod| digest(pod));
+            let id = server.and_then(digest);
             self.ledger.known_images.push(Image { image: title.clone(), version, id });
         }
         if let Some(wanted) = self.wanted_image() {
@@ -89,7 +92,7 @@ impl<E: Engine> Planner<'_, E> {
                 return None;
             }
             let has_run = self.spec.image.version.is_empty()
-                || live.and_then(|pod| exit_code(pod)) == Some(0)
+                || server.and_then(exit_code) == Some(0)
                 || members.iter().any(|it| it.image == *title && self.view.is_healthy(&it.name));
             if unstarted || has_run {
                 self.ledger.current_image = Some(wanted);
@@ -100,7 +103,7 @@ impl<E: Engine> Planner<'_, E> {
             }
         }
         let fault = match live {
-            Some(pod) if exit_code(pod).is_some() => Some(format!(
+            Some(_) if server.and_then(exit_code).is_some() => Some(format!(
                 "pod {name} failed: see kubectl logs {name}, and delete it to try again"
             )),
             Some(pod) => pods::fault(pod),
@@ -124,17 +127,13 @@ impl<E: Engine> Planner<'_, E> {
     }
 }
 
-fn first_container(pod: &Pod) -> Option<&ContainerStatus> {
-    pod.status.as_ref()?.container_statuses.as_ref()?.first()
-}
-
-fn exit_code(pod: &Pod) -> Option<i32> {
-    Some(first_container(pod)?.state.as_ref()?.terminated.as_ref()?.exit_code)
+fn exit_code(server: &ContainerStatus) -> Option<i32> {
+    Some(server.state.as_ref()?.terminated.as_ref()?.exit_code)
 }
 
 /// An image that was loaded onto the node, and not pulled, has no digest that another node could pull.
-fn digest(pod: &Pod) -> Option<String> {
-    let id = &first_container(pod)?.image_id;
+fn digest(server: &ContainerStatus) -> Option<String> {
+    let id = &server.image_id;
     let id = id.strip_prefix("docker-pullable://").unwrap_or(id);
     (id.contains("@sha256:") && !id.contains("/import-")).then(|| id.to_owned())
 }

@@ -282,7 +282,7 @@ impl World for Model {
             Effect::CreatePod(mut pod) => {
                 if self.pulls && pod.labels().contains_key(IMAGE_PROBE) {
                     let id = format!("docker-pullable://arangodb@sha256:{}", version(&pod));
-                    let status = json!({ "containerStatuses": [{ "imageID": id }] });
+                    let status = json!({ "containerStatuses": [{ "name": "a-proxy" }, { "name": "server", "imageID": id }] });
                     pod.status = serde_json::from_value(status).unwrap();
                 }
                 pod.metadata.uid = Some(self.fresh());

@@ -240,7 +240,7 @@ impl World for Model {
             let ready = self.up.contains(&name) && self.raft.has_quorum(&self.up);
             let status = json!({
                 "conditions": [{ "type": "Ready", "status": if ready { "True" } else { "False" } }],
-                "containerStatuses": [{ "name": "etcd", "state": state }],
+                "containerStatuses": [{ "name": "a-proxy" }, { "name": "etcd", "state": state }],
             });
             let pod = Arc::make_mut(self.pods.get_mut(&name).unwrap());
             pod.status = serde_json::from_value(status).unwrap();
