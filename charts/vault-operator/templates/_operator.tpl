@@ -17,9 +17,10 @@
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch, create, patch, delete]
+# It deletes no Service or StatefulSet, but some clusters ask for that right of whoever gives one a new owner.
 - apiGroups: [""]
   resources: [services]
-  verbs: [get, list, watch, create, patch]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, patch, delete]
@@ -28,7 +29,7 @@
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [apps]
   resources: [statefulsets]
-  verbs: [get, list, watch, create, patch]
+  verbs: [get, list, watch, create, patch, delete]
 # Only an Event says why a StatefulSet cannot make a pod.
 - apiGroups: [""]
   resources: [events]
