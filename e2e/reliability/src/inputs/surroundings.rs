@@ -30,7 +30,8 @@ pub async fn run(home: &Namespace, kind: Kind) -> Result<()> {
     let tenant = kind.tenant(ns, &name).await?;
     let subject = Subject::of(ns, &*tenant).await?;
     tenant.take(ns, Step::Create).await?;
-    let has_versions = kind.steps().contains(&Step::Upgrade);
+    // The next Vault's image cannot run under `restricted`.
+    let has_versions = kind.steps().contains(&Step::Upgrade) && kind != Kind::Vault;
     tenant.take(ns, if has_versions { Step::Upgrade } else { Step::Change }).await?;
     rests(&operator, ns, &subject).await?;
 
