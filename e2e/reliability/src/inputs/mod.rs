@@ -15,6 +15,7 @@ pub use annotations::{on_services, on_workloads};
 use e2e_harness::programs::Part;
 pub use stored::refused_and_unreadable;
 pub(crate) use subject::{Subject, conditions, messages, runs, schema, servers};
+pub use subject::{items, text};
 
 use crate::Kind;
 

@@ -5,6 +5,7 @@ use e2e_harness::{
     Namespace, Operator, Target, eventually, example, is_ready, restricted_pod, test,
 };
 use e2e_reliability::Kind;
+use e2e_reliability::inputs::{items, text};
 use e2e_vault_operator::Vault;
 use futures::future::try_join_all;
 use kube::api::ListParams;
@@ -178,12 +179,4 @@ async fn has_data(ns: &Namespace, query: &str) -> Result<()> {
         Ok(())
     })
     .await
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
