@@ -125,7 +125,7 @@ fn facts(status: &mut Status, vault: &VaultService, seen: &Observed) {
         standby: pods(&|node| node.state == State::Standby),
         sealed: pods(&|node| node.answers() && !node.is_unsealed()),
     });
-    status.updated_nodes = pods(&|node| node.answers() && node.image() == seen.image());
+    status.updated_nodes = pods(&|node| node.answers() && seen.has_image(node));
     status.replicas = Some(count(seen.nodes.len()));
     status.selector = Some(names.selector_text());
     if seen.workload.is_some() {

@@ -263,6 +263,23 @@ impl Operator {
             .await
     }
 
+    /// Repeats [`Self::explain`] until it holds all of `facts`, and returns it.
+    ///
+    /// Each run takes one look of its own, and on a busy machine may find a server too slow to answer.
+    pub async fn wait_explained(
+        &self,
+        ns: &Namespace,
+        object: &str,
+        facts: &[&str],
+    ) -> Result<String> {
+        eventually(&format!("the explanation of {object} to say {facts:?}"), async || {
+            let explanation = self.explain(ns, object).await?;
+            ensure!(facts.iter().all(|fact| explanation.contains(fact)), "{explanation}");
+            Ok(explanation)
+        })
+        .await
+    }
+
     /// What the operator's pods have logged, including those that this handle stopped or killed.
     pub async fn log(&self) -> Result<String> {
         let mut fetched = Vec::new();

@@ -16,7 +16,7 @@ use crate::api::VaultService;
 use crate::api::restore::VaultRestore;
 use crate::etcd::Etcd;
 use crate::keys::Keys;
-use crate::names::{CONTAINER, MEMBER, Names};
+use crate::names::{CONTAINER, MEMBER, Names, REVISION};
 use crate::storage::{Backend, RAFT, Record};
 use crate::tls::Tls;
 use crate::vault::{Client, Peer};
@@ -212,6 +212,12 @@ impl Observed {
     /// The image that new pods get.
     pub fn image(&self) -> Option<&str> {
         vault_image(self.workload.as_ref()?.spec.as_ref()?.template.spec.as_ref()?)
+    }
+
+    /// Whether a pod was made with that image. An admission webhook may have rewritten the pod's own.
+    pub fn has_image(&self, node: &Node) -> bool {
+        let revision = self.template_annotation(REVISION);
+        node.image() == self.image() || revision.is_some() && node.annotation(REVISION) == revision
     }
 
     /// An annotation that new pods get.

@@ -93,7 +93,7 @@ pub fn led_by(vault: &VaultService, seen: &Observed) -> Option<Version> {
     let leads = active.and_then(|node| version(node.image()?));
     // Once a downgrade is complete, the spec need not allow it for ever.
     let downgraded = vault.spec.upgrade.as_ref().is_some_and(|it| it.allow_downgrade == Some(true))
-        && seen.nodes.iter().all(|node| node.image() == seen.image());
+        && seen.nodes.iter().all(|node| seen.has_image(node));
     leads.filter(|_| downgraded).or_else(|| recorded.chain(leads).max())
 }
 

@@ -49,10 +49,8 @@ async fn a_cluster_forms_grows_through_learners_heals_and_shrinks() -> Result<()
         };
         etcd.under_writes(work).await?;
 
-        let explanation = operator.explain(ns, "etcdcluster/store").await?;
-        for fact in ["a quorum of cluster", "healthy, leader", "Every member is healthy"] {
-            assert!(explanation.contains(fact), "{explanation}");
-        }
+        let facts = ["a quorum of cluster", "healthy, leader", "Every member is healthy"];
+        operator.wait_explained(ns, "etcdcluster/store", &facts).await?;
         let metrics = operator.metrics().await?;
         assert!(metrics.get("inspect_deployment_duration", &[("name", "store")]) > Some(0.0));
         operator.assert_quiet(1).await
@@ -71,10 +69,8 @@ async fn a_member_with_no_room_harms_nothing_and_one_that_stays_down_is_replaced
             let nodes = ns.kubectl(&["get", "nodes", "--output=name"]).await?.lines().count();
             etcd.set(json!({ "size": nodes + 1 })).await?;
             etcd.held_by("Executing", "cannot be scheduled").await?;
-            let explanation = operator.explain(ns, "orders").await?;
-            for step in ["WaitForMemberUp waits: pod orders-", "then: PromoteLearner"] {
-                assert!(explanation.contains(step), "{explanation}");
-            }
+            let steps = ["WaitForMemberUp waits: pod orders-", "then: PromoteLearner"];
+            operator.wait_explained(ns, "orders", &steps).await?;
             etcd.write_keys(1).await?;
             etcd.set(json!({ "size": 3 })).await?;
             operator.upgrade(json!({ "settings": { "memberFailureTimeout": "20s" } })).await?;

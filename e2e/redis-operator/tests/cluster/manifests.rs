@@ -67,9 +67,14 @@ async fn the_sample_outlives_its_masters_process_and_pod() -> Result<()> {
         assert_ne!(third, second);
         writer.finish().await?.assert_none_lost()?;
 
-        let explained = operator.explain(ns, &group.name).await?;
-        assert!(explained.contains(&format!("master {third} since")), "{explained}");
-        assert_eq!(explained.matches("is a linked replica").count(), 2, "{explained}");
+        eventually("an explanation with all three roles", async || {
+            let explained = operator.explain(ns, &group.name).await?;
+            let replicas = explained.matches("is a linked replica").count();
+            let has_master = explained.contains(&format!("master {third} since"));
+            ensure!(has_master && replicas == 2, "{explained}");
+            Ok(())
+        })
+        .await?;
         // Polls count as reconciles, so ask for more of them than there are objects.
         operator.assert_quiet(5).await
     })

@@ -46,8 +46,8 @@ async fn a_new_version_in_a_managed_vault_rolls_each_kind_once_even_if_written_w
         for (kind, name) in all {
             ns.kubectl(&["rollout", "status", "--timeout=5m", &format!("{kind}/{name}")]).await?;
         }
-        let explained = reloader.explain(ns, "ds/collector").await?;
-        ensure!(explained.contains("Vault secret secret/shop/database: unchanged"), "{explained}");
+        let unchanged = "Vault secret secret/shop/database: unchanged";
+        reloader.wait_explained(ns, "ds/collector", &[unchanged]).await?;
 
         // Vault mounts Secrets, and --auto-reload-all must not seal it when they change.
         let stateful_sets = ns

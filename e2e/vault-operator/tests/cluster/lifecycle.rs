@@ -20,8 +20,7 @@ async fn three_nodes_start_unattended_and_upgrade_standbys_first() -> Result<()>
             let log = ns.kubectl(&["logs", pod]).await?;
             ensure!(log.matches("entering standby mode").count() == 1, "{pod} was unsealed twice");
         }
-        let explanation = operator.explain(ns, "vault/example").await?;
-        ensure!(explanation.contains("is a standby, votes"), "{explanation}");
+        operator.wait_explained(ns, "vault/example", &["is a standby, votes"]).await?;
 
         a_bad_image_takes_one_standby(&vault).await?;
         ns.enforce("privileged").await?;

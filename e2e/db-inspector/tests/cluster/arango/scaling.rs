@@ -25,7 +25,7 @@ async fn a_dbserver_leaves_only_once_its_shards_have_and_the_operator_says_what_
 
             arango.set(json!({ "dbservers": { "count": 3 } })).await?;
             arango.held_by("RemovalBlocked", "replicationFactor").await?;
-            assert!(operator.explain(ns, "arango/graph").await?.contains("replicationFactor"));
+            operator.wait_explained(ns, "arango/graph", &["replicationFactor"]).await?;
 
             arango.set(json!({ "database": { "maintenance": true } })).await?;
             arango.wait_supervision("Maintenance").await?;

@@ -27,7 +27,7 @@ async fn a_lagging_follower_holds_the_next_restart_and_a_missing_licence_holds_n
             arango.successor(&first).await?;
             arango.annotate_pod(&dbservers[1], "rotate").await?;
             arango.held_by("Executing", "WaitForMemberInSync").await?;
-            assert!(operator.explain(ns, "arango/graph").await?.contains("WaitForMemberInSync"));
+            operator.wait_explained(ns, "arango/graph", &["WaitForMemberInSync"]).await?;
             operator.wait_reconciles(5).await?;
             assert_eq!(arango.pod(&dbservers[1]).await?.metadata.uid, second.metadata.uid);
             arango.inject(&dbservers[..1], None).await?;
