@@ -1358,8 +1358,6 @@ spec:
                     enum:
                     - Delete
                     - Retain
-                    - null
-                    nullable: true
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -2479,8 +2477,6 @@ spec:
                     enum:
                     - Delete
                     - Retain
-                    - null
-                    nullable: true
                     type: string
                 type: object
               pod:

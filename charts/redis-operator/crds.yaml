@@ -895,8 +895,6 @@ spec:
                     enum:
                     - Bootstrap
                     - Wait
-                    - null
-                    nullable: true
                     type: string
                   stalledAfter:
                     description: How long a master may accept connections and not answer. The default is 10s.
@@ -917,8 +915,6 @@ spec:
                     - Preferred
                     - Required
                     - Disabled
-                    - null
-                    nullable: true
                     type: string
                 type: object
               imagePullSecrets:
@@ -1772,16 +1768,12 @@ spec:
                     enum:
                     - Retain
                     - Delete
-                    - null
-                    nullable: true
                     type: string
                   whenScaled:
                     description: "After a scale-down, once the remaining pods are in sync: Retain or Delete."
                     enum:
                     - Retain
                     - Delete
-                    - null
-                    nullable: true
                     type: string
                 type: object
               priorityClassName:
@@ -2076,8 +2068,6 @@ spec:
                     - None
                     - Optional
                     - Required
-                    - null
-                    nullable: true
                     type: string
                   plaintext:
                     description: Keeps port 6379 open as well. The default is false.

@@ -141,8 +141,6 @@ spec:
                           enum:
                           - Retain
                           - Delete
-                          - null
-                          nullable: true
                           type: string
                         options:
                           additionalProperties:
@@ -245,8 +243,6 @@ spec:
                           enum:
                           - Retain
                           - Delete
-                          - null
-                          nullable: true
                           type: string
                         options:
                           additionalProperties:
@@ -320,8 +316,6 @@ spec:
                 enum:
                 - Vault
                 - OpenBao
-                - null
-                nullable: true
                 type: string
               monitoring:
                 description: How Prometheus finds Vault's metrics.
@@ -2384,8 +2378,6 @@ spec:
                     - ClusterIP
                     - NodePort
                     - LoadBalancer
-                    - null
-                    nullable: true
                     type: string
                 type: object
               snapshots:
@@ -2684,8 +2676,6 @@ spec:
                         enum:
                         - Retain
                         - Delete
-                        - null
-                        nullable: true
                         type: string
                     type: object
                 type: object
@@ -2712,8 +2702,6 @@ spec:
                     enum:
                     - Auto
                     - Manual
-                    - null
-                    nullable: true
                     type: string
                   rootToken:
                     description: >-
@@ -2722,8 +2710,6 @@ spec:
                     enum:
                     - Keep
                     - Revoke
-                    - null
-                    nullable: true
                     type: string
                   seal:
                     description: A seal with which Vault unseals itself. Its type cannot be changed after init.
@@ -3227,8 +3213,6 @@ spec:
                 - Running
                 - Completed
                 - Failed
-                - null
-                nullable: true
                 type: string
             type: object
         required:

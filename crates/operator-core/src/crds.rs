@@ -20,7 +20,7 @@ pub fn finish(
     rule: &str,
 ) -> CustomResourceDefinition {
     for schema in schemas(&mut crd) {
-        allow_no_metadata(schema);
+        mend(schema);
         schema.x_kubernetes_validations.get_or_insert_default().push(ValidationRule {
             rule: format!("self.metadata.name.matches('{pattern}')"),
             message: Some(format!("metadata.name must {rule}")),
@@ -35,12 +35,18 @@ pub fn finish(
     crd
 }
 
-/// The library's schema of an embedded claim requires `metadata`, which Kubernetes' own does not.
-fn allow_no_metadata(schema: &mut JSONSchemaProps) {
+/// Takes out what the derived schemas get wrong, at every depth.
+fn mend(schema: &mut JSONSchemaProps) {
+    // The library's schema of an embedded claim requires `metadata`, which Kubernetes' own does not.
     schema.required.iter_mut().for_each(|required| required.retain(|field| field != "metadata"));
     schema.required.take_if(|required| required.is_empty());
-    if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
-        allow_no_metadata(item);
+    // The API server refuses a null even where the enumeration lists it. It drops one that is not nullable.
+    if let Some(values) = &mut schema.enum_ {
+        values.retain(|value| !value.0.is_null());
+        schema.nullable = None;
     }
-    schema.properties.iter_mut().flatten().for_each(|(_, field)| allow_no_metadata(field));
+    if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
+        mend(item);
+    }
+    schema.properties.iter_mut().flatten().for_each(|(_, field)| mend(field));
 }

@@ -195,11 +195,21 @@ fn configure(key: &Key, fields: Fields, settings: &Settings) -> Result<Config, S
         .filter(|_| jwt_secret.is_some() && fields.metrics.enabled == Some(true)),
         jwt_secret,
         certificate_life,
-        domain: domain.unwrap_or_default(),
+        domain: domain.unwrap_or_else(|| default_domain(key, &settings.cluster_domain)),
         cluster_domain: settings.cluster_domain.clone(),
         own_image: settings.own_image.clone(),
         fields,
     })
+}
+
+/// None, unless a member's name would be too long with a pod's first search domain after it.
+/// glibc's resolver then gives up, and never tries the domain that would fit.
+fn default_domain(key: &Key, cluster_domain: &str) -> String {
+    const LONGEST_NAME: usize = 253;
+    let (host, namespace) = (super::role::hostname(key, "CRDN-12345678"), &key.namespace);
+    let service = super::resources::headless_service(key);
+    let searched = format!("{host}.{service}.{namespace}.svc.{namespace}.svc.{cluster_domain}");
+    if searched.len() > LONGEST_NAME { format!(".{cluster_domain}") } else { String::new() }
 }
 
 fn is_dns_name(name: &str) -> bool {

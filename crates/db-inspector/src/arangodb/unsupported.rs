@@ -49,12 +49,15 @@ pub fn paths(text: &Value, fields: &Fields) -> Vec<String> {
     let no_login = fields.auth.jwt_secret_name.as_deref() == Some("None");
     let root = &text["bootstrap"]["passwordSecretNames"]["root"];
     let single = used == [Role::Single];
+    let access = &fields.external_access;
+    let no_service = matches!(access.type_.as_deref(), Some("None" | "Managed"));
+    let no_balancer = no_service || access.type_.as_deref() == Some("NodePort");
+    let has_ranges = access.load_balancer_source_ranges.as_ref().is_some_and(|it| !it.is_empty());
     let ineffective = [
-        ("externalAccess.type", fields.external_access.type_.as_deref() == Some("Managed")),
-        (
-            "externalAccess.advertisedEndpoint",
-            single && fields.external_access.advertised_endpoint.is_some(),
-        ),
+        ("externalAccess.type", access.type_.as_deref() == Some("Managed")),
+        ("externalAccess.advertisedEndpoint", single && access.advertised_endpoint.is_some()),
+        ("externalAccess.loadBalancerSourceRanges", no_balancer && has_ranges),
+        ("externalAccess.nodePort", no_service && access.node_port.is_some_and(|port| port != 0)),
         ("bootstrap.passwordSecretNames.root", no_login && root.is_string() && root != "None"),
         ("database.maintenance", single && fields.database.maintenance == Some(true)),
         (

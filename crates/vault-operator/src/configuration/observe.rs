@@ -92,7 +92,7 @@ impl Configurator {
                 Some(text) => data.insert(field.clone(), Value::from(text)),
                 None => {
                     return Ok(Some(format!(
-                        "there is no Secret {} with text in {}",
+                        "there is no Secret {:?} with text under the key {:?}",
                         source.name, source.key
                     )));
                 }

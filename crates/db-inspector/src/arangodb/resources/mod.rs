@@ -36,7 +36,7 @@ pub fn merged<const N: usize>(maps: [&Option<Labels>; N]) -> Labels {
     maps.into_iter().flatten().flat_map(Labels::clone).collect()
 }
 
-fn headless_service(key: &Key) -> String {
+pub fn headless_service(key: &Key) -> String {
     format!("{}-int", key.name)
 }
 

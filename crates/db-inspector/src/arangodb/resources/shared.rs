@@ -114,9 +114,11 @@ fn external(
             || addresses.is_none_or(Vec::is_empty)
                 && live.creation_timestamp().is_some_and(|it| it.0 + LOAD_BALANCER_PATIENCE < now)
     };
+    // A NodePort would let in whoever these keep out.
+    let ranges = access.load_balancer_source_ranges.clone().filter(|it| !it.is_empty());
     let type_ = match set(&access.type_).unwrap_or("Auto") {
         "None" | "Managed" => return None,
-        "Auto" if live.is_some_and(has_given_up) => "NodePort",
+        "Auto" if ranges.is_none() && live.is_some_and(has_given_up) => "NodePort",
         "Auto" => "LoadBalancer",
         other => other,
     };
@@ -126,8 +128,7 @@ fn external(
     }
     if type_ == "LoadBalancer" {
         service.load_balancer_ip = set(&access.load_balancer_ip).map(Into::into);
-        service.load_balancer_source_ranges =
-            access.load_balancer_source_ranges.clone().filter(|it| !it.is_empty());
+        service.load_balancer_source_ranges = ranges;
     }
     Some(service)
 }

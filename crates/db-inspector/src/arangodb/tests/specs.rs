@@ -167,26 +167,34 @@ fn the_longest_name_still_gives_a_legal_host() {
         role::hostname(&long, "CRDN-12345678"),
         format!("{}-coordinator-12345678", "a".repeat(42))
     );
+    let domain = |namespace: &str| {
+        let key = operator_core::Key::new(namespace, &long.name);
+        ArangoDb::accept(&key, &json!({}), None, &settings()).unwrap().config.domain
+    };
+    assert_eq!(domain(&"n".repeat(53)), "");
+    assert_eq!(domain(&"n".repeat(54)), ".cluster.local");
 }
 
 #[test]
 fn a_load_balancer_that_gets_no_address_becomes_a_node_port_for_good() {
-    let type_after = |seconds, live: Value| {
-        let mut live = live;
+    let type_of = |spec: Value, seconds, mut live: Value| {
         live["metadata"] = json!({ "creationTimestamp": "1970-01-01T00:00:00Z" });
         let live =
             ByName::from([("db-ea".into(), Arc::new(serde_json::from_value(live).unwrap()))]);
         let now = Timestamp::from_second(seconds).unwrap();
         let shared = ArangoDb::shared(
-            &accept(&json!({})).unwrap(),
+            &accept(&spec).unwrap(),
             &Ledger::default(),
             &Surroundings { uid: "", services: &live, now },
         );
         json!(shared.services[2].spec)["type"].take()
     };
+    let type_after = |seconds, live| type_of(json!({}), seconds, live);
     let served = json!({ "status": { "loadBalancer": { "ingress": [{ "ip": "192.0.2.1" }] } } });
     assert_eq!(type_after(59, json!({})), "LoadBalancer");
     assert_eq!(type_after(61, served), "LoadBalancer");
     assert_eq!(type_after(61, json!({})), "NodePort");
     assert_eq!(type_after(1, json!({ "spec": { "type": "NodePort" } })), "NodePort");
+    let guarded = json!({ "externalAccess": { "loadBalancerSourceRanges": ["192.0.2.0/24"] } });
+    assert_eq!(type_of(guarded, 61, json!({})), "LoadBalancer", "a NodePort is open to all");
 }
