@@ -1,17 +1,29 @@
 //! `bench`: measures the operators as they are shipped. It reports figures and judges none.
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Context, Result};
 
 use crate::cargo::Profile;
-use crate::parts;
+use crate::{parts, workspace};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// How the operators are built. Only release figures mean anything
     #[arg(long, default_value = "release")]
     profile: Profile,
+    /// A Go operator to measure too, inside the cluster's network: service-ca, reloader, bank-vaults,
+    /// spotahome or etcd-io. May be repeated
+    #[arg(long, value_name = "NAME=BINARY", value_parser = peer, conflicts_with = "disposable_cluster")]
+    peer: Vec<String>,
     #[command(flatten)]
     parts: parts::Args,
+}
+
+/// With an absolute path, since the parts run in another folder.
+fn peer(text: &str) -> Result<String> {
+    let (name, binary) = text.split_once('=').context("there is no = in it")?;
+    Ok(format!("{name}={}", Path::new(binary).canonicalize()?.display()))
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -20,5 +32,13 @@ pub fn run(args: &Args) -> Result<()> {
         parts::list(&parts);
         return Ok(());
     }
-    parts::run(&parts, &args.parts, args.profile, |_| Ok(()))
+    // Each on a cluster of its own, so that none pays for what another has left.
+    for mut part in parts {
+        part.variables = vec![
+            ("DECKHAND_PEERS", args.peer.join("\n").into()),
+            ("DECKHAND_FIGURES", workspace::target_dir().join("bench").into()),
+        ];
+        parts::run(&[part], &args.parts, args.profile, |_| Ok(()))?;
+    }
+    Ok(())
 }

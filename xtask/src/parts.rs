@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::cargo::{self, Profile};
 use crate::testbed::{self, Choice, Testbed};
-use crate::workspace::{self, Arch, OPERATORS, Operator, RELIABILITY};
+use crate::workspace::{self, Arch, OPERATORS, Operator, PERFORMANCE, RELIABILITY};
 use crate::{demo, dist, installs, older, process, tools};
 
 /// Names the folder from which a test runs an operator outside a pod.
@@ -28,12 +28,14 @@ pub struct Args {
 }
 
 pub struct Part {
-    /// An operator's name, or [`RELIABILITY`].
+    /// An operator's name, [`RELIABILITY`] or [`PERFORMANCE`].
     folder: &'static str,
     program: PathBuf,
     suite: &'static str,
     name: String,
     about: String,
+    /// What its program gets in the environment, besides the cluster.
+    pub variables: Vec<(&'static str, OsString)>,
 }
 
 impl Part {
@@ -49,7 +51,8 @@ impl Part {
     fn run(&self, testbed: &Testbed) -> Result<()> {
         let on = |testbed: &Testbed, variables: &[(&str, OsString)]| {
             let mut command = testbed.command(&self.program);
-            process::run(command.args([self.suite, &self.name]).envs(variables.iter().cloned()))
+            command.envs(self.variables.iter().chain(variables).cloned());
+            process::run(command.args([self.suite, &self.name]))
         };
         match (self.folder, self.name.as_str()) {
             (RELIABILITY, "ipv6") => testbed::with_ipv6(|other| {
@@ -73,7 +76,7 @@ impl Part {
     }
 
     fn needs(&self, operator: &Operator) -> bool {
-        [operator.name, RELIABILITY].contains(&self.folder)
+        [operator.name, RELIABILITY, PERFORMANCE].contains(&self.folder)
     }
 }
 
@@ -81,7 +84,8 @@ impl Part {
 pub fn select(suite: &'static str, args: &Args) -> Result<Vec<Part>> {
     let pattern = args.part.as_deref();
     let prefix = pattern.and_then(|pattern| pattern.split('/').next());
-    let mut folders: Vec<_> = OPERATORS.iter().map(|it| it.name).chain([RELIABILITY]).collect();
+    let mut folders: Vec<_> =
+        OPERATORS.iter().map(|it| it.name).chain([RELIABILITY, PERFORMANCE]).collect();
     if folders.iter().any(|folder| prefix == Some(folder)) {
         folders.retain(|folder| prefix == Some(folder));
     }
@@ -99,6 +103,7 @@ pub fn select(suite: &'static str, args: &Args) -> Result<Vec<Part>> {
                 suite,
                 name: name.to_owned(),
                 about: about.to_owned(),
+                variables: Vec::new(),
             })
         }));
     }

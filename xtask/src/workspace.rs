@@ -88,6 +88,9 @@ impl Arch {
 /// The folder of `e2e` whose tests and parts span all operators.
 pub const RELIABILITY: &str = "reliability";
 
+/// The folder of `e2e` whose benchmarks span all operators.
+pub const PERFORMANCE: &str = "performance";
+
 /// The named operators in the order of the demo, or all of them if none is named.
 pub fn or_all(named: &[Operator]) -> Vec<Operator> {
     OPERATORS.into_iter().filter(|operator| named.is_empty() || named.contains(operator)).collect()

@@ -1,12 +1,12 @@
-//! How fast a Pod is healed, and what many databases cost at rest.
+//! How fast a Pod is healed.
 
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use e2e_db_inspector::{Etcd, address, install, manifest};
 use e2e_harness::programs::report;
-use e2e_harness::{Fault, Firewall, Namespace, Operator, wait_condition};
+use e2e_harness::{Fault, Firewall, Namespace, wait_condition};
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -14,9 +14,6 @@ use kube::api::{WatchEvent, WatchParams};
 use serde_json::json;
 
 const KILLS: usize = 9;
-const DATABASES: u32 = 30;
-/// A database at rest is inspected every ten seconds, so this takes a minute.
-const ROUNDS: u32 = 6;
 
 pub async fn heal(ns: &Namespace) -> Result<()> {
     let operator = install(ns, json!({})).await?;
@@ -65,39 +62,4 @@ async fn recreation(etcd: &Etcd, member: &str) -> Result<Duration> {
             _ => {}
         }
     }
-}
-
-pub async fn rest(ns: &Namespace) -> Result<()> {
-    let operator = install(ns, json!({})).await?;
-    let mut manifest = manifest("etcd.yaml")?;
-    manifest["spec"]["size"] = 1.into();
-    let mut databases = Vec::new();
-    for number in 0..DATABASES {
-        manifest["metadata"]["name"] = format!("store-{number}").into();
-        databases.push(Etcd::apply(ns, &manifest).await?);
-    }
-    for etcd in &databases {
-        etcd.settled(1).await?;
-    }
-    operator.wait_reconciles(DATABASES).await?;
-    let before = writes(&operator).await?;
-    operator.wait_reconciles(ROUNDS * DATABASES).await?;
-    let written = writes(&operator).await? - before;
-    let memory = operator.metrics().await?.get("process_resident_memory_bytes", &[]);
-    report("writes at rest, Lease aside", written);
-    report(
-        "resident memory",
-        format!("{:.1} MiB", memory.context("no memory is reported")? / 1_048_576.0),
-    );
-    ensure!(written == 0.0, "the operator wrote at rest");
-    Ok(())
-}
-
-async fn writes(operator: &Operator) -> Result<f64> {
-    let counts = operator.metrics().await?.by_label("deckhand_api_writes_total", "resource");
-    Ok(counts
-        .into_iter()
-        .filter(|(resource, _)| resource != "leases")
-        .map(|(_, count)| count)
-        .sum())
 }

@@ -33,7 +33,6 @@ fn main() -> ExitCode {
             soak::snapshots,
         ),
         Part::bench("heal", "Time to make a deleted member's Pod again", bench::heal),
-        Part::bench("rest", "Writes and memory with thirty databases at rest", bench::rest),
     ];
     programs::main(OPERATOR, demo, parts.into_iter().chain(arango_parts::soak()).collect())
 }

@@ -1,22 +1,28 @@
-//! Stand-ins for the Prometheus Operator's definitions.
+//! Stand-ins for other projects' CustomResourceDefinitions.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use crate::Namespace;
 
 impl Namespace {
-    /// Defines `PodMonitor` or `ServiceMonitor`, with a schema that takes anything, for the cluster's life.
+    /// Defines a kind of the Prometheus Operator, such as `ServiceMonitor`.
     pub async fn define_monitor(&self, kind: &str) -> Result<()> {
+        self.define_kind("monitoring.coreos.com/v1", kind).await
+    }
+
+    /// Defines a kind with a schema that takes anything, for the cluster's life.
+    pub async fn define_kind(&self, api_version: &str, kind: &str) -> Result<()> {
+        let (group, version) = api_version.split_once('/').context("the kind has no group")?;
         let plural = format!("{}s", kind.to_lowercase());
         let schema = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
-        let version = json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } });
+        let version = json!({ "name": version, "served": true, "storage": true, "subresources": { "status": {} }, "schema": { "openAPIV3Schema": schema } });
         let definition = json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": { "name": format!("{plural}.monitoring.coreos.com") },
+            "metadata": { "name": format!("{plural}.{group}") },
             "spec": {
-                "group": "monitoring.coreos.com",
+                "group": group,
                 "scope": "Namespaced",
                 "names": { "kind": kind, "plural": plural },
                 "versions": [version],
@@ -24,6 +30,6 @@ impl Namespace {
         });
         // Two tests may create it at once.
         crate::eventually("the definition", async || self.apply(&definition).await).await?;
-        self.dynamic("monitoring.coreos.com/v1", kind).await.map(drop)
+        self.dynamic(api_version, kind).await.map(drop)
     }
 }

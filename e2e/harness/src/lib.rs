@@ -20,12 +20,12 @@
 
 mod cluster;
 mod crds;
+mod definitions;
 mod dump;
-mod footprint;
 mod kill;
+mod load;
 mod manifests;
 mod metrics;
-mod monitors;
 mod namespace;
 mod network;
 pub mod nodes;
@@ -42,6 +42,7 @@ mod story;
 mod wait;
 
 pub use cluster::Cluster;
+pub use load::scaled;
 pub use manifests::documents;
 pub use metrics::Metrics;
 pub use namespace::{Namespace, test};

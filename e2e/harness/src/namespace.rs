@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{self as core, Pod, ServiceAccount};
 use kube::api::{DeleteParams, DynamicObject, GroupVersionKind, ListParams, PostParams};
 use kube::core::GroupVersion;
@@ -175,6 +176,20 @@ impl Namespace {
         Ok(operator)
     }
 
+    /// Installs the chart with no replica, for a process that stands in for one. Returns the pod's variables.
+    pub async fn install_without_pod(
+        &self,
+        operator: &str,
+        mut values: Value,
+    ) -> Result<Vec<(String, String)>> {
+        values["replicas"] = 0.into();
+        self.install_unready(operator, values).await?;
+        let pod =
+            self.api::<Deployment>().get(operator).await?.spec.and_then(|it| it.template.spec);
+        let variables = pod.into_iter().flat_map(|pod| pod.containers).filter_map(|it| it.env);
+        Ok(variables.flatten().filter_map(|it| Some((it.name, it.value?))).collect())
+    }
+
     /// A handle on a release that the test installs here with its own call to Helm.
     pub fn release(&self, operator: &str) -> Operator {
         let operator =
@@ -193,9 +208,17 @@ impl Namespace {
     /// Has every container ask for some CPU. One that asks for none gets next to none on a busy machine,
     /// and a Raft member then misses its heartbeats.
     pub async fn reserve_cpu(&self) -> Result<()> {
-        let spec =
-            json!({ "limits": [{ "type": "Container", "defaultRequest": { "cpu": "25m" } }] });
-        let metadata = json!({ "name": "cpu" });
+        self.limit_containers("cpu", json!({ "defaultRequest": { "cpu": "25m" } })).await
+    }
+
+    /// Has every new pod ask for something that no node has, so that none is ever scheduled.
+    pub async fn hold_pods(&self) -> Result<()> {
+        self.limit_containers("hold", json!({ "default": { "test.deckhand/nothing": "1" } })).await
+    }
+
+    async fn limit_containers(&self, name: &str, mut limit: Value) -> Result<()> {
+        limit["type"] = "Container".into();
+        let (metadata, spec) = (json!({ "name": name }), json!({ "limits": [limit] }));
         self.apply(
             json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": spec }),
         )

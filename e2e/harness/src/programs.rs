@@ -15,7 +15,7 @@ use clap::Parser;
 use futures::future::LocalBoxFuture;
 
 use crate::namespace::{Body, boxed, run_boxed};
-use crate::{Namespace, Story, dump, footprint};
+use crate::{Namespace, Story, dump};
 
 type Demo = Box<dyn for<'a> FnOnce(&'a Story) -> LocalBoxFuture<'a, Result<()>>>;
 
@@ -65,7 +65,7 @@ enum Command {
     Bench { part: String },
 }
 
-/// Runs what the command line asks for. Every operator also gets the `footprint` benchmark.
+/// Runs what the command line asks for.
 pub fn main(
     operator: &'static str,
     demo: impl AsyncFnOnce(&Story) -> Result<()> + 'static,
@@ -81,11 +81,7 @@ pub fn parts_only(parts: Vec<Part>) -> ExitCode {
 }
 
 /// Not generic, so that it is compiled once, here.
-fn dispatch(own: Option<(&'static str, Demo)>, mut parts: Vec<Part>) -> ExitCode {
-    if let Some((operator, _)) = own {
-        let measure = async move |ns: &Namespace| footprint::measure(ns, operator).await;
-        parts.insert(0, Part::bench("footprint", footprint::ABOUT, measure));
-    }
+fn dispatch(own: Option<(&'static str, Demo)>, parts: Vec<Part>) -> ExitCode {
     let program = async {
         match Command::parse() {
             Command::Demo => {

@@ -2,27 +2,13 @@
 
 use anyhow::{Result, ensure};
 use e2e_harness::{Namespace, eventually};
-use e2e_secret_reloader::{NAME, OBSERVED, Workload, put};
+use e2e_secret_reloader::{NAME, OBSERVED, Workload};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::ResourceExt;
 use kube::api::ListParams;
 
 const AT_ONCE: usize = 8;
-
-/// `count`, or the share of it that `DECKHAND_LOAD_PERCENT` asks for, for a trial on a small machine.
-pub fn scaled(count: u32) -> Result<u32> {
-    let percent =
-        std::env::var("DECKHAND_LOAD_PERCENT").map_or(Ok(100), |text| text.parse::<u32>())?;
-    Ok((count * percent).div_ceil(100))
-}
-
-pub async fn secrets(ns: &Namespace, prefix: &str, count: u32, bytes: usize) -> Result<()> {
-    let value = &"x".repeat(bytes);
-    let each = stream::iter(0..count)
-        .map(async |n| put(ns, "Secret", &format!("{prefix}-{n}"), value).await);
-    each.buffer_unordered(AT_ONCE).try_collect().await
-}
 
 pub async fn apply(ns: &Namespace, workloads: &[Workload]) -> Result<()> {
     stream::iter(workloads)

@@ -43,7 +43,7 @@ fn main() -> ExitCode {
         ),
         Part::bench(
             "fleet",
-            "Memory, delay and Vault reads with 1,000 workloads and 5,000 other Secrets",
+            "Memory and Vault reads with 1,000 workloads and 5,000 other Secrets",
             bench::fleet,
         ),
     ];

@@ -199,8 +199,8 @@ pub async fn unrelated(ns: &Namespace) -> Result<()> {
     reloader.expect_rolled(&[]).await?;
     let alone = reloader.peak_memory().await?;
     reloader.stop().await?;
-    let count = load::scaled(10_000)?;
-    load::secrets(ns, "unrelated", count, 50 * 1024).await?;
+    let count = e2e_harness::scaled(10_000)?;
+    ns.fill_with_secrets("unrelated", count, 50 * 1024).await?;
     reloader.start().await?;
     reloader.expect_rolled(&[]).await?;
     let growth = reloader.peak_memory().await? - alone;

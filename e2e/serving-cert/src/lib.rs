@@ -81,6 +81,12 @@ pub async fn service(ns: &Namespace, name: &str) -> Result<Service> {
 }
 
 /// Creates a ConfigMap that asks for the bundle.
+/// The manifest of one that asks for the Secret `NAME-tls`. However many there are, kube-proxy has no work.
+pub fn headless_service(name: &str) -> Value {
+    let metadata = json!({ "name": name, "annotations": { SECRET_NAME: format!("{name}-tls") } });
+    json!({ "apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": { "clusterIP": "None" } })
+}
+
 pub async fn bundle_map(ns: &Namespace, name: &str, immutable: bool) -> Result<ConfigMap> {
     create(ns, json!({ "metadata": { "name": name, "annotations": { INJECT: "true" } }, "immutable": immutable })).await
 }

@@ -1,4 +1,4 @@
-//! serving-cert's demo, soak parts and benchmark.
+//! serving-cert's demo and soak parts.
 
 mod crowd;
 mod demo;
@@ -31,11 +31,6 @@ fn main() -> ExitCode {
             "crowd",
             "1,000 Services beside 10,000 unrelated objects of 50 KiB, and a restart",
             crowd::soak,
-        ),
-        Part::bench(
-            "issue",
-            "1,000 Services beside 5,000 unrelated Secrets of 16 KiB, with RSA and ECDSA",
-            crowd::bench,
         ),
     ];
     programs::main("serving-cert", demo::demo, parts)

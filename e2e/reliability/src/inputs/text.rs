@@ -69,7 +69,7 @@ pub async fn run(ns: &Namespace, kind: Kind) -> Result<()> {
         tenant.take(ns, Step::Delete).await?;
     }
 
-    hold_pods(ns).await?;
+    ns.hold_pods().await?;
     let mut nulls = Case { field: Field::default(), value: "null".into(), spec: base.clone() };
     fill_with_nulls(&mut nulls.spec, &schema);
     let verdict = nulls.on_its_own(ns, &subject, "nulls").await?;
@@ -86,16 +86,6 @@ pub async fn run(ns: &Namespace, kind: Kind) -> Result<()> {
     let failed = outcomes.iter().filter(|it| it.is_none()).count();
     ensure!(failed == 0, "{failed} cases failed");
     Ok(())
-}
-
-/// Has every new pod ask for something that no node has.
-async fn hold_pods(ns: &Namespace) -> Result<()> {
-    let limits = json!([{ "type": "Container", "default": { "test.deckhand/nothing": "1" } }]);
-    let (metadata, spec) = (json!({ "name": "hold" }), json!({ "limits": limits }));
-    ns.apply(
-        json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": spec }),
-    )
-    .await
 }
 
 impl Case {
@@ -145,9 +135,8 @@ impl Case {
     }
 
     async fn on_server(&self, subject: &Subject) -> Result<Verdict> {
-        let top = self.field.names()[0];
-        let patch =
-            json!([{ "op": "add", "path": format!("/spec/{top}"), "value": self.spec[top] }]);
+        // Of the case before, nothing may stay.
+        let patch = json!([{ "op": "replace", "path": "/spec", "value": self.spec }]);
         let patch = Patch::<()>::Json(serde_json::from_value(patch)?);
         if let Err(error) = subject.api.patch(NAME, &PatchParams::default(), &patch).await {
             return self.refused(&error);
@@ -215,7 +204,8 @@ async fn assert_quoted(ns: &Namespace, name: &str) -> Result<()> {
                 items(&container["command"]).chain(items(&container["args"])).map(text).collect();
             for pair in words.windows(2).filter(|pair| pair[1].contains(MARK)) {
                 ensure!(pair[0] != "-c", "a shell line holds the text: {}", pair[1]);
-                let whole = pair[1].replace("$$", "$").contains(ODD);
+                let argument = pair[1].replace("$$", "$");
+                let whole = argument.contains(ODD) || argument.contains(&json!(ODD).to_string());
                 ensure!(whole, "an argument holds a part of the text: {}", pair[1]);
             }
         }

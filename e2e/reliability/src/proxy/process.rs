@@ -9,7 +9,6 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use e2e_harness::Namespace;
-use k8s_openapi::api::apps::v1::Deployment;
 use operator_core::lock;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -28,13 +27,8 @@ pub struct Process {
 impl Process {
     /// Installs the chart with no replica. [`Self::run`] stands in for one.
     pub async fn install(ns: &Namespace, operator: &str, mut values: Value) -> Result<Self> {
-        values["replicas"] = 0.into();
         values["leaderElection"] = json!({ "enabled": false });
-        ns.install_unready(operator, values).await?;
-        let pod = ns.api::<Deployment>().get(operator).await?.spec.and_then(|it| it.template.spec);
-        let chart =
-            pod.into_iter().flat_map(|pod| pod.containers).filter_map(|it| it.env).flatten();
-        let mut variables: Vec<_> = chart.filter_map(|it| Some((it.name, it.value?))).collect();
+        let mut variables = ns.install_without_pod(operator, values).await?;
         for listener in ["METRICS", "HEALTH_PROBE"] {
             variables.push((format!("DECKHAND_{listener}_BIND_ADDRESS"), "0".into()));
         }

@@ -75,7 +75,9 @@ impl State {
 /// Members have random names, and any of them may lead.
 fn describe(object: &DynamicObject, members: &[String]) -> String {
     let (name, data) = (object.name_any(), &object.data);
-    let is_member = members.iter().any(|member| name.starts_with(member));
+    // An ArangoDB coordinator has no volume, whose name its key file's would begin with.
+    let is_member =
+        members.iter().any(|member| name.starts_with(member)) || name.ends_with("-tls-keyfile");
     let each = |list: &Value, fields: &[&str]| -> BTreeSet<String> {
         let show = |item: &Value| {
             fields.iter().filter_map(|field| item[field].as_str()).collect::<Vec<_>>().join("=")

@@ -67,7 +67,11 @@ impl Tenant for Secrets {
             json!({ "name": "app", "rules": r#"path "data/*" { capabilities = ["read"] }"# });
         let spec = match step {
             Step::Change => json!({ "configuration": { "policies": [policy] } }),
-            Step::Upgrade => json!({ "version": NEXT_VERSION }),
+            Step::Upgrade => {
+                // That version's image does not start without IPC_LOCK.
+                self.vault.namespace().enforce("privileged").await?;
+                json!({ "version": NEXT_VERSION })
+            }
             Step::Grow => json!({ "nodes": 3 }),
             Step::Shrink => json!({ "nodes": 2 }),
             Step::Rotate => {

@@ -8,7 +8,11 @@ bases:
       spec: &claim { accessModes: [ReadWriteOnce], resources: { requests: { storage: 1Gi } } }
   vault: { nodes: 1, version: "1.21.4", unseal: {} }
   etcd: { size: 1, version: 3.4.16, pod: { persistentVolumeClaimSpec: *claim } }
-  arango: { mode: Single, image: "arangodb/arangodb:3.12.2", externalAccess: { type: None } }
+  arango:
+    mode: Single
+    image: "arangodb/arangodb:3.12.2"
+    externalAccess: { type: None }
+    single: { resources: { limits: { cpu: "2", memory: 2Gi }, requests: { cpu: 25m, memory: 32Mi } } }
 
 surroundings:
   - { apiVersion: v1, kind: ServiceAccount, metadata: { name: one } }
@@ -176,7 +180,8 @@ values:
   timeouts.actions: [{ RestartMember: 20m }]
   altNames: [[one.test], [two.test]]
   tls.caSecretName: [None]
-  tls.ttl: [1000h, 1200h]
+  # Only a shorter life shows before the next renewal.
+  tls.ttl: [1200h, 1000h]
   single.affinity: &pods
     - { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, podAffinityTerm: { topologyKey: one } }] }
     - { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, podAffinityTerm: { topologyKey: two } }] }

@@ -47,7 +47,7 @@ async fn declared_items_are_kept_in_place_and_only_ours_are_pruned() -> Result<(
         });
         vault.patch(json!({ "configuration": configuration })).await?;
         let message = vault.reports("Configured", "ItemsFailed").await?;
-        for part in ["sys/policies/acl/bad: ", "there is no Secret ann", "sys/mounts/pki: "] {
+        for part in ["sys/policies/acl/bad: ", "there is no Secret \"ann", "sys/mounts/pki: "] {
             ensure!(message.contains(part), "{message}");
         }
         for (path, stays) in [

@@ -1,0 +1,107 @@
+//! What an operator costs while its resources, with real servers, need nothing.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, eventually, scaled, wait_condition};
+use e2e_reliability::{Kind, Step};
+use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::json;
+
+use crate::RUNS;
+use crate::contender::Contender;
+use crate::process::Process;
+use crate::table::{Samples, Table, rounded};
+
+const WINDOW: Duration = Duration::from_secs(20);
+
+/// How many resources are starting at once.
+const AT_ONCE: usize = 10;
+
+/// Two cores cannot run the ninety Redis servers beside the others.
+const BATCHES: [&[Kind]; 2] =
+    [&[Kind::Certificate, Kind::Reload, Kind::Vault, Kind::Etcd], &[Kind::Redis]];
+
+struct Site {
+    ns: Namespace,
+    contender: Contender,
+    process: Process,
+    names: Vec<String>,
+}
+
+pub async fn run(ns: &Namespace) -> Result<()> {
+    let heads = ["Operator", "Writes in a minute", "Reads", "CPU, % of a core", "Memory, MiB"];
+    let mut table = Table::new("rest", &heads);
+    for kinds in BATCHES {
+        let sites = try_join_all(kinds.iter().map(|kind| Site::start(ns, *kind))).await?;
+        let before = try_join_all(sites.iter().map(|it| it.contender.requests.count())).await?;
+        let shares = try_join_all(sites.iter().map(Site::cpu_shares)).await?;
+        for ((site, before), shares) in sites.iter().zip(before).zip(shares) {
+            let (made, name) = (site.contender.requests.since(before).await?, site.contender.name);
+            let memory = rounded(site.process.resident_memory()?);
+            table.row(&[&format!("**{name}**"), &made.writes, &made.reads, &shares, &memory])?;
+        }
+        try_join_all(sites.iter().map(Site::clear)).await?;
+    }
+    Ok(())
+}
+
+impl Site {
+    async fn start(parent: &Namespace, kind: Kind) -> Result<Self> {
+        let ns = parent.sibling(kind.name()).await?;
+        ns.reserve_cpu().await?;
+        let contender = Contender::ours(parent, kind, json!({})).await?;
+        let process = contender.start().await?;
+        let names: Vec<_> = (0..scaled(30)?).map(|number| format!("n{number}")).collect();
+        let create = async |name: &String| {
+            let tenant = kind.tenant(&ns, name).await?;
+            for mut manifest in tenant.manifests()? {
+                if kind == Kind::Etcd {
+                    manifest["spec"]["size"] = 1.into();
+                }
+                ns.apply(manifest).await?;
+            }
+            if !Kind::DATABASES.contains(&kind) {
+                return tenant.settled().await;
+            }
+            wait_condition(&tenant.resource(&ns).await?.0, name, "Ready", "True").await.map(drop)
+        };
+        let created =
+            stream::iter(&names).map(create).buffer_unordered(AT_ONCE).try_collect::<()>();
+        process.during(created).await?;
+        let site = Self { ns, contender, process, names };
+        site.process.during(site.last_write()).await?;
+        Ok(site)
+    }
+
+    /// What follows a resource's becoming ready is no part of its rest.
+    async fn last_write(&self) -> Result<()> {
+        eventually("a pause in its writes", async || {
+            let before = self.contender.requests.count().await?;
+            tokio::time::sleep(WINDOW / 2).await;
+            let writes = self.contender.requests.since(before).await?.writes;
+            ensure!(writes == 0.0, "it has made {writes} more");
+            Ok(())
+        })
+        .await
+    }
+
+    /// In percent of a core, for each window.
+    async fn cpu_shares(&self) -> Result<Samples> {
+        let mut shares = Vec::new();
+        for _ in 0..RUNS {
+            let (start, before) = (Instant::now(), self.process.cpu()?);
+            tokio::time::sleep(WINDOW).await;
+            shares.push(100.0 * (self.process.cpu()? - before).div_duration_f64(start.elapsed()));
+        }
+        Ok(Samples::from_iter(shares))
+    }
+
+    async fn clear(&self) -> Result<()> {
+        let delete = async |name: &String| {
+            self.contender.kind.tenant(&self.ns, name).await?.take(&self.ns, Step::Delete).await
+        };
+        try_join_all(self.names.iter().map(delete)).await.map(drop)
+    }
+}
