@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kube::Resource;
 use kube::core::object::HasStatus;
-use operator_core::conditions::{self, Conditions, READY};
+use operator_core::conditions::{self, Conditions, READY, UNSUPPORTED_FIELDS};
 use operator_core::{Failure, Severity, State, Subject, Verdict};
 
 use crate::api::Ledger;
@@ -14,7 +14,6 @@ use crate::plan;
 
 const UP_TO_DATE: &str = "UpToDate";
 const SPEC_ACCEPTED: &str = "SpecAccepted";
-const UNSUPPORTED_FIELDS: &str = "UnsupportedFields";
 const ALARM: &str = "Alarm";
 
 /// What an engine makes its own status fields from.

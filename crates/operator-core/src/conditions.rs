@@ -11,6 +11,8 @@ use crate::{State, Verdict, text};
 
 /// True while the thing serves.
 pub const READY: &str = "Ready";
+/// Present while the spec sets fields that have no effect. Its message names them.
+pub const UNSUPPORTED_FIELDS: &str = "UnsupportedFields";
 /// Present while the operator works towards the spec.
 pub const RECONCILING: &str = "Reconciling";
 /// Present while the operator cannot reach the spec.

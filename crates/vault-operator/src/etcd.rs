@@ -60,8 +60,17 @@ impl EtcdCluster {
 
     /// Why db-inspector cannot go on.
     pub fn fault(&self) -> Option<&str> {
-        let stalled = conditions::find(&self.status.as_ref()?.conditions, conditions::STALLED);
-        stalled.map(|condition| condition.message.as_str())
+        self.message(conditions::STALLED)
+    }
+
+    /// What db-inspector is waiting for.
+    pub fn progress(&self) -> Option<&str> {
+        self.message(conditions::RECONCILING)
+    }
+
+    fn message(&self, type_: &str) -> Option<&str> {
+        let condition = conditions::find(&self.status.as_ref()?.conditions, type_);
+        condition.map(|condition| condition.message.as_str())
     }
 }
 

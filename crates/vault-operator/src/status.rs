@@ -2,13 +2,14 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use operator_core::conditions::{Conditions, READY};
+use operator_core::conditions::{Conditions, READY, UNSUPPORTED_FIELDS};
 use operator_core::{Verdict, backup, pods};
 
 use crate::api::{RaftStatus, Status, TlsStatus, VaultService, VaultStatus};
 use crate::names::{self, CLIENT_PORT, CLUSTER_ID, Names, RECOVER_FROM, SURVIVOR};
 use crate::observe::{Access, Node, Observed, State};
 use crate::plan::{recovery, tls};
+use crate::spec::Split;
 
 pub fn update(
     status: &mut Status,
@@ -66,6 +67,7 @@ pub fn update(
         }
         snapshot_health(&mut conditions, vault, seen, &snapshots);
         recovering(&mut conditions, vault, seen);
+        ignored_split(&mut conditions, vault, seen);
     }
     conditions.conclude(verdict);
 }
@@ -104,6 +106,22 @@ fn recovering(conditions: &mut Conditions, vault: &VaultService, seen: &Observed
             conditions.set(TYPE, false, "TokenMismatch", &message);
         }
         None => conditions.remove(TYPE),
+    }
+}
+
+fn ignored_split(conditions: &mut Conditions, vault: &VaultService, seen: &Observed) {
+    let Some(Split { shares, threshold }) = seen.active().and_then(|node| node.split) else {
+        return;
+    };
+    let differs = |wanted: Option<i32>, actual| wanted.is_some_and(|wanted| wanted != actual);
+    let unseal = vault.spec.unseal.as_ref();
+    if unseal.is_some_and(|it| differs(it.shares, shares) || differs(it.threshold, threshold)) {
+        let message = format!(
+            "spec.unseal.shares and threshold apply only at init. The key has {shares} shares, of which it takes {threshold}"
+        );
+        conditions.set(UNSUPPORTED_FIELDS, true, "Ignored", &message);
+    } else {
+        conditions.remove(UNSUPPORTED_FIELDS);
     }
 }
 

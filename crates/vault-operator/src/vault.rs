@@ -88,6 +88,10 @@ pub struct SealStatus {
     /// Whether Vault unseals itself, so that its shares are recovery keys.
     #[serde(default)]
     pub recovery_seal: bool,
+    #[serde(default, rename = "n")]
+    pub shares: i32,
+    #[serde(default, rename = "t")]
+    pub threshold: i32,
 }
 
 #[derive(Debug, Deserialize)]

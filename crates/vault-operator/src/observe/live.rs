@@ -14,6 +14,7 @@ use super::{Access, Node, Observed, State};
 use crate::controller::Vaults;
 use crate::keys::Keys;
 use crate::names::{CLIENT_PORT, Names, TLS_VOLUME};
+use crate::spec::Split;
 use crate::tls::{self, SERVER_CA};
 use crate::vault::{self, Client, Error, Peer, TOKEN_LIFE};
 use operator_core::lock;
@@ -162,6 +163,8 @@ async fn ask_state(node: &mut Node) {
                 _ => State::Active,
             };
             node.unseals_itself = seal.recovery_seal;
+            let split = Split { shares: seal.shares, threshold: seal.threshold };
+            node.split = (split.shares > 0).then_some(split);
             node.cluster_id = health.cluster_id.filter(|id| !id.is_empty());
         }
         Err(error) => {

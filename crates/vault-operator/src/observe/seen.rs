@@ -17,6 +17,7 @@ use crate::api::restore::VaultRestore;
 use crate::etcd::Etcd;
 use crate::keys::Keys;
 use crate::names::{CONTAINER, MEMBER, Names, REVISION};
+use crate::spec::Split;
 use crate::storage::{Backend, RAFT, Record};
 use crate::tls::Tls;
 use crate::vault::{Client, Peer};
@@ -88,6 +89,8 @@ pub struct Node {
     pub client: Option<Client>,
     pub state: State,
     pub unseals_itself: bool,
+    /// How its key is split, once it is initialised.
+    pub split: Option<Split>,
     pub cluster_id: Option<String>,
     /// Whether it has applied all that the active pod had committed a moment before.
     pub caught_up: bool,
@@ -106,6 +109,7 @@ impl Node {
             client: None,
             state: State::Silent("it has not started".into()),
             unseals_itself: false,
+            split: None,
             cluster_id: None,
             caught_up: false,
             applied: None,

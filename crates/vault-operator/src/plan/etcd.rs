@@ -92,8 +92,12 @@ pub(super) fn await_members(vault: &VaultService, seen: &Observed) -> Option<Dec
         return None;
     }
     let name = Names::of(vault).etcd();
-    let message =
-        format!("Waiting for the members of EtcdCluster {name}, which db-inspector must serve");
+    let message = match seen.etcd.cluster.as_ref().and_then(|cluster| cluster.progress()) {
+        Some(progress) => format!("Waiting for the members of EtcdCluster {name}. {progress}"),
+        None => {
+            format!("Waiting for the members of EtcdCluster {name}, which db-inspector must serve")
+        }
+    };
     fault(vault, seen).or(Some(Decision::Wait("AwaitingEtcd", message)))
 }
 

@@ -41,6 +41,10 @@ struct Case {
 
 pub async fn run(ns: &Namespace, kind: Kind) -> Result<()> {
     kind.install(ns).await?;
+    if kind == Kind::Vault {
+        // It serves `storage.etcd.managed`.
+        Kind::Etcd.install(ns).await?;
+    }
     let tenant = kind.tenant(ns, NAME).await?;
     let subject = Subject::of(ns, &*tenant).await?;
     let (schema, base) = (schema(ns, subject.kind()).await?, &subject.manifest["spec"]);
@@ -183,8 +187,8 @@ impl Case {
 
 /// A message about work under way may hold a field's name by chance.
 fn is_fault(condition: &Value) -> bool {
-    const UNDER_WAY: [&str; 6] =
-        ["Starting", "Applying", "Trying", "TryingImage", "Creating", "Electing"];
+    const UNDER_WAY: [&str; 7] =
+        ["AwaitingEtcd", "Starting", "Applying", "Trying", "TryingImage", "Creating", "Electing"];
     !UNDER_WAY.contains(&text(&condition["reason"]))
 }
 

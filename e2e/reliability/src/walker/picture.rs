@@ -34,8 +34,16 @@ const VARYING: [&str; 12] = [
 ];
 
 /// A line that holds one of these tells which install this is, or what it has been through.
-const HISTORY: [&str; 5] =
-    ["kube-api-access", "/labels/role", "--stem=", "--cluster-id=", "--initial-cluster-state="];
+const HISTORY: [&str; 7] = [
+    "kube-api-access",
+    "/labels/role",
+    "--stem=",
+    "--cluster-id=",
+    "--initial-cluster-state=",
+    // A token that was made for ArangoDB's exporter stays until the resource goes.
+    "Secret walk-exporter-jwt-token:",
+    "Secret other-token:",
+];
 
 /// A random name, UID or digest has at least this many characters.
 const RANDOM: usize = 8;

@@ -132,14 +132,15 @@ values:
   flavor: [OpenBao]
   vault.monitoring.serviceMonitor.enabled: [false, true]
   vault.networkPolicy.enabled: [false, true]
-  nodes: [2]
+  nodes: [2, 1]
   podDisruptionBudget.enabled: [false]
   service.type: [NodePort]
   performanceMultiplier: [2, 3]
   raft.size: [11Gi]
   storageClassName: [other]
-  unseal.shares: [7]
-  unseal.threshold: [4]
+  # A fresh install takes these, and a live one reports them.
+  unseal.shares: [7, 5]
+  unseal.threshold: [4, 3]
   unseal.seal: [{ type: transit }]
   allowDowngrade: [true]
   snapshotBefore: [false]
@@ -220,6 +221,8 @@ latent:
   writeQuorum: redis-operator/isolated
   deletionPolicy: the test of declared configuration
   prune: the same
+  caDuration: vault-operator/certificates
+  renewBefore: the same
   allowDowngrade: the planner's tables
   snapshotBefore: the same
   allowUnsafeUpgrade: the same

@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub enum Answer {
     /// By the API server.
     Refused,
-    /// In the condition `Stalled`. The change was then taken back.
+    /// In the condition `Stalled`, or Vault's `Configured`. The change was then taken back.
     Reported,
     /// Objects or conditions have changed.
     Changed,
@@ -92,12 +92,19 @@ impl Site {
     }
 
     async fn answer(&self, before: Option<&Picture>) -> Result<Answer> {
-        if let Some(said) = self.complaint().await? {
-            println!("    {said}");
+        let is_reported = async || {
+            let said = self.complaint().await?;
+            anyhow::Ok(said.inspect(|said| println!("    {said}")).is_some())
+        };
+        if is_reported().await? {
             return Ok(Answer::Reported);
         }
         let Some(before) = before else { return Ok(Answer::Settled) };
         eventually_within(PATIENCE, "an effect", async || {
+            // Vault's configuration has a controller of its own, which may answer later.
+            if is_reported().await? {
+                return Ok(Answer::Reported);
+            }
             ensure!(
                 self.picture().await? != *before,
                 "nothing has changed, and nothing is reported"
@@ -123,6 +130,9 @@ impl Site {
             };
             if let Some(stalled) = holds("Stalled") {
                 return Ok(Some(stalled["message"].to_string()));
+            }
+            if let Some(failed) = conditions(&object).find(|it| it["reason"] == "ItemsFailed") {
+                return Ok(Some(failed["message"].to_string()));
             }
             let is_seen =
                 object.data["status"]["observedGeneration"].as_i64() == object.metadata.generation;
