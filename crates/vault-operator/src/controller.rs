@@ -24,7 +24,7 @@ use crate::api::{self, VaultService};
 use crate::apply::Inits;
 use crate::configuration::Configurator;
 use crate::metrics::Metrics;
-use crate::names::{CLUSTER, OPERATOR};
+use crate::names::{CLUSTER, OPERATOR, SOURCE};
 use crate::observe::Observed;
 use crate::plan::{self, Plan};
 use crate::restore::Restorer;
@@ -146,6 +146,8 @@ pub struct Vaults {
     pub claims: Cache<PersistentVolumeClaim>,
     pub secrets: Referenced<Secret>,
     pub config_maps: Referenced<ConfigMap>,
+    /// The configuration files that were rendered, without their text.
+    pub copies: Cache<ConfigMap>,
     pub tokens: Arc<Mutex<HashMap<Key, Token>>>,
 }
 
@@ -161,6 +163,9 @@ impl Vaults {
         let both = [queue.clone(), configuration_queue.clone()];
         let services =
             cx.watch_custom::<VaultService>().drives(&queue).drives(&configuration_queue).start();
+        let copy = |map: ConfigMap| {
+            map.annotations().contains_key(SOURCE).then(|| ConfigMap { data: None, ..map })
+        };
         let vaults = Self {
             cx: cx.clone(),
             shared: shared.clone(),
@@ -175,6 +180,7 @@ impl Vaults {
             claims: cx.watch::<PersistentVolumeClaim>().ours().wakes(&queue, cluster).start(),
             secrets: Referenced::watch(cx, both.clone()),
             config_maps: Referenced::watch(cx, both),
+            copies: cx.watch::<ConfigMap>().ours().project(copy).start(),
             tokens: Arc::default(),
             queue,
             configuration_queue,

@@ -29,7 +29,20 @@ impl Work<'_> {
         let config =
             self.vaults.config_maps.get(self.subject.key(), &blueprint.config_copy).await?;
         self.owner.apply(&blueprint.config_map()?, config.as_deref()).await?;
-        self.owner.apply(&blueprint.workload()?, self.seen.workload.as_deref()).await.map(drop)
+        self.owner.apply(&blueprint.workload()?, self.seen.workload.as_deref()).await?;
+        self.prune_copies(blueprint).await
+    }
+
+    /// The copy of an earlier `configMapName` goes once no pod has it, and none can get it.
+    async fn prune_copies(&self, blueprint: &Blueprint) -> Result<(), Failure> {
+        let template =
+            self.seen.workload.iter().filter_map(|it| it.spec.as_ref()?.template.spec.as_ref());
+        let pods = self.seen.nodes.iter().filter_map(|node| node.pod.spec.as_ref());
+        let volumes = pods.chain(template).flat_map(|pod| pod.volumes.iter().flatten());
+        let mounted = volumes.filter_map(|volume| Some(&volume.config_map.as_ref()?.name));
+        let used: Vec<_> = mounted.chain([&blueprint.config_copy]).collect();
+        let copies = self.vaults.copies.select(&self.names.namespace, |it| self.owner.owns(it));
+        self.owner.prune(&copies, |copy| used.contains(&&copy.name_any())).await.map(drop)
     }
 
     pub(super) async fn surroundings(&self, blueprint: &Blueprint) -> Result<(), Failure> {

@@ -18,7 +18,7 @@ const OTHERS: [(&str, &str); 3] = [
 ];
 
 /// A field whose name holds one of these is chosen by Kubernetes, by chance, or by who leads.
-const VARYING: [&str; 12] = [
+const VARYING: [&str; 16] = [
     "clusterIP",
     "nodeName",
     "nodePort",
@@ -31,19 +31,15 @@ const VARYING: [&str; 12] = [
     "uid",
     "signed-by",
     "generation",
+    "epoch",
+    "expiry",
+    "cluster-id",
+    "init-volume",
 ];
 
 /// A line that holds one of these tells which install this is, or what it has been through.
-const HISTORY: [&str; 7] = [
-    "kube-api-access",
-    "/labels/role",
-    "--stem=",
-    "--cluster-id=",
-    "--initial-cluster-state=",
-    // A token that was made for ArangoDB's exporter stays until the resource goes.
-    "Secret walk-exporter-jwt-token:",
-    "Secret other-token:",
-];
+const HISTORY: [&str; 5] =
+    ["kube-api-access", "/labels/role", "--stem=", "--cluster-id=", "--initial-cluster-state="];
 
 /// A random name, UID or digest has at least this many characters.
 const RANDOM: usize = 8;
@@ -90,16 +86,15 @@ impl Picture {
         Ok(Self { lines: lines.map(general).collect(), private })
     }
 
-    pub fn assert_like(&self, fresh: &Self) -> Result<()> {
+    /// A line that holds one of the `remnants` may differ.
+    pub fn assert_like(&self, fresh: &Self, remnants: &[&str]) -> Result<()> {
         let only = |one: &Self, other: &Self, sign: &str| -> String {
-            one.lines.difference(&other.lines).map(|line| format!("\n{sign} {line}")).collect()
+            let lines = one.lines.difference(&other.lines);
+            let lines = lines.filter(|line| !remnants.iter().any(|it| line.contains(it)));
+            lines.map(|line| format!("\n{sign} {line}")).collect()
         };
-        ensure!(
-            self.lines == fresh.lines,
-            "{}{}",
-            only(self, fresh, "only live:"),
-            only(fresh, self, "only fresh:")
-        );
+        let differences = only(self, fresh, "only live:") + &only(fresh, self, "only fresh:");
+        ensure!(differences.is_empty(), "{differences}");
         Ok(())
     }
 }

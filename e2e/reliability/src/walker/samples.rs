@@ -36,6 +36,11 @@ impl Samples {
         json!({ "apiVersion": "v1", "kind": "List", "items": self.0["surroundings"] })
     }
 
+    /// What may differ between a live resource and a fresh install.
+    pub fn remnants(&self) -> Vec<&str> {
+        self.0["remnants"].as_object().into_iter().flatten().map(|(text, _)| &**text).collect()
+    }
+
     /// The entry of a section whose key is the longest ending of `path`.
     fn find(&self, section: &str, path: &str) -> Option<&Value> {
         let endings = path.match_indices('.').map(|(dot, _)| &path[dot + 1..]);

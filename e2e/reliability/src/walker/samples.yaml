@@ -257,3 +257,12 @@ elsewhere:
   minCount: the tests of refused specs
   maxCount: the same
   externalAccess.nodePort: two installs cannot share a port
+
+# A line that holds one of these may differ from a fresh install's, for the reason beside it.
+remnants:
+  "Secret walk-exporter-jwt-token:": a token for ArangoDB's exporter stays until the resource goes
+  "Secret other-token:": the same
+  "Secret redis-walk-tls:": serving-cert keeps a certificate until its Service goes
+  "ConfigMap signing-cabundle:": each install has a CA of its own
+  "redis-operator.deckhand/config =": it counts restarts, and the ConfigMap has the same settings
+  "/volumeClaimTemplates[]/spec/resources": a StatefulSet's cannot change, so its claims are grown instead

@@ -160,8 +160,9 @@ impl Site {
     }
 
     pub async fn becomes_like(&self, fresh: &Self) -> Result<()> {
+        let samples = Samples::load()?;
         eventually_within(PATIENCE, "what a fresh install has", async || {
-            self.picture().await?.assert_like(&fresh.picture().await?)
+            self.picture().await?.assert_like(&fresh.picture().await?, &samples.remnants())
         })
         .await
     }
