@@ -23,7 +23,8 @@ pub async fn assert_none(ns: &Namespace, operators: &[Operator]) -> Result<usize
     // The tenants' own start with this, those of the past too.
     let mut values = vec![("a canary".to_owned(), "canary-".to_owned())];
     for secret in ns.api::<Secret>().list(&ListParams::default().labels("owner!=helm")).await? {
-        for (key, value) in secret.data.iter().flatten() {
+        // `issued` is the time of an ArangoDB member's certificate.
+        for (key, value) in secret.data.iter().flatten().filter(|(key, _)| *key != "issued") {
             let title = format!("{key} of {}", secret.name_any());
             values.extend(secret_part(&value.0).map(|text| (title, text.to_owned())));
         }

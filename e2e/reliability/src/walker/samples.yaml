@@ -11,7 +11,7 @@ bases:
   arango:
     mode: Single
     image: "arangodb/arangodb:3.12.2"
-    externalAccess: { type: None }
+    externalAccess: { type: LoadBalancer }
     single: { resources: { limits: { cpu: "2", memory: 2Gi }, requests: { cpu: 25m, memory: 32Mi } } }
 
 surroundings:
@@ -162,7 +162,7 @@ values:
   environment: [Production]
   # A single server only reports it.
   advertisedEndpoint: ["https://one.test"]
-  externalAccess.type: [LoadBalancer]
+  externalAccess.type: [NodePort, None]
   loadBalancerIP: [192.0.2.1, 192.0.2.2]
   loadBalancerSourceRanges: [[192.0.2.0/24], [198.51.100.0/24]]
   arango.image: ["arangodb/arangodb:3.12.4"]
