@@ -5,7 +5,9 @@ use std::cell::Cell;
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use e2e_harness::{Namespace, eventually};
-use e2e_secret_reloader::{Workload, patch, rollouts_in};
+use e2e_secret_reloader::{OBSERVED, Workload, patch, rollouts_in};
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{Step, Tenant};
@@ -26,12 +28,27 @@ impl Reload {
         let field = if kind == "Secret" { "stringData" } else { "data" };
         let value = format!("canary-value-{}", self.changes.get() + 1);
         let data = json!({ field: { "VALUE": value } });
+        let before = eventually("the record", async || self.record().await).await?;
         eventually("the change", async || {
             patch(&self.ns, kind, &self.workload.name, data.clone()).await
         })
         .await?;
         self.changes.set(self.changes.get() + 1);
+        // Until then it may roll once more, and that would pass for the next change's rollout.
+        eventually("a record of the change", async || {
+            ensure!(self.record().await? != before, "it is the old one");
+            Ok(())
+        })
+        .await?;
         self.verify().await
+    }
+
+    /// What the operator has recorded, once Kubernetes has made the ReplicaSets that go with it.
+    async fn record(&self) -> Result<Option<String>> {
+        let workload = self.ns.api::<Deployment>().get(&self.workload.name).await?;
+        let seen = workload.status.as_ref().and_then(|status| status.observed_generation);
+        ensure!(seen == workload.metadata.generation, "the Deployment controller is behind");
+        Ok(workload.annotations().get(OBSERVED).cloned())
     }
 }
 
