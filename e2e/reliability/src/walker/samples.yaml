@@ -221,6 +221,7 @@ latent:
   writeQuorum: redis-operator/isolated
   deletionPolicy: the test of declared configuration
   prune: the same
+  podDisruptionBudget.enabled: the test of surroundings, since one pod gets no budget
   caDuration: vault-operator/certificates
   renewBefore: the same
   allowDowngrade: the planner's tables
