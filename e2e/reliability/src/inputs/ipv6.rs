@@ -25,7 +25,7 @@ pub async fn run(home: &Namespace) -> Result<()> {
         ns.reserve_cpu().await?;
         ns.install(kind.operator(), values).await?;
         let tenant = kind.tenant(ns, "six").await?;
-        let tried = [Step::Create, Step::Grow, Step::FailOver];
+        let tried = [Step::Create, Step::Grow, Step::Shrink, Step::FailOver];
         for step in kind.steps().iter().filter(|step| tried.contains(step)) {
             tenant.take(ns, *step).await.with_context(|| format!("{kind:?}, {step:?}"))?;
             println!("  {} {step:?}", kind.name());

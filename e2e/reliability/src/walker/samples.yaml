@@ -112,7 +112,8 @@ values:
   users.rules: [+echo, +time]
 
   caDuration: [40000h, 50000h]
-  generated.duration: [1000h, 1200h]
+  # Only a shorter life shows before the next renewal.
+  generated.duration: [1200h, 1000h]
   renewBefore: [100h, 200h]
   extraSANs: [[one.test], [two.test]]
   baseImage: [docker.io/hashicorp/vault]
