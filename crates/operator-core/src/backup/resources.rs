@@ -124,6 +124,8 @@ fn transfer(
     }
     pod.volumes.get_or_insert_default().extend(volumes);
     pod.service_account_name = s3.service_account_name.or(pod.service_account_name.take());
+    // The API server fills in this older twin, and would bring a removed name back from it.
+    pod.service_account.clone_from(&pod.service_account_name);
     // Workload identity brings a token of its own.
     pod.automount_service_account_token.get_or_insert(false);
     image.add_pull_secrets(&mut pod.image_pull_secrets);

@@ -66,6 +66,8 @@ pub fn template(
                 .or_else(|| Some(pods::spread(&names::selector(&redis.name_any())))),
             priority_class_name: spec.priority_class_name.clone(),
             automount_service_account_token: account.is_none().then_some(false),
+            // The API server fills in this older twin, and would bring a removed name back from it.
+            service_account: account.clone(),
             service_account_name: account,
             enable_service_links: Some(false),
             termination_grace_period_seconds: Some(GRACE_PERIOD.into()),

@@ -73,6 +73,8 @@ impl Blueprint {
                 "tolerations": pod.tolerations,
                 "affinity": pod.affinity,
                 "priorityClassName": pod.priority_class_name,
+                // The API server fills in this older twin, and would bring a removed name back from it.
+                "serviceAccount": pod.service_account_name,
                 "serviceAccountName": pod.service_account_name,
             },
         })

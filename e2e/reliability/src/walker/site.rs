@@ -92,19 +92,12 @@ impl Site {
     }
 
     async fn answer(&self, before: Option<&Picture>) -> Result<Answer> {
-        let is_reported = async || {
-            let said = self.complaint().await?;
-            anyhow::Ok(said.inspect(|said| println!("    {said}")).is_some())
-        };
-        if is_reported().await? {
+        if let Some(said) = self.complaint().await? {
+            println!("    {said}");
             return Ok(Answer::Reported);
         }
         let Some(before) = before else { return Ok(Answer::Settled) };
         eventually_within(PATIENCE, "an effect", async || {
-            // Vault's configuration has a controller of its own, which may answer later.
-            if is_reported().await? {
-                return Ok(Answer::Reported);
-            }
             ensure!(
                 self.picture().await? != *before,
                 "nothing has changed, and nothing is reported"
@@ -136,7 +129,11 @@ impl Site {
             }
             let is_seen =
                 object.data["status"]["observedGeneration"].as_i64() == object.metadata.generation;
-            let is_done = holds("Ready").is_some() && holds("Reconciling").is_none();
+            // Vault's configuration has a controller of its own, which may answer later.
+            let is_configured =
+                object.data["spec"]["configuration"].is_null() || holds("Configured").is_some();
+            let is_done =
+                is_configured && holds("Ready").is_some() && holds("Reconciling").is_none();
             ensure!(is_seen && is_done, "{:?}", messages(&object));
             ensure!(
                 servers(&self.ns).await?.iter().all(e2e_harness::is_ready),
