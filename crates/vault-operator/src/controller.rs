@@ -164,7 +164,7 @@ impl Vaults {
         let services =
             cx.watch_custom::<VaultService>().drives(&queue).drives(&configuration_queue).start();
         let copy = |map: ConfigMap| {
-            map.annotations().contains_key(SOURCE).then(|| ConfigMap { data: None, ..map })
+            map.annotations().contains_key(SOURCE).then_some(ConfigMap { data: None, ..map })
         };
         let vaults = Self {
             cx: cx.clone(),

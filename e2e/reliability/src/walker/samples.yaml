@@ -268,3 +268,4 @@ remnants:
   "ConfigMap signing-cabundle:": each install has a CA of its own
   "redis-operator.deckhand/config =": it counts restarts, and the ConfigMap has the same settings
   "/volumeClaimTemplates[]/spec/resources": a StatefulSet's cannot change, so its claims are grown instead
+  "vault-data-MEMBER:/spec/resources": a volume keeps its size when the spec no longer names one
