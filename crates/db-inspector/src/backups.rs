@@ -1,14 +1,12 @@
 //! Keeps a database's backup Jobs, and records how they have gone.
 
 use kube::ResourceExt;
-use operator_core::backup::{Jobs, Recipe};
-use operator_core::{Failure, Owner, Severity, Subject};
+use operator_core::backup::{self, Jobs, Recipe};
+use operator_core::{Failure, Owner, Subject};
 
 use crate::api::BACKUP;
 use crate::engine::Engine;
 use crate::observe::ledger_of;
-
-pub const BACKUP_FAILED: &str = "BackupFailed";
 
 pub async fn keep<E: Engine>(
     jobs: &Jobs,
@@ -26,13 +24,6 @@ pub async fn keep<E: Engine>(
     }
     ledger.last_backup = new.clone();
     subject.write_status(|status| E::store(status, ledger)).await?;
-
-    let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
-    if let Some(file) = new.file.filter(|file| old.file.as_ref() != Some(file)) {
-        subject.event(Severity::Normal, "BackedUp", &format!("Stored {file}")).await;
-    }
-    if let Some(why) = new.failure.filter(|why| old.failure.as_ref() != Some(why)) {
-        subject.event(Severity::Warning, BACKUP_FAILED, &why).await;
-    }
+    backup::announce(subject, old.unwrap_or_default(), new.unwrap_or_default()).await;
     Ok(())
 }

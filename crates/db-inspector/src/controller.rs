@@ -1,24 +1,126 @@
-//! The watches, and the steps of a pass.
+//! The operator, its watches, and the steps of a pass.
 
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use anyhow::{bail, ensure};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, PodSpec, Secret, Service};
+use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::PartialObjectMeta;
 use kube::core::object::HasStatus;
-use operator_core::backup::Jobs;
+use operator_core::backup::{self, Jobs};
+use operator_core::pods::{self, OwnImage};
 use operator_core::{
-    Cache, Context, Failure, Gauges, Key, Outcome, Queue, Reconciler, Referenced, Subject, Verdict,
+    Cache, Context, Explanation, Failure, Gauges, Key, Operator, Outcome, Queue, Reconciler,
+    Referenced, Subject, Target, Verdict, lock,
 };
 
+use crate::arangodb::{self, ArangoDb};
 use crate::engine::Engine;
+use crate::etcd::{self, Etcd};
 use crate::observe::{self, Observed};
 use crate::plan::{self, AT_REST, Pass, SOON};
-use crate::{Inspector, Settings, apply, status};
+use crate::settings::Settings;
+use crate::{apply, explain, status};
+
+/// What the operator's image does inside a database's Pods and Jobs.
+#[derive(clap::Subcommand, Debug)]
+#[command(about = None, long_about = None)]
+pub enum Command {
+    /// Gives an ArangoDB member its ID, or checks that its volume has it
+    #[command(hide = true)]
+    ArangodbIdentify(arangodb::Identify),
+    /// Serves an ArangoDB member's metrics
+    #[command(hide = true)]
+    ArangodbExporter(arangodb::Exporter),
+    #[command(flatten)]
+    Etcd(etcd::Command),
+    #[command(flatten)]
+    Backup(backup::Command),
+}
+
+/// The operator.
+pub struct DbInspector {
+    pub(crate) settings: Arc<Settings>,
+    durations: Gauges<1>,
+}
+
+impl Operator for DbInspector {
+    const NAME: &str = "db-inspector";
+    const ABOUT: &str = env!("CARGO_PKG_DESCRIPTION");
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    type Flags = Settings;
+    type Command = Command;
+
+    fn new(cx: &Context, mut settings: Settings) -> anyhow::Result<Self> {
+        ensure!(
+            cx.flags().operator_image.is_some(),
+            "--operator-image must be set: it runs beside the databases"
+        );
+        settings.own_image = OwnImage::of(cx.flags());
+        settings.cluster_domain = cx.flags().cluster_domain.clone();
+        let help = "Seconds that the last inspection of a database took";
+        let durations = Gauges::register(cx, [("inspect_deployment_duration", help)])?;
+        Ok(Self { settings: Arc::new(settings), durations })
+    }
+
+    async fn run(&self, cx: Context) -> anyhow::Result<()> {
+        let queues = [ArangoDb::SPELLINGS[0], Etcd::SPELLINGS[0]].map(|name| Queue::new(&cx, name));
+        let caches = Caches::watch(&cx, &self.settings, &queues);
+        futures::join!(
+            self.serve::<ArangoDb>(&cx, &caches, &queues[0]),
+            self.serve::<Etcd>(&cx, &caches, &queues[1]),
+        );
+        Ok(())
+    }
+
+    async fn explain(&self, cx: Context, target: Target) -> anyhow::Result<Explanation> {
+        if self.is_meant::<ArangoDb>(&cx, &target).await? {
+            explain::explain::<ArangoDb>(self, &cx, &target.key()).await
+        } else if self.is_meant::<Etcd>(&cx, &target).await? {
+            explain::explain::<Etcd>(self, &cx, &target.key()).await
+        } else {
+            bail!("{} is no ArangoDeployment or EtcdCluster that is served", target.key())
+        }
+    }
+
+    fn crds() -> Vec<CustomResourceDefinition> {
+        vec![arangodb::crd(), etcd::crd()]
+    }
+
+    async fn command(command: Command) -> anyhow::Result<()> {
+        match command {
+            Command::ArangodbIdentify(identify) => identify.run(),
+            Command::ArangodbExporter(exporter) => exporter.run().await,
+            Command::Etcd(command) => command.run().await,
+            Command::Backup(command) => command.run().await,
+        }
+    }
+}
+
+impl DbInspector {
+    fn serves<E: Engine>(&self) -> bool {
+        self.settings.databases.iter().any(|name| E::SPELLINGS.contains(&name.as_str()))
+    }
+
+    async fn serve<E: Engine>(&self, cx: &Context, caches: &Caches, queue: &Queue) {
+        if self.serves::<E>() {
+            let (resources, controller) = Controller::<E>::watch(self, cx, caches, queue);
+            queue.run(resources, controller).await;
+        }
+    }
+
+    async fn is_meant<E: Engine>(&self, cx: &Context, target: &Target) -> anyhow::Result<bool> {
+        let api = cx.api::<E::Resource>(&target.namespace);
+        Ok(self.serves::<E>()
+            && target.may_be(E::SPELLINGS)
+            && api.get_metadata_opt(&target.name).await?.is_some())
+    }
+}
 
 /// What all kinds of database watch. Each object is held once.
 #[derive(Clone)]
@@ -35,12 +137,7 @@ pub struct Caches {
 impl Caches {
     pub fn watch(cx: &Context, settings: &Settings, queues: &[Queue; 2]) -> Self {
         let [one, other] = queues;
-        // Of a Pod's spec only the node is ever read.
-        let lean = |pod: Pod| {
-            let node_name = pod.spec.and_then(|spec| spec.node_name);
-            Some(Pod { spec: Some(PodSpec { node_name, ..PodSpec::default() }), ..pod })
-        };
-        let pods = cx.watch::<Pod>().ours().project(lean);
+        let pods = cx.watch::<Pod>().ours().project(pods::lean);
         let nodes = cx.watch::<PartialObjectMeta<Node>>().fields("spec.unschedulable=true");
         Self {
             pods: pods.wakes_owner(one).wakes_owner(other).start(),
@@ -65,7 +162,7 @@ pub struct Controller<E> {
 
 impl<E: Engine> Controller<E> {
     pub fn watch(
-        inspector: &Inspector,
+        inspector: &DbInspector,
         cx: &Context,
         caches: &Caches,
         queue: &Queue,
@@ -83,7 +180,7 @@ impl<E: Engine> Controller<E> {
 
     /// The resources whose next pass waits for the database, even while a Pod is missing.
     pub fn patient(&self) -> MutexGuard<'_, BTreeSet<Key>> {
-        self.patient.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.patient)
     }
 }
 

@@ -19,9 +19,9 @@ use semver::Version;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Settings;
 use crate::api::{Action, Image, Ledger, Member};
 use crate::observe::ByName;
+use crate::settings::Settings;
 use crate::spec::Spec;
 use crate::status::Summary;
 use crate::view::View;

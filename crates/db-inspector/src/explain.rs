@@ -3,14 +3,14 @@
 use kube::Resource;
 use operator_core::{Context, Explanation, Key, Queue, dry_run};
 
-use crate::Inspector;
+use crate::DbInspector;
 use crate::controller::{Caches, Controller};
 use crate::engine::Engine;
 use crate::observe::ledger_of;
 use crate::plan::trouble;
 
 pub async fn explain<E: Engine>(
-    inspector: &Inspector,
+    inspector: &DbInspector,
     cx: &Context,
     key: &Key,
 ) -> anyhow::Result<Explanation> {

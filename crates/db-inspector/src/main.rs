@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    operator_core::main::<db_inspector::Inspector>()
+    operator_core::main::<db_inspector::DbInspector>()
 }

@@ -14,9 +14,10 @@ use operator_core::{Doing, Failure, Key, Kind, Owner, text};
 use crate::api::{IMAGE_PROBE, Ledger};
 use crate::controller::{Caches, Controller};
 use crate::engine::{Engine, Labels};
+use crate::settings::Settings;
 use crate::spec::{self, Resolved, Spec};
 use crate::view::View;
-use crate::{Settings, plan, resources};
+use crate::{plan, resources};
 
 /// While the database has yet to answer, missing Pods are looked for this often.
 const GLANCE: Duration = Duration::from_millis(100);

@@ -10,7 +10,7 @@ use operator_core::{MANAGED_BY, Operator, text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::Inspector;
+use crate::DbInspector;
 use crate::api::{
     FORCED, IMAGE_PROBE, Ledger, MANAGED_KEYS, Member, Phase, REVISION, SERVING, STAMP, Stamp,
     TRUST,
@@ -46,7 +46,7 @@ pub fn claim<E: Engine>(
     }
     annotations.insert(STAMP.into(), Stamp::new(ledger, member).text());
     labels.extend(E::labels(&spec.key));
-    labels.insert(MANAGED_BY.into(), Inspector::NAME.into());
+    labels.insert(MANAGED_BY.into(), DbInspector::NAME.into());
     PersistentVolumeClaim {
         metadata: ObjectMeta {
             name: Some(E::claim_name(&spec.key, member)),
@@ -69,7 +69,7 @@ pub fn pod<E: Engine>(
 ) -> Pod {
     let mut pod = E::pod(spec, ledger, view, member);
     pod.metadata.name = Some(E::pod_name(&spec.key, member));
-    pod.labels_mut().insert(MANAGED_BY.into(), Inspector::NAME.into());
+    pod.labels_mut().insert(MANAGED_BY.into(), DbInspector::NAME.into());
     if serving {
         pod.labels_mut().insert(SERVING.into(), "true".into());
     }

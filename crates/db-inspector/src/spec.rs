@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
 use operator_core::Key;
 use serde_json::Value;
 
-use crate::Settings;
 use crate::api::{Image, Ledger};
 use crate::engine::{Engine, Labels};
+use crate::settings::Settings;
 
 /// A spec that can be run.
 pub struct Spec<C> {

@@ -4,10 +4,9 @@ use jiff::Timestamp;
 use kube::Resource;
 use kube::core::object::HasStatus;
 use operator_core::conditions::{self, Conditions, READY, UNSUPPORTED_FIELDS};
-use operator_core::{Failure, Severity, State, Subject, Verdict};
+use operator_core::{Failure, Severity, State, Subject, Verdict, backup};
 
 use crate::api::Ledger;
-use crate::backups::BACKUP_FAILED;
 use crate::engine::Engine;
 use crate::observe::{self, Observed};
 use crate::plan;
@@ -83,10 +82,8 @@ fn write<E: Engine>(status: &mut E::Status, summary: &Summary<'_, E>, unsupporte
             conditions.set(ALARM, true, "Raised", &view.alarms.join("; "));
         }
     }
-    match ledger.last_backup.as_ref().and_then(|backup| backup.failure.as_ref()) {
-        Some(why) => conditions.set(BACKUP_FAILED, true, BACKUP_FAILED, why),
-        None => conditions.remove(BACKUP_FAILED),
-    }
+    let failure = ledger.last_backup.as_ref().and_then(|backup| backup.failure.as_ref());
+    backup::set_condition(&mut conditions, failure);
     match unsupported {
         Some(message) => conditions.set(UNSUPPORTED_FIELDS, true, "Ignored", message),
         None => conditions.remove(UNSUPPORTED_FIELDS),

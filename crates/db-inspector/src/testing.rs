@@ -8,9 +8,9 @@ use kube::api::ObjectMeta;
 use operator_core::State;
 use serde_json::Value;
 
-use crate::Settings;
 use crate::api::Ledger;
 use crate::plan::{Effect, Pass};
+use crate::settings::Settings;
 
 /// A model of Kubernetes and a database, in which the planner is run pass by pass.
 pub trait World {

@@ -40,6 +40,7 @@ pub mod pki;
 pub mod pods;
 mod process;
 mod queue;
+pub mod secrets;
 mod subject;
 pub mod text;
 pub mod volumes;

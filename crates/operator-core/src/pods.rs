@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use k8s_openapi::api::core::v1::{
     Capabilities, ContainerStatus, EnvVar, EnvVarSource, LocalObjectReference, ObjectFieldSelector,
-    Pod, PodSecurityContext, SeccompProfile, SecretKeySelector, SecurityContext,
+    Pod, PodSecurityContext, PodSpec, SeccompProfile, SecretKeySelector, SecurityContext,
     TopologySpreadConstraint,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -68,6 +68,12 @@ pub fn field_variable(name: &str, path: &str) -> EnvVar {
         value: None,
         value_from: Some(EnvVarSource { field_ref: Some(field), ..Default::default() }),
     }
+}
+
+/// A projection for a watch: of a pod's spec it keeps the node alone.
+pub fn lean(pod: Pod) -> Option<Pod> {
+    let node_name = pod.spec.and_then(|spec| spec.node_name);
+    Some(Pod { spec: Some(PodSpec { node_name, ..PodSpec::default() }), ..pod })
 }
 
 /// Whether the pod is ready and not being deleted.

@@ -7,6 +7,7 @@ use aws_lc_rs::{digest, hmac};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use operator_core::secrets;
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde::{Deserialize, Serialize};
 
@@ -94,12 +95,12 @@ impl Access {
     }
 
     pub fn read(secret: &Secret) -> Option<Self> {
-        let value = |key: &str| Some(&secret.data.as_ref()?.get(key)?.0);
+        let value = |key: &str| secrets::value(secret, key);
         Some(Self {
             seed: str::from_utf8(value(SEED)?).ok().filter(|seed| !seed.is_empty())?.into(),
             accounts: serde_json::from_slice(value(USERS)?).ok()?,
-            password: value(PASSWORD).map(|password| password.clone().into()),
-            tls: value(TLS).map(|tls| serde_json::from_slice(tls)).transpose().ok()?,
+            password: value(PASSWORD).map(|password| password.to_vec().into()),
+            tls: value(TLS).map(serde_json::from_slice).transpose().ok()?,
         })
     }
 

@@ -43,7 +43,7 @@ impl Operator for RedisOperator {
     type Command = backup::Command;
 
     fn new(cx: &Context, nodes: NodeFlags) -> anyhow::Result<Self> {
-        Ok(Self { metrics: Metrics::new(cx)?, nodes })
+        Ok(Self { metrics: Metrics::register(cx)?, nodes })
     }
 
     async fn run(&self, cx: Context) -> anyhow::Result<()> {
@@ -135,7 +135,8 @@ impl World {
         let ended = Arc::<Mutex<BTreeMap<String, Instant>>>::default();
         let noted = ended.clone();
         let servers = format!("{}={}", names::COMPONENT.0, names::COMPONENT.1);
-        let pods = cx.watch::<Pod>().ours().labels(&servers).on_change(move |_, _, pod| {
+        let pods = cx.watch::<Pod>().ours().labels(&servers).project(pods::lean);
+        let pods = pods.on_change(move |_, _, pod| {
             if let Some(uid) = pod.filter(|pod| has_ended(pod)).and_then(ResourceExt::uid) {
                 let mut ended = lock(&noted);
                 ended.retain(|_, noted| noted.elapsed() < ENDED_KEPT);

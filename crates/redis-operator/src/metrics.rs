@@ -17,7 +17,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn new(cx: &Context) -> prometheus::Result<Self> {
+    pub fn register(cx: &Context) -> prometheus::Result<Self> {
         let promotions = Opts::new("deckhand_redis_promotions_total", "Completed promotions");
         let promotions = IntCounterVec::new(promotions, &["reason"])?;
         cx.registry().register(Box::new(promotions.clone()))?;

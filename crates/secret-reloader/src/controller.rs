@@ -62,7 +62,7 @@ impl Operator for SecretReloader {
         let by_namespace = env("METRICS_COUNT_BY_NAMESPACE").is_some_and(|it| it == "enabled");
         Ok(Self {
             vault: Arc::new(vault::Config::read(env)?),
-            metrics: Metrics::new(cx.registry(), by_namespace)?,
+            metrics: Metrics::register(cx.registry(), by_namespace)?,
             webhook: settings.webhook_url.as_deref().map(Webhook::new).transpose()?.map(Arc::new),
             alerts: Alerts::read(env)?.map(Arc::new),
             settings: Arc::new(settings),

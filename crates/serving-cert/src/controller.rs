@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret, Service};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::core::PartialObjectMeta;
-use operator_core::{Cache, Context, Explanation, Key, NoCommands, Operator, Queue};
+use operator_core::{Cache, Context, Explanation, Index, Key, NoCommands, Operator, Queue};
 
 use crate::ca::observe::{Census, Phase};
 use crate::ca::{Keeper, Signing};
@@ -40,6 +40,8 @@ pub struct Shared {
     pub ca_status: Mutex<CaStatus>,
     pub services: Arc<Ledger<Request>>,
     pub targets: Vec<(Kind, Arc<Ledger<Target>>)>,
+    /// From a Secret to the Services that name it.
+    named: Index,
 }
 
 #[derive(Default)]
@@ -128,13 +130,15 @@ impl Shared {
             };
             (kind, watch(cx, kind, publishing.filter(|_| kind == Kind::ConfigMap).cloned()))
         });
+        let named = Index::default();
         Arc::new(Self {
             cx: cx.clone(),
             settings: settings.clone(),
             trust: Current::default(),
             ca_status: Mutex::default(),
-            services: watch_services(cx),
+            services: watch_services(cx, named.clone()),
             targets: targets.collect(),
+            named,
         })
     }
 
@@ -172,11 +176,15 @@ impl Shared {
     }
 }
 
-fn watch_services(cx: &Context) -> Arc<Ledger<Request>> {
+fn watch_services(cx: &Context, named: Index) -> Arc<Ledger<Request>> {
     let queue = Queue::new(cx, "service");
     let waker = queue.clone();
-    let watch = cx.watch::<Service>().sharded().project(Request::of).drives(&queue);
-    let watch = watch.on_change(move |key, old, new| {
+    let watch = cx.watch::<Service>().sharded().project(Request::of);
+    // Before the queue hears of it, so that no change to the Secret falls between the two.
+    let watch = watch.on_change(move |key, _, service| {
+        named.set(key, service.map(|service| key.sibling(&service.secret_name)))
+    });
+    let watch = watch.drives(&queue).on_change(move |key, old, new| {
         let Some((old, new)) = old.zip(new).map(|(old, new)| (&old.marks, &new.marks)) else {
             return;
         };
@@ -190,21 +198,15 @@ fn watch_services(cx: &Context) -> Arc<Ledger<Request>> {
 
 /// The versions of the Secrets that were made for a Service or that one names.
 pub fn watch_secrets(shared: &Shared) -> Cache<String> {
-    let services = shared.services.clone();
-    let named_by = move |key: &Key| {
-        services.cache.select(&key.namespace, |service| service.secret_name == key.name)
-    };
-    let (users, queue) = (named_by.clone(), shared.services.queue.clone());
+    let named = shared.named.clone();
     let watch = shared.cx.watch::<PartialObjectMeta<Secret>>().project(move |secret| {
         let wanted = api::ORIGIN_UID.read(&secret.metadata).is_some()
-            || !named_by(&Key::of(&secret)).is_empty();
+            || !named.users(&Key::of(&secret)).is_empty();
         secret.metadata.resource_version.filter(|_| wanted)
     });
-    watch
-        .on_change(move |key, _, _| {
-            users(key).iter().for_each(|service| queue.wake(service.key.clone()))
-        })
-        .start()
+    let (named, queue) = (shared.named.clone(), shared.services.queue.clone());
+    let wake = move |secret: &Key| named.users(secret).into_iter().for_each(|it| queue.wake(it));
+    watch.on_change(move |secret, _, _| wake(secret)).start()
 }
 
 fn watch_targets<K: operator_core::Kind>(

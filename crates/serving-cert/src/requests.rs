@@ -90,5 +90,5 @@ pub fn is_gone(error: &kube::Error) -> bool {
 
 /// A Secret's value, or nothing if it lacks the key.
 pub fn value<'a>(secret: &'a k8s_openapi::api::core::v1::Secret, key: &str) -> &'a [u8] {
-    secret.data.as_ref().and_then(|data| data.get(key)).map_or(&[], |bytes| &bytes.0)
+    operator_core::secrets::value(secret, key).unwrap_or_default()
 }

@@ -6,12 +6,12 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use operator_core::pki::Certificate;
-use operator_core::{conditions, text};
+use operator_core::{conditions, secrets, text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::names::Names;
-use crate::tls::{self, Authorities, Found, Pair, SERVER, SERVER_CA, STANDARD};
+use crate::tls::{Authorities, Found, Pair, SERVER, SERVER_CA, STANDARD};
 
 #[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize)]
 #[kube(
@@ -141,10 +141,10 @@ impl Identity {
     pub fn read(secret: &Secret, side: Side) -> Result<Self, String> {
         let files = [side.files(), [STANDARD.0, STANDARD.1, "ca.crt"]]
             .into_iter()
-            .find(|files| tls::value(secret, files[0]).is_some())
+            .find(|files| secrets::value(secret, files[0]).is_some())
             .unwrap_or(side.files());
         let certificate = Pair::read(secret, (files[0], files[1]))?.certificate;
-        let bundle = tls::value(secret, files[2]).ok_or(format!("it lacks {}", files[2]))?;
+        let bundle = secrets::value(secret, files[2]).ok_or(format!("it lacks {}", files[2]))?;
         Ok(Self { certificate, bundle: String::from_utf8_lossy(bundle).into_owned(), files })
     }
 }

@@ -4,6 +4,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use operator_core::secrets;
 use secrecy::SecretString;
 use serde_json::{Map, Value, json};
 
@@ -80,7 +81,7 @@ impl Keys {
         let entries = || secret.data.iter().flatten();
         // A value that was put there from a file ends in a newline.
         let text = |bytes: &[u8]| SecretString::from(String::from_utf8_lossy(bytes).trim());
-        let value = |key: &str| secret.data.as_ref()?.get(key).map(|value| text(&value.0));
+        let value = |key: &str| secrets::value(secret, key).map(text);
         let numbered = |prefix: String| {
             entries().filter(move |(key, _)| {
                 key.strip_prefix(&prefix).is_some_and(|number| number.parse::<u8>().is_ok())

@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use operator_core::pki::{self, Certificate, PrivateKey};
+use operator_core::secrets::value;
 
 use crate::names::Names;
 
@@ -15,10 +16,6 @@ pub const NEXT: (&str, &str) = ("next.crt", "next.key");
 pub const PREVIOUS: &str = "previous.crt";
 pub const SERVER_CA: &str = "server-ca.crt";
 pub const CLIENT_CA: &str = "vault-client-ca.crt";
-
-pub fn value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
-    Some(&secret.data.as_ref()?.get(key)?.0)
-}
 
 /// A certificate whose private key lies beside it.
 #[derive(Clone, Debug)]

@@ -12,12 +12,12 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use operator_core::{Failure, Key, MANAGED_BY, Operator, Referenced, text};
+use operator_core::{Failure, Key, MANAGED_BY, Operator, Referenced, secrets, text};
 use serde_json::{Value, json};
 
 use super::client::{Call, METRICS_PATH};
 use super::{Spec, role};
-use crate::Inspector;
+use crate::DbInspector;
 use crate::api::Ledger;
 use crate::engine::{Errands, SecretData, SecretWrite};
 
@@ -48,11 +48,11 @@ pub fn copy_name(key: &Key) -> String {
 }
 
 pub fn value<'a>(secret: Option<&'a Arc<Secret>>, key: &str) -> Option<&'a [u8]> {
-    Some(secret?.data.as_ref()?.get(key)?.0.as_slice()).filter(|value| !value.is_empty())
+    secrets::filled(secret?, key)
 }
 
 pub fn is_ours(secret: &Secret) -> bool {
-    secret.labels().get(MANAGED_BY).is_some_and(|manager| manager == Inspector::NAME)
+    secret.labels().get(MANAGED_BY).is_some_and(|manager| manager == DbInspector::NAME)
 }
 
 pub fn sha256(data: &[u8]) -> String {
@@ -66,7 +66,7 @@ fn mac(key: &[u8], data: &[u8]) -> hmac::Tag {
 /// A superuser's token, with these claims added.
 fn sign(secret: &[u8], mut claims: Value) -> String {
     claims["iss"] = "arangodb".into();
-    claims["server_id"] = Inspector::NAME.into();
+    claims["server_id"] = DbInspector::NAME.into();
     let parts = [json!({ "alg": "HS256", "typ": "JWT" }), claims];
     let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
     let signature = mac(secret.trim_ascii(), signed.as_bytes());

@@ -46,13 +46,13 @@ use role::Role;
 use semver::Version;
 use serde_json::Value;
 
-use crate::Settings;
 use crate::api::{Action, Image, Ledger, Member};
 use crate::engine::{
     Answer, Change, Chore, Engine, Errands, Labels, Operation, Orders, Progress, Shared,
     Surroundings,
 };
 use crate::observe::ByName;
+use crate::settings::Settings;
 use crate::status::Summary;
 
 const PORT: u16 = 8529;

@@ -16,9 +16,9 @@ use super::fields::{self, Fields};
 use super::membership::CLEAN_OUT_MEMBER;
 use super::role::Role;
 use super::{Spec, resources, unsupported};
-use crate::Settings;
 use crate::api::Image;
 use crate::engine::{Labels, Orders};
+use crate::settings::Settings;
 use crate::spec::Group;
 
 const IMAGE: &str = "arangodb/arangodb:latest";

@@ -73,7 +73,7 @@ impl Engine for Etcd {
         key: &Key,
         text: &Value,
         running: Option<&Image>,
-        settings: &crate::Settings,
+        settings: &crate::settings::Settings,
     ) -> Result<Spec, String> {
         spec::accept(key, text, running, settings)
     }

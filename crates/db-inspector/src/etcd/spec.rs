@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::api::{EtcdCluster, EtcdClusterSpec, PodPolicy};
 use super::{GROUP, resources};
-use crate::Settings;
 use crate::api::{BACKUP, Image, Retention};
 use crate::engine::Orders;
+use crate::settings::Settings;
 use crate::spec::{Group, Spec};
 
 const REPOSITORY: &str = "quay.io/coreos/etcd";

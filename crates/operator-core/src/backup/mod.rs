@@ -9,6 +9,7 @@
 //! |---|---|
 //! | Take the user's settings | [`Backup`], [`Restore`] and [`Status`] in the resource, or a [`Target`] |
 //! | Run the Jobs and learn their results | [`Jobs`], with a [`Recipe`] |
+//! | Tell the user of them | [`set_condition`] and [`announce`] |
 //! | Bring a backup into a pod | [`add_fetch`] |
 //!
 //! It needs `get`, `list`, `watch`, `create`, `patch` and `delete` on CronJobs and Jobs, and `list` and
@@ -17,6 +18,7 @@
 mod api;
 mod command;
 mod jobs;
+mod report;
 mod resources;
 mod results;
 mod series;
@@ -25,6 +27,7 @@ mod store;
 pub use api::{Backup, Restore, S3, Status, Target};
 pub use command::Command;
 pub use jobs::Jobs;
+pub use report::{announce, set_condition};
 pub use resources::{Recipe, add_fetch, job_labels, job_spec};
 pub use results::{complaint, succeeded};
 pub use series::Series;

@@ -1,6 +1,6 @@
 //! Who refers to what.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use crate::{Key, lock};
@@ -9,7 +9,8 @@ use crate::{Key, lock};
 pub struct Index<S = Key, U = Key>(Arc<Mutex<Maps<S, U>>>);
 
 struct Maps<S, U> {
-    users: BTreeMap<S, BTreeSet<U>>,
+    /// Sorted. Most sources have one user, for which a set would take room for eleven.
+    users: BTreeMap<S, Vec<U>>,
     sources: BTreeMap<U, Vec<S>>,
 }
 
@@ -31,13 +32,19 @@ impl<S: Ord + Clone, U: Ord + Clone> Index<S, U> {
         let sources: Vec<S> = sources.into_iter().collect();
         let mut maps = lock(&self.0);
         for old in maps.sources.remove(user).unwrap_or_default() {
-            if maps.users.get_mut(&old).is_some_and(|users| users.remove(user) && users.is_empty())
-            {
+            let Some(users) = maps.users.get_mut(&old) else { continue };
+            if let Ok(place) = users.binary_search(user) {
+                users.remove(place);
+            }
+            if users.is_empty() {
                 maps.users.remove(&old);
             }
         }
         for source in &sources {
-            maps.users.entry(source.clone()).or_default().insert(user.clone());
+            let users = maps.users.entry(source.clone()).or_insert_with(|| vec![user.clone()]);
+            if let Err(place) = users.binary_search(user) {
+                users.insert(place, user.clone());
+            }
         }
         if !sources.is_empty() {
             maps.sources.insert(user.clone(), sources);
@@ -60,8 +67,9 @@ mod tests {
     #[test]
     fn a_source_is_kept_as_long_as_it_has_a_user() {
         let index = super::Index::<&str, u8>::default();
-        index.set(&1, ["a", "b", "a"]);
         index.set(&2, ["b"]);
+        index.set(&1, ["a", "b", "a"]);
+        assert_eq!(index.users(&"a"), [1]);
         assert_eq!(index.users(&"b"), [1, 2]);
         index.set(&1, ["c"]);
         assert_eq!(index.sources(), ["b", "c"]);

@@ -5,7 +5,7 @@ use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use operator_core::backup::{self, Recipe};
 use operator_core::conditions::Conditions;
-use operator_core::{Failure, Owner, Severity, Subject};
+use operator_core::{Failure, Owner, Subject};
 
 use super::{Objects, Observed};
 use crate::api::{Redis, Topology};
@@ -15,7 +15,6 @@ use crate::names;
 use crate::resources::jobs;
 use crate::tls::Tls;
 
-const BACKUP_FAILED: &str = "BackupFailed";
 const RESTORED: &str = "Restored";
 
 pub struct Plan {
@@ -61,10 +60,7 @@ pub async fn keep(objects: &Objects, subject: &Subject<Redis>, plan: &Plan) -> R
         let restored = status.topology.as_ref().map(|record| record.restored);
         let mut conditions =
             Conditions::new(&mut status.conditions, redis.metadata.generation, Timestamp::now());
-        match now.failure.as_ref().or(unplaced.as_ref()) {
-            Some(why) => conditions.set(BACKUP_FAILED, true, BACKUP_FAILED, why),
-            None => conditions.remove(BACKUP_FAILED),
-        }
+        backup::set_condition(&mut conditions, now.failure.as_ref().or(unplaced.as_ref()));
         match redis.spec.restore.as_ref().map(|_| restoration(plan, restored)) {
             Some((done, reason, message)) => conditions.set(RESTORED, done, reason, message),
             None => conditions.remove(RESTORED),
@@ -72,12 +68,7 @@ pub async fn keep(objects: &Objects, subject: &Subject<Redis>, plan: &Plan) -> R
         status.last_backup = new;
     });
     written.await?;
-    if let Some(file) = now.file.filter(|file| old.file.as_ref() != Some(file)) {
-        subject.event(Severity::Normal, "BackedUp", &format!("Stored {file}")).await;
-    }
-    if let Some(why) = now.failure.filter(|why| old.failure.as_ref() != Some(why)) {
-        subject.event(Severity::Warning, BACKUP_FAILED, &why).await;
-    }
+    backup::announce(subject, old, now).await;
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use operator_core::pki::{self, Certificate, PrivateKey};
-use operator_core::{Failure, pods};
+use operator_core::{Failure, pods, secrets};
 
 use super::{Credentials, Observed};
 use crate::api::{self, ClientAuth, Redis};
@@ -92,10 +92,8 @@ fn wanted(
 
 /// Refuses whatever would keep a server from starting, or a replica from accepting its master.
 fn check(spec: &api::Tls, secret: &Secret, host: &str, now: Timestamp) -> Result<Tls, String> {
-    let file = |key: &str| {
-        let file = secret.data.as_ref().and_then(|data| data.get(key)).map(|it| it.0.as_slice());
-        file.filter(|file| !file.is_empty()).ok_or_else(|| format!("which has no {key}"))
-    };
+    let file =
+        |key: &str| secrets::filled(secret, key).ok_or_else(|| format!("which has no {key}"));
     let (chain, key, trust) = (file(CHAIN)?, file(KEY)?, file(TRUST)?);
     if chain.len() + key.len() + trust.len() > SIZE_LIMIT {
         return Err(format!("whose files hold more than {SIZE_LIMIT} bytes"));

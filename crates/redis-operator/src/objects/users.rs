@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Secret, SecretKeySelector};
 use operator_core::Failure;
+use operator_core::secrets;
 use secrecy::{ExposeSecret, SecretSlice};
 
 use super::{Credentials, Observed};
@@ -32,12 +33,9 @@ pub fn password(
         Failure::transient("PasswordMissing", format!("{} names {what}", login.field))
     };
     let secret = secret.ok_or_else(|| missing(format!("Secret {name}, which does not exist")))?;
-    let password =
-        secret.data.as_ref().and_then(|data| data.get(key).cloned()).filter(|it| !it.0.is_empty());
-    Ok(password
-        .ok_or_else(|| missing(format!("key {key} of Secret {name}, which is missing or empty")))?
-        .0
-        .into())
+    let password = secrets::filled(secret, key)
+        .ok_or_else(|| missing(format!("key {key} of Secret {name}, which is missing or empty")))?;
+    Ok(password.to_vec().into())
 }
 
 pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Users, Failure> {

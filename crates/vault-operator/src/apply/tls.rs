@@ -9,14 +9,14 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use operator_core::pki::{self, Authority, Certificate, KeyType, Leaf, PrivateKey, Validity};
-use operator_core::{Doing, Failure, text};
+use operator_core::{Doing, Failure, secrets, text};
 use serde_json::json;
 
 use super::{Work, outdated};
 use crate::etcd::Side;
 use crate::plan::CaStep;
 use crate::spec::Certificates;
-use crate::tls::{self, Authorities, CLIENT_CA, Ca, NEXT, PREVIOUS, SERVER, SERVER_CA, STANDARD};
+use crate::tls::{Authorities, CLIENT_CA, Ca, NEXT, PREVIOUS, SERVER, SERVER_CA, STANDARD};
 
 impl Work<'_> {
     pub(super) async fn change_ca(&self, ca: Ca, step: CaStep) -> Result<(), Failure> {
@@ -88,7 +88,7 @@ impl Work<'_> {
         wanted: &Certificates,
     ) -> Result<(Certificate, PrivateKey, Authorities), Failure> {
         let secret = self.observed_ca(ca).await?;
-        let pem = |key| tls::value(&secret, key).unwrap_or_default();
+        let pem = |key| secrets::value(&secret, key).unwrap_or_default();
         let signer = Authority::from_pem(pem(STANDARD.0), pem(STANDARD.1)).map_err(unusable)?;
         let key = PrivateKey::generate(KeyType::EcdsaP256).map_err(unusable)?;
         let leaf = Leaf {

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use operator_core::{Failure, Key, Outcome};
+use operator_core::{Failure, Key, Outcome, secrets};
 use serde_json::Value;
 
 use super::items::{self, AUDIT, AUTH, ENGINES, Item, Kind};
 use super::plan::{Shown, Sighting};
 use super::{Configurator, Inside, ledger};
 use crate::api::{Flavor, VaultService};
+use crate::names;
 use crate::observe::Access;
 use crate::vault::{ACT, Client, Error};
-use crate::{names, tls};
 
 const AWAIT_VAULT: Duration = Duration::from_secs(3);
 
@@ -87,7 +87,7 @@ impl Configurator {
         let Kind::Write { data, from, .. } = &mut item.kind else { return Ok(None) };
         for (field, source) in from.iter() {
             let secret = self.0.secrets.get(key, &source.name).await?;
-            let value = secret.as_ref().and_then(|secret| tls::value(secret, &source.key));
+            let value = secret.as_ref().and_then(|secret| secrets::value(secret, &source.key));
             match value.and_then(|value| str::from_utf8(value).ok()) {
                 Some(text) => data.insert(field.clone(), Value::from(text)),
                 None => {

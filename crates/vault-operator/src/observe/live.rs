@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use operator_core::{Failure, Key, pods};
+use operator_core::{Failure, Key, pods, secrets};
 use secrecy::SecretString;
 use tokio::time::Instant;
 
@@ -15,7 +15,7 @@ use crate::controller::Vaults;
 use crate::keys::Keys;
 use crate::names::{CLIENT_PORT, Names, TLS_VOLUME};
 use crate::spec::Split;
-use crate::tls::{self, SERVER_CA};
+use crate::tls::SERVER_CA;
 use crate::vault::{self, Client, Error, Peer, TOKEN_LIFE};
 use operator_core::lock;
 
@@ -76,7 +76,7 @@ impl Vaults {
             return Ok(Err("it has not started".into()));
         };
         let secret = self.secrets.get(key, name).await?;
-        Ok(match secret.as_ref().and_then(|secret| tls::value(secret, item)) {
+        Ok(match secret.as_ref().and_then(|secret| secrets::value(secret, item)) {
             Some(ca) => Ok((address, ca.to_vec())),
             None => Err(format!("Secret {name} has no {item} to verify it with")),
         })

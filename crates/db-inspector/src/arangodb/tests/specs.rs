@@ -169,7 +169,8 @@ fn the_longest_name_still_gives_a_legal_host() {
     );
     let domain = |namespace: &str| {
         let key = operator_core::Key::new(namespace, &long.name);
-        let settings = crate::Settings { cluster_domain: "cluster.local".into(), ..settings() };
+        let settings =
+            crate::settings::Settings { cluster_domain: "cluster.local".into(), ..settings() };
         ArangoDb::accept(&key, &json!({}), None, &settings).unwrap().config.domain
     };
     assert_eq!(domain(&"n".repeat(53)), "");

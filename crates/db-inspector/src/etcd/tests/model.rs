@@ -12,7 +12,6 @@ use operator_core::{Key, http};
 use serde_json::json;
 
 use super::raft::{CLUSTER_ID, Raft};
-use crate::Settings;
 use crate::api::{IMAGE_PROBE, Ledger, REPLACE};
 use crate::engine::Engine;
 use crate::etcd::api::EtcdCluster;
@@ -22,6 +21,7 @@ use crate::etcd::observe::{Probe, interpret};
 use crate::etcd::{Etcd, View};
 use crate::observe::{ByName, Observed, ledger_of};
 use crate::plan::{Effect, Pass, plan};
+use crate::settings::Settings;
 use crate::testing::{World, merge, settings};
 
 pub const BAD_VERSION: &str = "3.4.99";
