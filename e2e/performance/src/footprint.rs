@@ -16,27 +16,33 @@ use crate::contender::Contender;
 use crate::table::{Samples, Table, rounded};
 
 pub async fn run(ns: &Namespace) -> Result<()> {
-    let heads =
-        ["Operator", "Idle, MiB", "Ours over it", "Start to ready, s", "Image with gzip, MB"];
+    let heads = [
+        "Operator",
+        "Idle, MiB",
+        "Ours over it",
+        "Without its binary, MiB",
+        "Start to ready, s",
+        "Image with gzip, MB",
+    ];
     let mut table = Table::new("footprint", &heads);
     for kind in Kind::OF_EACH_OPERATOR {
         let ours = Contender::ours(ns, kind, json!({})).await?;
-        let (memory, starts) = idle(&ours).await?;
+        let [memory, own, starts] = idle(&ours).await?;
         let image = compressed(&ours.binary.with_extension("tar"))?;
-        table.row(&[&format!("**{}**", ours.name), &memory, &"", &starts, &image])?;
+        table.row(&[&format!("**{}**", ours.name), &memory, &"", &own, &starts, &image])?;
 
         if let Some(peer) = Contender::peer(ns, kind).await? {
-            let (theirs, _) = idle(&peer).await?;
+            let [theirs, own, _] = idle(&peer).await?;
             let binary = format!("{}, its binary alone", compressed(&peer.binary)?);
-            table.row(&[&peer.name, &theirs, &memory.over(&theirs), &"", &binary])?;
+            table.row(&[&peer.name, &theirs, &memory.over(&theirs), &own, &"", &binary])?;
         }
     }
     Ok(())
 }
 
-/// Resident memory, and for ours the time to ready. The peers' probes do not wait for their caches.
-async fn idle(contender: &Contender) -> Result<(Samples, Samples)> {
-    let (mut memory, mut starts) = (Vec::new(), Vec::new());
+/// Resident memory with and without the binary, and for ours the time to ready. The peers' probes do not wait for their caches.
+async fn idle(contender: &Contender) -> Result<[Samples; 3]> {
+    let (mut memory, mut own, mut starts) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..RUNS {
         let process = contender.start().await?;
         if contender.peer.is_none() {
@@ -44,10 +50,11 @@ async fn idle(contender: &Contender) -> Result<(Samples, Samples)> {
         }
         process.rested().await?;
         memory.push(process.resident_memory()?);
+        own.push(process.own_memory()?);
         process.during(contender.requests.count()).await?;
         process.stop().await?;
     }
-    Ok((Samples::from_iter(memory), Samples::from_iter(starts)))
+    Ok([memory, own, starts].map(Samples::from_iter))
 }
 
 fn compressed(file: &Path) -> Result<String> {

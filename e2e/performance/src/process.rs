@@ -114,6 +114,11 @@ impl Process {
         self.memory("VmRSS:")
     }
 
+    /// In MiB, without the pages of its binary, which the kernel can drop and read again.
+    pub fn own_memory(&self) -> Result<f64> {
+        self.memory("RssAnon:")
+    }
+
     /// The kernel's high-water mark in MiB, which no sampling could miss.
     pub fn peak_memory(&self) -> Result<f64> {
         self.memory("VmHWM:")
