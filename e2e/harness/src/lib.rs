@@ -18,6 +18,7 @@
 //!
 //! Nothing here connects to a cluster that `cargo xtask` has not marked as disposable.
 
+mod admission;
 mod cluster;
 mod crds;
 mod definitions;

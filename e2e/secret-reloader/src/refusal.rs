@@ -15,25 +15,11 @@ pub async fn run(ns: &Namespace, lasting: Duration) -> Result<()> {
     frozen.start(ns).await?;
     Workload::of_secret("other", "shared").start(ns).await?;
 
-    let (name, version) = (ns.name(), "admissionregistration.k8s.io/v1");
-    let binding = format!("validatingadmissionpolicybinding/{name}");
-    ns.remove_afterwards(&binding);
-    ns.remove_afterwards(&format!("validatingadmissionpolicy/{name}"));
-    let policy = json!({
-        "apiVersion": version, "kind": "ValidatingAdmissionPolicy", "metadata": { "name": name },
-        "spec": {
-            "matchConstraints": {
-                "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": name } },
-                "resourceRules": [{ "apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"] }],
-            },
-            "validations": [{ "expression": "object.metadata.name != 'frozen'", "message": "a change freeze" }],
-        },
-    });
-    let bound = json!({
-        "apiVersion": version, "kind": "ValidatingAdmissionPolicyBinding", "metadata": { "name": name },
-        "spec": { "policyName": name, "validationActions": ["Deny"] },
-    });
-    ns.apply(format!("{policy}\n{bound}")).await?;
+    ns.refuse(
+        json!([{ "apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"] }]),
+        json!([{ "expression": "object.metadata.name != 'frozen'", "message": "a change freeze" }]),
+    )
+    .await?;
     eventually("the policy to take effect", async || {
         let patched = frozen.patch(ns, json!({ "metadata": { "labels": { "probe": "1" } } })).await;
         ensure!(
@@ -57,6 +43,6 @@ pub async fn run(ns: &Namespace, lasting: Duration) -> Result<()> {
     })
     .await?;
     reloader.expect_told("frozen", "ReloadFail", "a change freeze").await?;
-    ns.cluster().kubectl(&["delete", &binding]).await?;
+    ns.stop_refusing().await?;
     reloader.expect_rolled(&["frozen"]).await
 }

@@ -20,29 +20,12 @@ pub async fn signal(ns: &Namespace, pod: &str, process: &str, name: &str) -> Res
 
 /// Refuses any write that would put the key Secret into `state`, and waits until that is in force.
 pub async fn hold_before(ns: &Namespace, state: &str) -> Result<()> {
-    let name = ns.name();
     let held = format!("object.metadata.?annotations[?'{STATE}'].orValue('') != '{state}'");
-    let group = "admissionregistration.k8s.io/v1";
-    ns.remove_afterwards(&format!("validatingadmissionpolicy/{name}"));
-    ns.remove_afterwards(&format!("validatingadmissionpolicybinding/{name}"));
-    let policy = json!({
-        "apiVersion": group, "kind": "ValidatingAdmissionPolicy", "metadata": { "name": name },
-        "spec": {
-            "matchConstraints": {
-                "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": name } },
-                "resourceRules": [{
-                    "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"],
-                    "operations": ["CREATE", "UPDATE"],
-                }],
-            },
-            "validations": [{ "expression": held, "message": "held by the test", "reason": "Forbidden" }],
-        },
-    });
-    let binding = json!({
-        "apiVersion": group, "kind": "ValidatingAdmissionPolicyBinding", "metadata": { "name": name },
-        "spec": { "policyName": name, "validationActions": ["Deny"] },
-    });
-    ns.apply(format!("{policy}\n{binding}")).await?;
+    ns.refuse(
+        json!([{ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["secrets"] }]),
+        json!([{ "expression": held, "message": "held by the test", "reason": "Forbidden" }]),
+    )
+    .await?;
     let probe = json!({ "metadata": { "name": "probe", "annotations": { STATE: state } } });
     let probe: Secret = serde_json::from_value(probe)?;
     let dry_run = kube::api::PostParams { dry_run: true, ..Default::default() };

@@ -45,25 +45,12 @@ async fn define_holds(ns: &Namespace) -> Result<()> {
     ]);
     let what = what.replace("request.subResource", "request.?subResource.orValue('')");
     let ours = "request.userInfo.username.endsWith(':redis-operator')";
-    let (version, metadata) = ("admissionregistration.k8s.io/v1", json!({ "name": ns.name() }));
-    ns.remove_afterwards(&format!("validatingadmissionpolicybinding/{}", ns.name()));
-    ns.remove_afterwards(&format!("validatingadmissionpolicy/{}", ns.name()));
-    ns.apply(json!({ "apiVersion": "v1", "kind": "List", "items": [
-        { "apiVersion": version, "kind": "ValidatingAdmissionPolicy", "metadata": metadata, "spec": {
-            "matchConstraints": {
-                "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": ns.name() } },
-                "resourceRules": rules,
-            },
-            "validations": [
-                { "expression": format!("!{ours} || !{held}.contains({what})"), "message": "held back" },
-                // Tells the test which setting the API server has seen.
-                { "expression": "request.kind.kind != 'LimitRange'", "messageExpression": format!("'held: ' + {held} + '.'") },
-            ],
-        }},
-        { "apiVersion": version, "kind": "ValidatingAdmissionPolicyBinding", "metadata": metadata,
-          "spec": { "policyName": ns.name(), "validationActions": ["Deny"] } },
-    ]}))
-    .await
+    let validations = json!([
+        { "expression": format!("!{ours} || !{held}.contains({what})"), "message": "held back" },
+        // Tells the test which setting the API server has seen.
+        { "expression": "request.kind.kind != 'LimitRange'", "messageExpression": format!("'held: ' + {held} + '.'") },
+    ]);
+    ns.refuse(rules, validations).await
 }
 
 /// Refuses the operator's writes of these kinds, and its records of these phases.
