@@ -129,9 +129,10 @@ pub fn main<O: Operator>() -> ExitCode {
         .long_about(None)
         .get_matches_from(O::arguments(std::env::args_os().collect()));
     let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    // An operator mostly waits, and each further thread costs memory whatever the host's size.
+    // An operator mostly waits. A second worker would cost memory, and CPU for waking each other.
+    // The Lease and the queues run on this thread, so no reconcile holds them up.
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
+        .worker_threads(1)
         .thread_stack_size(8 << 20)
         .enable_all()
         .build();
