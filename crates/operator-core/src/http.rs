@@ -78,6 +78,7 @@ impl Dial<'_> {
         let mut builder = Client::builder()
             .no_proxy()
             .http1_only()
+            .tls_info(true)
             .redirect(redirect::Policy::none())
             .connect_timeout(deadline.min(Duration::from_secs(5)))
             .timeout(deadline);

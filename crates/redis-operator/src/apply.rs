@@ -37,7 +37,7 @@ pub async fn apply(
         _ if plan.prepares_promotion() => Duration::ZERO,
         _ if !plan.steps.is_empty() => POLL_AFTER_ACTING,
         Standing::Unsure | Standing::Electing(_) => POLL_IN_DOUBT,
-        _ => POLL,
+        _ => until_next_poll(replication.world.started.elapsed()),
     };
     lock(&replication.world.memories).insert(subject.key().clone(), plan.memory);
     Actor { replication, subject, observed, steps: &plan.steps }
@@ -45,6 +45,11 @@ pub async fn apply(
         .await
         .map_err(|failure| failure.recheck(POLL))?;
     Ok(Outcome::done("Polled", "The servers have been looked after").recheck(poll).silent())
+}
+
+/// All groups at rest are polled at the same moments, which wakes the process far less often.
+fn until_next_poll(clock: Duration) -> Duration {
+    POLL - Duration::from_nanos_u128(clock.as_nanos() % POLL.as_nanos())
 }
 
 struct Actor<'a> {

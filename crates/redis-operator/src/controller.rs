@@ -167,10 +167,11 @@ impl World {
 
     /// The resource's pods, by ordinal.
     pub fn pods_of(&self, key: &Key) -> Vec<Arc<Pod>> {
-        let mut found = self.pods.select(&key.namespace, |pod| {
-            pod.labels().get(names::GROUP) == Some(&key.name)
-                && pod_of_name(key, &pod.name_any()).is_some_and(|it| it == pod.name_any())
-        });
+        let mut found =
+            self.pods.select_prefixed(&key.sibling(names::child(&key.name) + "-"), |pod| {
+                pod.labels().get(names::GROUP) == Some(&key.name)
+                    && pod_of_name(key, &pod.name_any()).is_some_and(|it| it == pod.name_any())
+            });
         found.sort_by_key(|pod| pods::ordinal(&pod.name_any()));
         found
     }

@@ -57,7 +57,9 @@ pub struct Downstream {
 impl Info {
     /// Nothing, unless the text has all that a decision rests on.
     pub fn parse(text: &str) -> Option<Self> {
-        let fields: HashMap<_, _> = text.lines().filter_map(|line| line.split_once(':')).collect();
+        // A reply has about two hundred.
+        let mut fields = HashMap::with_capacity(224);
+        fields.extend(text.lines().filter_map(|line| line.split_once(':')));
         let text = |name: &str| fields.get(name).copied();
         let number = |name: &str| text(name)?.parse::<u64>().ok();
         let set = |name: &str| text(name) == Some("1");

@@ -10,7 +10,7 @@ use operator_core::http::{self, Dial, Trust};
 use operator_core::pki::Certificate;
 use operator_core::text;
 use reqwest::tls::TlsInfo;
-use reqwest::{Body, Response, redirect};
+use reqwest::{Body, Response};
 use rustify::enums::{RequestMethod, RequestType, ResponseType};
 use rustify::{Endpoint, errors::ClientError};
 use secrecy::{ExposeSecret, SecretString};
@@ -170,6 +170,15 @@ impl Client {
 
     pub fn with_token(&self, token: &SecretString) -> Self {
         Self { token: token.clone(), ..self.clone() }
+    }
+
+    /// The certificate that the pod presents. Ask first, since a resumed TLS session is shown none.
+    pub async fn served_certificate(&self) -> Result<Option<Certificate>, Error> {
+        // Outside /v1 Vault answers at once, whatever its state.
+        let response = self.http.head(&self.base).timeout(self.deadline).send().await;
+        let response = response.map_err(http::Error::from)?;
+        let served = response.extensions().get().and_then(TlsInfo::peer_certificate);
+        Ok(served.and_then(|der| Certificate::from_der(der).ok()))
     }
 
     /// Vault tells its state by the status code too, so no code is an error here.
@@ -354,23 +363,6 @@ impl Client {
         *request.timeout_mut() = Some(self.deadline);
         Ok(request)
     }
-}
-
-/// The certificate that the pod at `address` presents, if [`Client::new`] would accept it.
-///
-/// It takes a new client, since one that resumes a TLS session is shown no certificate.
-pub async fn served_certificate(host: &str, address: SocketAddr, ca: &[u8]) -> Option<Certificate> {
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .redirect(redirect::Policy::none())
-        .tls_certs_only(reqwest::Certificate::from_pem_bundle(ca).ok()?)
-        .tls_info(true)
-        .resolve(host, address)
-        .timeout(ASK);
-    // Outside /v1 Vault answers at once, whatever its state.
-    let url = format!("https://{host}:{}/", address.port());
-    let response = client.build().ok()?.head(url).send().await.ok()?;
-    Certificate::from_der(response.extensions().get::<TlsInfo>()?.peer_certificate()?).ok()
 }
 
 fn refusal(code: u16, body: &[u8]) -> Error {

@@ -44,18 +44,25 @@ pub struct Owner {
     namespace: String,
     collection: String,
     reference: OwnerReference,
+    /// The key and the value that name it on a child.
+    annotation: (String, String),
     outlive: bool,
 }
 
 impl Owner {
     /// An owner whose children are deleted with `resource`.
     pub fn new<K: Kind>(cx: &Context, resource: &K) -> Self {
+        // Without a UID this stays empty, and the API server refuses the child.
+        let reference = resource.controller_owner_ref(&()).unwrap_or_default();
         Self {
             cx: cx.clone(),
             namespace: resource.namespace().unwrap_or_default(),
             collection: K::url_path(&(), resource.meta().namespace.as_deref()),
-            // Without a UID this stays empty, and the API server refuses the child.
-            reference: resource.controller_owner_ref(&()).unwrap_or_default(),
+            annotation: (
+                owner_annotation(cx.name()),
+                format!("{}/{}", reference.kind, reference.name),
+            ),
+            reference,
             outlive: false,
         }
     }
@@ -145,9 +152,7 @@ impl Owner {
     fn mark(&self, meta: &mut ObjectMeta) {
         meta.namespace = Some(self.namespace.clone());
         meta.labels.get_or_insert_default().insert(MANAGED_BY.into(), self.cx.name().into());
-        meta.annotations
-            .get_or_insert_default()
-            .insert(owner_annotation(self.cx.name()), self.id());
+        meta.annotations.get_or_insert_default().extend([self.annotation.clone()]);
         meta.owner_references = (!self.outlive).then(|| vec![self.reference.clone()]);
     }
 
@@ -184,7 +189,7 @@ impl Owner {
     }
 
     fn is_named_in(&self, meta: &ObjectMeta) -> Option<bool> {
-        Some(*meta.annotations.as_ref()?.get(&owner_annotation(self.cx.name()))? == self.id())
+        Some(*meta.annotations.as_ref()?.get(&self.annotation.0)? == self.annotation.1)
     }
 
     fn is_labelled(&self, meta: &ObjectMeta) -> bool {
@@ -194,10 +199,6 @@ impl Owner {
 
     fn controls(&self, meta: &ObjectMeta) -> bool {
         controller(meta).is_some_and(|controller| controller.uid == self.reference.uid)
-    }
-
-    fn id(&self) -> String {
-        format!("{}/{}", self.reference.kind, self.reference.name)
     }
 
     fn title(&self) -> String {

@@ -57,9 +57,16 @@ impl<T> Cache<T> {
 
     /// The objects of a namespace that `keep` accepts, by name.
     pub fn select(&self, namespace: &str, keep: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        self.select_prefixed(&Key::new(namespace, ""), keep)
+    }
+
+    /// [`select`](Self::select) among the names that begin with `prefix`'s. It visits no others.
+    pub fn select_prefixed(&self, prefix: &Key, keep: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
         lock(&self.0.entries)
-            .range(Key::new(namespace, "")..)
-            .take_while(|(key, _)| key.namespace == namespace)
+            .range(prefix..)
+            .take_while(|(key, _)| {
+                key.namespace == prefix.namespace && key.name.starts_with(&prefix.name)
+            })
             .filter(|(_, entry)| keep(&entry.value))
             .map(|(_, entry)| entry.value.clone())
             .collect()
@@ -192,6 +199,17 @@ mod tests {
         cache.watched(&key(), Some(3), Some(3));
         cache.watched(&key(), Some(4), Some(4));
         assert_eq!(*lock(&heard), [(None, Some(1)), (Some(1), Some(3)), (Some(3), Some(4))]);
+    }
+
+    #[test]
+    fn a_prefix_selects_within_its_namespace() {
+        let (cache, _) = cache();
+        let keys = [("a", "d"), ("a", "db-0"), ("a", "db-1"), ("a", "db2-0"), ("b", "db-0")];
+        for (number, (namespace, name)) in (0..).zip(keys) {
+            cache.watched(&Key::new(namespace, name), None, Some(number));
+        }
+        assert_eq!(cache.select_prefixed(&Key::new("a", "db-"), |_| true), [1, 2].map(Arc::new));
+        assert_eq!(cache.select_prefixed(&Key::new("a", "db"), |it| *it > 2), [Arc::new(3)]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use operator_core::{Failure, Key, pods, secrets};
+use operator_core::{Failure, Key, lock, pods, secrets};
 use secrecy::SecretString;
 use tokio::time::Instant;
 
@@ -16,8 +16,7 @@ use crate::keys::Keys;
 use crate::names::{CLIENT_PORT, Names, TLS_VOLUME};
 use crate::spec::Split;
 use crate::tls::SERVER_CA;
-use crate::vault::{self, Client, Error, Peer, TOKEN_LIFE};
-use operator_core::lock;
+use crate::vault::{Client, Error, Peer, TOKEN_LIFE};
 
 /// A follower hears of a commit with the next message, so under load it is always this far behind.
 const COMMIT_LAG: Duration = Duration::from_millis(250);
@@ -40,7 +39,7 @@ impl Vaults {
             })
         };
         let mut asked = Vec::new();
-        for pod in self.pods.select(&key.namespace, ours) {
+        for pod in self.pods.select_prefixed(&key.sibling(names.with("")), ours) {
             let Some(ordinal) = names.ordinal(&pod.name_any()) else { continue };
             let route = self.route(key, &pod).await?;
             asked.push(ask_pod(Node::new(ordinal, pod), names.host(), route));
@@ -145,14 +144,16 @@ async fn ask_pod(mut node: Node, host: String, route: Route) -> Node {
         Ok(client) => node.client = Some(client),
         Err(error) => return Node { state: State::Silent(error.to_string()), ..node },
     }
-    let ((), certificate) =
-        tokio::join!(ask_state(&mut node), vault::served_certificate(&host, address, &ca));
-    Node { certificate, ..node }
+    ask_state(&mut node).await;
+    node
 }
 
 async fn ask_state(node: &mut Node) {
     let Some(client) = &node.client else { return };
-    let asked = async { Ok::<_, Error>((client.seal_status().await?, client.health().await?)) };
+    let asked = async {
+        node.certificate = client.served_certificate().await?;
+        Ok::<_, Error>((client.seal_status().await?, client.health().await?))
+    };
     match asked.await {
         Ok((seal, health)) => {
             node.state = match health {

@@ -15,7 +15,7 @@ pub use seen::{Access, Claim, Node, Observed, State};
 use crate::api::{VaultService, set};
 use crate::controller::Vaults;
 use crate::keys::Keys;
-use crate::names::{self, CONFIG_KEY, Names, SOURCE};
+use crate::names::{self, CONFIG_KEY, DATA_VOLUME, Names, SOURCE};
 use crate::tls::{Authorities, Bundle, Found, Pair, Tls};
 
 impl Vaults {
@@ -26,7 +26,8 @@ impl Vaults {
         let keys = self.secrets.get(&key, &names::keys_secret(vault)).await?;
         let workload = self.sets.get(&key).filter(|workload| owner.owns(&**workload));
         let legacy = workload.is_none() && self.has_legacy_pods(&names).await?;
-        let claims = self.claims.select(&key.namespace, |_| true);
+        let claims = key.sibling(format!("{DATA_VOLUME}-{}", names.with("")));
+        let claims = self.claims.select_prefixed(&claims, |_| true);
         let user_config = match set(&vault.spec.config_map_name) {
             Some(name) => self.config_maps.get(&key, name).await?.as_deref().and_then(hcl),
             None => Some(String::new()),
