@@ -1,5 +1,6 @@
 //! What an operator costs while its resources, with real servers, need nothing.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -7,6 +8,7 @@ use e2e_harness::{Namespace, eventually, scaled, wait_condition};
 use e2e_reliability::{Kind, Step};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
 use crate::RUNS;
@@ -31,16 +33,32 @@ struct Site {
 }
 
 pub async fn run(ns: &Namespace) -> Result<()> {
-    let heads = ["Operator", "Writes in a minute", "Reads", "CPU, % of a core", "Memory, MiB"];
+    let heads = [
+        "Operator",
+        "Writes in a minute",
+        "Reads",
+        "Pods that changed",
+        "CPU, % of a core",
+        "Memory, MiB",
+    ];
     let mut table = Table::new("rest", &heads);
     for kinds in BATCHES {
         let sites = try_join_all(kinds.iter().map(|kind| Site::start(ns, *kind))).await?;
         let before = try_join_all(sites.iter().map(|it| it.contender.requests.count())).await?;
+        let pods = try_join_all(sites.iter().map(Site::pod_versions)).await?;
         let shares = try_join_all(sites.iter().map(Site::cpu_shares)).await?;
-        for ((site, before), shares) in sites.iter().zip(before).zip(shares) {
+        for (((site, before), pods), shares) in sites.iter().zip(before).zip(pods).zip(shares) {
             let (made, name) = (site.contender.requests.since(before).await?, site.contender.name);
             let memory = rounded(site.process.resident_memory()?);
-            table.row(&[&format!("**{name}**"), &made.writes, &made.reads, &shares, &memory])?;
+            let changed = pods.difference(&site.pod_versions().await?).count();
+            table.row(&[
+                &format!("**{name}**"),
+                &made.writes,
+                &made.reads,
+                &changed,
+                &shares,
+                &memory,
+            ])?;
         }
         try_join_all(sites.iter().map(Site::clear)).await?;
     }
@@ -85,6 +103,12 @@ impl Site {
             Ok(())
         })
         .await
+    }
+
+    /// On a busy machine a pod may fail a probe, which its operator has to report.
+    async fn pod_versions(&self) -> Result<HashSet<String>> {
+        let pods = self.ns.api::<Pod>().list_metadata(&Default::default()).await?;
+        Ok(pods.into_iter().filter_map(|pod| pod.metadata.resource_version).collect())
     }
 
     /// In percent of a core, for each window.
