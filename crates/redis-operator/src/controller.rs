@@ -13,8 +13,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::{Resource, ResourceExt};
 use operator_core::backup::{self, Jobs};
 use operator_core::{
-    Cache, Context, Explanation, Failure, Key, NodeFlags, Operator, Outcome, Queue, Reconciler,
-    Referenced, Subject, Target, Verdict, lock, pods,
+    Cache, Context, Explanation, Failure, Index, Key, NodeFlags, Operator, Outcome, Queue,
+    Reconciler, Referenced, Subject, Target, Verdict, lock, pods,
 };
 use tokio::time::Instant;
 
@@ -100,6 +100,8 @@ pub(crate) struct World {
     pub policies: Cache<NetworkPolicy>,
     pub jobs: Jobs,
     pub claims: Cache<PersistentVolumeClaim>,
+    /// From a resource to its claims. Every poll needs them, and their names have no common start.
+    claimed: Index,
     pub nodes: Cache<NodeFacts>,
     pub links: Links,
     /// UIDs of pods whose containers have ended for good. That shows only just before a pod is removed.
@@ -143,6 +145,11 @@ impl World {
                 ended.insert(uid, Instant::now());
             }
         });
+        let claimed = Index::default();
+        let index = claimed.clone();
+        let claims = cx.watch::<PersistentVolumeClaim>().ours().on_change(move |key, _, claim| {
+            index.set(key, claim.and_then(group).map(|name| key.sibling(name)));
+        });
         Arc::new(Self {
             cx: cx.clone(),
             started: Instant::now(),
@@ -156,7 +163,8 @@ impl World {
             budgets: cx.watch().ours().wakes_owner(objects).start(),
             policies: cx.watch().ours().wakes_owner(objects).start(),
             jobs: Jobs::watch(cx, &[objects]),
-            claims: cx.watch().ours().wakes(objects, group).start(),
+            claims: claims.wakes(objects, group).start(),
+            claimed,
             nodes: nodes.start(cx.watch::<Node>().project(|node| Some(node_facts(&node)))),
             links,
             ended,
@@ -177,8 +185,9 @@ impl World {
     }
 
     pub fn claims_of(&self, key: &Key) -> Vec<Arc<PersistentVolumeClaim>> {
-        self.claims
-            .select(&key.namespace, |claim| claim.labels().get(names::GROUP) == Some(&key.name))
+        let claims = self.claimed.users(key).into_iter().filter_map(|it| self.claims.get(&it));
+        // The index follows the cache, and what this returns may be deleted.
+        claims.filter(|claim| claim.labels().get(names::GROUP) == Some(&key.name)).collect()
     }
 
     /// What `secret` holds. The servers know only the first seed, so memory outlasts an edit or a deletion.
