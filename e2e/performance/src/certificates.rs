@@ -26,7 +26,7 @@ const FLOOR_BYTES: usize = 1600;
 /// Seconds, seconds of CPU, and peak MiB.
 pub struct Run {
     pub time: f64,
-    cpu: f64,
+    pub cpu: f64,
     pub peak: Option<f64>,
 }
 

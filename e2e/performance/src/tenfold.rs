@@ -10,15 +10,17 @@ use e2e_secret_reloader::{OBSERVED, Workload};
 use kube::ResourceExt;
 use serde_json::json;
 
-use crate::certificates;
+use crate::certificates::{self, Run};
 use crate::changes::Changes;
 use crate::contender::Contender;
 use crate::table::{Table, rounded};
 
 const SECRET_BYTES: usize = 1 << 10;
 
-/// Objects, seconds and peak MiB.
-type Figures = (u32, f64, f64);
+const HEADS: [&str; 6] = ["Operator", "Its objects", "Time, s", "Requests", "CPU, s", "Peak, MiB"];
+
+/// One for each of [`HEADS`] after the first.
+type Figures = [f64; 5];
 
 pub async fn run(ns: &Namespace) -> Result<()> {
     ns.fill_with_secrets("first", scaled(5000)?, SECRET_BYTES).await?;
@@ -26,43 +28,42 @@ pub async fn run(ns: &Namespace) -> Result<()> {
     ns.fill_with_secrets("more", 9 * scaled(5000)?, SECRET_BYTES).await?;
     let tenfold = round(ns, 10).await?;
 
-    let heads = ["Operator", "Its objects", "Time, s", "Growth", "Peak, MiB", "Growth"];
-    let mut table = Table::new("tenfold", &heads);
+    let mut table = Table::new("tenfold", &HEADS);
     for ((kind, small), large) in Kind::OF_EACH_OPERATOR.into_iter().zip(once).zip(tenfold) {
-        let both = |small: f64, large: f64| format!("{} and {}", rounded(small), rounded(large));
-        table.row(&[
-            &format!("**{}**", kind.operator()),
-            &format!("{} and {}", small.0, large.0),
-            &both(small.1, large.1),
-            &rounded(large.1 / small.1),
-            &both(small.2, large.2),
-            &rounded(large.2 / small.2),
-        ])?;
+        let [objects, time, requests, cpu, peak] = std::array::from_fn(|column| {
+            let (small, large) = (small[column], large[column]);
+            format!("{} to {} (×{:.1})", rounded(small), rounded(large), large / small)
+        });
+        let name = format!("**{}**", kind.operator());
+        table.row(&[&name, &objects, &time, &requests, &cpu, &peak])?;
     }
     Ok(())
 }
 
 /// For each operator, from its start until it has dealt with every object once.
 async fn round(unrelated: &Namespace, factor: u32) -> Result<Vec<Figures>> {
-    let (work, mut figures) = (unrelated.sibling(&format!("x{factor}")).await?, Vec::new());
-    work.hold_pods().await?;
+    let (apps, mut figures) = (unrelated.sibling(&format!("x{factor}")).await?, Vec::new());
     for kind in Kind::OF_EACH_OPERATOR {
+        // Kubernetes compares each new pod with every Service of its namespace.
+        let (work, count) = if Kind::DATABASES.contains(&kind) {
+            (apps.sibling(kind.name()).await?, factor * scaled(30)?)
+        } else {
+            (apps.clone(), factor * scaled(1000)?)
+        };
+        work.hold_pods().await?;
         let mut values = json!({ "namespaces": [unrelated.name(), work.name()] });
-        let count = factor * scaled(if Kind::DATABASES.contains(&kind) { 30 } else { 1000 })?;
         if kind == Kind::Certificate {
             values["settings"] = json!({ "keyType": "ecdsa-p256" });
         }
         let ours = Contender::ours(unrelated, kind, values).await?;
-        let (time, peak) = match kind {
-            Kind::Certificate => {
-                let run = certificates::issue(&ours, &work, count).await?;
-                (run.time, run.peak.unwrap_or(f64::NAN))
-            }
+        let run = match kind {
+            Kind::Certificate => certificates::issue(&ours, &work, count).await?,
             Kind::Reload => measure(&ours, workloads(&work, count).await?, count).await?,
             _ => measure(&ours, databases(&ours, &work, count).await?, count).await?,
         };
-        println!("  {}: {count} in {time:.1} s and {peak:.1} MiB", ours.name);
-        figures.push((count, time, peak));
+        let (made, peak) = (ours.requests.count().await?, run.peak.unwrap_or(f64::NAN));
+        println!("  {}: {count} in {:.1} s and {peak:.1} MiB", ours.name, run.time);
+        figures.push([count.into(), run.time, made.reads + made.writes, run.cpu, peak]);
     }
     Ok(figures)
 }
@@ -85,11 +86,12 @@ async fn databases(ours: &Contender, ns: &Namespace, count: u32) -> Result<Chang
     Changes::of(api, |it| json!(it.data["status"]["observedGeneration"] == 1)).await
 }
 
-async fn measure(ours: &Contender, changes: Changes, count: u32) -> Result<(f64, f64)> {
+async fn measure(ours: &Contender, changes: Changes, count: u32) -> Result<Run> {
     let process = ours.start().await?;
     let time = process.during(changes.time(count, process.started)).await?;
     // Its list of the cluster's Secrets may take longer than its first pass.
-    let peak = process.steady_peak().await?;
+    let peak = Some(process.steady_peak().await?);
+    let cpu = process.cpu()?.as_secs_f64();
     process.stop().await?;
-    Ok((time, peak))
+    Ok(Run { time, cpu, peak })
 }
