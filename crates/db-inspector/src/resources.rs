@@ -97,9 +97,7 @@ pub fn image_probe<E: Engine>(spec: &Spec<E::Config>) -> Pod {
     // Named after all of its spec, so that mending a bad node selector also starts a new try.
     pod.metadata.name = Some(format!("{}-id-{}", spec.key.name, &text::checksum(&pod.spec)[..6]));
     pod.labels_mut().insert(IMAGE_PROBE.into(), "true".into());
-    // A mesh's sidecar would keep the Pod from ending, or from being asked.
-    pod.labels_mut().insert("sidecar.istio.io/inject".into(), "false".into());
-    pod.annotations_mut().insert("linkerd.io/inject".into(), "disabled".into());
+    pods::keep_out_of_meshes(&mut pod.metadata);
     pod
 }
 

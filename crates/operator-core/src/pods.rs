@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{
     Pod, PodSecurityContext, PodSpec, SeccompProfile, SecretKeySelector, SecurityContext,
     TopologySpreadConstraint,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use kube::ResourceExt;
 
 /// An annotation for workloads whose pods only their operator may restart: no reloader rolls them.
@@ -173,6 +173,20 @@ pub fn spread(labels: &BTreeMap<String, String>) -> Vec<TopologySpreadConstraint
     vec![over("kubernetes.io/hostname"), over("topology.kubernetes.io/zone")]
 }
 
+/// Keeps service meshes from giving the pod a sidecar, with which it would never end.
+pub fn keep_out_of_meshes(pod: &mut ObjectMeta) {
+    const ISTIO: (&str, &str) = ("sidecar.istio.io/inject", "false");
+    let labels = [ISTIO, ("kuma.io/sidecar-injection", "disabled")];
+    let annotations = [
+        ISTIO,
+        ("linkerd.io/inject", "disabled"),
+        ("consul.hashicorp.com/connect-inject", "false"),
+    ];
+    let owned = |(key, value): (&str, &str)| (key.to_owned(), value.to_owned());
+    pod.labels.get_or_insert_default().extend(labels.map(owned));
+    pod.annotations.get_or_insert_default().extend(annotations.map(owned));
+}
+
 /// Those of a resource's labels that its children may carry.
 ///
 /// A GitOps tool prunes whatever bears its tracking label and is not in Git.
@@ -222,6 +236,17 @@ mod tests {
             "pod db-0 cannot pull the image db:0"
         );
         assert_eq!(fault(&waiting("ErrImagePull", "a")), fault(&waiting("ImagePullBackOff", "b")));
+    }
+
+    #[test]
+    fn a_pod_that_opts_out_of_meshes_keeps_its_other_labels() {
+        let labels = json!({ "labels": { "team": "a", "kuma.io/sidecar-injection": "enabled" } });
+        let mut pod: ObjectMeta = serde_json::from_value(labels).unwrap();
+        keep_out_of_meshes(&mut pod);
+        let labels = pod.labels.unwrap();
+        assert_eq!(labels["team"], "a");
+        assert_eq!(labels["kuma.io/sidecar-injection"], "disabled");
+        assert_eq!(pod.annotations.unwrap()["linkerd.io/inject"], "disabled");
     }
 
     #[test]

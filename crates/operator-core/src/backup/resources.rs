@@ -60,14 +60,10 @@ pub fn job_labels(operator: &str, resource: &str, purpose: &str) -> BTreeMap<Str
     labels.map(|(label, value)| (label, value.to_owned())).into()
 }
 
-/// A Job of this pod, which keeps out the mesh sidecars that would never let it end.
+/// A Job of this pod, outside any service mesh.
 pub fn job_spec(labels: &BTreeMap<String, String>, mut pod: PodSpec) -> JobSpec {
-    let istio = ("sidecar.istio.io/inject".to_owned(), "false".to_owned());
-    let metadata = ObjectMeta {
-        labels: Some(labels.clone().into_iter().chain([istio.clone()]).collect()),
-        annotations: Some([istio, ("linkerd.io/inject".into(), "disabled".into())].into()),
-        ..ObjectMeta::default()
-    };
+    let mut metadata = ObjectMeta { labels: Some(labels.clone()), ..ObjectMeta::default() };
+    pods::keep_out_of_meshes(&mut metadata);
     pod.restart_policy.get_or_insert_with(|| "Never".into());
     pod.enable_service_links = Some(false);
     JobSpec {
