@@ -7,12 +7,12 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use serde::Deserialize;
 
-use crate::process;
 use crate::workspace::{self, Arch};
+use crate::{process, tools};
 
 /// Cargo's unstable setting that gives dependencies the same features, whichever packages are selected.
 const UNIFICATION: &str = "CARGO_RESOLVER_FEATURE_UNIFICATION";
@@ -45,14 +45,31 @@ fn drop_unification(cargo: &mut Command) -> &mut Command {
 }
 
 /// [`command`] for an architecture. Another than this machine's is linked by Debian's cross compiler, by default.
-pub fn for_arch(arch: Arch) -> Command {
+pub fn for_arch(arch: Arch) -> Result<Command> {
     let mut cargo = command();
     if let Some(name) = arch.foreign() {
-        cargo.env("CARGO_BUILD_TARGET", format!("{name}-unknown-linux-gnu"));
-        let linker = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", name.to_uppercase());
-        cargo.env(&linker, env::var(&linker).unwrap_or(format!("{name}-linux-gnu-gcc")));
+        let target = format!("{name}-unknown-linux-gnu");
+        check_target(&target)?;
+        let variable = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", name.to_uppercase());
+        let linker = env::var(&variable).unwrap_or(format!("{name}-linux-gnu-gcc"));
+        tools::output(Command::new(&linker).arg("--version")).with_context(|| {
+            let package = format!("gcc-{}-linux-gnu", name.replace('_', "-"));
+            format!("there is no linker for {name}: install Debian's {package}, or set {variable}")
+        })?;
+        cargo.env("CARGO_BUILD_TARGET", target).env(variable, linker);
     }
-    cargo
+    Ok(cargo)
+}
+
+/// Cargo would find out only in the middle of a build.
+fn check_target(target: &str) -> Result<()> {
+    let mut rustc = tool(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
+    let libraries = tools::output(rustc.args(["--print=target-libdir", "--target", target]))?;
+    ensure!(
+        Path::new(libraries.trim()).exists(),
+        "Rust has no standard library for {target}: run `rustup target add {target}`"
+    );
+    Ok(())
 }
 
 /// A program that calls Cargo, at the top of the repository.
@@ -122,4 +139,17 @@ fn executables(messages: &Path) -> Result<Vec<PathBuf>> {
     }
     let lines = BufReader::new(File::open(messages)?).lines().map_while(Result::ok);
     Ok(lines.filter_map(|line| serde_json::from_str::<Message>(&line).ok()?.executable).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_rust_target_is_named_with_its_remedy() {
+        check_target(&format!("{}-unknown-linux-gnu", env::consts::ARCH)).unwrap();
+        // rustup has no build of this one.
+        let error = check_target("m68k-unknown-linux-gnu").unwrap_err().to_string();
+        assert!(error.contains("rustup target add m68k-unknown-linux-gnu"), "{error}");
+    }
 }

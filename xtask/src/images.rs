@@ -81,7 +81,7 @@ pub fn build(operators: &[Operator], profile: Profile) -> Result<Vec<PathBuf>> {
 /// The archives of another architecture than this machine's go into a folder of its name.
 pub fn build_for(operators: &[Operator], profile: Profile, arch: Arch) -> Result<Vec<PathBuf>> {
     let names: Vec<_> = operators.iter().map(|operator| operator.name).collect();
-    let binaries = cargo::build_with(cargo::for_arch(arch), &names, profile)?;
+    let binaries = cargo::build_with(cargo::for_arch(arch)?, &names, profile)?;
     let folder = arch.foreign().map_or(folder(), |_| folder().join(arch.name()));
     fs::create_dir_all(&folder)?;
     let write = |(operator, binary): (&Operator, PathBuf)| {
