@@ -1,6 +1,7 @@
 //! `bench`: measures the operators as they are shipped. It reports figures and judges none.
 
 use std::path::Path;
+use std::slice;
 
 use anyhow::{Context, Result};
 
@@ -38,7 +39,7 @@ pub fn run(args: &Args) -> Result<()> {
             ("DECKHAND_PEERS", args.peer.join("\n").into()),
             ("DECKHAND_FIGURES", workspace::target_dir().join("bench").into()),
         ];
-        parts::run(&[part], &args.parts, args.profile, |_| Ok(()))?;
+        parts::with_testbed(slice::from_ref(&part), &args.parts, args.profile, |it| part.run(it))?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
-//! What `soak` and `bench` share: the e2e crates list their parts, and run them one at a time.
+//! What `soak` and `bench` share: the e2e crates list their parts, and run one on request.
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
@@ -34,6 +35,8 @@ pub struct Part {
     suite: &'static str,
     name: String,
     about: String,
+    /// No other part may run beside it.
+    pub alone: bool,
     /// What its program gets in the environment, besides the cluster.
     pub variables: Vec<(&'static str, OsString)>,
 }
@@ -47,12 +50,42 @@ impl Part {
         pattern == self.full_name() || pattern == self.folder || pattern == self.name
     }
 
+    /// Runs it on the terminal.
+    pub fn run(&self, testbed: &Testbed) -> Result<()> {
+        println!("{}", self.heading());
+        let start = Instant::now();
+        self.run_with(testbed, process::run).context(self.full_name())?;
+        println!("{}", self.took(start));
+        Ok(())
+    }
+
+    /// Prints its output in one piece when it ends, so that others can run beside it.
+    pub fn run_buffered(&self, testbed: &Testbed) -> Result<()> {
+        println!("{} has started", self.full_name());
+        let (start, log) = (Instant::now(), tempfile::NamedTempFile::new()?);
+        let result = self.run_with(testbed, |command| {
+            let file = || log.as_file().try_clone();
+            process::run(command.stdout(file()?).stderr(file()?))
+        });
+        let output = fs::read(log.path())?;
+        println!("{}\n{}{}", self.heading(), String::from_utf8_lossy(&output), self.took(start));
+        result.context(self.full_name())
+    }
+
+    fn heading(&self) -> String {
+        format!("\n━━ {} ━━\n{}", self.full_name(), self.about)
+    }
+
+    fn took(&self, start: Instant) -> String {
+        format!("{} took {} s", self.full_name(), start.elapsed().as_secs())
+    }
+
     /// Some parts need what a program cannot get from inside the cluster's network.
-    fn run(&self, testbed: &Testbed) -> Result<()> {
+    fn run_with(&self, testbed: &Testbed, run: impl Fn(&mut Command) -> Result<()>) -> Result<()> {
         let on = |testbed: &Testbed, variables: &[(&str, OsString)]| {
             let mut command = testbed.command(&self.program);
             command.envs(self.variables.iter().chain(variables).cloned());
-            process::run(command.args([self.suite, &self.name]))
+            run(command.args([self.suite, &self.name]))
         };
         match (self.folder, self.name.as_str()) {
             (RELIABILITY, "ipv6") => testbed::with_ipv6(|other| {
@@ -96,13 +129,15 @@ pub fn select(suite: &'static str, args: &Args) -> Result<Vec<Part>> {
     for (folder, program) in folders.into_iter().zip(programs) {
         let listing = tools::output(Command::new(&program).arg("list"))?;
         parts.extend(listing.lines().filter_map(|line| {
-            let (name, about) = line.strip_prefix(suite)?.strip_prefix('\t')?.split_once('\t')?;
+            let (name, rest) = line.strip_prefix(suite)?.strip_prefix('\t')?.split_once('\t')?;
+            let (company, about) = rest.split_once('\t')?;
             Some(Part {
                 folder,
                 program: program.clone(),
                 suite,
                 name: name.to_owned(),
                 about: about.to_owned(),
+                alone: company == "alone",
                 variables: Vec::new(),
             })
         }));
@@ -117,25 +152,18 @@ pub fn list(parts: &[Part]) {
     parts.iter().for_each(|part| println!("{:<width$}  {}", part.full_name(), part.about));
 }
 
-/// Runs the parts in order, up to the first that fails, and calls `passed` after each other one.
-pub fn run(
+/// Runs `work` on the chosen cluster, once that has the images for these parts.
+pub fn with_testbed(
     parts: &[Part],
     args: &Args,
     profile: Profile,
-    mut passed: impl FnMut(&Part) -> Result<()>,
+    work: impl FnOnce(&Testbed) -> Result<()>,
 ) -> Result<()> {
     let needed = OPERATORS.into_iter().filter(|it| parts.iter().any(|part| part.needs(it)));
     let operators = workspace::with_used(&needed.collect::<Vec<_>>());
     args.cluster.with(|testbed| {
         testbed.provide(&operators, profile)?;
         demo::remove(testbed, &operators)?;
-        for part in parts {
-            println!("\n━━ {} ━━\n{}", part.full_name(), part.about);
-            let start = Instant::now();
-            part.run(testbed).context(part.full_name())?;
-            println!("{} took {} s", part.full_name(), start.elapsed().as_secs());
-            passed(part)?;
-        }
-        Ok(())
+        work(testbed)
     })
 }

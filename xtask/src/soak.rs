@@ -1,13 +1,17 @@
 //! `soak`: the tests that are too long for CI. A run resumes after the parts that passed on the same code.
 
-use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::{fs, thread};
 
-use anyhow::Result;
+use anyhow::{Error, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use crate::cargo::Profile;
+use crate::cluster::interrupt;
 use crate::{parts, tools, workspace};
 
 #[derive(clap::Args)]
@@ -15,6 +19,9 @@ pub struct Args {
     /// Also run the parts that have passed at this commit. A named part always runs
     #[arg(long)]
     restart: bool,
+    /// How many parts run at a time. Those that disturb the whole cluster run alone, at the end
+    #[arg(long, short, default_value = "1")]
+    jobs: NonZeroUsize,
     #[command(flatten)]
     parts: parts::Args,
 }
@@ -38,7 +45,56 @@ pub fn run(args: &Args) -> Result<()> {
         println!("Nothing is left to run. --restart runs every part again.");
         return Ok(());
     }
-    parts::run(&parts, &args.parts, Profile::Dev, |part| record.add(part.full_name()))
+    let record = Mutex::new(record);
+    parts::with_testbed(&parts, &args.parts, Profile::Dev, |testbed| {
+        let failures = run_all(
+            &parts,
+            args.jobs,
+            |part| part.alone,
+            |part, in_company| {
+                if in_company { part.run_buffered(testbed) } else { part.run(testbed) }?;
+                record.lock().unwrap_or_else(PoisonError::into_inner).add(part.full_name())
+            },
+        );
+        interrupt::check()?;
+        let failures: Vec<_> = failures.iter().map(|error| format!("{error:#}")).collect();
+        let (failed, all) = (failures.len(), parts.len());
+        ensure!(failed == 0, "{failed} of {all} parts failed\n  {}", failures.join("\n  "));
+        println!("\nParts passed: {all} of {all}.");
+        Ok(())
+    })
+}
+
+/// Runs every part, also after a failure, and returns the failures. `run` is told whether others may be running.
+fn run_all<P: Sync>(
+    parts: &[P],
+    jobs: NonZeroUsize,
+    alone: impl Fn(&P) -> bool,
+    run: impl Fn(&P, bool) -> Result<()> + Sync,
+) -> Vec<Error> {
+    let (lone, shared): (Vec<_>, Vec<_>) =
+        parts.iter().partition(|part| jobs.get() == 1 || alone(part));
+    let (sender, failures) = mpsc::channel();
+    let attempt = |part: &P, in_company| {
+        if interrupt::check().is_ok()
+            && let Err(error) = run(part, in_company)
+        {
+            // The receiver outlives every sender.
+            let _ = sender.send(error);
+        }
+    };
+    let next = AtomicUsize::new(0);
+    thread::scope(|scope| {
+        for _ in 0..jobs.get() {
+            scope.spawn(|| {
+                while let Some(part) = shared.get(next.fetch_add(1, Ordering::Relaxed)) {
+                    attempt(part, true);
+                }
+            });
+        }
+    });
+    lone.iter().for_each(|part| attempt(part, false));
+    failures.try_iter().collect()
 }
 
 /// Names the commit and every uncommitted change. `None` outside a Git checkout.
@@ -81,7 +137,34 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Barrier;
+
     use super::*;
+
+    #[test]
+    fn parts_share_the_time_but_lone_ones_come_last_and_a_failure_stops_none() {
+        // Neither of the shared parts gets past it unless both run at once.
+        let (both, ended) = (Barrier::new(2), Mutex::new(Vec::new()));
+        let (parts, two) = (["lone", "bad", "good"], NonZeroUsize::new(2).unwrap());
+        let failures = run_all(
+            &parts,
+            two,
+            |part| *part == "lone",
+            |part, in_company| {
+                if in_company {
+                    both.wait();
+                }
+                ended.lock().unwrap().push((*part, in_company));
+                ensure!(*part != "bad", "bad failed");
+                Ok(())
+            },
+        );
+        let mut ended = ended.into_inner().unwrap();
+        assert_eq!(ended.pop(), Some(("lone", false)));
+        ended.sort_unstable();
+        assert_eq!(ended, [("bad", true), ("good", true)]);
+        assert_eq!(failures.iter().map(Error::to_string).collect::<Vec<_>>(), ["bad failed"]);
+    }
 
     #[test]
     fn a_pass_counts_only_for_the_code_that_it_ran_on() {

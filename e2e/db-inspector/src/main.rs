@@ -20,7 +20,8 @@ fn main() -> ExitCode {
             "Scales and upgrades etcd while the operator is killed at each action",
             soak::kills,
         ),
-        Part::soak("nodes", "Drains each node under etcd, then powers one off", soak::nodes),
+        Part::soak("nodes", "Drains each node under etcd, then powers one off", soak::nodes)
+            .alone(),
         Part::soak("secured", "Scales etcd with TLS from one to five and back", soak::secured),
         Part::soak(
             "versions",

@@ -24,6 +24,7 @@ pub struct Part {
     suite: &'static str,
     name: String,
     about: String,
+    alone: bool,
     body: Body<'static>,
 }
 
@@ -34,7 +35,8 @@ impl Part {
         about: impl Into<String>,
         body: impl AsyncFnOnce(&Namespace) -> Result<()> + 'static,
     ) -> Self {
-        Self { suite: "soak", name: name.into(), about: about.into(), body: boxed(body) }
+        let (name, about) = (name.into(), about.into());
+        Self { suite: "soak", name, about, alone: false, body: boxed(body) }
     }
 
     /// A part of `cargo xtask bench`, which prints its figures with [`report`].
@@ -44,6 +46,12 @@ impl Part {
         body: impl AsyncFnOnce(&Namespace) -> Result<()> + 'static,
     ) -> Self {
         Self { suite: "bench", ..Self::soak(name, about, body) }
+    }
+
+    /// Keeps other parts from running beside one that breaks a node, or fills or changes the whole cluster.
+    #[must_use]
+    pub fn alone(self) -> Self {
+        Self { alone: true, ..self }
     }
 }
 
@@ -57,7 +65,7 @@ pub fn report(measure: &str, value: impl Display) {
 enum Command {
     /// Tells this operator's part of the demo
     Demo,
-    /// Prints each part's suite, name and description, separated by tabs
+    /// Prints each part's suite, name, company and description, separated by tabs
     List,
     /// Runs a part of the soak
     Soak { part: String },
@@ -91,9 +99,10 @@ fn dispatch(own: Option<(&'static str, Demo)>, parts: Vec<Part>) -> ExitCode {
             Command::Soak { part } => run(parts, "soak", &part).await,
             Command::Bench { part } => run(parts, "bench", &part).await,
             Command::List => {
-                parts
-                    .iter()
-                    .for_each(|part| println!("{}\t{}\t{}", part.suite, part.name, part.about));
+                for Part { suite, name, about, alone, .. } in &parts {
+                    let company = if *alone { "alone" } else { "shared" };
+                    println!("{suite}\t{name}\t{company}\t{about}");
+                }
                 Ok(())
             }
         }

@@ -103,7 +103,8 @@ pub fn parts() -> Vec<Part> {
         Part::soak("to-valkey", "Upgrades from Redis 7.2 to Valkey", async |ns| {
             versions::upgrades(ns, &["redis:7.2", VALKEY], None).await
         }),
-        Part::soak("nodes", "Drains, cuts off and stops nodes under writes", nodes::failures),
+        Part::soak("nodes", "Drains, cuts off and stops nodes under writes", nodes::failures)
+            .alone(),
     ];
     on_images.into_iter().flatten().chain(others).collect()
 }

@@ -15,13 +15,15 @@ const HOME: &str = "deckhand";
 
 pub fn parts() -> [Part; 3] {
     [
-        Part::soak("packages", "Installs the packaged charts, then the plain manifests", packages),
+        Part::soak("packages", "Installs the packaged charts, then the plain manifests", packages)
+            .alone(),
         Part::soak(
             "cargo-git",
             "Runs what `cargo install --git` makes of the last commit",
             programs,
-        ),
-        Part::soak("cargo-crates", "Runs what the packaged crates build", programs),
+        )
+        .alone(),
+        Part::soak("cargo-crates", "Runs what the packaged crates build", programs).alone(),
     ]
 }
 

@@ -31,6 +31,7 @@ pub fn part() -> Part {
         "Upgrades the operators from DECKHAND_UPGRADE_FROM, and reinstalls them",
         run,
     )
+    .alone()
 }
 
 struct Release {

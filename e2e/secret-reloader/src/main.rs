@@ -24,7 +24,8 @@ fn main() -> ExitCode {
             "restarts",
             "Installs over 200 workloads and restarts ten times, and none rolls",
             soak::restarts,
-        ),
+        )
+        .alone(),
         Part::soak(
             "token",
             "Polls for two minutes on tokens that live 30 seconds at most",
@@ -34,13 +35,15 @@ fn main() -> ExitCode {
             "crowd",
             "Rolls the users of one of 3 paths that 300 workloads share",
             soak::crowd,
-        ),
+        )
+        .alone(),
         Part::soak("refusal", "Has a patch refused for a minute", minute),
         Part::soak(
             "unrelated",
             "Starts beside 10,000 unrelated Secrets of 50 KiB",
             soak::unrelated,
-        ),
+        )
+        .alone(),
         Part::bench(
             "fleet",
             "Memory and Vault reads with 1,000 workloads and 5,000 other Secrets",

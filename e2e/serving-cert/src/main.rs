@@ -31,7 +31,8 @@ fn main() -> ExitCode {
             "crowd",
             "1,000 Services beside 10,000 unrelated objects of 50 KiB, and a restart",
             crowd::soak,
-        ),
+        )
+        .alone(),
     ];
     programs::main("serving-cert", demo::demo, parts)
 }

@@ -19,7 +19,8 @@ pub fn soak() -> Vec<Part> {
             "arango-nodes",
             "Drains each node under ArangoDB, then powers one off",
             nodes::nodes,
-        ),
+        )
+        .alone(),
         Part::soak(
             "arango-corners",
             "Runs ArangoDB with a satellite collection, a sidecar, no load balancer and no room",

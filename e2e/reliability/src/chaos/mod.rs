@@ -26,7 +26,7 @@ const MINUTES: &str = "DECKHAND_CHAOS_MINUTES";
 const PACE: Duration = Duration::from_millis(500);
 
 pub fn part() -> Part {
-    Part::soak("chaos", "Thirty minutes of random faults, with all five under writers", run)
+    Part::soak("chaos", "Thirty minutes of random faults, with all five under writers", run).alone()
 }
 
 struct World {

@@ -42,7 +42,8 @@ pub fn parts() -> Vec<Part> {
     }
     parts.extend([
         Part::soak("network-reload", "A Vault that never stops answering", network::of_reloader),
-        Part::soak("ipv6", "Every kind on IPv6 alone, under another cluster domain", ipv6::run),
+        Part::soak("ipv6", "Every kind on IPv6 alone, under another cluster domain", ipv6::run)
+            .alone(),
     ]);
     parts
 }
