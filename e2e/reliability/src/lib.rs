@@ -2,6 +2,7 @@
 
 pub mod chaos;
 pub mod inputs;
+pub mod manual;
 mod objects;
 pub mod packages;
 mod proxy;

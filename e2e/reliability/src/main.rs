@@ -3,11 +3,14 @@
 use std::process::ExitCode;
 
 use e2e_harness::programs;
-use e2e_reliability::{chaos, inputs, packages, replay, upgrade, walker};
+use e2e_reliability::{chaos, inputs, manual, packages, replay, upgrade, walker};
 
 fn main() -> ExitCode {
     let parts = replay::parts().chain(walker::parts()).chain(inputs::parts());
     programs::parts_only(
-        parts.chain([chaos::part(), upgrade::part()]).chain(packages::parts()).collect(),
+        parts
+            .chain([chaos::part(), upgrade::part(), manual::part()])
+            .chain(packages::parts())
+            .collect(),
     )
 }
