@@ -10,21 +10,26 @@ use e2e_harness::{Namespace, eventually, example};
 use tempfile::TempDir;
 use tokio::process::Command;
 
+use crate::packages::clearing_home;
+
 /// Where the cluster's nodes have the images.
 const REGISTRY: &str = "localhost/deckhand";
 
 pub fn part() -> Part {
     Part::soak("manual", "Types the commands of the manual's pages, as written", async |ns| {
-        ns.reserve_cpu().await?;
-        ns.remove_afterwards("namespace/deckhand");
-        ns.remove_afterwards("namespace/argocd");
-        let reader = Reader::new(ns).await?;
-        getting_started(&reader).await?;
-        uninstall(&reader).await?;
-        operator_pages(&reader).await?;
-        uninstall(&reader).await
+        clearing_home(ns, run(ns)).await
     })
     .alone()
+}
+
+async fn run(ns: &Namespace) -> Result<()> {
+    ns.reserve_cpu().await?;
+    ns.remove_afterwards("namespace/argocd");
+    let reader = Reader::new(ns).await?;
+    getting_started(&reader).await?;
+    uninstall(&reader).await?;
+    operator_pages(&reader).await?;
+    uninstall(&reader).await
 }
 
 async fn getting_started(reader: &Reader<'_>) -> Result<()> {
@@ -52,8 +57,10 @@ async fn operator_pages(reader: &Reader<'_>) -> Result<()> {
     reader.follow("serving-cert", "helm install").await?;
     reader.sees("kubectl get secret web-tls", "kubernetes.io/tls").await?;
 
-    reader.types("kubectl create deployment api --image=api --replicas=0").await?;
-    reader.follow("secret-reloader", "helm install").await?;
+    reader.types("kubectl apply -f docs/examples/secret-reloader/secret.yaml").await?;
+    reader.types("kubectl annotate deployment api reloader.stakater.com/auto-").await?;
+    let explained = reader.follow("secret-reloader", "helm install").await?;
+    ensure!(explained.contains("api-token"), "explain names no Secret: {explained}");
 
     reader.follow("vault-operator", "helm install").await?;
     reader.follow("vault-operator", "keys.json").await?;

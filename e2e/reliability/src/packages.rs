@@ -15,8 +15,12 @@ const HOME: &str = "deckhand";
 
 pub fn parts() -> [Part; 3] {
     [
-        Part::soak("packages", "Installs the packaged charts, then the plain manifests", packages)
-            .alone(),
+        Part::soak(
+            "packages",
+            "Installs the packaged charts, then the plain manifests",
+            async |ns| clearing_home(ns, packages(ns)).await,
+        )
+        .alone(),
         Part::soak(
             "cargo-git",
             "Runs what `cargo install --git` makes of the last commit",
@@ -25,6 +29,16 @@ pub fn parts() -> [Part; 3] {
         .alone(),
         Part::soak("cargo-crates", "Runs what the packaged crates build", programs).alone(),
     ]
+}
+
+/// Runs `work`, which installs operators for the whole cluster. None is left to disturb the next part, even by a failure.
+pub(crate) async fn clearing_home(
+    ns: &Namespace,
+    work: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let result = work.await;
+    let delete = ["delete", "namespace", HOME, "--ignore-not-found", "--timeout=4m"];
+    result.and(ns.cluster().kubectl(&delete).await.map(drop))
 }
 
 async fn programs(ns: &Namespace) -> Result<()> {
@@ -40,7 +54,6 @@ async fn packages(ns: &Namespace) -> Result<()> {
     let (cluster, names) = (ns.cluster(), Kind::OF_EACH_OPERATOR.map(Kind::operator));
     let home = Namespace::existing(cluster.clone(), HOME.into());
     home.apply(serde_json::json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": HOME } })).await?;
-    ns.remove_afterwards(&format!("namespace/{HOME}"));
     home.reserve_cpu().await?;
 
     for name in names {
