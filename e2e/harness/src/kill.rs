@@ -5,12 +5,11 @@
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{DeleteParams, Patch, PatchParams};
-use serde_json::json;
+use kube::api::DeleteParams;
 
 use crate::operator::{CONTAINER, restarts};
 use crate::pods::restricted_context;
-use crate::{Operator, TOOLBOX, eventually};
+use crate::{Operator, eventually};
 
 const KILLER: &str = "killer";
 
@@ -22,21 +21,7 @@ impl Operator {
     /// Returns the leader's name.
     pub async fn prepare_kill(&self) -> Result<String> {
         let pod = self.leader().await?;
-        let container = json!({
-            "name": KILLER,
-            "image": TOOLBOX,
-            "command": ["sleep", "86400"],
-            "securityContext": restricted_context(OPERATOR_USER),
-        });
-        let patch = Patch::Strategic(json!({ "spec": { "ephemeralContainers": [container] } }));
-        self.namespace()
-            .api::<Pod>()
-            .patch_ephemeral_containers(&pod, &PatchParams::default(), &patch)
-            .await?;
-        eventually("the container that sends the signal", async || {
-            self.namespace().exec_in(&pod, KILLER, &["true"]).await
-        })
-        .await?;
+        self.namespace().attach_toolbox(&pod, KILLER, restricted_context(OPERATOR_USER)).await?;
         Ok(pod)
     }
 
@@ -65,7 +50,8 @@ impl Operator {
     /// Runs a shell line beside the operator of such a pod, with its process ID in `$PID`.
     pub async fn in_process(&self, name: &str, line: &str) -> Result<String> {
         let script = format!("PID=$(pidof {}); {line}", self.name());
-        self.namespace().exec_in(name, KILLER, &["sh", "-c", &script]).await
+        let killer = self.namespace().attached_toolbox(name, KILLER).await?;
+        self.namespace().exec_in(name, &killer, &["sh", "-c", &script]).await
     }
 
     /// The quick part of [`Self::kill`], for the pod that [`Self::prepare_kill`] named.

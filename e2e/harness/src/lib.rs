@@ -23,6 +23,7 @@ mod cluster;
 mod crds;
 mod definitions;
 mod dump;
+mod ephemeral;
 mod kill;
 mod load;
 mod manifests;

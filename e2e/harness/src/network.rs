@@ -4,10 +4,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use crate::{Namespace, TOOLBOX, eventually};
+use crate::Namespace;
 
 const CONTAINER: &str = "firewall";
 const RELAY: u16 = 7999;
@@ -29,6 +28,7 @@ pub enum Fault {
 pub struct Firewall {
     ns: Namespace,
     pod: String,
+    container: String,
     /// The pod's address.
     pub ip: IpAddr,
 }
@@ -37,22 +37,11 @@ impl Firewall {
     /// Prepares a pod. The namespace then enforces no Pod Security level.
     pub async fn of(ns: &Namespace, pod: &str) -> Result<Self> {
         ns.enforce("privileged").await?;
-        let container = json!({
-            "name": CONTAINER,
-            "image": TOOLBOX,
-            "command": ["dumb-init", "sleep", "86400"],
-            "securityContext": { "runAsUser": 0, "runAsNonRoot": false, "capabilities": { "add": ["NET_ADMIN"] } },
-        });
-        let patch = Patch::Strategic(json!({ "spec": { "ephemeralContainers": [container] } }));
-        let patched = eventually("a container for the packet filter", async || {
-            let pods = ns.api::<Pod>();
-            let patched =
-                pods.patch_ephemeral_containers(pod, &PatchParams::default(), &patch).await?;
-            ns.exec_in(pod, CONTAINER, &["true"]).await?;
-            Ok(patched)
-        });
-        let ip = patched.await?.status.and_then(|it| it.pod_ip).context("it has no address")?;
-        Ok(Self { ns: ns.clone(), pod: pod.into(), ip: ip.parse()? })
+        let root = json!({ "runAsUser": 0, "runAsNonRoot": false, "capabilities": { "add": ["NET_ADMIN"] } });
+        let container = ns.attach_toolbox(pod, CONTAINER, root).await?;
+        let status = ns.api::<Pod>().get(pod).await?.status;
+        let ip = status.and_then(|it| it.pod_ip).context("it has no address")?;
+        Ok(Self { ns: ns.clone(), pod: pod.into(), container, ip: ip.parse()? })
     }
 
     /// Breaks TCP between the pod and these peers, in both directions.
@@ -84,12 +73,12 @@ impl Firewall {
             }}\nEND",
             resets = if verdict == "drop" { "continue" } else { "accept" },
         );
-        self.ns.exec_in(&self.pod, CONTAINER, &["sh", "-c", &script]).await.map(drop)
+        self.ns.exec_in(&self.pod, &self.container, &["sh", "-c", &script]).await.map(drop)
     }
 
     /// Ends the fault.
     pub async fn heal(&self) -> Result<()> {
         let script = "nft flush ruleset && { [ ! -f /tmp/relay ] || { kill $(cat /tmp/relay); rm /tmp/relay; }; }";
-        self.ns.exec_in(&self.pod, CONTAINER, &["sh", "-c", script]).await.map(drop)
+        self.ns.exec_in(&self.pod, &self.container, &["sh", "-c", script]).await.map(drop)
     }
 }

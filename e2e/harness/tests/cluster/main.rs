@@ -43,6 +43,31 @@ async fn a_pod_is_reached_directly_and_through_a_port_forward() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_toolbox_that_has_ended_gets_a_successor() -> Result<()> {
+    test("toolbox", async |ns| {
+        let pod = restricted_pod(TOOLBOX, &["sleep", "3600"]);
+        let security = pod["containers"][0]["securityContext"].clone();
+        ns.run_pod("host", pod).await?;
+        let attach = async || ns.attach_toolbox("host", "tools", security.clone()).await;
+        let first = attach().await?;
+        assert_eq!(attach().await?, first);
+
+        // The exec may end with the container.
+        ns.try_exec("host", Some(&first), &["kill", "1"]).await.ok();
+        eventually("its end", async || {
+            ensure!(ns.exec_in("host", &first, &["true"]).await.is_err(), "it answers");
+            Ok(())
+        })
+        .await?;
+        let second = attach().await?;
+        assert_ne!(second, first);
+        assert_eq!(attach().await?, second);
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
 async fn a_namespace_is_restricted_and_goes_when_its_test_fails() -> Result<()> {
     let mut name = String::new();
     let outcome = test("failing", async |ns| {

@@ -1,0 +1,57 @@
+//! Ephemeral containers, from which a test reaches into a pod that has no tools.
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
+
+use crate::{Namespace, TOOLBOX, eventually};
+
+impl Namespace {
+    /// The name of a running toolbox in the pod, which is added unless one for this `purpose` answers.
+    ///
+    /// An ephemeral container can be neither restarted nor removed, so one that went down with its node gets a successor.
+    pub async fn attach_toolbox(
+        &self,
+        pod: &str,
+        purpose: &str,
+        security: Value,
+    ) -> Result<String> {
+        let earlier = eventually(pod, async || self.toolboxes(pod, purpose).await).await?;
+        if let Some(last) = earlier.last()
+            && self.exec_in(pod, last, &["true"]).await.is_ok()
+        {
+            return Ok(last.clone());
+        }
+        let name = format!("{purpose}-{}", earlier.len());
+        let container = json!({
+            "name": name,
+            "image": TOOLBOX,
+            "command": ["dumb-init", "sleep", "86400"],
+            "securityContext": security,
+        });
+        let patch = Patch::Strategic(json!({ "spec": { "ephemeralContainers": [container] } }));
+        eventually(&format!("container {name} in {pod}"), async || {
+            let pods = self.api::<Pod>();
+            pods.patch_ephemeral_containers(pod, &PatchParams::default(), &patch).await?;
+            self.exec_in(pod, &name, &["true"]).await
+        })
+        .await?;
+        Ok(name)
+    }
+
+    /// What [`Self::attach_toolbox`] last returned for this pod and purpose.
+    pub(crate) async fn attached_toolbox(&self, pod: &str, purpose: &str) -> Result<String> {
+        let last = self.toolboxes(pod, purpose).await?.pop();
+        last.with_context(|| format!("{pod} has no {purpose} container"))
+    }
+
+    /// Oldest first.
+    async fn toolboxes(&self, pod: &str, purpose: &str) -> Result<Vec<String>> {
+        let spec = self.api::<Pod>().get(pod).await?.spec.unwrap_or_default();
+        let all = spec.ephemeral_containers.unwrap_or_default();
+        // A strategic merge puts new ones wherever it likes.
+        let count = all.iter().filter(|it| it.name.starts_with(purpose)).count();
+        Ok((0..count).map(|number| format!("{purpose}-{number}")).collect())
+    }
+}
