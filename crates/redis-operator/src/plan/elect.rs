@@ -314,6 +314,7 @@ impl<'a> Planner<'a> {
             orders: old.map(|old| old.orders.clone()).unwrap_or_default(),
         };
         self.enrol(&mut next);
+        self.note_detour(&mut next);
         if cause == Cause::Forced {
             view.consume(FORCE_PROMOTE, &mut next);
         }

@@ -29,6 +29,7 @@ impl Planner<'_> {
         }
         next.followers.retain(|follower| !self.is_dead(&follower.process));
         self.enrol(&mut next);
+        self.note_detour(&mut next);
 
         let heard = next.followers.iter().filter(|it| master.info.hears(it.process.ip, MAX_LAG));
         let heard: std::collections::BTreeSet<_> = heard.map(|it| it.process.ip).collect();
@@ -129,6 +130,18 @@ impl Planner<'_> {
     pub(super) fn is_recent(&self, record: &Topology) -> bool {
         record.phase == Phase::Promoting
             || self.now.duration_since(record.since.0).unsigned_abs() < STALE_ROUTES
+    }
+
+    /// Records a pod that someone else has pointed the master Service at, as in a promotion by hand.
+    ///
+    /// Disconnecting its clients once is not enough: they come back to it until the Service has moved.
+    pub(super) fn note_detour(&self, record: &mut Topology) {
+        let Some(pod) = self.view.route.as_ref().and_then(|it| self.view.pod(&it.pod)) else {
+            return;
+        };
+        if pod.name != record.master.pod && !former_masters(record).contains(&pod.name) {
+            record.earlier.push(pod.name.clone());
+        }
     }
 
     fn tend_servers(&mut self, record: &Topology) {

@@ -86,6 +86,24 @@ fn clients_are_sent_on_from_every_master_of_the_last_moments() {
 }
 
 #[test]
+fn clients_are_sent_on_from_a_pod_that_the_service_was_pointed_at_by_hand() {
+    for master_has_died in [true, false] {
+        let mut world = group(3, Storage::Nothing);
+        if master_has_died {
+            stop(&mut world, 0);
+        }
+        let detour = world.route.pod.replace('0', "2");
+        world.route.pod.clone_from(&detour);
+        run(&mut world, 1);
+        assert_eq!(master(&world).0, u32::from(master_has_died));
+        assert_ne!(world.route.pod, detour);
+
+        world.pods.iter_mut().for_each(|pod| pod.misleads = true);
+        assert_eq!(world.advance(|_| {}).unwrap().steps, [Step::Evict(detour)]);
+    }
+}
+
+#[test]
 fn the_master_service_moves_before_any_other() {
     let mut world = group(3, Storage::Nothing);
     stop(&mut world, 0);
