@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use e2e_harness::{
     Firewall, Namespace, Operator, Target, condition, eventually, is_ready, wait_condition,
 };
+use fred::types::FromValue;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
@@ -242,6 +243,16 @@ impl Group {
         eventually(command, async || self.client(pod).await?.order(command).await).await
     }
 
+    /// Runs such a command, and returns its reply.
+    pub async fn query<R: FromValue>(&self, pod: &str, command: &str) -> Result<R> {
+        eventually(command, async || self.client(pod).await?.run(command).await).await
+    }
+
+    /// A field of a pod's `INFO`, asked for in the same way.
+    pub async fn info(&self, pod: &str, field: &str) -> Result<String> {
+        eventually(field, async || self.client(pod).await?.info(field).await).await
+    }
+
     /// Runs such a command on every pod.
     pub async fn everywhere(&self, command: &str) -> Result<()> {
         for pod in self.pods().await? {
@@ -304,7 +315,7 @@ impl Group {
 
     /// Kills a server, and waits until another runs in its pod.
     pub async fn kill_and_wait(&self, pod: &str) -> Result<()> {
-        let run = self.connect(pod).await?.info("run_id").await?;
+        let run = self.info(pod, "run_id").await?;
         self.signal(pod, "KILL").await?;
         eventually(&format!("the server of {pod} to restart"), async || {
             let client = self.client(pod).await?;

@@ -17,7 +17,7 @@ pub async fn kills(ns: &Namespace, image: &str) -> Result<()> {
         let next = group.promoted_since(epoch).await?;
         ensure!(replicas.contains(&next));
         group.agreed().await?;
-        let partial = group.connect(&next).await?.info("sync_partial_ok").await?;
+        let partial = group.info(&next, "sync_partial_ok").await?;
         ensure!(partial != "0", "the surviving replica had a full sync");
         writer.progress().await?;
     }
@@ -83,7 +83,7 @@ pub async fn unfit_replicas(ns: &Namespace, image: &str) -> Result<()> {
 
     let (master, [unfit, fit], epoch) = group.roles().await?;
     group.connect(&master).await?.order("CONFIG SET rdb-key-save-delay 60000000").await?;
-    group.connect(&unfit).await?.order("CONFIG SET save ").await?;
+    group.command(&unfit, "CONFIG SET save ").await?;
     ns.exec_in(&unfit, "redis", &["rm", "-f", "/data/dump.rdb"]).await?;
     group.kill_and_wait(&unfit).await?;
     group.shows(&unfit, "master_sync_in_progress", "1").await?;
@@ -116,7 +116,7 @@ pub async fn by_hand(ns: &Namespace, image: &str) -> Result<()> {
     operator.stop().await?;
     group.kill_and_wait(&master).await?;
     let offset = async |pod: &str| -> Result<u64> {
-        Ok(group.connect(pod).await?.info("master_repl_offset").await?.parse()?)
+        Ok(group.info(pod, "master_repl_offset").await?.parse()?)
     };
     if offset(&replicas[0]).await? > offset(&replicas[1]).await? {
         replicas.reverse();
@@ -165,7 +165,7 @@ pub async fn paused_leader(ns: &Namespace, image: &str) -> Result<()> {
     .await?;
     ensure!(group.roles().await? == before && group.status().await?["topology"] == record);
     for pod in before.1.iter().chain([&before.0]) {
-        let commands: String = group.connect(pod).await?.run("INFO commandstats").await?;
+        let commands: String = group.query(pod, "INFO commandstats").await?;
         ensure!(!commands.contains("cmdstat_replicaof"), "the old leader gave {pod} an order");
     }
     writer.finish().await?.assert_none_replicated_lost()

@@ -64,7 +64,7 @@ async fn hand_over(group: &Group) -> Result<()> {
     group.ns.kubectl(&["delete", OLD_OBJECTS, old, "--cascade=foreground"]).await?;
     group.annotate("paused", None).await?;
     let master = group.agreed().await?;
-    ensure!(group.connect(&master).await?.run::<String>("GET kept").await? == "yes");
+    ensure!(group.query::<String>(&master, "GET kept").await? == "yes");
     Ok(())
 }
 

@@ -22,7 +22,7 @@ pub async fn upgrades(ns: &Namespace, images: &[&str], older: Option<&str>) -> R
         let master = group.agreed().await?;
         ensure!(group.runs().await?.iter().all(|run| !runs.contains(run)), "a pod was left out");
         ensure!(group.epoch().await? == epoch + 1, "{image} took more than one switchover");
-        ensure!(group.connect(&master).await?.run::<u32>("STRLEN filler40").await? == 200_000);
+        ensure!(group.query::<u32>(&master, "STRLEN filler40").await? == 200_000);
     }
     if let Some((older, newest)) = older.zip(images.last()) {
         let (runs, epoch) = (group.runs().await?, group.epoch().await?);

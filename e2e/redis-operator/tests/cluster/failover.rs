@@ -23,7 +23,7 @@ async fn the_data_outlives_a_killed_master_and_a_killed_operator() -> Result<()>
 
         // With no operator, a master that restarts empty is fenced, and wipes no one.
         let (master, epoch) = (group.agreed().await?, group.epoch().await?);
-        let run = group.connect(&master).await?.info("run_id").await?;
+        let run = group.info(&master, "run_id").await?;
         operator.stop().await?;
         group.signal(&master, "KILL").await?;
         eventually("the restarted server to turn its old replicas away", async || {
@@ -38,16 +38,16 @@ async fn the_data_outlives_a_killed_master_and_a_killed_operator() -> Result<()>
         })
         .await?;
         for replica in group.others(&master).await? {
-            assert!(group.connect(&replica).await?.run::<u32>("LLEN log").await? > 0);
+            assert!(group.query::<u32>(&replica, "LLEN log").await? > 0);
         }
         operator.start().await?;
         assert_ne!(group.promoted_since(epoch).await?, master);
 
         // A second master, a wrong label and a lost status are mended around the one that serves.
         let master = group.agreed().await?;
-        let run = group.connect(&master).await?.info("run_id").await?;
+        let run = group.info(&master, "run_id").await?;
         let other = group.others(&master).await?.remove(0);
-        group.connect(&other).await?.order("REPLICAOF NO ONE").await?;
+        group.command(&other, "REPLICAOF NO ONE").await?;
         ns.wait_event("Redis", "db", "Demoted").await?;
         ns.kubectl(&["label", "--overwrite", "pod", &other, "role=master"]).await?;
         group.agreed().await?;
@@ -87,7 +87,7 @@ async fn a_failover_that_could_lose_data_waits_for_its_token() -> Result<()> {
         group.annotate("force-promote", Some(&format!("{survivor}@00000000"))).await?;
         group.reports("OrderIgnored", "force-promote").await?;
         assert_eq!(group.epoch().await?, epoch);
-        assert_eq!(group.connect(survivor).await?.info("role").await?, "slave");
+        assert_eq!(group.info(survivor, "role").await?, "slave");
 
         group.order("force-promote", survivor).await?;
         assert_eq!(&group.promoted_since(epoch).await?, survivor);

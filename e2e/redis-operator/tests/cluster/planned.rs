@@ -49,7 +49,7 @@ async fn scaling_updating_and_deleting_lose_no_write() -> Result<()> {
         assert_eq!(group.epoch().await?, epoch + 1);
 
         // With no operator, the pod's stop hook keeps what was acknowledged.
-        let run = group.connect(&master).await?.info("run_id").await?;
+        let run = group.info(&master, "run_id").await?;
         operator.stop().await?;
         group.delete_pod(&master).await?;
         eventually("the master to stop", async || {
