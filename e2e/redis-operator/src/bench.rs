@@ -97,7 +97,9 @@ async fn node_loss(ns: &Namespace) -> Result<()> {
             let epoch = group.epoch().await?;
             let failover = async || {
                 group.promoted_since(epoch).await?;
-                writer.progress().await
+                writer.progress().await?;
+                writer.expect_return();
+                Ok(())
             };
             nodes::while_cut_off(ns.cluster(), &node, failover).await?;
             let history = writer.finish().await?;

@@ -26,6 +26,7 @@ pub struct History {
     /// Those of the lost that `WAIT` had confirmed.
     pub lost_replicated: usize,
     /// Writes that a master took although a later one had taken one before they were sent.
+    /// Those after [`Writer::expect_return`](crate::Writer::expect_return) do not count.
     pub interleaved: usize,
     /// The time without writes through the Service at each change of master.
     pub gaps: Vec<Duration>,
@@ -33,7 +34,7 @@ pub struct History {
 
 impl History {
     /// `stored` has each client's list, as the servers hold it.
-    pub(crate) fn of(acks: &[Ack], stored: &[Vec<u64>]) -> Self {
+    pub(crate) fn of(acks: &[Ack], stored: &[Vec<u64>], returns: &[Instant]) -> Self {
         let lost = || acks.iter().filter(|it| stored[it.client].binary_search(&it.number).is_err());
         let mut began = BTreeMap::new();
         for ack in acks {
@@ -43,7 +44,10 @@ impl History {
         }
         let is_late = |ack: &&Ack| {
             let own = ack.term.as_ref().and_then(|term| began.get(term));
-            own.is_some_and(|own| began.values().any(|other| own < other && *other < ack.sent))
+            let replaced = own.and_then(|own| began.values().filter(|other| own < *other).min());
+            replaced.is_some_and(|replaced| {
+                *replaced < ack.sent && !returns.iter().any(|it| (replaced..=&ack.at).contains(&it))
+            })
         };
         let routed: Vec<_> = acks.iter().filter(|ack| ack.client == 0).collect();
         let changes = routed.windows(2).filter(|pair| pair[0].run_id != pair[1].run_id);
@@ -99,7 +103,11 @@ mod tests {
         };
         // The third was only answered late, and the fourth was sent late.
         let acks = [ack(1, "a", 0, 1), ack(2, "b", 3, 4), ack(3, "a", 2, 5), ack(4, "a", 6, 7)];
-        let history = History::of(&acks, &[vec![2, 3]]);
+        let history = History::of(&acks, &[vec![2, 3]], &[]);
         assert_eq!((history.lost, history.lost_replicated, history.interleaved), (2, 1, 1));
+
+        // Only a return between the failover and the write excuses it.
+        let with_return = |at| History::of(&acks, &[vec![]], &[start + Duration::from_secs(at)]);
+        assert_eq!([3, 5, 8].map(|at| with_return(at).interleaved), [1, 0, 1]);
     }
 }

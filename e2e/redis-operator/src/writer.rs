@@ -36,6 +36,7 @@ pub struct Writer {
     /// One list for each client. The first has the writer's own name.
     keys: Vec<String>,
     acks: Acks,
+    returns: Mutex<Vec<Instant>>,
     most_endpoints: Arc<AtomicUsize>,
     tasks: JoinSet<()>,
 }
@@ -62,7 +63,8 @@ impl Writer {
             most.fetch_max(slice.map_or(0, |slice| slice.endpoints.len()), Ordering::Relaxed);
             async {}
         }));
-        let writer = Self { group: group.clone(), keys, acks, most_endpoints, tasks };
+        let returns = Mutex::default();
+        let writer = Self { group: group.clone(), keys, acks, returns, most_endpoints, tasks };
         writer.progress().await?;
         Ok(writer)
     }
@@ -90,6 +92,14 @@ impl Writer {
             Ok(())
         })
         .await
+    }
+
+    /// Notes that the network is about to be given back to a master that has been replaced.
+    ///
+    /// Acknowledgements that its replicas sent before they were fenced can still arrive then, and Redis counts
+    /// them as fresh. So it may take writes for a moment, though `WAIT` confirms none of them.
+    pub fn expect_return(&self) {
+        self.returns.lock().unwrap_or_else(PoisonError::into_inner).push(Instant::now());
     }
 
     /// Stops writing. [`check`](Self::check) can follow at any later time.
@@ -124,7 +134,8 @@ impl Writer {
         ensure!(in_order, "writes were repeated or reordered");
         let endpoints = self.most_endpoints.load(Ordering::Relaxed);
         ensure!(endpoints == 1, "the master Service had {endpoints} endpoints at most");
-        Ok(History::of(&self.acks(), &stored))
+        let returns = self.returns.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(History::of(&self.acks(), &stored, &returns))
     }
 }
 

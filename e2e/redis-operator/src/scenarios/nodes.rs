@@ -74,7 +74,9 @@ pub async fn failures(ns: &Namespace) -> Result<()> {
                 group.delete_pod(&master).await?;
             }
             ensure!(group.promoted_since(epoch).await? != master);
-            writer.progress().await
+            writer.progress().await?;
+            writer.expect_return();
+            Ok(())
         };
         if powered_off {
             nodes::while_stopped(ns.cluster(), &node, failover).await?;

@@ -22,6 +22,7 @@ pub async fn isolated_master(ns: &Namespace, image: &str, faults: &[Fault]) -> R
         writer.progress().await?;
         let refusal = group.connect(&master).await?.order("SET a b").await;
         ensure!(refusal.is_err_and(|it| it.to_string().contains("NOREPLICAS")), "{fault:?}");
+        writer.expect_return();
         firewall.heal().await?;
     }
     ns.wait_event("Redis", "db", "Demoted").await?;
