@@ -76,6 +76,11 @@ impl Firewall {
         self.ns.exec_in(&self.pod, &self.container, &["sh", "-c", &script]).await.map(drop)
     }
 
+    /// Runs `nft` in the pod, for a rule of the test's own, and returns what it printed.
+    pub async fn nft(&self, commands: &str) -> Result<String> {
+        self.ns.exec_in(&self.pod, &self.container, &["nft", commands]).await
+    }
+
     /// Ends the fault.
     pub async fn heal(&self) -> Result<()> {
         let script = "nft flush ruleset && { [ ! -f /tmp/relay ] || { kill $(cat /tmp/relay); rm /tmp/relay; }; }";

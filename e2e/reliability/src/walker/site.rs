@@ -152,8 +152,12 @@ impl Site {
         .await
     }
 
+    /// It lists many kinds at once, and the API server may close a spare connection just as that is used again.
     async fn picture(&self) -> Result<Picture> {
-        Picture::of(&self.ns, &self.subject.api.get(NAME).await?).await
+        eventually("a picture", async || {
+            Picture::of(&self.ns, &self.subject.api.get(NAME).await?).await
+        })
+        .await
     }
 
     pub async fn becomes_like(&self, fresh: &Self) -> Result<()> {
