@@ -1,7 +1,7 @@
 //! Installs the operators with Cargo as someone would who has no checkout, for the soak parts that run them.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -37,8 +37,7 @@ pub fn from_crates() -> Result<PathBuf> {
     }
     let patch = format!("patch.crates-io.{CORE}.path={:?}", source(CORE).to_string_lossy());
     for operator in OPERATORS {
-        // The versions that were tested. Cargo drops what this crate does not need.
-        fs::copy(workspace::root().join("Cargo.lock"), source(operator.name).join("Cargo.lock"))?;
+        // Without `--locked` it takes the newest dependencies that fit, as it does for a user.
         let mut install = install(outside.path(), "crates");
         process::run(install.args(["--config", &patch, "--path"]).arg(source(operator.name)))?;
     }
