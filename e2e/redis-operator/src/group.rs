@@ -238,19 +238,9 @@ impl Group {
         .await
     }
 
-    /// Runs a command that can be repeated, since the operator may disconnect any client at a promotion.
+    /// Repeats a command until the server has accepted it.
     pub async fn command(&self, pod: &str, command: &str) -> Result<()> {
         eventually(command, async || self.client(pod).await?.order(command).await).await
-    }
-
-    /// Runs such a command, and returns its reply.
-    pub async fn query<R: FromValue>(&self, pod: &str, command: &str) -> Result<R> {
-        eventually(command, async || self.client(pod).await?.run(command).await).await
-    }
-
-    /// A field of a pod's `INFO`, asked for in the same way.
-    pub async fn info(&self, pod: &str, field: &str) -> Result<String> {
-        eventually(field, async || self.client(pod).await?.info(field).await).await
     }
 
     /// Runs such a command on every pod.
@@ -259,6 +249,29 @@ impl Group {
             self.command(&pod.name_any(), command).await?;
         }
         Ok(())
+    }
+
+    /// The server's first reply to a command that changes nothing.
+    pub async fn query<R: FromValue>(&self, pod: &str, command: &str) -> Result<R> {
+        self.ask(pod, async |client| client.run(command).await).await
+    }
+
+    /// A field of a pod's `INFO`.
+    pub async fn info(&self, pod: &str, field: &str) -> Result<String> {
+        self.ask(pod, async |client| client.info(field).await).await
+    }
+
+    /// Asks again only if the connection was lost: the operator may disconnect any client at a promotion.
+    async fn ask<T>(&self, pod: &str, question: impl AsyncFn(&Client) -> Result<T>) -> Result<T> {
+        eventually(&format!("an answer from {pod}"), async || {
+            let client = self.client(pod).await?;
+            let answer = question(&client).await;
+            if answer.is_err() {
+                client.info("run_id").await.context("the connection was lost")?;
+            }
+            Ok(answer)
+        })
+        .await?
     }
 
     pub async fn ip(&self, pod: &str) -> Result<IpAddr> {

@@ -5,6 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+/// How long a held-up acknowledgement keeps a quorum, plus the second that lies between two replicas' own.
+const RELAPSE: Duration = Duration::from_secs(4 + 1);
+
 #[derive(Clone)]
 pub(crate) struct Ack {
     /// Which of the writer's clients made it. Client 0 goes through the Service.
@@ -26,7 +29,7 @@ pub struct History {
     /// Those of the lost that `WAIT` had confirmed.
     pub lost_replicated: usize,
     /// Writes that a master took although a later one had taken one before they were sent.
-    /// Those after [`Writer::expect_return`](crate::Writer::expect_return) do not count.
+    /// One short run of them after [`Writer::expect_return`](crate::Writer::expect_return) does not count.
     pub interleaved: usize,
     /// The time without writes through the Service at each change of master.
     pub gaps: Vec<Duration>,
@@ -36,26 +39,13 @@ impl History {
     /// `stored` has each client's list, as the servers hold it.
     pub(crate) fn of(acks: &[Ack], stored: &[Vec<u64>], returns: &[Instant]) -> Self {
         let lost = || acks.iter().filter(|it| stored[it.client].binary_search(&it.number).is_err());
-        let mut began = BTreeMap::new();
-        for ack in acks {
-            if let Some(term) = &ack.term {
-                began.entry(term).and_modify(|at| *at = ack.at.min(*at)).or_insert(ack.at);
-            }
-        }
-        let is_late = |ack: &&Ack| {
-            let own = ack.term.as_ref().and_then(|term| began.get(term));
-            let replaced = own.and_then(|own| began.values().filter(|other| own < *other).min());
-            replaced.is_some_and(|replaced| {
-                *replaced < ack.sent && !returns.iter().any(|it| (replaced..=&ack.at).contains(&it))
-            })
-        };
         let routed: Vec<_> = acks.iter().filter(|ack| ack.client == 0).collect();
         let changes = routed.windows(2).filter(|pair| pair[0].run_id != pair[1].run_id);
         Self {
             acknowledged: acks.len(),
             lost: lost().count(),
             lost_replicated: lost().filter(|ack| ack.replicated).count(),
-            interleaved: acks.iter().filter(is_late).count(),
+            interleaved: interleaved(acks, returns),
             gaps: changes.map(|pair| pair[1].at - pair[0].at).collect(),
         }
     }
@@ -85,6 +75,25 @@ impl History {
     }
 }
 
+fn interleaved(acks: &[Ack], returns: &[Instant]) -> usize {
+    let mut terms = BTreeMap::<_, Vec<_>>::new();
+    for ack in acks.iter().filter(|ack| ack.term.is_some()) {
+        terms.entry(&ack.term).or_default().push(ack);
+    }
+    let began = |term: &Vec<&Ack>| term.iter().map(|ack| ack.at).min();
+    let late_in = |term: &Vec<&Ack>| {
+        let replaced = terms.values().map(began).filter(|other| began(term) < *other).min()??;
+        let late = || term.iter().filter(|ack| replaced < ack.sent);
+        // It starts with TCP's next retransmission, which may come long after the network does.
+        let relapse = returns.iter().find(|it| replaced <= **it).and_then(|back| {
+            let first = late().map(|ack| ack.at).filter(|at| back <= at).min()?;
+            Some(first..=first + RELAPSE)
+        });
+        Some(late().filter(|ack| !relapse.as_ref().is_some_and(|it| it.contains(&ack.at))).count())
+    };
+    terms.values().filter_map(late_in).sum()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -109,5 +118,10 @@ mod tests {
         // Only a return between the failover and the write excuses it.
         let with_return = |at| History::of(&acks, &[vec![]], &[start + Duration::from_secs(at)]);
         assert_eq!([3, 5, 8].map(|at| with_return(at).interleaved), [1, 0, 1]);
+
+        // A master that goes on is no longer excused.
+        let longer = [&acks[..], &[ack(5, "a", 10, 11), ack(6, "a", 12, 13)]].concat();
+        let history = History::of(&longer, &[vec![]], &[start + Duration::from_secs(5)]);
+        assert_eq!(history.interleaved, 1);
     }
 }

@@ -75,7 +75,9 @@ pub async fn failures(ns: &Namespace) -> Result<()> {
             }
             ensure!(group.promoted_since(epoch).await? != master);
             writer.progress().await?;
-            writer.expect_return();
+            if !powered_off {
+                writer.expect_return();
+            }
             Ok(())
         };
         if powered_off {
