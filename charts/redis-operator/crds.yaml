@@ -3191,8 +3191,8 @@ spec:
                 properties:
                   earlier:
                     description: >-
-                      Pods that served shortly before that one, and may still have clients who take
-                      them for the master.
+                      Pods that served shortly before that one, or were promoted by hand, and may
+                      still have clients who take them for the master.
                     items:
                       type: string
                     type: array

@@ -108,7 +108,7 @@ pub struct Topology {
     /// The master that served before it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous: Option<Process>,
-    /// Pods that served shortly before that one, and may still have clients who take them for the master.
+    /// Pods that served shortly before that one, or were promoted by hand, and may still have clients who take them for the master.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<String>,
     /// The pod that it is handing over to.
