@@ -174,11 +174,11 @@ pub async fn snapshots(ns: &Namespace) -> Result<()> {
 
     // The connection goes silent after the first of three megabytes.
     let firewall = Firewall::of(ns, "s3").await?;
-    let nft = async |rules: &str| firewall.nft(rules).await;
-    nft("add table inet cut; add chain inet cut in { type filter hook input priority 0; }; add rule inet cut in tcp dport 8333 quota over 1 mbytes counter drop").await?;
+    firewall.nft("add table inet cut; add chain inet cut in { type filter hook input priority 0; }; add rule inet cut in tcp dport 8333 quota over 1 mbytes counter drop").await?;
     etcd.request_snapshot("cut").await?;
     eventually("the upload to be cut", async || {
-        ensure!(!nft("list ruleset").await?.contains("counter packets 0 "), "it has not begun");
+        let rules = firewall.nft("list ruleset").await?;
+        ensure!(!rules.contains("counter packets 0 "), "it has not begun");
         Ok(())
     })
     .await?;

@@ -4,10 +4,13 @@ use std::env;
 use std::ffi::OsString;
 
 use anyhow::{Context, Result, ensure};
+use kube::client::ClientBuilder;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
+use tower::ServiceBuilder;
 
 use crate::process;
+use crate::reread::Reread;
 
 /// Set by xtask to the kubeconfig of a cluster in which anything may be deleted.
 const DISPOSABLE: &str = "DECKHAND_DISPOSABLE_KUBECONFIG";
@@ -28,7 +31,9 @@ impl Cluster {
             Kubeconfig::read_from(&path).with_context(|| format!("reading {}", path.display()))?;
         let config =
             Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-        Ok(Self { client: Client::try_from(config)? })
+        // A retry needs a service that it can clone, which the buffer is.
+        let layer = ServiceBuilder::new().retry(Reread::default()).buffer(1024);
+        Ok(Self { client: ClientBuilder::try_from(config)?.with_layer(&layer).build() })
     }
 
     /// A client with an administrator's rights.

@@ -1,6 +1,6 @@
 //! Ephemeral containers, from which a test reaches into a pod that has no tools.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
@@ -17,7 +17,8 @@ impl Namespace {
         purpose: &str,
         security: Value,
     ) -> Result<String> {
-        let earlier = eventually(pod, async || self.toolboxes(pod, purpose).await).await?;
+        let found = eventually(pod, async || Ok(self.api::<Pod>().get(pod).await?)).await?;
+        let earlier = toolboxes(&found, purpose);
         if let Some(last) = earlier.last()
             && self.exec_in(pod, last, &["true"]).await.is_ok()
         {
@@ -39,19 +40,12 @@ impl Namespace {
         .await?;
         Ok(name)
     }
+}
 
-    /// What [`Self::attach_toolbox`] last returned for this pod and purpose.
-    pub(crate) async fn attached_toolbox(&self, pod: &str, purpose: &str) -> Result<String> {
-        let last = self.toolboxes(pod, purpose).await?.pop();
-        last.with_context(|| format!("{pod} has no {purpose} container"))
-    }
-
-    /// Oldest first.
-    async fn toolboxes(&self, pod: &str, purpose: &str) -> Result<Vec<String>> {
-        let spec = self.api::<Pod>().get(pod).await?.spec.unwrap_or_default();
-        let all = spec.ephemeral_containers.unwrap_or_default();
-        // A strategic merge puts new ones wherever it likes.
-        let count = all.iter().filter(|it| it.name.starts_with(purpose)).count();
-        Ok((0..count).map(|number| format!("{purpose}-{number}")).collect())
-    }
+/// What [`Namespace::attach_toolbox`] has added to the pod for this purpose, oldest first.
+pub(crate) fn toolboxes(pod: &Pod, purpose: &str) -> Vec<String> {
+    let all = pod.spec.iter().flat_map(|spec| spec.ephemeral_containers.iter().flatten());
+    // A strategic merge puts new ones wherever it likes.
+    let count = all.filter(|it| it.name.starts_with(purpose)).count();
+    (0..count).map(|number| format!("{purpose}-{number}")).collect()
 }

@@ -3,10 +3,12 @@
 //! Deleting a pod always sends SIGTERM first, and the image has no shell. So the signal comes from an
 //! ephemeral container in the pod's own process namespace, which works on any cluster.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use kube::api::DeleteParams;
 
+use crate::ephemeral::toolboxes;
 use crate::operator::{CONTAINER, restarts};
 use crate::pods::restricted_context;
 use crate::{Operator, eventually};
@@ -49,16 +51,20 @@ impl Operator {
 
     /// Runs a shell line beside the operator of such a pod, with its process ID in `$PID`.
     pub async fn in_process(&self, name: &str, line: &str) -> Result<String> {
+        self.in_process_of(&self.namespace().api::<Pod>().get(name).await?, line).await
+    }
+
+    async fn in_process_of(&self, pod: &Pod, line: &str) -> Result<String> {
         let script = format!("PID=$(pidof {}); {line}", self.name());
-        let killer = self.namespace().attached_toolbox(name, KILLER).await?;
-        self.namespace().exec_in(name, &killer, &["sh", "-c", &script]).await
+        let killer = toolboxes(pod, KILLER).pop().context("the pod was not prepared")?;
+        self.namespace().exec_in(&pod.name_any(), &killer, &["sh", "-c", &script]).await
     }
 
     /// The quick part of [`Self::kill`], for the pod that [`Self::prepare_kill`] named.
     pub async fn kill_prepared(&self, name: &str) -> Result<()> {
         let pods = self.namespace().api::<Pod>();
         let before = pods.get(name).await?;
-        self.signal_prepared(name, "KILL").await?;
+        self.in_process_of(&before, "kill -KILL $PID").await?;
         eventually("the kubelet to see the operator die", async || {
             let pod = pods.get(name).await?;
             ensure!(

@@ -73,17 +73,21 @@ impl Firewall {
             }}\nEND",
             resets = if verdict == "drop" { "continue" } else { "accept" },
         );
-        self.ns.exec_in(&self.pod, &self.container, &["sh", "-c", &script]).await.map(drop)
+        self.exec(&["sh", "-c", &script]).await.map(drop)
     }
 
     /// Runs `nft` in the pod, for a rule of the test's own, and returns what it printed.
     pub async fn nft(&self, commands: &str) -> Result<String> {
-        self.ns.exec_in(&self.pod, &self.container, &["nft", commands]).await
+        self.exec(&["nft", commands]).await
     }
 
     /// Ends the fault.
     pub async fn heal(&self) -> Result<()> {
         let script = "nft flush ruleset && { [ ! -f /tmp/relay ] || { kill $(cat /tmp/relay); rm /tmp/relay; }; }";
-        self.ns.exec_in(&self.pod, &self.container, &["sh", "-c", script]).await.map(drop)
+        self.exec(&["sh", "-c", script]).await.map(drop)
+    }
+
+    async fn exec(&self, command: &[&str]) -> Result<String> {
+        self.ns.exec_in(&self.pod, &self.container, command).await
     }
 }

@@ -5,7 +5,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-pub(crate) fn root() -> &'static Path {
+/// The checkout.
+pub fn root() -> &'static Path {
     let harness = Path::new(env!("CARGO_MANIFEST_DIR"));
     harness.ancestors().nth(2).unwrap_or(harness)
 }

@@ -1,6 +1,7 @@
 //! Tests that treat all five operators alike. Each works on a [`Tenant`] of every [`Kind`].
 
 pub mod chaos;
+mod home;
 pub mod inputs;
 pub mod manual;
 mod objects;

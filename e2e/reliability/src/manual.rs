@@ -6,11 +6,11 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use e2e_harness::programs::Part;
-use e2e_harness::{Namespace, eventually, example};
+use e2e_harness::{Namespace, eventually, root};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::packages::clearing_home;
+use crate::home::clearing_home;
 
 /// Where the cluster's nodes have the images.
 const REGISTRY: &str = "localhost/deckhand";
@@ -50,7 +50,9 @@ async fn getting_started(reader: &Reader<'_>) -> Result<()> {
     reader.types("kubectl -n argocd create configmap argocd-cm").await?;
     reader.follow("getting-started", "argocd-cm").await?;
     let checks = "kubectl -n argocd get configmap argocd-cm -o json | jq '.data | length'";
-    reader.sees(checks, "5").await
+    let checks = reader.types(checks).await?;
+    ensure!(checks.trim() == "5", "there are health checks for {checks} kinds");
+    Ok(())
 }
 
 async fn operator_pages(reader: &Reader<'_>) -> Result<()> {
@@ -95,7 +97,7 @@ impl<'a> Reader<'a> {
     async fn new(ns: &'a Namespace) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         for name in ["charts", "docs"] {
-            symlink(example("../..").join(name), folder.path().join(name))?;
+            symlink(root().join(name), folder.path().join(name))?;
         }
         fs::copy(env::var("KUBECONFIG")?, folder.path().join("kubeconfig"))?;
         let reader = Self { ns, folder };

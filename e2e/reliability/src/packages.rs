@@ -3,19 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use e2e_harness::programs::Part;
 use e2e_harness::{Namespace, eventually};
-use e2e_serving_cert::SIGNED_BY;
 use futures::future::try_join_all;
-use k8s_openapi::api::core::v1::Service;
-use kube::api::ListParams;
-use kube::{Api, ResourceExt};
 
+use crate::home::{HOME, clearing_home};
 use crate::replay::Recording;
 use crate::{Kind, Step};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-/// Where the plain manifests put the operators.
-const HOME: &str = "deckhand";
 
 pub fn parts() -> [Part; 3] {
     [
@@ -33,25 +27,6 @@ pub fn parts() -> [Part; 3] {
         .alone(),
         Part::soak("cargo-crates", "Runs what the packaged crates build", programs).alone(),
     ]
-}
-
-/// Runs `work`, which installs operators for the whole cluster. None is left to disturb the next part, even by a failure.
-pub(crate) async fn clearing_home(
-    ns: &Namespace,
-    work: impl Future<Output = Result<()>>,
-) -> Result<()> {
-    // An earlier part's namespace may still be terminating, and serving-cert would take its CA for lost.
-    eventually("earlier parts' Services to be gone", async || {
-        let services =
-            Api::<Service>::all(ns.client()).list_metadata(&ListParams::default()).await?;
-        let signed = services.iter().find(|it| it.annotations().contains_key(SIGNED_BY));
-        ensure!(signed.is_none(), "one is in {:?}", signed.and_then(ResourceExt::namespace));
-        Ok(())
-    })
-    .await?;
-    let result = work.await;
-    let delete = ["delete", "namespace", HOME, "--ignore-not-found", "--timeout=4m"];
-    result.and(ns.cluster().kubectl(&delete).await.map(drop))
 }
 
 async fn programs(ns: &Namespace) -> Result<()> {

@@ -152,12 +152,8 @@ impl Site {
         .await
     }
 
-    /// It lists many kinds at once, and the API server may close a spare connection just as that is used again.
     async fn picture(&self) -> Result<Picture> {
-        eventually("a picture", async || {
-            Picture::of(&self.ns, &self.subject.api.get(NAME).await?).await
-        })
-        .await
+        Picture::of(&self.ns, &self.subject.api.get(NAME).await?).await
     }
 
     pub async fn becomes_like(&self, fresh: &Self) -> Result<()> {

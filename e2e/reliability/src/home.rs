@@ -1,0 +1,29 @@
+//! The namespace into which the manual and the plain manifests install the operators, for the whole cluster.
+
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, eventually};
+use e2e_serving_cert::SIGNED_BY;
+use k8s_openapi::api::core::v1::Service;
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
+
+pub(crate) const HOME: &str = "deckhand";
+
+/// Runs `work`, which installs operators there. None is left to disturb the next part, even by a failure.
+pub(crate) async fn clearing_home(
+    ns: &Namespace,
+    work: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    // An earlier part's namespace may still be terminating, and serving-cert would take its CA for lost.
+    eventually("earlier parts' Services to be gone", async || {
+        let services =
+            Api::<Service>::all(ns.client()).list_metadata(&ListParams::default()).await?;
+        let signed = services.iter().find(|it| it.annotations().contains_key(SIGNED_BY));
+        ensure!(signed.is_none(), "one is in {:?}", signed.and_then(ResourceExt::namespace));
+        Ok(())
+    })
+    .await?;
+    let result = work.await;
+    let delete = ["delete", "namespace", HOME, "--ignore-not-found", "--timeout=4m"];
+    result.and(ns.cluster().kubectl(&delete).await.map(drop))
+}
