@@ -26,6 +26,11 @@ fn main() -> ExitCode {
             "Scales down past a frozen standby and a leader that does not step down",
             soak::hindered,
         ),
+        Part::soak(
+            "false-removal",
+            "Heals a voter that believes itself removed",
+            soak::false_removal,
+        ),
         Part::soak("outages", "Takes the leader, the quorum and then all pods away", soak::outages),
         Part::soak(
             "disruptions",

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 use e2e_harness::{DEADLINE, Namespace, Target, eventually};
 use e2e_vault_operator::faults::{SERVER, hold_before, signal};
 use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, apply_example, install, manifest};
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::ResourceExt;
 use kube::api::EvictParams;
 use serde_json::json;
 
@@ -122,6 +123,55 @@ pub async fn hindered(ns: &Namespace) -> Result<()> {
     ensure!(replaced == ["Replacing pod v-2, which does not step down"], "{replaced:?}");
     ensure!(status["raft"]["voters"] == json!(["v-0", "v-1"]), "{status}");
     Ok(())
+}
+
+/// Vault gets there by a race as it joins. The test keeps a removed pod's data, and puts it back once that pod is a member again.
+pub async fn false_removal(ns: &Namespace) -> Result<()> {
+    install(ns).await?;
+    let vault = Vault::start(ns, "v", 3).await?;
+    vault.seed().await?;
+    vault.hand_over(|pod| pod != "v-2").await?;
+    let volume = async || {
+        Ok::<_, Error>(ns.api::<PersistentVolumeClaim>().get("vault-data-v-2").await?.uid())
+    };
+    let first = volume().await?;
+    let says_removed = async |wanted: bool| {
+        eventually(&format!("v-2 to say that it is removed: {wanted}"), async || {
+            let session = vault.session(Target::Pod("v-2"), "").await?;
+            let status = session.get("sys/seal-status").await?;
+            ensure!((status["removed_from_cluster"] == true) == wanted, "{status}");
+            Ok(())
+        })
+        .await
+    };
+    let restart_after = async |moves: &str| {
+        ns.exec_in("v-2", "vault", &["sh", "-ec", &format!("cd /vault/data; {moves}")]).await?;
+        signal(ns, "v-2", SERVER, "KILL").await
+    };
+
+    vault.patch(json!({ "paused": true })).await?;
+    vault.status_becomes("/state", json!("Paused")).await?;
+    vault.request("PUT", "sys/storage/raft/remove-peer", json!({ "server_id": "v-2" })).await?;
+    says_removed(true).await?;
+    restart_after("mv store removed; mkdir store").await?;
+    says_removed(false).await?;
+    vault.patch(json!({ "paused": false })).await?;
+    vault.settled().await?;
+    // Unless the race itself has just happened.
+    if volume().await? == first {
+        vault.hand_over(|pod| pod != "v-2").await?;
+        restart_after("mv store joined; mv removed store").await?;
+    }
+
+    ns.wait_event("VaultService", "v", "RemovingPeer").await?;
+    eventually("a fresh volume", async || {
+        ensure!(volume().await? != first, "v-2 has its first");
+        Ok(())
+    })
+    .await?;
+    let status = vault.settled().await?;
+    ensure!(status["raft"]["voters"] == json!(["v-0", "v-1", "v-2"]), "{status}");
+    vault.assert_data().await
 }
 
 pub async fn outages(ns: &Namespace) -> Result<()> {

@@ -46,7 +46,8 @@ fn is_out(vault: &VaultService, seen: &Observed, ordinal: u32) -> bool {
             false
         }
         _ if seen.peers.is_some() => seen.peer(&Names::of(vault).pod(ordinal)).is_none(),
-        Some(State::Removed) => seen.active().is_some(),
+        // Its own word is no proof, and counts only where the leader cannot be asked at all.
+        Some(State::Removed) => seen.active().is_some() && !matches!(seen.access, Access::Unknown),
         Some(State::Blank) => !seen.has_history(vault),
         _ => false,
     }
@@ -72,6 +73,7 @@ impl<'a> Fleet<'a> {
             .or_else(|| self.missing_data())
             .or_else(|| recovery::guide(self.vault, self.seen))
             .or_else(|| restore::hold(self.vault, self.seen, self.blueprint))
+            .or_else(|| self.release())
             .or_else(|| self.shrink())
             .or_else(|| self.roll())
             .or_else(|| self.first_obstacle(None))
@@ -166,6 +168,18 @@ impl<'a> Fleet<'a> {
             names::keys_secret(self.vault)
         );
         Some(Decision::Stop(Failure::transient("DataMissing", message)))
+    }
+
+    /// Takes a pod out of Raft that wrongly believes itself out, so that it gets a fresh volume.
+    ///
+    /// A joining Vault replays old memberships from the log. If that is slow, it can take one for its removal, for good.
+    fn release(&self) -> Option<Decision> {
+        let removed = self.nodes().filter(|it| it.state == State::Removed && !it.is_terminating());
+        let listed = removed.filter_map(|node| Some((node, self.seen.peer(&node.name)?.voter)));
+        let (node, votes) = listed.min_by_key(|(_, votes)| *votes)?;
+        // Its Raft may still run, and be needed for quorum.
+        let obstacle = self.first_obstacle(Some(node.ordinal)).filter(|_| votes);
+        Some(obstacle.unwrap_or(Decision::Act(Change::RemovePeer(node.name.clone()))))
     }
 
     fn shrink(&self) -> Option<Decision> {
@@ -274,6 +288,13 @@ impl<'a> Fleet<'a> {
             _ if node.is_terminating() => "end".into(),
             State::Silent(cause) => format!("answer on port {CLIENT_PORT} ({cause})"),
             State::Blank => "join".into(),
+            State::Removed if seen.peer(&pod).is_some() => {
+                let message = format!(
+                    "Pod {pod} believes that it was removed, but Raft still counts on it. If the others \
+                     have quorum without it, run vault operator raft remove-peer {pod}"
+                );
+                return Some(Decision::Stop(Failure::transient("PodFailed", message)));
+            }
             State::Removed => "get a fresh volume".into(),
             State::Sealed if node.unseals_itself => "unseal itself".into(),
             State::Sealed if care::will_unseal(self.vault, seen, node) => "open".into(),

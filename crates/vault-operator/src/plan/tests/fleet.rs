@@ -261,6 +261,33 @@ fn lost_data_is_reported_and_a_removed_pod_starts_afresh() {
 }
 
 #[test]
+fn a_member_that_believes_itself_removed_leaves_raft_before_its_volume_goes() {
+    let mut world = World::running(0);
+    world.set(1, State::Removed);
+    check(
+        &world,
+        &[
+            ("the others are well", |_| {}, "remove pod v-1"),
+            ("its vote may be needed", |w| w.set(2, silent()), "Starting"),
+            ("another believes the same", |w| w.set(2, State::Removed), "PodFailed"),
+            (
+                "that other has no vote yet",
+                |w| {
+                    w.set(2, State::Removed);
+                    w.seen.peers.as_mut().unwrap()[2].voter = false;
+                },
+                "remove pod v-2",
+            ),
+            (
+                "the leader gave no list this time",
+                |w| (w.seen.peers, w.seen.access) = (None, Access::Unknown),
+                "Starting",
+            ),
+        ],
+    );
+}
+
+#[test]
 fn the_old_leader_loses_its_label_first_and_only_to_a_successor() {
     let mut world = World::running(2);
     world.set(2, silent());
