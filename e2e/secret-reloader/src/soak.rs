@@ -155,7 +155,7 @@ pub async fn crowd(ns: &Namespace) -> Result<()> {
         Workload::of_vault(&format!("w{n:03}"), &format!("vault:secret/data/p{}#k", n % 3))
     };
     let mut workloads: Vec<_> = (0..300).map(workload).collect();
-    // It is the first to be woken, and its pod is never scheduled.
+    // Its pod is never scheduled.
     workloads[0] =
         workload(0).with_a_pod().pod_field("nodeSelector", json!({ "no-such-node": "true" }));
     load::apply(ns, &workloads).await?;
@@ -176,21 +176,18 @@ pub async fn crowd(ns: &Namespace) -> Result<()> {
     ensure!(reads <= 3.0 * (periods + 2.0), "{reads} reads in {periods} periods");
 
     let events = ns.api::<Event>().list(&ListParams::default().fields("reason=Reloaded")).await?;
-    let of_users = events
-        .into_iter()
-        .filter(|it| it.involved_object.name.as_deref().is_some_and(|name| users.contains(&name)));
-    let mut times: Vec<_> =
-        of_users.filter_map(|it| Some((it.event_time?.0, it.involved_object.name?))).collect();
-    times.sort();
-    let seconds = |from: usize, to: usize| times[to].0.duration_since(times[from].0).as_secs_f64();
-    ensure!(times.len() == 100, "there are {} Events", times.len());
-    report("100 rollouts, at 5 a second at most", format!("{:.1} s", seconds(0, 99)));
-    ensure!(seconds(0, 99) >= 99.0 / RATE, "they were too quick");
-    let stuck = times
-        .iter()
-        .position(|(_, name)| name == "w000")
-        .context("the stuck workload has no Event")?;
-    ensure!(stuck < 99 && seconds(stuck, stuck + 1) > 4.0, "the stuck workload held no place");
+    let timed = |it: Event| Some((it.event_time?.0, it.involved_object.name?));
+    let mut all: Vec<_> = events.into_iter().filter_map(timed).collect();
+    all.sort();
+    let of_users: Vec<_> = all.iter().filter(|(_, name)| users.contains(&name.as_str())).collect();
+    ensure!(of_users.len() == 100, "there are {} Events", of_users.len());
+    let seconds = of_users[99].0.duration_since(of_users[0].0).as_secs_f64();
+    report("100 rollouts, at 5 a second at most", format!("{seconds:.1} s"));
+    ensure!(seconds >= 99.0 / RATE, "they were too quick");
+    // The order is arbitrary. If the stuck one is the last user, the sentinel's rollout is the one that waits.
+    let stuck = all.windows(2).find(|pair| pair[0].1 == "w000").context("nothing followed w000")?;
+    let held = stuck[1].0.duration_since(stuck[0].0).as_secs_f64();
+    ensure!(held > 4.0, "the stuck workload held its place for only {held} s");
     Ok(())
 }
 
