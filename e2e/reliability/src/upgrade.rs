@@ -17,6 +17,7 @@ use kube::api::ListParams;
 use operator_core::text::checksum;
 use serde_json::json;
 
+use crate::home::HOME;
 use crate::inputs::{runs, servers};
 use crate::{Kind, Step, Tenant};
 
@@ -29,7 +30,7 @@ pub fn part() -> Part {
     Part::soak(
         "upgrade",
         "Upgrades the operators from DECKHAND_UPGRADE_FROM, and reinstalls them",
-        run,
+        async |ns| run(ns).await.and(return_crds(ns).await),
     )
     .alone()
 }
@@ -109,6 +110,14 @@ async fn run(ns: &Namespace) -> Result<()> {
         tenant.take(ns, step).await.with_context(|| format!("{kind:?}, {step:?}"))?;
     }
     try_join_all(tenants.iter().map(|(_, tenant)| tenant.take(ns, Step::Delete))).await.map(drop)
+}
+
+/// Helm would otherwise refuse them to the releases of the manual and the demo.
+async fn return_crds(ns: &Namespace) -> Result<()> {
+    let names = Kind::OF_EACH_OPERATOR.map(Kind::operator).join(",");
+    let ours = format!("--selector=app.kubernetes.io/name in ({names})");
+    let owner = format!("meta.helm.sh/release-namespace={HOME}");
+    ns.cluster().kubectl(&["annotate", "--overwrite", "crd", &ours, &owner]).await.map(drop)
 }
 
 async fn unchanged(
