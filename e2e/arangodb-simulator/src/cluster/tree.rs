@@ -138,6 +138,20 @@ impl Cluster {
         Some(report)
     }
 
+    /// The reply to `GET /_admin/cluster/shardDistribution`.
+    pub fn shard_report(&self) -> Value {
+        let roles = |all: &[String]| json!({ "leader": all.first(), "followers": all.get(1..) });
+        let mut results = json!({});
+        for (name, collection) in &self.collections {
+            for (shard, place) in &collection.shards {
+                let Some(servers) = self.shards.get(place) else { continue };
+                results[name]["Plan"][shard] = roles(&servers.plan);
+                results[name]["Current"][shard] = roles(&servers.current);
+            }
+        }
+        json!({ "results": results })
+    }
+
     /// The reply to `GET /_admin/cluster/health`.
     pub fn health_report(&self) -> Value {
         let mut all = json!({});

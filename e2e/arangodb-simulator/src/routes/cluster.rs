@@ -15,8 +15,9 @@ use crate::member::{refresh, submit};
 use crate::node::Node;
 use crate::options::Role;
 
-const NAMES: [&str; 8] = [
+const NAMES: [&str; 9] = [
     "health",
+    "shardDistribution",
     "numberOfServers",
     "cleanOutServer",
     "resignLeadership",
@@ -32,6 +33,7 @@ pub async fn answer(node: &Node, path: &[&str], request: &Request) -> Answer {
     }
     match (request.method.as_str(), path) {
         ("GET", ["health"]) => success(200, refresh(node).await?.health_report()),
+        ("GET", ["shardDistribution"]) => success(200, refresh(node).await?.shard_report()),
         ("GET", ["numberOfServers"]) => {
             let mut numbers = json!({ "numberOfDBServers": null, "numberOfCoordinators": null });
             numbers["cleanedServers"] = json!(refresh(node).await?.cleaned);

@@ -157,6 +157,22 @@ impl Arango {
         Ok(shards.into_values().map(serde_json::from_value).collect::<Result<_, _>>()?)
     }
 
+    /// Waits until every shard has all its followers back, which can be later than its servers are healthy.
+    pub async fn wait_in_sync(&self) -> Result<()> {
+        eventually("the shards to be in sync", async || {
+            let reply = self.call("GET", "/_admin/cluster/shardDistribution", Value::Null).await?;
+            let followers = |shard: &Value| shard["followers"].as_array().map(Vec::len);
+            for collection in reply["results"].as_object().context("no results")?.values() {
+                for (name, planned) in collection["Plan"].as_object().context("no plan")? {
+                    let current = &collection["Current"][name];
+                    ensure!(followers(current) == followers(planned), "{name} has {current}");
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
     fn collections(&self) -> Vec<String> {
         self.acknowledged.borrow().iter().map(|(name, _)| name.clone()).collect()
     }

@@ -30,7 +30,9 @@ impl Tenant for Documents {
     }
 
     async fn settled(&self) -> Result<()> {
-        self.arango.settled().await.map(drop)
+        self.arango.settled().await?;
+        // The next fault may stop the other dbserver.
+        self.arango.wait_in_sync().await
     }
 
     async fn write(&self) -> Result<()> {
