@@ -141,6 +141,8 @@ async fn the_only_copy_is_lost_with_its_volume() -> Result<()> {
 async fn everything_is_lost_with_a_majority_of_the_agents_volumes() -> Result<()> {
     let mut servers = Servers::new()?;
     servers.with_document(2).await?;
+    // The third stays away: if it kept or won the lead, it would fill the others.
+    servers.kill(AGENTS[2]);
     AGENTS[..2].iter().try_for_each(|agent| servers.destroy(agent))?;
     AGENTS[..2].iter().try_for_each(|agent| servers.start(agent))?;
     servers.shows("/_api/document/c/k", "collection or view not found").await?;
