@@ -1,11 +1,13 @@
 //! `soak`: the tests that are too long for CI. A run resumes after the parts that passed on the same code.
 
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError, mpsc};
-use std::{fs, thread};
+use std::sync::mpsc;
+use std::thread;
 
 use anyhow::{Error, Result, ensure};
 use sha2::{Digest, Sha256};
@@ -32,28 +34,39 @@ pub fn run(args: &Args) -> Result<()> {
         parts::list(&parts);
         return Ok(());
     }
-    let mut record =
-        Record::read(workspace::target_dir().join("soak-passed"), revision(workspace::root()));
-    if args.parts.part.is_none() {
-        if args.restart {
-            record.passed.clear();
-        }
-        record.passed.iter().for_each(|name| println!("{name} has passed at this commit"));
-        parts.retain(|part| !record.passed.contains(&part.full_name()));
+    let record = Record {
+        file: workspace::target_dir().join("soak-passed"),
+        revision: revision(workspace::root()),
+    };
+    let resumes = args.parts.part.is_none();
+    if resumes && args.restart {
+        record.update(Vec::clear)?;
     }
+    let is_done = |part: &parts::Part| {
+        let name = part.full_name();
+        let done = resumes && record.passed().is_ok_and(|passed| passed.contains(&name));
+        if done {
+            println!("{name} has passed at this commit");
+        }
+        done
+    };
+    parts.retain(|part| !is_done(part));
     if parts.is_empty() {
         println!("Nothing is left to run. --restart runs every part again.");
         return Ok(());
     }
-    let record = Mutex::new(record);
     parts::with_testbed(&parts, &args.parts, Profile::Dev, |testbed| {
         let failures = run_all(
             &parts,
             args.jobs,
             |part| part.alone,
             |part, in_company| {
+                // A run on another cluster may have taken it since.
+                if is_done(part) {
+                    return Ok(());
+                }
                 if in_company { part.run_buffered(testbed) } else { part.run(testbed) }?;
-                record.lock().unwrap_or_else(PoisonError::into_inner).add(part.full_name())
+                record.add(part.full_name())
             },
         );
         interrupt::check()?;
@@ -112,32 +125,46 @@ fn revision(checkout: &Path) -> Option<String> {
 }
 
 /// A file with the revision on its first line, and a part that passed on each further one.
+/// Runs on several clusters may share it.
 struct Record {
     file: PathBuf,
     revision: Option<String>,
-    passed: Vec<String>,
 }
 
 impl Record {
-    fn read(file: PathBuf, revision: Option<String>) -> Self {
-        let text = fs::read_to_string(&file).unwrap_or_default();
+    /// The file, which stays locked while it is open, and the parts that passed at this revision.
+    fn open(&self) -> Result<(File, Vec<String>)> {
+        let file = File::options().read(true).append(true).create(true).open(&self.file)?;
+        file.lock()?;
+        let text = io::read_to_string(&file)?;
         let mut lines = text.lines();
-        let current = revision.is_some() && lines.next() == revision.as_deref();
-        Self { file, revision, passed: lines.filter(|_| current).map(str::to_owned).collect() }
+        let current = self.revision.is_some() && lines.next() == self.revision.as_deref();
+        Ok((file, lines.filter(|_| current).map(str::to_owned).collect()))
     }
 
-    fn add(&mut self, part: String) -> Result<()> {
-        if !self.passed.contains(&part) {
-            self.passed.push(part);
-        }
-        let revision = self.revision.as_deref().unwrap_or_default();
-        Ok(fs::write(&self.file, format!("{revision}\n{}\n", self.passed.join("\n")))?)
+    fn passed(&self) -> Result<Vec<String>> {
+        Ok(self.open()?.1)
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Vec<String>)) -> Result<()> {
+        let (mut file, mut passed) = self.open()?;
+        change(&mut passed);
+        passed.insert(0, self.revision.clone().unwrap_or_default());
+        file.set_len(0)?;
+        Ok(file.write_all(format!("{}\n", passed.join("\n")).as_bytes())?)
+    }
+
+    fn add(&self, part: String) -> Result<()> {
+        self.update(|passed| {
+            passed.retain(|it| *it != part);
+            passed.push(part);
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Barrier;
+    use std::sync::{Barrier, Mutex};
 
     use super::*;
 
@@ -167,6 +194,22 @@ mod tests {
     }
 
     #[test]
+    fn runs_that_share_a_record_keep_each_others_passes() {
+        let build = tempfile::tempdir().unwrap();
+        let record = || Record { file: build.path().join("passed"), revision: Some("same".into()) };
+        thread::scope(|scope| {
+            for (run, record) in [record(), record()].into_iter().enumerate() {
+                scope.spawn(move || {
+                    (0..50).for_each(|part| record.add(format!("{run}/{part}")).unwrap());
+                });
+            }
+        });
+        assert_eq!(record().passed().unwrap().len(), 100);
+        record().update(Vec::clear).unwrap();
+        assert!(record().passed().unwrap().is_empty());
+    }
+
+    #[test]
     fn a_pass_counts_only_for_the_code_that_it_ran_on() {
         let (checkout, build) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let git = |args: &[&str]| {
@@ -181,11 +224,12 @@ mod tests {
             tools::output(Command::new("git").current_dir(&checkout).args(identity).args(args))
                 .unwrap();
         };
-        let record = || Record::read(build.path().join("passed"), revision(checkout.path()));
+        let record =
+            || Record { file: build.path().join("passed"), revision: revision(checkout.path()) };
         let pass_then = |change: &dyn Fn()| {
             record().add("redis-operator/churn".into()).unwrap();
             change();
-            record().passed
+            record().passed().unwrap()
         };
         let code = checkout.path().join("code");
         git(&["init"]);
