@@ -9,7 +9,7 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::operator::DEMO_NAMESPACE;
+use crate::operator::HOME;
 use crate::{Cluster, Namespace, eventually, paths, process};
 
 /// Tells a test that another one has applied this version already.
@@ -40,7 +40,7 @@ pub(crate) async fn install(cluster: &Cluster, operator: &str) -> Result<()> {
 
     let values = json!({ "crds": { "annotations": {
         "meta.helm.sh/release-name": operator,
-        "meta.helm.sh/release-namespace": DEMO_NAMESPACE,
+        "meta.helm.sh/release-namespace": HOME,
         DIGEST: digest,
     } } });
     let template =

@@ -50,7 +50,7 @@ pub use manifests::documents;
 pub use metrics::Metrics;
 pub use namespace::{Namespace, test};
 pub use network::{Fault, Firewall};
-pub use operator::{Operator, offending_line};
+pub use operator::{HOME, Operator, offending_line};
 pub use paths::{example, examples, root, samples};
 pub use pods::{TOOLBOX, is_ready, restricted_pod};
 pub use process::Output;

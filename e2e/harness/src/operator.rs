@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use crate::pods::summary;
 use crate::{Cluster, Metrics, Namespace, Target, crds, eventually, is_ready, paths};
 
-/// Where `cargo xtask demo` installs the cluster-wide releases.
-pub(crate) const DEMO_NAMESPACE: &str = "deckhand";
+/// Where the demo, the manual and the plain manifests install the cluster-wide releases.
+pub const HOME: &str = "deckhand";
 
 /// The name of the operator's container in the chart.
 pub(crate) const CONTAINER: &str = "operator";
@@ -48,7 +48,7 @@ impl Operator {
 
     /// The cluster-wide release that `cargo xtask demo` installed.
     pub fn of_demo(cluster: &Cluster, name: &str) -> Self {
-        Self::new(Namespace::existing(cluster.clone(), DEMO_NAMESPACE.to_owned()), name)
+        Self::new(Namespace::existing(cluster.clone(), HOME.to_owned()), name)
     }
 
     /// The name of the operator, and of its release, Deployment, ServiceAccount and Lease.
@@ -63,8 +63,7 @@ impl Operator {
 
     pub(crate) async fn install(&self, values: Value) -> Result<()> {
         let name = &self.name;
-        let demo =
-            Api::<Deployment>::namespaced(self.ns.client(), DEMO_NAMESPACE).get_opt(name).await?;
+        let demo = Api::<Deployment>::namespaced(self.ns.client(), HOME).get_opt(name).await?;
         ensure!(
             demo.is_none(),
             "the demo's {name} watches all namespaces: `cargo xtask e2e {name}` removes it"

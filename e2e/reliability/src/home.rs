@@ -1,13 +1,11 @@
 //! The namespace into which the manual and the plain manifests install the operators, for the whole cluster.
 
 use anyhow::{Result, ensure};
-use e2e_harness::{Namespace, eventually};
+use e2e_harness::{HOME, Namespace, eventually};
 use e2e_serving_cert::SIGNED_BY;
 use k8s_openapi::api::core::v1::Service;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
-
-pub(crate) const HOME: &str = "deckhand";
 
 /// Runs `work`, which installs operators there. None is left to disturb the next part, even by a failure.
 pub(crate) async fn clearing_home(

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 use e2e_harness::programs::Part;
-use e2e_harness::{Namespace, eventually};
+use e2e_harness::{HOME, Namespace, eventually};
 use futures::future::try_join_all;
 
-use crate::home::{HOME, clearing_home};
+use crate::home::clearing_home;
 use crate::replay::Recording;
 use crate::{Kind, Step};
 

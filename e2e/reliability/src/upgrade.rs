@@ -8,7 +8,7 @@ use std::env;
 
 use anyhow::{Context, Result, ensure};
 use e2e_harness::programs::Part;
-use e2e_harness::{Namespace, Operator, eventually};
+use e2e_harness::{HOME, Namespace, Operator, eventually, root};
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
@@ -17,11 +17,9 @@ use kube::api::ListParams;
 use operator_core::text::checksum;
 use serde_json::json;
 
-use crate::home::HOME;
 use crate::inputs::{runs, servers};
 use crate::{Kind, Step, Tenant};
 
-const CHARTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts");
 const NOT_THE_OPERATORS: &str = "app.kubernetes.io/component!=operator,owner!=helm";
 /// More than any operator here has objects, three times over.
 const RECONCILES: u32 = 15;
@@ -77,6 +75,7 @@ async fn run(ns: &Namespace) -> Result<()> {
     let variable =
         |name| env::var(name).with_context(|| format!("{name} is not set: use `cargo xtask soak`"));
     let (tag, charts) = (variable("DECKHAND_OLDER_TAG")?, variable("DECKHAND_OLDER_CHARTS")?);
+    let current = root().join("charts").display().to_string();
     let releases =
         Kind::OF_EACH_OPERATOR.map(|kind| Release { kind, operator: ns.release(kind.operator()) });
 
@@ -92,7 +91,7 @@ async fn run(ns: &Namespace) -> Result<()> {
     }
 
     let before = identities(ns).await?;
-    try_join_all(releases.iter().map(|it| it.helm(&["upgrade"], CHARTS, None))).await?;
+    try_join_all(releases.iter().map(|it| it.helm(&["upgrade"], &current, None))).await?;
     unchanged(ns, &releases, &tenants, &before).await.context("after the upgrade")?;
     println!("  upgraded: {} pods, Secrets, volumes and workloads are as they were", before.len());
 
@@ -100,7 +99,7 @@ async fn run(ns: &Namespace) -> Result<()> {
     try_join_all(tenants.iter().map(|(_, tenant)| tenant.verify()))
         .await
         .context("with no operator")?;
-    try_join_all(releases.iter().map(|it| it.helm(&["install"], CHARTS, None))).await?;
+    try_join_all(releases.iter().map(|it| it.helm(&["install"], &current, None))).await?;
     unchanged(ns, &releases, &tenants, &before).await.context("after the reinstallation")?;
     println!("  reinstalled: they still are");
 
