@@ -1,10 +1,11 @@
 //! Whole simulators, as processes on loopback: they must lose data, and say so, where arangod would.
 
 use std::fs;
+use std::net::TcpListener;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -16,6 +17,8 @@ const DBSERVERS: [&str; 2] = ["PRMR-5", "PRMR-6"];
 struct Servers {
     folder: TempDir,
     network: String,
+    /// Keeps other tests off the network.
+    _claim: TcpListener,
     running: Vec<(&'static str, Child)>,
 }
 
@@ -30,8 +33,13 @@ impl Drop for Servers {
 impl Servers {
     fn new() -> Result<Self> {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        let network = format!("127.{}.{}", rand::random_range(1..255), rand::random::<u8>());
-        let servers = Self { folder: tempfile::tempdir()?, network, running: Vec::new() };
+        let claim = |_| {
+            let network = format!("127.{}.{}", rand::random_range(1..255), rand::random::<u8>());
+            TcpListener::bind(format!("{network}.254:8529")).ok().map(|claim| (network, claim))
+        };
+        let (network, claim) = (0..100).find_map(claim).context("no loopback network is free")?;
+        let (folder, running) = (tempfile::tempdir()?, Vec::new());
+        let servers = Self { folder, network, _claim: claim, running };
         fs::write(servers.folder.path().join("secret"), "shared\n")?;
         Ok(servers)
     }
