@@ -123,7 +123,7 @@ pub struct Job {
     #[serde(skip)]
     pub state: JobState,
     #[serde(rename = "type")]
-    type_: String,
+    pub type_: String,
     server: String,
     time_created: Value,
     pub reason: Option<String>,
@@ -138,7 +138,8 @@ impl Job {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum JobState {
     #[default]
-    Live,
+    Queued,
+    Running,
     Finished,
     Failed,
 }
@@ -238,8 +239,8 @@ impl From<Tree> for Agency {
         servers.extend(plan.dbservers.into_keys().chain(plan.coordinators.into_keys()));
         servers.extend(supervision.health.keys().cloned());
         let lists = [
-            (JobState::Live, target.to_do),
-            (JobState::Live, target.pending),
+            (JobState::Queued, target.to_do),
+            (JobState::Running, target.pending),
             (JobState::Finished, target.finished),
             (JobState::Failed, target.failed),
         ];
@@ -287,8 +288,13 @@ impl Agency {
         self.jobs.iter().filter(move |job| job.type_ == type_ && job.server == server)
     }
 
-    /// A job of either type that has yet to end.
+    /// A job of either type that is worth waiting for. One whose server failed before it began
+    /// stays queued until that server returns or is removed.
     pub fn live_job(&self, server: &str) -> Option<&Job> {
-        self.jobs.iter().find(|job| job.state == JobState::Live && job.server == server)
+        self.jobs.iter().filter(|job| job.server == server).find(|job| match job.state {
+            JobState::Queued => !self.has_failed(server),
+            JobState::Running => true,
+            JobState::Finished | JobState::Failed => false,
+        })
     }
 }

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use operator_core::conditions::Conditions;
 use operator_core::{State, text};
 
-use super::agency::{CLEAN_OUT, JobState};
+use super::agency::CLEAN_OUT;
 use super::api::{ArangoDeploymentStatus, ImageInfo, MemberCondition, MemberStatus};
 use super::errands::ROOT_PASSWORD_SET;
 use super::keys::SECRETS_CHANGED;
@@ -156,7 +156,7 @@ fn member_status(
     if agency.is_some_and(|agency| agency.cleaned.contains(id)) {
         conditions.push(condition("CleanedOut", None));
     }
-    let job = agency.and_then(|it| it.jobs(CLEAN_OUT, id).find(|job| job.state == JobState::Live));
+    let job = agency.and_then(|it| it.live_job(id)).filter(|job| job.type_ == CLEAN_OUT);
     let image = ledger.known_images.iter().find(|image| *image.reference() == member.image);
     MemberStatus {
         id: id.clone(),

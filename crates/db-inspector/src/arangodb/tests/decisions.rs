@@ -102,6 +102,7 @@ fn changes_to_the_spec() {
         ("nothing", |_| {}, "UpToDate*[]"),
         ("fewer dbservers", |it| { fewer(it); }, "Executing*to clean out d3]"),
         ("...adopts a job", |it| { fewer(it).run(1, 1); it.model.resource().status.as_mut().unwrap().ledger.plan.clear() }, "CleanOutMember waits: job*[]"),
+        ("...whose server dies before it begins", |it| { fewer(it).pass(usize::MAX); it.breaks("d3").run(12, 30) }, "RemovalBlocked*is down and holds shards*[]"),
         ("...than there are copies", |it| { it.model.agency.create_collection(3); fewer(it).run(3, 60) }, "RemovalBlocked*replicationFactor of 3*[]"),
         ("...which holds up no restart", |it| { it.model.agency.create_collection(3); fewer(it); it.annotate("c1", "rotate") }, "RemovalBlocked*[delete pod c1]"),
         ("...during maintenance", |it| { it.set(json!({ "database": { "maintenance": true } })).run(1, 1); fewer(it); }, "RemovalBlocked*maintenance*[]"),

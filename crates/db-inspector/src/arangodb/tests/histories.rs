@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
 use super::model::Model;
+use crate::arangodb::client::Request;
 use crate::arangodb::role::Role;
 use crate::testing::World;
 
@@ -78,6 +79,19 @@ fn a_dbserver_with_no_volume_is_replaced_even_if_every_server_has_every_shard() 
     survives_crashes(model.clone());
     model.settle();
     assert!(!model.members(Role::DbServer).contains(&lost));
+}
+
+#[test]
+fn a_job_that_a_lost_dbserver_never_began_does_not_hold_up_its_removal() {
+    for job in [|server| Request::CleanOut { server }, |server| Request::Resign { server }] {
+        let mut model = small();
+        model.agency.shards.retain(|shard| shard.planned.len() == 2);
+        let lost = model.members(Role::DbServer).remove(0);
+        model.lose_volume(&lost);
+        model.agency.receive(job(lost.clone()));
+        model.settle();
+        assert!(!model.members(Role::DbServer).contains(&lost));
+    }
 }
 
 #[test]

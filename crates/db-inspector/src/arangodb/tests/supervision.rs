@@ -23,6 +23,8 @@ pub struct Supervision {
     pub shards: Vec<Shard>,
     /// By server, the type of its live job.
     pub jobs: BTreeMap<String, &'static str>,
+    /// The servers whose job has yet to begin, which it does only while they are good.
+    pub queued: BTreeSet<String>,
     pub jobs_started: usize,
     /// The resignations that have ended: whose, and when.
     pub resigned: Vec<(String, Timestamp)>,
@@ -88,9 +90,14 @@ impl Supervision {
             *rounds = if up.contains(server) { 0 } else { *rounds + 1 };
         }
         for server in self.silence.keys().cloned().collect::<Vec<_>>() {
+            if self.status(&server) == "GOOD" {
+                self.queued.remove(&server);
+            }
             match (self.jobs.get(&server).copied(), self.status(&server)) {
                 (_, "FAILED") if !self.in_maintenance.contains(&server) => {
-                    self.jobs.remove(&server);
+                    if !self.queued.contains(&server) {
+                        self.jobs.remove(&server);
+                    }
                     self.hand_over(&server, up);
                     while self.move_one(&server, up) {}
                 }
@@ -136,6 +143,7 @@ impl Supervision {
         let mut start = |server: String, type_| {
             assert!(!self.off, "a job is started during maintenance");
             self.jobs_started += 1;
+            self.queued.insert(server.clone());
             assert!(self.jobs.insert(server, type_).is_none(), "a server gets a second job");
         };
         match request {
@@ -147,6 +155,7 @@ impl Supervision {
                     "{server} is in use"
                 );
                 self.silence.remove(&server);
+                self.jobs.remove(&server);
             }
             Request::ServerMaintenance { server, on: true } => {
                 self.in_maintenance.insert(server);
@@ -177,12 +186,13 @@ impl Supervision {
         });
         let health = self.silence.keys().map(|it| (it, json!({ "Status": self.status(it) })));
         let jobs = self.jobs.iter().map(|(it, type_)| (it, json!({ "type": type_, "server": it })));
+        let (queued, running): (Vec<_>, Vec<_>) = jobs.partition(|it| self.queued.contains(it.0));
         let finished = self.resigned.iter().enumerate().map(|(id, (server, time))| {
             (id.to_string(), json!({ "type": RESIGN, "server": server, "timeCreated": time }))
         });
         let maintenance = self.in_maintenance.iter().map(|it| (it, json!({})));
         let cleaning: Vec<_> =
-            self.jobs.iter().filter(|it| *it.1 == CLEAN_OUT).map(|it| it.0).collect();
+            running.iter().filter(|it| it.1["type"] == CLEAN_OUT).map(|it| it.0).collect();
         let tree = json!({ "arango": {
             "Cluster": self.cluster_id,
             "Plan": { "Collections": { "db": planned } },
@@ -192,7 +202,8 @@ impl Supervision {
                 "Maintenance": self.off.then(|| now + std::time::Duration::from_hours(1)),
             },
             "Target": {
-                "Pending": Value::from_iter(jobs), "Finished": Value::from_iter(finished),
+                "ToDo": Value::from_iter(queued), "Pending": Value::from_iter(running),
+                "Finished": Value::from_iter(finished),
                 "CleanedServers": self.cleaned, "ToBeCleanedServers": cleaning,
             },
         }});
