@@ -36,6 +36,7 @@ pub async fn run(home: &Namespace, kind: Kind) -> Result<()> {
     rests(&operator, ns, &subject).await?;
 
     let backup = Backup::of(ns, &subject).await?;
+    tenant.expect_outage();
     let restored = async {
         let namespaces = Api::<core::Namespace>::all(ns.client());
         namespaces.delete(ns.name(), &DeleteParams::default()).await?;

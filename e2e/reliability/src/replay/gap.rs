@@ -22,7 +22,10 @@ pub enum Recreate {
 pub async fn hide(run: &Run, what: Recreate) -> Result<usize> {
     let kinds = match what {
         Recreate::Surroundings => objects::apis(&run.ns, &objects::SURROUNDINGS),
-        Recreate::Resource => vec![run.tenant.resource(&run.ns).await?.0],
+        Recreate::Resource => {
+            run.tenant.expect_outage();
+            vec![run.tenant.resource(&run.ns).await?.0]
+        }
     };
     // A Deployment's ReplicaSets are the count of its rollouts.
     let delete =

@@ -46,6 +46,10 @@ impl Tenant for Documents {
         self.arango.assert_unharmed().await.map(drop)
     }
 
+    fn expect_outage(&self) {
+        self.arango.tolerate(&["StoppedTogether", "BelowWriteConcern"]);
+    }
+
     async fn undergo(&self, step: Step) -> Result<()> {
         let arango = &self.arango;
         let spec = match step {

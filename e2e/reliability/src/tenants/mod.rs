@@ -51,6 +51,9 @@ pub trait Tenant {
     /// Fails unless all that was stored is there.
     async fn verify(&self) -> Result<()>;
 
+    /// Says that the test is about to stop all its servers at once, which is then no fault of the operator's.
+    fn expect_outage(&self) {}
+
     /// Takes one of its kind's steps between `Create` and `Delete`, and waits for the effect.
     async fn undergo(&self, step: Step) -> Result<()>;
 }
