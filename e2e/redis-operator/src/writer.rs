@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use e2e_harness::{Target, eventually};
 use futures::StreamExt;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
@@ -130,12 +130,17 @@ impl Writer {
             copies.pop_first().context("there is no pod")
         })
         .await?;
-        let in_order = stored.iter().all(|list| list.is_sorted_by(|a, b| a < b));
-        ensure!(in_order, "writes were repeated or reordered");
+        let acks = self.acks();
+        for (client, (key, list)) in self.keys.iter().zip(&stored).enumerate() {
+            if let Some(&[before, late]) = list.windows(2).find(|pair| pair[0] >= pair[1]) {
+                let acknowledged = acks.iter().any(|it| (it.client, it.number) == (client, late));
+                bail!("in {key}, write {late} (acknowledged: {acknowledged}) follows {before}");
+            }
+        }
         let endpoints = self.most_endpoints.load(Ordering::Relaxed);
         ensure!(endpoints == 1, "the master Service had {endpoints} endpoints at most");
         let returns = self.returns.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(History::of(&self.acks(), &stored, &returns))
+        Ok(History::of(&acks, &stored, &returns))
     }
 }
 

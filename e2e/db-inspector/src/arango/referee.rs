@@ -40,9 +40,9 @@ impl Arango {
         Ok(())
     }
 
-    /// Accepts violations of these kinds, for a test that causes them itself.
-    pub fn tolerate(&self, offences: &[&'static str]) {
-        self.tolerated.borrow_mut().extend(offences);
+    /// Accepts the violations that a test causes itself when it stops every server. Lost data still counts.
+    pub fn expect_outage(&self) {
+        self.tolerated.borrow_mut().extend(["StoppedTogether", "BelowWriteConcern"]);
     }
 
     pub async fn assert_no_violation(&self) -> Result<()> {

@@ -47,7 +47,7 @@ impl Tenant for Documents {
     }
 
     fn expect_outage(&self) {
-        self.arango.tolerate(&["StoppedTogether", "BelowWriteConcern"]);
+        self.arango.expect_outage();
     }
 
     async fn undergo(&self, step: Step) -> Result<()> {

@@ -12,7 +12,7 @@ async fn a_cluster_returns_from_its_volumes_until_they_are_deleted_with_it() -> 
         let operator = install(ns, json!({})).await?;
         let manifest = variant("arango-cluster.yaml", json!({ "dbservers": { "count": 2 } }))?;
         let arango = Arango::start(ns, &manifest, &[1, 2]).await?;
-        arango.tolerate(&["StoppedTogether", "BelowWriteConcern"]);
+        arango.expect_outage();
         let (members, volumes) = (arango.members().await?, uids(&arango.claims().await?));
         let is_the_same = async || {
             let now = arango.settled().await?;
