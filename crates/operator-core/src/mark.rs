@@ -1,0 +1,276 @@
+//! The mark: a record of how far a database's data had come, so that less is never served unnoticed.
+//!
+//! Disks get emptied, truncated or put back from an old copy, and the servers start on them without a word.
+//! So an operator stores a [`Mark`] outside the database, and passes each [`Position`] that it reads
+//! through [`review`]. A position behind the mark starts a hold. While that lasts the operator serves
+//! nothing, deletes no volume, and reports with [`Mark::alarm`] and [`set_condition`]. Only a person
+//! ends it, by setting the annotation [`order`] to the hold's token.
+//!
+//! A false alarm is an outage, so the operator must pass only positions that are:
+//!
+//! - **the database's as a whole:** that of the leader, or of the best copy once no better one can appear;
+//! - **durable:** [`Recent`] holds back what a crash may still take from a database that syncs late;
+//! - **still at rest:** each new index is stored, so heartbeats must not move it;
+//! - **of one history:** drop the mark in the same write that records a restore or a forced recovery.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::conditions::{Conditions, READY};
+use crate::{Failure, text};
+
+/// The condition, and the reason of `Ready` and `Stalled`, during a hold.
+pub const DATA_BEHIND: &str = "DataBehind";
+
+/// The least time between two writes of a mark.
+pub const INTERVAL: SignedDuration = SignedDuration::from_mins(1);
+
+/// How long a server may take to get an acknowledged write onto its disk and its replicas.
+pub const SYNC_TIME: SignedDuration = SignedDuration::from_secs(10);
+
+/// The annotation with which a person ends a hold. Its value is the hold's token.
+pub fn order(operator: &str) -> String {
+    format!("{operator}.deckhand/accept-data-loss")
+}
+
+/// How far a database's data has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Position {
+    /// A number that rises with writes and deletes alike, such as a revision or a Raft index.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    pub index: Option<u64>,
+    /// The number of keys that do not expire, if the database counts them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    pub keys: Option<u64>,
+}
+
+impl Position {
+    /// The position of a database that counts no keys.
+    pub fn at(index: u64) -> Self {
+        Self { index: Some(index), keys: None }
+    }
+
+    /// Whether it clearly lacks data that `known` had.
+    ///
+    /// Keys are deleted on purpose too, so they count only where an index is missing, and only if most are gone.
+    pub fn is_behind(&self, known: &Self) -> bool {
+        match (self.index.zip(known.index), self.keys.zip(known.keys)) {
+            (Some((index, known)), _) => index < known,
+            (None, Some((keys, known))) => keys < known.div_ceil(2),
+            (None, None) => false,
+        }
+    }
+}
+
+impl std::fmt::Display for Position {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.index, self.keys) {
+            (Some(index), Some(keys)) => write!(f, "index {index} with {keys} keys"),
+            (Some(index), None) => write!(f, "index {index}"),
+            (None, Some(keys)) => write!(f, "{keys} keys"),
+            (None, None) => write!(f, "an unknown position"),
+        }
+    }
+}
+
+/// How far the data is known to have come. Nothing is served from data that is behind it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Mark {
+    /// How far.
+    #[serde(flatten)]
+    pub position: Position,
+    /// When that was recorded.
+    pub time: Time,
+    /// Present from when the data came back behind the mark until a person accepts that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+}
+
+/// A stop of all service, because the data came back behind the mark.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Hold {
+    /// What came back.
+    pub found: Position,
+    /// The value of the annotation accept-data-loss that ends this hold, and no later one.
+    pub token: String,
+}
+
+/// The mark to store, given the stored one, the position that was just read and the value of [`order`].
+///
+/// It equals `stored` unless something has to be written. Store it before acting on it.
+#[must_use]
+pub fn review(
+    stored: Option<&Mark>,
+    found: Option<Position>,
+    order: Option<&str>,
+    now: Timestamp,
+) -> Option<Mark> {
+    // The API server keeps whole seconds.
+    let time = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+    let marked = |position| Mark { position, time: time.clone(), hold: None };
+    let Some(stored) = stored else { return found.map(marked) };
+    Some(match (&stored.hold, found) {
+        (Some(hold), _) if order.map(str::trim) == Some(&hold.token) => {
+            marked(found.unwrap_or(hold.found))
+        }
+        // A held database can creep past the mark through its own elections, so no position ends a hold.
+        (Some(_), _) | (None, None) => stored.clone(),
+        (None, Some(found)) if found.is_behind(&stored.position) => {
+            // Covering the order makes the token differ from an old one that is still on the resource.
+            let token = format!("{:.8}", text::checksum(&(stored, &time, order)));
+            Mark { hold: Some(Hold { found, token }), ..stored.clone() }
+        }
+        (None, Some(found)) => {
+            let is_due = now.duration_since(stored.time.0).abs() >= INTERVAL;
+            let is_known = found != Position::default();
+            if is_due && is_known && found != stored.position {
+                marked(found)
+            } else {
+                stored.clone()
+            }
+        }
+    })
+}
+
+impl Mark {
+    /// Whether nothing may be served and no volume deleted.
+    pub fn is_held(&self) -> bool {
+        self.hold.is_some()
+    }
+
+    /// What to tell the user during a hold. `subject` names the data, as in "The data of dbserver a1".
+    pub fn alarm(&self, operator: &str, subject: &str) -> Option<Failure> {
+        let Hold { found, token } = self.hold.as_ref()?;
+        let message = format!(
+            "{subject} came back at {found}, and had reached {} by {}. Nothing is served from it, and every volume is kept. \
+             Put the newer volumes back if you have them, or restore a backup. To go on with what the volumes then hold, \
+             and give up what they lack, annotate this resource with {}={token}",
+            self.position,
+            self.time.0,
+            order(operator),
+        );
+        Some(Failure::terminal(DATA_BEHIND, message))
+    }
+}
+
+/// Keeps the condition `DataBehind`, which is there only during a hold, and then makes `Ready` false.
+///
+/// Call it after whatever else sets `Ready`.
+pub fn set_condition(conditions: &mut Conditions, alarm: Option<&Failure>) {
+    let Some(alarm) = alarm else { return conditions.remove(DATA_BEHIND) };
+    conditions.set(DATA_BEHIND, true, DATA_BEHIND, alarm.message());
+    conditions.set(READY, false, DATA_BEHIND, alarm.message());
+}
+
+/// Holds positions back until a database that syncs late has had [`SYNC_TIME`] to make them durable.
+///
+/// Keep it in memory, and start a new one whenever the server that is read restarts or is replaced.
+#[derive(Clone, Debug, Default)]
+pub struct Recent {
+    waiting: Option<(Position, Timestamp)>,
+    durable: Option<Position>,
+}
+
+impl Recent {
+    /// Notes what a running server has just said, and returns the newest position that is durable by now.
+    pub fn note(&mut self, position: Position, now: Timestamp) -> Option<Position> {
+        if let Some((aged, _)) =
+            self.waiting.take_if(|(_, since)| now.duration_since(*since) >= SYNC_TIME)
+        {
+            self.durable = Some(aged);
+        }
+        self.waiting.get_or_insert((position, now));
+        self.durable
+    }
+
+    /// Notes what a running server has just said, and returns what to give [`review`] as found.
+    ///
+    /// A position behind the mark is returned at once. Any other is returned once it is durable.
+    pub fn for_review(
+        &mut self,
+        stored: Option<&Mark>,
+        position: Position,
+        now: Timestamp,
+    ) -> Option<Position> {
+        let is_behind = |found: &Position| stored.is_some_and(|it| found.is_behind(&it.position));
+        if is_behind(&position) || stored.is_some_and(Mark::is_held) {
+            *self = Self::default();
+            return Some(position);
+        }
+        self.note(position, now).filter(|durable| !is_behind(durable))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn see(stored: &Mark, index: u64, order: Option<&str>, second: i64) -> Mark {
+        review(Some(stored), Some(Position::at(index)), order, at(second)).unwrap()
+    }
+
+    fn first(index: u64) -> Mark {
+        review(None, Some(Position::at(index)), None, at(0)).unwrap()
+    }
+
+    #[test]
+    fn it_is_written_at_most_once_a_minute_and_never_at_rest() {
+        let (mut mark, mut writes) = (first(0), Vec::new());
+        for second in 1..1000 {
+            let next = see(&mark, u64::try_from(second).unwrap().min(150), None, second);
+            if next != mark {
+                writes.push((second, next.position.index.unwrap()));
+            }
+            mark = next;
+        }
+        assert_eq!(writes, [(60, 60), (120, 120), (180, 150)]);
+        assert_eq!(review(Some(&mark), None, None, at(2000)).as_ref(), Some(&mark));
+        assert_eq!(review(Some(&mark), Some(Position::default()), None, at(2000)), Some(mark));
+    }
+
+    #[test]
+    fn a_hold_lasts_until_its_own_token_is_given_and_that_works_once() {
+        let held = see(&first(100), 99, None, 1);
+        let token = held.hold.clone().unwrap().token;
+        let alarm = held.alarm("some-operator", "The data").unwrap();
+        assert!(alarm.message().ends_with(&format!("{}={token}", order("some-operator"))));
+        assert_eq!(see(&held, 500, Some("another"), 600), held);
+
+        let accepted = see(&held, 99, Some(&token), 1);
+        assert_eq!((accepted.is_held(), accepted.position), (false, Position::at(99)));
+        let again = see(&accepted, 5, Some(&token), 1);
+        assert!(see(&again, 5, Some(&token), 2).is_held());
+    }
+
+    #[test]
+    fn deleted_keys_count_only_where_no_index_tells_more() {
+        let position = |index, keys| Position { index, keys: Some(keys) };
+        assert!(!position(Some(8), 0).is_behind(&position(Some(7), 1000)));
+        assert!(position(Some(6), 1000).is_behind(&position(Some(7), 1000)));
+        assert!(position(None, 0).is_behind(&position(Some(7), 1)));
+        assert!(position(None, 499).is_behind(&position(Some(7), 1000)));
+        assert!(!position(None, 500).is_behind(&position(Some(7), 1000)));
+        assert!(!position(None, 0).is_behind(&position(Some(7), 0)));
+    }
+
+    #[test]
+    fn losing_the_last_seconds_of_writes_starts_no_hold_whenever_it_happens() {
+        let (mut recent, mut mark) = (Recent::default(), None);
+        for second in 100..400 {
+            let index = u64::try_from(second).unwrap();
+            let found = recent.for_review(mark.as_ref(), Position::at(index), at(second));
+            mark = review(mark.as_ref(), found, None, at(second));
+            assert!(mark.iter().all(|mark| !see(mark, index - 10, None, second).is_held()));
+        }
+        let found = recent.for_review(mark.as_ref(), Position::at(300), at(400));
+        assert!(review(mark.as_ref(), found, None, at(400)).unwrap().is_held());
+    }
+}
