@@ -7,14 +7,24 @@ use serde::{Deserialize, Serialize};
 
 /// When backups are taken, and where they go.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = one_target()))]
 pub struct Backup {
     /// A CronJob's schedule, in UTC. Without it, backups are taken only on request.
     #[schemars(length(min = 1, max = 128))]
     pub schedule: Option<String>,
-    /// How many backups of this resource and its current data are kept. The default is 7.
+    /// How many of the newest backups of this resource and its current data are kept. The default is 7.
     #[schemars(with = "Option<i32>", range(min = 1, max = 10000))]
     pub keep: Option<u32>,
+    /// Also keeps the last backup of each of this many days, in UTC. The default is 0.
+    #[schemars(with = "Option<i32>", range(min = 0, max = 10000))]
+    pub daily: Option<u32>,
+    /// Also keeps the last backup of each of this many weeks, from Monday to Sunday. The default is 0.
+    #[schemars(with = "Option<i32>", range(min = 0, max = 10000))]
+    pub weekly: Option<u32>,
+    /// When a backup has less than half the bytes or keys of the one before, both stay for this many days. The default is 14.
+    #[schemars(with = "Option<i32>", range(min = 1, max = 10000))]
+    pub days_after_drop: Option<u32>,
     /// Requests and limits of the Job's containers.
     pub resources: Option<ResourceRequirements>,
     /// Where they go.

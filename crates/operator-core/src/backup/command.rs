@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 
+use super::retention::Stored;
 use super::store::{Store, UNFINISHED};
-use super::{DEADLINE, FILE, Series, Target};
+use super::{DEADLINE, FILE, KEYS_FILE, Retention, Series, Target};
 
 /// The kubelet copies this file into the pod's status.
 const RESULT: &str = "/dev/termination-log";
@@ -25,8 +26,8 @@ pub enum Command {
         #[command(flatten)]
         series: Series,
         /// How many of the series are kept
-        #[arg(long)]
-        keep: u32,
+        #[command(flatten)]
+        retention: Retention,
     },
     /// In a restore: brings a backup into the pod
     #[command(hide = true)]
@@ -53,10 +54,13 @@ impl Command {
 
     async fn transfer(self) -> Result<()> {
         match self {
-            Self::Publish { target, series, keep } => {
+            Self::Publish { target, series, retention } => {
                 let store = Store::open(&target)?;
-                let result =
-                    publish(&store, Path::new(FILE), &series, keep, Timestamp::now()).await?;
+                let keys = tokio::fs::read_to_string(KEYS_FILE).await.ok();
+                let keys = keys.map(|keys| keys.trim().parse()).transpose();
+                let keys = keys.context("the keys of the backup were not counted")?;
+                let (source, now) = (Path::new(FILE), Timestamp::now());
+                let result = publish(&store, source, keys, &series, retention, now).await?;
                 tracing::info!("Stored {result}");
                 Ok(tokio::fs::write(RESULT, result).await?)
             }
@@ -72,19 +76,24 @@ impl Command {
 async fn publish(
     store: &Store,
     source: &Path,
+    keys: Option<u64>,
     series: &Series,
-    keep: u32,
+    retention: Retention,
     now: Timestamp,
 ) -> Result<String> {
-    let name = series.name(now);
+    let name = series.name(now, keys);
     store.put(source, &name).await.context("cannot store the backup")?;
     let pruned = async {
-        let stored = store.list().await?;
-        let abandoned = stored.iter().filter(|name| {
-            let begun = name.strip_suffix(UNFINISHED).and_then(|name| series.time(name));
-            begun.is_some_and(|begun| now.as_second() - begun.as_second() > DEADLINE)
+        let files = store.list().await?;
+        let abandoned = files.iter().map(|(name, _)| name).filter(|name| {
+            let begun = name.strip_suffix(UNFINISHED).and_then(|name| series.parse(name));
+            begun.is_some_and(|(begun, _)| now.as_second() - begun.as_second() > DEADLINE)
         });
-        for old in abandoned.chain(&series.surplus(stored.clone(), &name, keep)) {
+        let stored = files.iter().filter_map(|(name, bytes)| {
+            let (time, keys) = series.parse(name)?;
+            Some(Stored { name: name.clone(), time, bytes: *bytes, keys })
+        });
+        for old in abandoned.chain(&retention.surplus(stored.collect(), &name)) {
             store.remove(old).await?;
         }
         anyhow::Ok(())
@@ -105,27 +114,30 @@ mod tests {
         let (work, volume) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let (store, source) = (Store::Folder(volume.path().into()), work.path().join("backup"));
         let series = Series::new("db", "uid", "1", "rdb");
+        let one = Retention { keep: 1, daily: 0, weekly: 0, days_after_drop: 1 };
         let at = |second| Timestamp::from_second(second).unwrap();
         let stored = async || {
-            let mut names = store.list().await.unwrap();
+            let files = store.list().await.unwrap();
+            let mut names: Vec<_> = files.into_iter().map(|(name, _)| name).collect();
             names.sort();
             names
         };
         std::fs::write(&source, "first").unwrap();
-        let first = publish(&store, &source, &series, 1, at(0)).await.unwrap();
+        let first = publish(&store, &source, None, &series, one, at(0)).await.unwrap();
 
         std::fs::write(&source, "").unwrap();
-        assert!(publish(&store, &source, &series, 1, at(1)).await.is_err());
+        assert!(publish(&store, &source, None, &series, one, at(1)).await.is_err());
         // Opening a folder works, and reading it fails in the middle of the copy.
-        assert!(publish(&store, work.path(), &series, 1, at(2)).await.is_err());
+        assert!(publish(&store, work.path(), None, &series, one, at(2)).await.is_err());
         assert_eq!(stored().await, [first]);
 
-        let [abandoned, running] = [3, 5].map(|it| format!("{}{UNFINISHED}", series.name(at(it))));
+        let [abandoned, running] =
+            [3, 5].map(|it| format!("{}{UNFINISHED}", series.name(at(it), None)));
         for name in [&abandoned, &running] {
             std::fs::write(volume.path().join(name), "half").unwrap();
         }
         std::fs::write(&source, "second").unwrap();
-        let second = publish(&store, &source, &series, 1, at(DEADLINE + 4)).await.unwrap();
+        let second = publish(&store, &source, None, &series, one, at(DEADLINE + 4)).await.unwrap();
         assert_eq!(stored().await, [running, second.clone()]);
         store.get(&second, &work.path().join("fetched")).await.unwrap();
         assert_eq!(std::fs::read(work.path().join("fetched")).unwrap(), b"second");

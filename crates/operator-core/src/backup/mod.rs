@@ -21,6 +21,7 @@ mod jobs;
 mod report;
 mod resources;
 mod results;
+mod retention;
 mod series;
 mod store;
 
@@ -30,12 +31,15 @@ pub use jobs::Jobs;
 pub use report::{announce, set_condition};
 pub use resources::{Recipe, add_fetch, job_labels, job_spec};
 pub use results::{complaint, succeeded};
+pub use retention::Retention;
 pub use series::Series;
 
 /// The folder that the containers of a backup or a restore share.
 pub const FOLDER: &str = "/backup";
 /// The backup, in [`FOLDER`].
 pub const FILE: &str = "/backup/backup";
+/// Where an init container may write the number of keys in the backup. Retention then notices when most are gone.
+pub const KEYS_FILE: &str = "/backup/keys";
 
 const TARGET_FOLDER: &str = "/target";
 const CA_FOLDER: &str = "/target-ca";

@@ -9,7 +9,9 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::api::ObjectMeta;
 
-use super::{Backup, CA_FOLDER, DEADLINE, FOLDER, Restore, Series, TARGET_FOLDER, Target};
+use super::{
+    Backup, CA_FOLDER, DEADLINE, FOLDER, Restore, Retention, Series, TARGET_FOLDER, Target,
+};
 use crate::pods::{self, OwnImage};
 use crate::{MANAGED_BY, text};
 
@@ -170,11 +172,11 @@ impl Recipe {
     fn template(&self, operator: &str, resource: &str, image: &OwnImage) -> JobTemplateSpec {
         let mut labels = self.labels.clone();
         labels.extend(job_labels(operator, resource, BACKUP));
-        let options = [
+        let mut options = vec![
             format!("--stem={}", self.series.stem),
             format!("--extension={}", self.series.extension),
-            format!("--keep={}", self.backup.keep.unwrap_or(7)),
         ];
+        options.extend(Retention::of(&self.backup).options());
         let mut pod = self.pod.clone();
         let publish = transfer(&mut pod, image, &self.backup.target, PUBLISH, &options);
         pod.containers.push(publish);

@@ -1,11 +1,13 @@
-//! The names of backups, and which of them retention removes.
+//! The names of backups.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 
 const TIME: &str = "%Y%m%dT%H%M%SZ";
+const KEYS: &str = "keys";
 
 /// The backups of one resource and one generation of its data, named `NAME-UID-GENERATION-TIME.EXTENSION`.
+/// Where the Job counts the keys, that number comes before the extension, as in `.50keys.rdb`.
 ///
 /// Retention stays within a series. So neither a namesake nor a database that has lost its data can push
 /// out the backups that came before it.
@@ -26,23 +28,18 @@ impl Series {
         Self { stem: format!("{name}-{uid}-{generation}"), extension: extension.into() }
     }
 
-    pub(super) fn name(&self, time: Timestamp) -> String {
-        format!("{}-{}.{}", self.stem, time.strftime(TIME), self.extension)
+    pub(super) fn name(&self, time: Timestamp, keys: Option<u64>) -> String {
+        let keys = keys.map(|keys| format!(".{keys}{KEYS}")).unwrap_or_default();
+        format!("{}-{}{keys}.{}", self.stem, time.strftime(TIME), self.extension)
     }
 
-    /// When a backup was taken, if it is of this series.
-    pub(super) fn time(&self, name: &str) -> Option<Timestamp> {
-        let time = name.strip_prefix(&self.stem)?.strip_prefix('-')?.split('.').next()?;
-        let time = jiff::tz::Offset::UTC.to_timestamp(DateTime::strptime(TIME, time).ok()?).ok()?;
-        (self.name(time) == name).then_some(time)
-    }
-
-    /// Those of `stored` to remove so that `keep` are left. `newest` is one of these, whatever a clock said.
-    pub(super) fn surplus(&self, mut stored: Vec<String>, newest: &str, keep: u32) -> Vec<String> {
-        stored.retain(|name| name != newest && self.time(name).is_some());
-        stored.sort();
-        stored.truncate(stored.len().saturating_sub(keep.saturating_sub(1) as usize));
-        stored
+    /// When a backup was taken and how many keys it has, if it is of this series.
+    pub(super) fn parse(&self, name: &str) -> Option<(Timestamp, Option<u64>)> {
+        let mut parts = name.strip_prefix(&self.stem)?.strip_prefix('-')?.split('.');
+        let time = DateTime::strptime(TIME, parts.next()?).ok()?;
+        let time = jiff::tz::Offset::UTC.to_timestamp(time).ok()?;
+        let keys = parts.next().and_then(|part| part.strip_suffix(KEYS)?.parse().ok());
+        (self.name(time, keys) == name).then_some((time, keys))
     }
 }
 
@@ -51,23 +48,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn retention_removes_only_the_oldest_of_its_own_series() {
+    fn a_series_knows_its_own_names_and_no_others() {
         let series = Series::new("shop", "ab12cd34-0000", "1", "rdb");
-        let at = |series: &Series, second| series.name(Timestamp::from_second(second).unwrap());
-        assert_eq!(at(&series, 61), "shop-ab12cd34-1-19700101T000101Z.rdb");
-        let stored = vec![
-            at(&series, 3),
-            at(&series, 1),
-            at(&series, 4),
-            at(&series, 2),
-            at(&Series::new("shop", "ab12cd34", "12", "rdb"), 0),
-            at(&Series::new("shop", "ffffffff", "1", "rdb"), 0),
-            format!("{}.copy", at(&series, 0)),
+        let time = Timestamp::from_second(61).unwrap();
+        for (name, keys) in [
+            ("shop-ab12cd34-1-19700101T000101Z.rdb", None),
+            ("shop-ab12cd34-1-19700101T000101Z.50keys.rdb", Some(50)),
+        ] {
+            assert_eq!(series.name(time, keys), name);
+            assert_eq!(series.parse(name), Some((time, keys)));
+        }
+        for other in [
+            Series::new("shop", "ab12cd34", "12", "rdb").name(time, None),
+            Series::new("shop", "ffffffff", "1", "rdb").name(time, None),
+            format!("{}.copy", series.name(time, None)),
             "notes.txt".into(),
-        ];
-        let surplus = |newest, keep| series.surplus(stored.clone(), &at(&series, newest), keep);
-        assert_eq!(surplus(4, 2), [at(&series, 1), at(&series, 2)]);
-        assert_eq!(surplus(1, 2), [at(&series, 2), at(&series, 3)]);
-        assert!(surplus(4, 4).is_empty());
+        ] {
+            assert_eq!(series.parse(&other), None, "{other}");
+        }
     }
 }

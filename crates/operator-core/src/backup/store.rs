@@ -119,21 +119,28 @@ impl Store {
         Ok(file.flush().await?)
     }
 
-    pub async fn list(&self) -> Result<Vec<String>> {
-        let mut names = Vec::new();
+    /// Each file's name and size.
+    pub async fn list(&self) -> Result<Vec<(String, u64)>> {
+        let mut files = Vec::new();
         match self {
             Self::Folder(folder) => {
                 let mut entries = fs::read_dir(folder).await?;
                 while let Some(entry) = entries.next_entry().await? {
-                    names.extend(entry.file_name().into_string());
+                    // Another Job that shares the volume may have renamed or removed it since.
+                    let bytes = entry.metadata().await.ok().map(|metadata| metadata.len());
+                    files.extend(entry.file_name().into_string().ok().zip(bytes));
                 }
             }
             Self::Bucket(bucket, prefix) => {
                 let objects = bucket.list_with_delimiter(Some(prefix)).await?.objects;
-                names.extend(objects.iter().filter_map(|it| Some(it.location.filename()?.into())));
+                files.extend(
+                    objects.iter().filter_map(|object| {
+                        Some((object.location.filename()?.into(), object.size))
+                    }),
+                );
             }
         }
-        Ok(names)
+        Ok(files)
     }
 
     pub async fn remove(&self, name: &str) -> Result<()> {

@@ -1,0 +1,171 @@
+//! Which backups of a series are removed after a new one is stored.
+
+use std::collections::BTreeSet;
+
+use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
+
+use super::Backup;
+
+/// How many backups stay.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Retention {
+    /// The newest backups
+    #[arg(long)]
+    pub(super) keep: u32,
+    /// The last backup of each of this many days
+    #[arg(long)]
+    pub(super) daily: u32,
+    /// The last backup of each of this many weeks
+    #[arg(long)]
+    pub(super) weekly: u32,
+    /// For how many days the last backup before a drop in size stays
+    #[arg(long)]
+    pub(super) days_after_drop: u32,
+}
+
+/// One backup of the series.
+#[derive(Clone, Debug)]
+pub(super) struct Stored {
+    pub name: String,
+    pub time: Timestamp,
+    pub bytes: u64,
+    pub keys: Option<u64>,
+}
+
+impl Stored {
+    /// Whether it has less than half of what `earlier` has.
+    ///
+    /// Keys count too: headers outweigh a small database, and etcd's file does not shrink when it is emptied.
+    fn is_drop_from(&self, earlier: &Self) -> bool {
+        let mut measures =
+            self.keys.zip(earlier.keys).into_iter().chain([(self.bytes, earlier.bytes)]);
+        measures.any(|(now, before)| now < before.div_ceil(2))
+    }
+}
+
+impl Retention {
+    pub(super) fn of(backup: &Backup) -> Self {
+        Self {
+            keep: backup.keep.unwrap_or(7),
+            daily: backup.daily.unwrap_or(0),
+            weekly: backup.weekly.unwrap_or(0),
+            days_after_drop: backup.days_after_drop.unwrap_or(14),
+        }
+    }
+
+    /// The options that give the Job's command this value.
+    pub(super) fn options(self) -> [String; 4] {
+        [
+            format!("--keep={}", self.keep),
+            format!("--daily={}", self.daily),
+            format!("--weekly={}", self.weekly),
+            format!("--days-after-drop={}", self.days_after_drop),
+        ]
+    }
+
+    /// The names to remove. `newest` is the one that was just stored, whatever a clock said of the others.
+    pub(super) fn surplus(self, mut stored: Vec<Stored>, newest: &str) -> Vec<String> {
+        stored.sort_by_key(|backup| std::cmp::Reverse((backup.name == newest, backup.time)));
+        let [latest, previous, ..] = stored.as_slice() else { return Vec::new() };
+        // A target that does not list the new backup yet cannot tell us how large that is.
+        if latest.name != newest || latest.is_drop_from(previous) {
+            return Vec::new();
+        }
+
+        let mut kept: BTreeSet<_> = (0..self.keep.max(1) as usize).collect();
+        let date = |backup: &Stored| Offset::UTC.to_datetime(backup.time).date();
+        kept.extend(last_of_each(&stored, self.daily, date));
+        kept.extend(last_of_each(&stored, self.weekly, |backup| {
+            let week = date(backup).iso_week_date();
+            (week.year(), week.week())
+        }));
+        let hold = SignedDuration::from_hours(24 * i64::from(self.days_after_drop));
+        for (index, [after, before]) in stored.array_windows().enumerate() {
+            if after.is_drop_from(before) && latest.time.duration_since(after.time) < hold {
+                // The small one stays too, as the only record that there was a drop, and when.
+                kept.extend([index, index + 1]);
+            }
+        }
+        let unkept = stored.into_iter().enumerate().filter(|(index, _)| !kept.contains(index));
+        unkept.map(|(_, backup)| backup.name).collect()
+    }
+}
+
+/// In a list that begins with the newest, the place of the last backup of each of the latest `count` periods.
+fn last_of_each<P: PartialEq>(
+    stored: &[Stored],
+    count: u32,
+    period: impl Fn(&Stored) -> P,
+) -> Vec<usize> {
+    let begins =
+        |&index: &usize| index == 0 || period(&stored[index]) != period(&stored[index - 1]);
+    (0..stored.len()).filter(begins).take(count as usize).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DAY: i64 = 24;
+
+    fn keeping(keep: u32, daily: u32, weekly: u32) -> Retention {
+        Retention { keep, daily, weekly, ..Retention::of(&Backup::default()) }
+    }
+
+    /// Stores and prunes each in turn, and returns the hours of those that are left.
+    fn left(
+        retention: Retention,
+        backups: impl IntoIterator<Item = (i64, u64, Option<u64>)>,
+    ) -> Vec<i64> {
+        let mut stored = Vec::new();
+        for (hour, bytes, keys) in backups {
+            let (name, time) = (hour.to_string(), Timestamp::from_second(hour * 3600).unwrap());
+            stored.push(Stored { name: name.clone(), time, bytes, keys });
+            let surplus = retention.surplus(stored.clone(), &name);
+            stored.retain(|backup| !surplus.contains(&backup.name));
+        }
+        stored.iter().map(|backup| backup.name.parse().unwrap()).collect()
+    }
+
+    fn alike(hours: impl IntoIterator<Item = i64>) -> Vec<(i64, u64, Option<u64>)> {
+        hours.into_iter().map(|hour| (hour, 1000, None)).collect()
+    }
+
+    #[test]
+    fn the_oldest_go_and_never_the_one_that_was_just_stored() {
+        assert_eq!(left(keeping(2, 0, 0), alike(1..=4)), [3, 4]);
+        assert_eq!(left(keeping(2, 0, 0), alike([2, 3, 4, 1])), [4, 1]);
+    }
+
+    #[test]
+    fn the_tiers_keep_the_last_of_each_day_and_week() {
+        // Hour 0 is on a Thursday, so weeks end with the days 3, 10, 17 and 24.
+        let end_of = |day: i64| day * DAY + 23;
+        let now = 27 * DAY + 5;
+        assert_eq!(
+            left(keeping(2, 3, 3), alike(0..=now)),
+            [end_of(17), end_of(24), end_of(25), end_of(26), now - 1, now]
+        );
+    }
+
+    #[test]
+    fn a_much_smaller_backup_pushes_out_nothing() {
+        let history = [(1, 1000, None), (2, 1000, None), (3, 499, None)];
+        assert_eq!(left(keeping(2, 0, 0), history), [1, 2, 3]);
+        assert_eq!(left(keeping(1, 0, 0), [(1, 1000, None), (2, 500, None)]), [2]);
+        assert_eq!(left(keeping(1, 0, 0), [(1, 900, Some(3)), (2, 900, Some(0))]), [1, 2]);
+    }
+
+    #[test]
+    fn the_last_before_a_drop_stays_for_its_time_whether_or_not_the_data_grows_back() {
+        for later in [172, 5000] {
+            let until = |end: i64| {
+                let rest = (2..=end).map(|hour| (hour, later, None));
+                left(keeping(1, 0, 0), [(0, 1000, None), (1, 172, None)].into_iter().chain(rest))
+            };
+            assert_eq!(until(14 * DAY), [0, 1, 14 * DAY]);
+            assert_eq!(until(14 * DAY + 1), [14 * DAY + 1]);
+        }
+    }
+}
