@@ -13,10 +13,10 @@ use crate::{cargo, process, simulator, tools, workspace};
 /// Selects the tests that disturb the whole cluster.
 pub const EXCLUSIVE: &str = "test(/(^|::)exclusive::/)";
 
-/// Selects the tests of xtask's own cluster, those that stop or cut off one of its nodes, and those
-/// that run an operator on its network.
+/// Selects the tests of xtask's own cluster, those that stop or cut off one of its nodes, those
+/// that damage its disks, and those that run an operator on its network.
 const OWN_CLUSTER_ONLY: &str =
-    "(package(=e2e-cluster) or test(/(^|::)(exclusive::nodes|proxied)::/))";
+    "(package(=e2e-cluster) or test(/(^|::)(exclusive::nodes|disks|proxied)::/))";
 
 /// Test binaries that have been built.
 pub struct Tests {
@@ -72,7 +72,9 @@ impl Tests {
         let mut command = self.run(testbed.command("cargo-nextest"), "cluster");
         let mut filterset = filterset.to_owned();
         if let Testbed::Foreign { .. } = testbed {
-            println!("Leaving out the tests of xtask's own cluster, and those that stop a node.");
+            println!(
+                "Leaving out the tests of xtask's own cluster, and those that stop a node or damage a disk."
+            );
             filterset += &format!(" and not {OWN_CLUSTER_ONLY}");
         }
         if !simulator::is_in_use() {

@@ -20,8 +20,10 @@
 
 mod admission;
 mod cluster;
+mod crash;
 mod crds;
 mod definitions;
+mod disk;
 mod dump;
 mod ephemeral;
 mod kill;
@@ -45,6 +47,8 @@ mod story;
 mod wait;
 
 pub use cluster::Cluster;
+pub use crash::{crash, exhaust_memory, freeze};
+pub use disk::{Disk, DiskCopy, LIMITED_CLASS};
 pub use load::scaled;
 pub use manifests::documents;
 pub use metrics::Metrics;

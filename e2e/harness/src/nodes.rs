@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
+use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 
@@ -26,7 +27,16 @@ pub async fn while_stopped<T>(
     node: &str,
     body: impl AsyncFnOnce() -> Result<T>,
 ) -> Result<T> {
-    during(cluster, node, ["stop", "start"], body).await
+    while_all_stopped(cluster, &[node], body).await
+}
+
+/// [`while_stopped`] for several nodes, which lose their power together.
+pub async fn while_all_stopped<T>(
+    cluster: &Cluster,
+    nodes: &[&str],
+    body: impl AsyncFnOnce() -> Result<T>,
+) -> Result<T> {
+    during(cluster, nodes, ["stop", "start"], body).await
 }
 
 /// Runs `body` while a node runs but has no network. The node is Ready again afterwards, whatever happened.
@@ -35,7 +45,7 @@ pub async fn while_cut_off<T>(
     node: &str,
     body: impl AsyncFnOnce() -> Result<T>,
 ) -> Result<T> {
-    during(cluster, node, ["cut", "heal"], body).await
+    during(cluster, &[node], ["cut", "heal"], body).await
 }
 
 /// Sends SIGKILL to the API server, and waits until it is back.
@@ -61,18 +71,23 @@ async fn order(words: &[&str]) -> Result<()> {
 
 async fn during<T>(
     cluster: &Cluster,
-    node: &str,
+    nodes: &[&str],
     [fault, repair]: [&str; 2],
     body: impl AsyncFnOnce() -> Result<T>,
 ) -> Result<T> {
-    order(&["node", fault, node]).await?;
+    let order_all = async |action| {
+        try_join_all(nodes.iter().map(async |node| order(&["node", action, node]).await)).await
+    };
+    order_all(fault).await?;
     let outcome = AssertUnwindSafe(body()).catch_unwind().await;
-    order(&["node", repair, node]).await?;
-    eventually(&format!("{node} to be Ready"), async || {
-        let ready = condition(&Api::<Node>::all(cluster.client()).get(node).await?, "Ready");
-        ensure!(ready.as_ref().is_some_and(|ready| ready.status == "True"), "{ready:?}");
-        Ok(())
-    })
-    .await?;
+    order_all(repair).await?;
+    for node in nodes {
+        eventually(&format!("{node} to be Ready"), async || {
+            let ready = condition(&Api::<Node>::all(cluster.client()).get(node).await?, "Ready");
+            ensure!(ready.as_ref().is_some_and(|ready| ready.status == "True"), "{ready:?}");
+            Ok(())
+        })
+        .await?;
+    }
     outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }

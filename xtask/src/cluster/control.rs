@@ -44,6 +44,7 @@ pub fn run(state: &State, system: &Path, kubernetes: &Path) -> Result<()> {
     fs::write("/etc/resolv.conf", format!("nameserver {}\n", network.gateway()))?;
 
     control_plane::start(&network)?;
+    storage::share_mounts()?;
     let mut nodes = NodeSet::new(network)?;
     for node in Node::ALL {
         nodes.change(Action::Start, node)?;

@@ -65,6 +65,7 @@ impl Cluster {
             .env("KUBECONFIG", self.kubeconfig())
             .env("KUBECACHEDIR", self.state.join("kubectl-cache"))
             .env(state::VARIABLE, self.state.folder())
+            .env("DECKHAND_CLUSTER_ROOT", self.control.path("root"))
             .env("DECKHAND_XTASK", program::path(&self.state));
         for variable in PROXY_VARIABLES {
             command.env_remove(variable);

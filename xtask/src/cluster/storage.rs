@@ -1,47 +1,61 @@
-//! The default StorageClass: provisions, grows and reclaims `local` volumes.
+//! The two StorageClasses: provisions, grows and reclaims `local` volumes, which unlike `hostPath` honour `fsGroup`.
 //!
-//! A volume is a folder on the node that the scheduler chose. Its size is a number and not a limit, so growing it only
-//! changes that number. Unlike `hostPath`, a `local` volume honours `fsGroup`.
+//! A volume of the default class is a folder on the node that the scheduler chose. Its size is a number and not a limit.
+//! One of the class `limited` is a tmpfs of its size. The control process mounts that, so it outlasts a node's power cut.
 
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder};
 use std::io::{BufReader, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use kube_quantity::ParsedQuantity;
+use rustix::mount::{self as sys, MountFlags, MountPropagationFlags, UnmountFlags};
 use serde_json::{Value, json};
 
 use super::network::Node;
 use super::node;
-use super::rootfs::in_state;
+use super::rootfs::{self, in_state};
 use crate::tools::output;
 
 const PROVISIONER: &str = "cluster.deckhand/local";
-const NODE_ANNOTATION: &str = "cluster.deckhand/node";
+/// On a volume: its folder, as the control process sees it.
+const FOLDER_ANNOTATION: &str = "cluster.deckhand/folder";
+const LIMITED_CLASS: &str = "limited";
+/// Holds the volumes of that class, under the same path on every node.
+const LIMITED_FOLDER: &str = "/limited";
 const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Debug, PartialEq)]
 enum Step {
-    Provision { node: Node, volume: Value },
+    Provision { folder: PathBuf, size: String, volume: Value },
     Grow { namespace: String, claim: String, volume: String, size: String },
-    Reclaim { node: Node, volume: String },
+    Reclaim { folder: PathBuf, volume: String },
 }
 
-/// Creates the class, and serves it from now on.
+/// Lets the nodes that start after this see the volumes that are mounted later.
+pub fn share_mounts() -> Result<()> {
+    rootfs::mount("tmpfs", LIMITED_FOLDER, "mode=755")?;
+    Ok(sys::mount_change(LIMITED_FOLDER, MountPropagationFlags::SHARED)?)
+}
+
+/// Creates the classes, and serves them from now on.
 pub fn start() -> Result<()> {
-    create(&json!({
-        "apiVersion": "storage.k8s.io/v1",
-        "kind": "StorageClass",
-        "metadata": {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
-        "provisioner": PROVISIONER,
-        "volumeBindingMode": "WaitForFirstConsumer",
-        "allowVolumeExpansion": true,
-    }))?;
+    for (name, is_default) in [("standard", "true"), (LIMITED_CLASS, "false")] {
+        create(&json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "StorageClass",
+            "metadata": {"name": name, "annotations": {"storageclass.kubernetes.io/is-default-class": is_default}},
+            "provisioner": PROVISIONER,
+            "volumeBindingMode": "WaitForFirstConsumer",
+            "allowVolumeExpansion": true,
+        }))?;
+    }
     let (sender, events) = mpsc::channel();
     for resource in ["persistentvolumeclaims", "persistentvolumes"] {
         let sender = sender.clone();
@@ -102,7 +116,7 @@ fn plan(object: &Value) -> Option<Step> {
         let released =
             status["phase"] == "Released" && spec["persistentVolumeReclaimPolicy"] == "Delete";
         return released.then_some(Step::Reclaim {
-            node: annotation(NODE_ANNOTATION)?.parse().ok()?,
+            folder: annotation(FOLDER_ANNOTATION)?.into(),
             volume: name,
         });
     }
@@ -117,7 +131,9 @@ fn plan(object: &Value) -> Option<Step> {
         // An empty folder is neither a device nor a copy of something, so such a claim stays pending.
         let servable = spec["volumeMode"] == "Filesystem" && spec["dataSourceRef"].is_null();
         let node = annotation("volume.kubernetes.io/selected-node")?.parse().ok()?;
-        return servable.then_some(Step::Provision { node, volume: volume_for(object, node)? });
+        let volume = volume_for(object, node)?;
+        let folder = volume["metadata"]["annotations"][FOLDER_ANNOTATION].as_str()?.into();
+        return servable.then_some(Step::Provision { folder, size, volume });
     };
     // The API server refuses a request below the capacity, so a different one is never a smaller one.
     let outgrown = status["phase"] == "Bound"
@@ -133,6 +149,12 @@ fn volume_name(claim: &Value) -> Option<String> {
 
 fn volume_for(claim: &Value, node: Node) -> Option<Value> {
     let (metadata, spec, name) = (&claim["metadata"], &claim["spec"], volume_name(claim)?);
+    let (folder, path) = if spec["storageClassName"] == LIMITED_CLASS {
+        (limited(&name), limited(&name))
+    } else {
+        let within = Path::new("volumes").join(&name);
+        (in_state(node::var_lib(node)).join(&within), Path::new("/var/lib").join(within))
+    };
     let on_node =
         json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [node.to_string()]});
     Some(json!({
@@ -140,7 +162,7 @@ fn volume_for(claim: &Value, node: Node) -> Option<Value> {
         "kind": "PersistentVolume",
         "metadata": {
             "name": name,
-            "annotations": {"pv.kubernetes.io/provisioned-by": PROVISIONER, NODE_ANNOTATION: node.to_string()},
+            "annotations": {"pv.kubernetes.io/provisioned-by": PROVISIONER, FOLDER_ANNOTATION: folder},
         },
         "spec": {
             "storageClassName": spec["storageClassName"],
@@ -148,7 +170,7 @@ fn volume_for(claim: &Value, node: Node) -> Option<Value> {
             "capacity": {"storage": spec["resources"]["requests"]["storage"]},
             "claimRef": {"namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"]},
             "persistentVolumeReclaimPolicy": "Delete",
-            "local": {"path": format!("/var/lib/volumes/{name}")},
+            "local": {"path": path},
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},
         },
     }))
@@ -156,13 +178,18 @@ fn volume_for(claim: &Value, node: Node) -> Option<Value> {
 
 fn apply(step: &Step) -> Result<()> {
     match step {
-        Step::Provision { node, volume } => {
+        Step::Provision { folder, size, volume } => {
             // Only root may write, as on a new disk, so a pod that forgets `fsGroup` fails here too.
-            let name = volume["metadata"]["name"].as_str().context("a volume has no name")?;
-            DirBuilder::new().recursive(true).mode(0o755).create(folder(*node, name))?;
+            if folder.starts_with(LIMITED_FOLDER) && !folder.exists() {
+                rootfs::mount("tmpfs", folder, &format!("mode=755,{}", size_option(size)?))?;
+            }
+            DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
             create(volume)
         }
         Step::Grow { namespace, claim, volume, size } => {
+            if limited(volume).exists() {
+                sys::mount_remount(limited(volume), MountFlags::empty(), size_option(size)?)?;
+            }
             let capacity = json!({"capacity": {"storage": size}});
             kubectl(&["patch", "pv", volume, "--patch", &json!({"spec": capacity}).to_string()])?;
             let status = json!({"status": capacity}).to_string();
@@ -177,15 +204,25 @@ fn apply(step: &Step) -> Result<()> {
                 &status,
             ])
         }
-        Step::Reclaim { node, volume } => match fs::remove_dir_all(folder(*node, volume)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-            _ => kubectl(&["delete", "pv", volume, "--ignore-not-found", "--wait=false"]),
-        },
+        Step::Reclaim { folder, volume } => {
+            if limited(volume).exists() {
+                sys::unmount(folder, UnmountFlags::DETACH)?;
+            }
+            match fs::remove_dir_all(folder) {
+                Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+                _ => kubectl(&["delete", "pv", volume, "--ignore-not-found", "--wait=false"]),
+            }
+        }
     }
 }
 
-fn folder(node: Node, volume: &str) -> PathBuf {
-    in_state(node::var_lib(node)).join("volumes").join(volume)
+fn limited(volume: &str) -> PathBuf {
+    Path::new(LIMITED_FOLDER).join(volume)
+}
+
+fn size_option(size: &str) -> Result<String> {
+    let bytes = ParsedQuantity::try_from(size).ok().and_then(|size| size.to_bytes_u64());
+    Ok(format!("size={}", bytes.with_context(|| format!("{size} is not a size"))?))
 }
 
 fn create(object: &Value) -> Result<()> {
@@ -259,13 +296,13 @@ mod tests {
 
     #[test]
     fn a_volume_is_reclaimed_once_released_unless_retained() {
-        let Some(Step::Provision { node, mut volume }) = plan(&claim(|_| ())) else {
+        let Some(Step::Provision { folder, mut volume, .. }) = plan(&claim(|_| ())) else {
             panic!("not provisioned")
         };
-        assert_eq!(node.to_string(), "node2");
+        assert_eq!(folder, Path::new("/state/node2/lib/volumes/pvc-1234"));
         assert_eq!(plan(&volume), None);
         volume["status"]["phase"] = "Released".into();
-        assert_eq!(plan(&volume), Some(Step::Reclaim { node, volume: "pvc-1234".into() }));
+        assert_eq!(plan(&volume), Some(Step::Reclaim { folder, volume: "pvc-1234".into() }));
         volume["spec"]["persistentVolumeReclaimPolicy"] = "Retain".into();
         assert_eq!(plan(&volume), None);
     }

@@ -1,7 +1,7 @@
-//! The default StorageClass.
+//! The StorageClasses.
 
 use anyhow::{Context, Result, ensure};
-use e2e_harness::{eventually, test, wait_gone};
+use e2e_harness::{Disk, LIMITED_CLASS, crash, eventually, test, wait_gone};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use kube::Api;
 
@@ -30,6 +30,35 @@ async fn a_volume_is_provisioned_outlives_its_pod_grows_and_is_reclaimed() -> Re
         wait_gone(&Api::<PersistentVolume>::all(ns.client()), &volume).await?;
         assert!(!folder.exists());
         Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_limited_volume_fills_up_outlives_a_crash_and_has_room_once_it_has_grown() -> Result<()> {
+    test("limited", async |ns| {
+        let limited = |size| {
+            let mut claim = claim(size);
+            claim["spec"]["storageClassName"] = LIMITED_CLASS.into();
+            claim
+        };
+        ns.apply(limited("1Mi")).await?;
+        ns.run_pod("web", web_server_on("node2")).await?;
+        let disk = Disk::of_pod(ns, "web").await?;
+        let write = async || ns.exec("web", &["sh", "-c", "echo more >/data/more"]).await;
+        crash(ns, &["web"], async || disk.fill()).await?;
+        eventually("a refused write", async || {
+            let refusal = write().await.err().context("it was taken")?;
+            ensure!(format!("{refusal:#}").contains("No space left"), refusal);
+            Ok(())
+        })
+        .await?;
+
+        ns.apply(limited("2Mi")).await?;
+        eventually("room", write).await?;
+        assert_eq!(std::fs::read_to_string(disk.path("starts"))?, "started\nstarted\n");
+        ns.kubectl(&["delete", "pod/web", "pvc/data"]).await?;
+        eventually("the volume to go", async || Ok(ensure!(!disk.path("").exists()))).await
     })
     .await
 }

@@ -1,0 +1,115 @@
+//! Freezes and kills the processes of a test's own pods from outside, as a failing machine does.
+//!
+//! Like [`Disk`](crate::Disk), it works only on xtask's own cluster. The pods stay, and the kubelet starts
+//! their containers again without their init containers.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{Namespace, eventually, nodes};
+
+/// Runs `body` while the pods' processes stand still, and then lets them go on.
+pub async fn freeze<T>(
+    ns: &Namespace,
+    pods: &[impl AsRef<str>],
+    body: impl AsyncFnOnce() -> Result<T>,
+) -> Result<T> {
+    let containers = running(ns, pods).await?;
+    stopped_until(Signal::CONT, &containers, body).await
+}
+
+/// Stops the pods' processes at one instant, runs `body`, and kills them.
+///
+/// It returns once Kubernetes has seen each container end, so no pod is then ready by an old report.
+pub async fn crash<T>(
+    ns: &Namespace,
+    pods: &[impl AsRef<str>],
+    body: impl AsyncFnOnce() -> Result<T>,
+) -> Result<T> {
+    let containers = running(ns, pods).await?;
+    let value = stopped_until(Signal::KILL, &containers, body).await?;
+    wait_ended(ns, &containers).await?;
+    Ok(value)
+}
+
+/// Has the kernel kill the first container of a pod for want of memory. That needs a limit, and `tail` in the image.
+pub async fn exhaust_memory(ns: &Namespace, pod: &str) -> Result<()> {
+    let spec = ns.api::<Pod>().get(pod).await?.spec.unwrap_or_default();
+    let server = spec.containers.first().context("the pod has no container")?;
+    let limits = server.resources.as_ref().and_then(|resources| resources.limits.as_ref());
+    ensure!(limits.is_some_and(|limits| limits.contains_key("memory")), "{pod} has no limit");
+    let mut containers = running(ns, &[pod]).await?;
+    containers.retain(|status| status.name == server.name);
+    let command = ["sh", "-c", "echo 0 >/proc/self/oom_score_adj; exec tail /dev/zero"];
+    eventually(&format!("the server of {pod} to be killed"), async || {
+        let left = processes(&containers)?;
+        if left.is_empty() {
+            return Ok(());
+        }
+        // The kernel would otherwise choose the process that took the memory.
+        for process in left {
+            fs::write(format!("/proc/{}/oom_score_adj", process.as_raw_nonzero()), "1000")?;
+        }
+        let ended = ns.exec_in(pod, &server.name, &command).await;
+        ensure!(processes(&containers)?.is_empty(), "it lives: {ended:?}");
+        Ok(())
+    })
+    .await?;
+    wait_ended(ns, &containers).await
+}
+
+async fn stopped_until<T>(
+    signal: Signal,
+    containers: &[ContainerStatus],
+    body: impl AsyncFnOnce() -> Result<T>,
+) -> Result<T> {
+    let send = |signal| {
+        // One that has ended since it was listed needs no signal.
+        processes(containers).map(|all| all.into_iter().for_each(|id| _ = kill_process(id, signal)))
+    };
+    send(Signal::STOP)?;
+    let outcome = body().await;
+    send(signal).and(outcome)
+}
+
+async fn running(ns: &Namespace, pods: &[impl AsRef<str>]) -> Result<Vec<ContainerStatus>> {
+    ensure!(nodes::are_ours(), "only the pods of `cargo xtask cluster up` can be signalled");
+    let mut containers = Vec::new();
+    for pod in pods {
+        containers.extend(running_in(&ns.api::<Pod>().get(pod.as_ref()).await?).cloned());
+    }
+    Ok(containers)
+}
+
+fn running_in(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    let all = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
+    all.filter(|status| status.state.as_ref().is_some_and(|state| state.running.is_some()))
+}
+
+async fn wait_ended(ns: &Namespace, containers: &[ContainerStatus]) -> Result<()> {
+    eventually("the kubelet to see the containers end", async || {
+        for pod in ns.pods("").await? {
+            let is_old = |now: &&ContainerStatus| {
+                containers.iter().any(|old| old.container_id == now.container_id)
+            };
+            ensure!(running_in(&pod).find(is_old).is_none(), "{:?} runs", pod.metadata.name);
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// The processes in these containers, whose IDs are the names of their cgroups.
+fn processes(containers: &[ContainerStatus]) -> Result<Vec<Pid>> {
+    let ids = containers.iter().filter_map(|it| it.container_id.as_ref()?.split_once("://"));
+    let ids: Vec<_> = ids.map(|(_runtime, id)| id).filter(|id| !id.is_empty()).collect();
+    let inside = fs::read_dir("/proc")?.flatten().filter_map(|entry| {
+        let process = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let cgroups = fs::read_to_string(entry.path().join("cgroup")).ok()?;
+        ids.iter().any(|id| cgroups.contains(id)).then_some(process)
+    });
+    Ok(inside.collect())
+}
