@@ -13,8 +13,8 @@ use crate::workspace::{self, Arch, OPERATORS};
 use crate::{images, process, tools};
 
 const COMMIT: &str = "DECKHAND_UPGRADE_FROM";
-/// The first commit that has all five operators whole.
-const DEFAULT_COMMIT: &str = "695dccf";
+/// The last release.
+const DEFAULT_COMMIT: &str = "9caa11e";
 
 /// Builds and loads the images, and returns the variables that tell the part their tag and their charts.
 pub fn provide(testbed: &Testbed) -> Result<[(&'static str, OsString); 2]> {

@@ -9,6 +9,7 @@ pub mod packages;
 mod proxy;
 pub mod replay;
 mod seed;
+pub mod servers;
 mod tenants;
 pub mod upgrade;
 pub mod walker;

@@ -58,7 +58,11 @@ async fn a_limited_volume_fills_up_outlives_a_crash_and_has_room_once_it_has_gro
         eventually("room", write).await?;
         assert_eq!(std::fs::read_to_string(disk.path("starts"))?, "started\nstarted\n");
         ns.kubectl(&["delete", "pod/web", "pvc/data"]).await?;
-        eventually("the volume to go", async || Ok(ensure!(!disk.path("").exists()))).await
+        eventually("the volume to go", async || {
+            ensure!(!disk.path("").exists());
+            Ok(())
+        })
+        .await
     })
     .await
 }

@@ -73,7 +73,10 @@ values:
   whenDeleted: [Retain, Delete]
 
   claimName: *names
+  daily: [3, 4]
+  daysAfterDrop: [3, 4]
   keep: [3, 4]
+  weekly: [3, 4]
   schedule: ["0 0 2 1 *", "0 0 3 1 *"]
   s3.bucket: *names
   s3.caSecretName: *names

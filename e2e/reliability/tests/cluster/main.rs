@@ -4,4 +4,5 @@ mod inputs;
 mod proxied;
 mod roles;
 mod saved;
+mod servers;
 mod together;

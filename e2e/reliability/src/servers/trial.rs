@@ -1,0 +1,221 @@
+//! One cell of the matrix: its database before the fault, and the verdict after it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, bail, ensure};
+use e2e_harness::{Disk, Namespace, Operator, condition, eventually, freeze};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::api::{DynamicObject, Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use operator_core::mark::{self, DATA_BEHIND};
+use operator_core::refusal::SERVER_REFUSING;
+use operator_core::text::without_nulls;
+use serde_json::json;
+
+use super::Cell;
+use super::database::{self, NAME};
+use super::fault::{Fault, Server, Share, Site};
+use super::writer::Writer;
+
+/// The conditions with which an operator names why it has stopped.
+const ALARMS: [&str; 4] = [DATA_BEHIND, SERVER_REFUSING, "FailoverBlocked", "Stalled"];
+/// Enough that half of a file holds less than the mark knows of.
+const FIRST_WRITES: usize = 60;
+/// How long the writer goes on with no operator, and against a database that has stopped.
+const ATTEMPTS: usize = 30;
+/// How long ago the position in a new mark may have been read.
+const MARK_LAG: Duration = Duration::from_secs(2 * mark::SYNC_TIME.as_secs().unsigned_abs());
+
+pub struct Trial {
+    cell: Cell,
+    ns: Namespace,
+    operator: Operator,
+    api: Api<DynamicObject>,
+    writer: Writer,
+}
+
+enum Ending {
+    /// It takes writes, and has every durable one.
+    Serves,
+    /// The reason and the message of its alarm.
+    Stopped(String, String),
+}
+
+impl Trial {
+    pub async fn start(ns: &Namespace, cell: Cell) -> Result<Self> {
+        let operator = cell.kind.install(ns).await?;
+        let database = database::of(cell.kind, ns).await?;
+        let manifest = without_nulls(database.manifest(&cell.fault.needs())?);
+        let text = |field: &str| manifest[field].as_str().unwrap_or_default();
+        let api = ns.dynamic(text("apiVersion"), text("kind")).await?;
+        ns.apply(&manifest).await?;
+        database.settled().await?;
+        eventually("a place to write to", async || database.prepare().await).await?;
+        let writer = Writer::new(database);
+        writer.write_durably(5).await?;
+        Ok(Self { cell, ns: ns.clone(), operator, api, writer })
+    }
+
+    pub async fn keep_writing(&self) -> Error {
+        self.writer.keep_writing().await.context(self.cell.name())
+    }
+
+    /// Fills the database, notes where its servers are, and stops the operator if the cell says so.
+    pub async fn prepare(&self) -> Result<Site> {
+        let (fault, database) = (self.cell.fault, &self.writer.database);
+        let mut earlier = self.servers().await?;
+        if let Fault::Old(_) = fault {
+            for Server { pod, disk, copy, .. } in &mut earlier {
+                *copy = Some(freeze(&self.ns, &[pod], async || disk.copy().await).await?);
+            }
+        }
+        self.writer.write_durably(FIRST_WRITES).await?;
+        if fault.needs_mark() {
+            let covered = Timestamp::now() + MARK_LAG;
+            eventually("a mark of those writes", async || {
+                let time = database.marked_at().await?;
+                ensure!(time >= covered, "the last is of {time}");
+                Ok(())
+            })
+            .await?;
+        }
+        database.settled().await?;
+        let mut servers = self.servers().await?;
+        for server in &mut servers {
+            let same = earlier.iter_mut().find(|earlier| earlier.disk.uid == server.disk.uid);
+            server.copy = same.context("a volume was replaced before the fault")?.copy.take();
+        }
+        if let Fault::Full(_) = fault {
+            // Small writes could fit into room that the server has reserved for a long time.
+            self.writer.value_bytes.set(32 << 10);
+        }
+        // A log does not outlast its node.
+        self.operator.log().await?;
+        if !self.cell.operator_is_up {
+            self.operator.stop().await?;
+        }
+        Ok(Site { ns: self.ns.clone(), servers })
+    }
+
+    async fn servers(&self) -> Result<Vec<Server>> {
+        let mut servers = Vec::new();
+        for group in self.writer.database.servers().await? {
+            for (place, pod) in group.iter().enumerate() {
+                let node = self.ns.api::<Pod>().get(pod).await?.spec.and_then(|it| it.node_name);
+                servers.push(Server {
+                    pod: pod.clone(),
+                    node: node.context("it has no node")?,
+                    disk: Disk::of_pod(&self.ns, pod).await?,
+                    rank: (place, group.len()),
+                    copy: None,
+                });
+            }
+        }
+        Ok(servers)
+    }
+
+    /// Says how the cell has ended, and fails if that is not allowed.
+    pub async fn judge(&self, site: &Site) -> Result<String> {
+        let fault = self.cell.fault;
+        if !self.cell.operator_is_up {
+            self.writer.wait_attempts(ATTEMPTS).await?;
+            self.operator.start().await?;
+        }
+        if let Fault::Full(share) = fault {
+            return self.judge_full(site, share).await;
+        }
+        match self.ending().await? {
+            Ending::Serves => Ok(format!("whole: {} writes", self.healed().await?)),
+            Ending::Stopped(reason, message) => {
+                self.assert_nothing_deleted(site).await?;
+                if fault == Fault::Old(Share::All) {
+                    self.accept_loss(&message).await?;
+                }
+                Ok(format!("stopped: {reason}"))
+            }
+        }
+    }
+
+    /// A full disk must be named, and nothing may be missing once there is room again.
+    async fn judge_full(&self, site: &Site, share: Share) -> Result<String> {
+        let said = eventually("a word about the disk", async || {
+            let resource = self.api.get(NAME).await?;
+            let refusal = condition(&resource, SERVER_REFUSING);
+            let refusal = refusal.filter(|it| ["DiskFull", "CannotSave"].contains(&&*it.reason));
+            Ok(refusal.with_context(|| resource.data["status"]["conditions"].to_string())?.reason)
+        });
+        let said = said.await?;
+        let meanwhile = match self.ending().await? {
+            Ending::Serves => "served on",
+            Ending::Stopped(..) => self.assert_nothing_deleted(site).await.map(|()| "stopped")?,
+        };
+        for server in site.struck(share).filter(|server| server.disk.path("").exists()) {
+            server.disk.free()?;
+        }
+        Ok(format!("{said}, {meanwhile}, then whole: {} writes", self.healed().await?))
+    }
+
+    /// Waits until the database serves every durable write, or has stopped for good where it may.
+    async fn ending(&self) -> Result<Ending> {
+        let look = async || {
+            let resource = self.api.get(NAME).await?;
+            let is = |type_, status| condition(&resource, type_).filter(|it| it.status == status);
+            if is("Ready", "True").is_some() {
+                let count = self.writer.read_all().await?;
+                if count.is_ok() {
+                    self.writer.write().await?;
+                }
+                return Ok(count.map(|_| Ending::Serves));
+            }
+            let alarm = ALARMS.into_iter().find_map(|type_| is(type_, "True"));
+            let alarm = alarm.filter(|alarm| !["Loading", "Busy"].contains(&&*alarm.reason));
+            match alarm.filter(|_| !self.cell.fault.must_be_survived()) {
+                Some(alarm) => Ok(Ok(Ending::Stopped(alarm.reason, alarm.message))),
+                None => bail!("{}", resource.data["status"]["conditions"]),
+            }
+        };
+        let what = "all writes to be served, or the cause to be named";
+        if let served @ Ending::Serves = eventually(what, look).await?? {
+            return Ok(served);
+        }
+        // A stop has to outlast the clients' attempts and the operator's memory.
+        self.operator.restart().await?;
+        self.writer.wait_attempts(ATTEMPTS).await?;
+        eventually(what, look).await?
+    }
+
+    /// Waits until every server is in order again, and counts the writes.
+    async fn healed(&self) -> Result<usize> {
+        self.writer.write_durably(1).await?;
+        self.writer.database.settled().await?;
+        eventually("a read", async || self.writer.read_all().await).await?
+    }
+
+    async fn assert_nothing_deleted(&self, site: &Site) -> Result<()> {
+        let fault = self.cell.fault;
+        let was_emptied = |disk: &Disk| {
+            matches!(fault, Fault::Empty(_) | Fault::PowerAndEmpty)
+                && site.struck(fault.share()).any(|server| server.disk.uid == disk.uid)
+        };
+        for Server { disk, .. } in &site.servers {
+            let claim = self.ns.api::<PersistentVolumeClaim>().get(&disk.claim).await?;
+            let is_same = claim.uid().as_ref() == Some(&disk.uid);
+            ensure!(is_same && claim.metadata.deletion_timestamp.is_none(), "{} went", disk.claim);
+            ensure!(was_emptied(disk) || !disk.files()?.is_empty(), "{} is empty", disk.claim);
+        }
+        Ok(())
+    }
+
+    /// Answers the alarm as its message says, after which the database must serve what it has.
+    async fn accept_loss(&self, message: &str) -> Result<()> {
+        let order = mark::order(self.cell.kind.operator());
+        let given = message.split_whitespace().find_map(|word| word.strip_prefix(&order));
+        let token = given.and_then(|rest| rest.strip_prefix('=')).context(message.to_owned())?;
+        self.writer.forget();
+        let patch =
+            json!({ "metadata": { "annotations": { order: token.trim_end_matches('.') } } });
+        self.api.patch(NAME, &PatchParams::default(), &Patch::Merge(patch)).await?;
+        self.healed().await.map(drop).context("after the loss was accepted")
+    }
+}
