@@ -16,6 +16,10 @@
 - apiGroups: [""]
   resources: [pods, persistentvolumeclaims, services]
   verbs: [get, list, watch, create, patch, delete]
+{{- /* The readiness gate of ArangoDB's dbservers. */}}
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
@@ -44,5 +48,5 @@
 See the databases, and what is being done to each:
   kubectl get etcd,arango --all-namespaces
 
-Deleting a CustomResourceDefinition deletes every database of its kind, with its volumes.
+Deleting a CustomResourceDefinition deletes every database of its kind. Its volumes stay, unless it says whenDeleted: Delete.
 {{- end }}

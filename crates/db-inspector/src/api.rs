@@ -1,14 +1,15 @@
 //! What the loop stores, for every kind of database. Each name here is read by later releases.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
 use operator_core::backup;
+use operator_core::mark::Mark;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// On the resource while its volumes are to be deleted with it.
+/// On the resource while its volumes are to be deleted with it, and until its database has formed.
 pub const FINALIZER: &str = "db-inspector.deckhand/volumes";
 
 /// On the resource, by the user: `"true"` stops every change.
@@ -28,6 +29,8 @@ pub const STAMP: &str = "db-inspector.deckhand/stamp";
 pub const REVISION: &str = "db-inspector.deckhand/revision";
 /// On a Pod: the checksum of the authorities that it started with.
 pub const TRUST: &str = "db-inspector.deckhand/trust";
+/// On a Pod: `"true"` once its member has held data, and so must never start on an empty volume.
+pub const HAS_DATA: &str = "db-inspector.deckhand/has-data";
 /// On a Pod that drops all other members each time it starts.
 pub const FORCED: &str = "db-inspector.deckhand/forced";
 /// On a Pod: the labels and annotations that are kept up to date, so that one can be taken off again.
@@ -35,6 +38,8 @@ pub const MANAGED_KEYS: &str = "db-inspector.deckhand/managed-keys";
 
 /// A Pod's label while it is a full member that clients may use.
 pub const SERVING: &str = "db-inspector.deckhand/serving";
+/// A Pod's readiness gate, which the loop keeps as `Engine::gate` says.
+pub const IN_SYNC: &str = "db-inspector.deckhand/in-sync";
 /// The label of a Pod that only tries an image.
 pub const IMAGE_PROBE: &str = "db-inspector.deckhand/image-probe";
 
@@ -56,6 +61,12 @@ pub struct Ledger {
     /// The settings that cannot change while the data lives.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub layout: Option<String>,
+    /// What was decided when the database was founded, and holds for every later member.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub founding: BTreeMap<String, String>,
+    /// How far the data is known to have come. Nothing is served from data that is behind it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Mark>,
     /// The last spec that could be run. The database stays on it while a later one is refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<AnyObject>")]
@@ -103,6 +114,15 @@ impl Ledger {
 
     pub fn in_phase(&self, phase: Phase) -> Option<&Member> {
         self.members.iter().find(|member| member.phase == phase)
+    }
+
+    pub fn all_marks(&self) -> impl Iterator<Item = &Mark> {
+        self.mark.iter().chain(self.members.iter().filter_map(|member| member.mark.as_ref()))
+    }
+
+    /// Whether data has come back behind a mark, and nobody has accepted that yet.
+    pub fn is_held(&self) -> bool {
+        self.all_marks().any(Mark::is_held)
     }
 
     pub fn lowest_version(&self) -> Option<semver::Version> {
@@ -156,6 +176,12 @@ pub struct Member {
     /// The UID of what holds its data: its claim, or without one its Pod.
     #[serde(rename = "volumeUID", skip_serializing_if = "Option::is_none")]
     pub volume_uid: Option<String>,
+    /// It has no volume, so its data lives and dies with its Pod.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ephemeral: bool,
+    /// How far its own data is known to have come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Mark>,
     /// The checksum of the certificate authorities that its Pod started with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trust: Option<String>,
@@ -225,7 +251,7 @@ pub struct Action {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RetentionPolicy {
-    /// When the resource is deleted. The default is Delete.
+    /// When the resource is deleted. The default is Retain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when_deleted: Option<Retention>,
 }
@@ -237,7 +263,7 @@ pub enum Retention {
 }
 
 /// Enough to put a member back into a ledger that was lost.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stamp {
     pub member: String,
@@ -255,6 +281,13 @@ pub struct Stamp {
     pub seed: bool,
     /// Whether it has become a full member.
     pub joined: bool,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub founding: BTreeMap<String, String>,
+    /// The member's own mark.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Mark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub database_mark: Option<Mark>,
 }
 
 impl Stamp {
@@ -270,6 +303,9 @@ impl Stamp {
             upgrade_to: member.upgrade_to.clone(),
             seed: member.seed,
             joined: !matches!(member.phase, Phase::Pending | Phase::Joining),
+            founding: ledger.founding.clone(),
+            mark: member.mark.clone(),
+            database_mark: ledger.mark.clone(),
         }
     }
 

@@ -2,21 +2,23 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use kube::api::{DeleteParams, ObjectMeta};
+use kube::api::{DeleteParams, ObjectMeta, Patch, PatchParams};
 use operator_core::monitoring::{self, ServiceMonitor};
-use operator_core::{Cache, Failure, Kind, Outcome, Owner, Subject, volumes};
+use operator_core::{Cache, Doing, Failure, Kind, Outcome, Owner, Subject, volumes};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::api::{FINALIZER, MONITOR};
+use crate::api::{FINALIZER, IN_SYNC, MONITOR};
 use crate::backups;
 use crate::controller::{Caches, Controller};
 use crate::engine::{Answer, Engine, Operation, SecretWrite, Shared};
 use crate::observe::{self, Observed};
-use crate::plan::{Effect, Pass, SOON};
+use crate::plan::{Effect, Pass, SHORT_GRACE, SOON, marks};
 
 pub async fn apply<E: Engine>(
     controller: &Controller<E>,
@@ -94,6 +96,10 @@ impl<E: Engine> Writer<'_, E> {
             Effect::ForcePod(pod) => {
                 cx.delete_with(&*pod, DeleteParams::background().grace_period(0)).await?;
             }
+            Effect::AbortPod(pod) => {
+                cx.delete_with(&*pod, DeleteParams::background().grace_period(SHORT_GRACE)).await?;
+            }
+            Effect::SetGate(pod, is_open) => self.set_gate(&pod, is_open).await?,
             Effect::WriteSecret(write) => self.write_secret(write).await?,
             Effect::DeleteSecret(secret) => drop(cx.delete(&*secret).await?),
             Effect::Errand(call) => drop(E::call(&self.observed.view, &call).await?),
@@ -107,6 +113,21 @@ impl<E: Engine> Writer<'_, E> {
             Effect::Call(call) => return E::call(&self.observed.view, &call).await,
         }
         Ok(Answer::Accepted)
+    }
+
+    async fn set_gate(&self, pod: &Pod, is_open: bool) -> Result<(), Failure> {
+        let condition = json!({
+            "type": IN_SYNC,
+            "status": if is_open { "True" } else { "False" },
+            "lastTransitionTime": Time(Timestamp::now()),
+        });
+        let patch =
+            json!({ "metadata": { "uid": pod.uid() }, "status": { "conditions": [condition] } });
+        let (api, name) =
+            (self.controller.cx.api::<Pod>(&self.subject.key().namespace), pod.name_any());
+        let written =
+            api.patch_status(&name, &PatchParams::default(), &Patch::Strategic(patch)).await;
+        written.doing(format!("set the readiness gate of Pod {name}")).map(drop)
     }
 
     async fn write_secret(&self, write: SecretWrite) -> Result<(), Failure> {
@@ -136,6 +157,9 @@ impl<E: Engine> Writer<'_, E> {
         let ledger = observe::ledger_of::<E>(&self.subject.get());
         let pods = observe::running::<E>(&spec.key, &ledger, &self.observed.pods);
         let view = E::observe(&self.controller.caches.secrets, spec, &ledger, &pods).await;
+        if marks::is_behind(&ledger, &view) {
+            return Err("the data is behind its mark".into());
+        }
         E::may(&view, operation, member)
     }
 

@@ -25,12 +25,15 @@ use crate::etcd::{self, Etcd};
 use crate::observe::{self, Observed};
 use crate::plan::{self, AT_REST, Pass, SOON};
 use crate::settings::Settings;
-use crate::{apply, explain, status};
+use crate::{apply, explain, launcher, status};
 
 /// What the operator's image does inside a database's Pods and Jobs.
 #[derive(clap::Subcommand, Debug)]
 #[command(about = None, long_about = None)]
 pub enum Command {
+    /// Copies this program into a member's Pod
+    #[command(hide = true)]
+    InstallLauncher,
     /// Gives an ArangoDB member its ID, or checks that its volume has it
     #[command(hide = true)]
     ArangodbIdentify(arangodb::Identify),
@@ -94,6 +97,7 @@ impl Operator for DbInspector {
 
     async fn command(command: Command) -> anyhow::Result<()> {
         match command {
+            Command::InstallLauncher => launcher::install(),
             Command::ArangodbIdentify(identify) => identify.run(),
             Command::ArangodbExporter(exporter) => exporter.run().await,
             Command::Etcd(command) => command.run().await,

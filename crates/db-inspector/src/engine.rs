@@ -50,6 +50,9 @@ pub trait Engine: Sized + Send + Sync + 'static {
     /// Whether a member converts its data as soon as it runs a new version, so that it cannot go back.
     const CONVERTS_DATA: bool;
 
+    /// Whether clients reach members past the Service, so that a hold has to stop the servers.
+    const STOPS_WHEN_HELD: bool = false;
+
     /// The parts of the resource that count even while its spec is refused.
     fn orders(resource: &Self::Resource) -> Orders;
 
@@ -61,8 +64,22 @@ pub trait Engine: Sized + Send + Sync + 'static {
         settings: &Settings,
     ) -> Result<Spec<Self::Config>, String>;
 
+    /// Fills in what a spec leaves open from the layout of the data that exists.
+    fn inherit(_spec: &mut Spec<Self::Config>, _layout: &str) {}
+
+    /// Whether data of one layout can be moved to another, member by member.
+    fn can_convert(_from_layout: &str, _to_layout: &str) -> bool {
+        false
+    }
+
+    /// What a database that is founded on this image keeps for good, as `Ledger::founding`.
+    fn founding(_spec: &Spec<Self::Config>, _image: &Image) -> Labels {
+        Labels::new()
+    }
+
     /// Whether a member that runs `from` may be taken to `to`.
-    fn check_upgrade(from: &Version, to: &Version) -> Result<(), String>;
+    fn check_upgrade(spec: &Spec<Self::Config>, from: &Version, to: &Version)
+    -> Result<(), String>;
 
     /// Whether a member must first be started as `priming` on `from`, before its volume can be read by `to`.
     fn needs_priming(_from: &Version, _to: &Version) -> bool {
@@ -113,6 +130,11 @@ pub trait Engine: Sized + Send + Sync + 'static {
         ledger: &Ledger,
         pods: &BTreeMap<String, Arc<Pod>>,
     ) -> impl Future<Output = View<Self::Detail>> + Send;
+
+    /// What the Pod's condition `IN_SYNC` is to say. `None` leaves it as it is.
+    fn gate(_view: &View<Self::Detail>, _member: &Member, _pod: &Pod) -> Option<bool> {
+        None
+    }
 
     /// Allows an operation on a member, or says what it has to wait for.
     fn may(view: &View<Self::Detail>, operation: Operation, member: &str) -> Result<(), String>;
@@ -192,6 +214,8 @@ pub struct Errands<C> {
     pub calls: Vec<C>,
     /// The ledger's marks, which are stored before the calls are made.
     pub marks: BTreeSet<String>,
+    /// Entries for `Ledger::founding`. One that it has already stays as it is.
+    pub founding: Labels,
     /// What keeps the database from being up to date.
     pub waiting: Vec<String>,
     pub blocked: Vec<Failure>,
@@ -199,8 +223,8 @@ pub struct Errands<C> {
 
 impl<C> Default for Errands<C> {
     fn default() -> Self {
-        let (secrets, calls, marks, waiting, blocked) = Default::default();
-        Self { secrets, calls, marks, waiting, blocked }
+        let (secrets, calls, marks, founding, waiting, blocked) = Default::default();
+        Self { secrets, calls, marks, founding, waiting, blocked }
     }
 }
 

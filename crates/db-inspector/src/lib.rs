@@ -13,6 +13,7 @@
 //! - While its resource exists, a volume is deleted only if the database, asked again at that moment,
 //!   no longer counts its member.
 //! - No database is founded beside a stamped volume, and no old member starts on an empty one.
+//! - While data is behind its mark, no client is let in and no member or volume is removed.
 //! - Pods are healed whatever else is refused, blocked or failing, and ahead of a database that is slow to answer.
 //!
 //! | Module | Job |
@@ -24,6 +25,7 @@
 //! | `spec`, `observe` | What is wanted, and what is there |
 //! | `plan` | Every decision; pure |
 //! | `resources` | The loop's share of Pods and claims; pure |
+//! | `launcher` | How the operator's program gets into a member's container |
 //! | `apply`, `backups` | Writes |
 //! | `status`, `explain` | What the user is told |
 //! | `arangodb`, `etcd` | The engines for `ArangoDeployment` and `EtcdCluster` |
@@ -36,6 +38,7 @@ mod controller;
 mod engine;
 mod etcd;
 mod explain;
+mod launcher;
 mod observe;
 mod plan;
 mod resources;

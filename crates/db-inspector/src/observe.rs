@@ -152,6 +152,7 @@ async fn survey<E: Engine>(
         observed.pods.retain(|_, pod| is_probe(pod));
         observed.pods.extend(search.run(labelled.clone(), &mut observed.foreign).await?);
         if deleted {
+            observed.services = search.run(labelled.clone(), &mut Vec::new()).await?;
             observed.secrets = search.run(labelled, &mut Vec::new()).await?;
         }
         // A claim that has lost its labels still holds data.
@@ -164,7 +165,7 @@ async fn survey<E: Engine>(
         let known = member.volume_uid.as_ref();
         let lookup = Lookup { cx, owner: &owner, known };
         lookup.confirm(&mut observed.pods, key.sibling(E::pod_name(&key, member))).await?;
-        if spec.claim(&member.group).is_some() {
+        if spec.claim_of(member).is_some() {
             lookup.confirm(&mut observed.claims, key.sibling(E::claim_name(&key, member))).await?;
         }
     }

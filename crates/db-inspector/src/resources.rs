@@ -73,7 +73,7 @@ pub fn pod<E: Engine>(
     if serving {
         pod.labels_mut().insert(SERVING.into(), "true".into());
     }
-    if spec.claim(&member.group).is_none() {
+    if spec.claim_of(member).is_none() {
         pod.annotations_mut().insert(STAMP.into(), Stamp::new(ledger, member).text());
     }
     let keys = ManagedKeys::text(pod.labels(), pod.annotations());

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
 use operator_core::Key;
 use serde_json::Value;
 
-use crate::api::{Image, Ledger};
+use crate::api::{Image, Ledger, Member};
 use crate::engine::{Engine, Labels};
 use crate::settings::Settings;
 
@@ -66,6 +66,11 @@ impl<C> Spec<C> {
         self.group(group)?.claim.as_ref()
     }
 
+    /// The template of a member's claim, unless it is one that has none.
+    pub fn claim_of(&self, member: &Member) -> Option<&PersistentVolumeClaimSpec> {
+        self.claim(&member.group).filter(|_| !member.ephemeral)
+    }
+
     pub fn nature(&self, group: &str) -> Nature {
         self.group(group).map(|group| group.nature).unwrap_or_default()
     }
@@ -85,9 +90,10 @@ pub fn resolve<E: Engine>(
     settings: &Settings,
 ) -> Resolved<E::Config> {
     let accept = |text: &Value| -> Result<_, String> {
-        let spec = E::accept(key, text, ledger.current_image.as_ref(), settings)?;
+        let mut spec = E::accept(key, text, ledger.current_image.as_ref(), settings)?;
         if let Some(layout) = &ledger.layout {
-            check_layout(layout, &spec.layout)?;
+            E::inherit(&mut spec, layout);
+            check_layout::<E>(layout, &spec.layout)?;
         }
         Ok((spec, text.clone()))
     };
@@ -100,8 +106,8 @@ pub fn resolve<E: Engine>(
     }
 }
 
-pub fn check_layout(of_data: &str, of_spec: &str) -> Result<(), String> {
-    if of_data == of_spec {
+pub fn check_layout<E: Engine>(of_data: &str, of_spec: &str) -> Result<(), String> {
+    if of_data == of_spec || E::can_convert(of_data, of_spec) {
         return Ok(());
     }
     Err(format!(

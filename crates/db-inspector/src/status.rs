@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::Resource;
 use kube::core::object::HasStatus;
 use operator_core::conditions::{self, Conditions, READY, UNSUPPORTED_FIELDS};
-use operator_core::{Failure, Severity, State, Subject, Verdict, backup};
+use operator_core::{Failure, Severity, State, Subject, Verdict, backup, mark, refusal};
 
 use crate::api::Ledger;
 use crate::engine::Engine;
@@ -66,7 +66,11 @@ fn write<E: Engine>(status: &mut E::Status, summary: &Summary<'_, E>, unsupporte
             (None, _) => {
                 conditions.set(READY, false, "NotFormed", "The database has not formed yet")
             }
-            (_, None) => conditions.set(READY, false, "NoQuorum", "The operator sees no quorum"),
+            (_, None) => {
+                let causes = view.damaged.iter().map(|(name, cause)| format!(". {name}: {cause}"));
+                let message = format!("The operator sees no quorum{}", causes.collect::<String>());
+                conditions.set(READY, false, "NoQuorum", &message);
+            }
             _ => match &view.unserved {
                 Some(why) => conditions.set(READY, false, "NotServing", why),
                 None => conditions.set(READY, true, "Quorum", "The database has a quorum"),
@@ -81,7 +85,9 @@ fn write<E: Engine>(status: &mut E::Status, summary: &Summary<'_, E>, unsupporte
         } else {
             conditions.set(ALARM, true, "Raised", &view.alarms.join("; "));
         }
+        refusal::set_condition(&mut conditions, &view.refusals);
     }
+    mark::set_condition(&mut conditions, plan::marks::alarm(ledger).as_ref());
     let failure = ledger.last_backup.as_ref().and_then(|backup| backup.failure.as_ref());
     backup::set_condition(&mut conditions, failure);
     match unsupported {

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
+use operator_core::mark::Position;
+use operator_core::refusal::Refusal;
 
 /// One look at a database. `D` is what only its engine understands.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +14,17 @@ pub struct View<D> {
     pub roster: Option<Roster>,
     /// What each member said. One that could not be asked is absent.
     pub members: BTreeMap<String, Reply>,
+    /// How far the data of the database as a whole has come. Behind the ledger's mark, it starts a hold.
+    pub position: Option<Position>,
+    /// How far each member's own data has come. One that is behind its mark starts a hold, so a member
+    /// that can be rebuilt from the others belongs in `damaged` instead.
+    pub positions: BTreeMap<String, Position>,
+    /// The members whose files cannot be used, each with the cause. They are replaced without delay.
+    pub damaged: BTreeMap<String, String>,
+    /// The members that say no. None of them fails for that, however long it lasts.
+    pub refusals: Vec<Refusal>,
+    /// While this is set, no further Pod is opened to clients.
+    pub withholds_service: bool,
     /// A checksum of the certificate authorities that a member would start with now.
     pub trust: Option<String>,
     /// Faults that the database reports about itself.
@@ -74,6 +87,10 @@ impl<D> View<D> {
 
     pub fn is_healthy(&self, member: &str) -> bool {
         self.health(member) == Some(&Health::Healthy)
+    }
+
+    pub fn refusal(&self, member: &str) -> Option<&Refusal> {
+        self.refusals.iter().find(|refusal| refusal.server == member)
     }
 
     pub fn seat(&self, member: &str) -> Option<&Seat> {

@@ -78,7 +78,7 @@ impl Engine for Etcd {
         spec::accept(key, text, running, settings)
     }
 
-    fn check_upgrade(from: &Version, to: &Version) -> Result<(), String> {
+    fn check_upgrade(_: &Spec, from: &Version, to: &Version) -> Result<(), String> {
         spec::check_upgrade(from, to)
     }
 

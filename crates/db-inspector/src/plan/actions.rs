@@ -268,7 +268,9 @@ impl<E: Engine> Planner<'_, E> {
             (Err(why), _) => Progress::Wait(why),
             (Ok(()), Some(effect)) => Progress::Do(effect),
             (Ok(()), None) => {
-                self.ledger.edit(name, |it| (it.phase, it.volume_uid) = (Phase::Joining, None));
+                self.ledger.edit(name, |it| {
+                    (it.phase, it.volume_uid, it.mark) = (Phase::Joining, None, None);
+                });
                 Progress::Done
             }
         }

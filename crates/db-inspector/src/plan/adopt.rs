@@ -7,12 +7,13 @@ use operator_core::{Failure, Outcome, Severity};
 use super::{AT_REST, Planner, SOON, waiting};
 use crate::api::{IMAGE_PROBE, Image, Member, Phase, STAMP, Stamp};
 use crate::engine::Engine;
-use crate::spec::check_layout;
+use crate::spec::{Nature, check_layout};
 
 /// A claim or a Pod with a member's data in it.
 struct Holder {
     title: String,
     uid: Option<String>,
+    is_pod: bool,
     /// Absent if it cannot be read.
     stamp: Option<Stamp>,
 }
@@ -22,6 +23,7 @@ impl Holder {
         Self {
             title: format!("{kind} {}", object.name_any()),
             uid: object.uid(),
+            is_pod: kind == "pod",
             stamp: Stamp::on(object),
         }
     }
@@ -50,6 +52,7 @@ impl<E: Engine> Planner<'_, E> {
         let mut pods = self.observed.pods.values();
         if !self.observed.claims.is_empty() || pods.any(|it| !it.labels().contains_key(IMAGE_PROBE))
         {
+            self.hasten_ending_pods();
             let message = "The Pods and volumes of an earlier resource of this name have yet to go";
             return Ok(waiting("Creating", message, SOON * 4));
         }
@@ -63,6 +66,8 @@ impl<E: Engine> Planner<'_, E> {
             };
         }
         self.ledger.layout = Some(self.spec.layout.clone());
+        let image = self.ledger.current_image.as_ref();
+        self.ledger.founding = image.map(|image| E::founding(self.spec, image)).unwrap_or_default();
         let seed = self.spec.restores;
         for group in &self.spec.groups {
             for _ in 0..if seed { 1 } else { group.count } {
@@ -83,7 +88,12 @@ impl<E: Engine> Planner<'_, E> {
         let image = self.image_for(group, None);
         let (image, version) = (image.reference().clone(), image.version);
         let name = E::member_name(&self.spec.key, group, &random[..10]);
-        Member { name, group: group.into(), image, version, ..Member::default() }
+        let ephemeral = self.spec.claim(group).is_none() && self.holds_data(group);
+        Member { name, group: group.into(), image, version, ephemeral, ..Member::default() }
+    }
+
+    fn holds_data(&self, group: &str) -> bool {
+        self.spec.nature(group) != Nature::Stateless
     }
 
     fn rebuild(&mut self, stamps: &[Stamp]) -> Result<Outcome, Failure> {
@@ -95,7 +105,7 @@ impl<E: Engine> Planner<'_, E> {
             )));
         }
         for stamp in stamps {
-            check_layout(&stamp.layout, &self.spec.layout).map_err(unusable)?;
+            check_layout::<E>(&stamp.layout, &self.spec.layout).map_err(unusable)?;
         }
         let images = stamps.iter().map(|stamp| {
             let version = stamp.upgrade_to.as_ref().unwrap_or(&stamp.version).clone();
@@ -103,8 +113,14 @@ impl<E: Engine> Planner<'_, E> {
         });
         self.ledger.current_image =
             images.max_by_key(|it| it.version.parse::<semver::Version>().ok());
-        self.ledger.layout = Some(self.spec.layout.clone());
+        // The stamps differ while the members are being moved to the spec's layout.
+        let newest = stamps.iter().max_by_key(|stamp| stamp.layout == self.spec.layout);
+        self.ledger.layout = newest.map(|stamp| stamp.layout.clone());
+        self.ledger.founding = stamps.iter().flat_map(|stamp| stamp.founding.clone()).collect();
         self.ledger.epoch = stamps.iter().filter_map(|stamp| stamp.epoch).max();
+        let current = stamps.iter().filter(|stamp| stamp.epoch == self.ledger.epoch);
+        let marks = current.filter_map(|stamp| stamp.database_mark.clone());
+        self.ledger.mark = marks.max_by_key(|mark| (mark.time.0, mark.is_held()));
         self.ledger.cluster_id = cluster_id;
         self.adopt();
         Ok(waiting("Adopting", "The status was rebuilt from the volumes", SOON))
@@ -113,13 +129,14 @@ impl<E: Engine> Planner<'_, E> {
     /// Adds the members that the ledger lacks, and says whether there were any.
     pub(super) fn adopt(&mut self) -> bool {
         let known = self.ledger.members.len();
-        for Holder { uid: volume_uid, stamp, .. } in self.holders() {
+        for Holder { uid: volume_uid, is_pod, stamp, .. } in self.holders() {
             if let Some(stamp) = stamp
                 && stamp.fits(&self.ledger)
                 && self.ledger.member(&stamp.member).is_none()
             {
                 let Stamp { member: name, group, image, version, upgrade_to, seed, joined, .. } =
                     stamp;
+                let ephemeral = is_pod && self.holds_data(&group);
                 let phase = if joined { Phase::Running } else { Phase::Joining };
                 self.ledger.members.push(Member {
                     name,
@@ -130,6 +147,8 @@ impl<E: Engine> Planner<'_, E> {
                     upgrade_to,
                     seed,
                     volume_uid,
+                    ephemeral,
+                    mark: stamp.mark,
                     ..Member::default()
                 });
             }

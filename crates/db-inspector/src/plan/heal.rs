@@ -11,15 +11,31 @@ use operator_core::{Failure, Severity, pods};
 
 use super::inspect::has_ended;
 use super::intent::RESTART;
-use super::{Effect, Planner};
-use crate::api::{Member, Phase, Stamp};
+use super::{Effect, Planner, SHORT_GRACE};
+use crate::api::{HAS_DATA, IN_SYNC, Member, Phase, SERVING, Stamp};
 use crate::engine::Engine;
 use crate::resources::{self, metadata_patch};
 
 /// How long a Pod with no data in it may outlast its grace period, as on a lost node.
 const PATIENCE: Duration = Duration::from_mins(1);
 
+/// Ends a Pod quickly if its member has never joined, also when it is already ending with a longer grace.
+pub(super) fn abort<C>(pod: &Arc<Pod>) -> Option<Effect<C>> {
+    let never_joined = pod.annotations().get(HAS_DATA).is_some_and(|value| value == "false")
+        && Stamp::on(&**pod).is_none_or(|stamp| !stamp.joined);
+    let grace = pod.metadata.deletion_grace_period_seconds;
+    (never_joined && grace.is_none_or(|seconds| seconds > SHORT_GRACE.into()))
+        .then(|| Effect::AbortPod(pod.clone()))
+}
+
 impl<E: Engine> Planner<'_, E> {
+    /// A Pod that is ending keeps its successor from being made, and its claim from being deleted.
+    pub(super) fn hasten_ending_pods(&mut self) {
+        let pods = self.observed.pods.values();
+        let ending = pods.filter(|pod| pod.metadata.deletion_grace_period_seconds.is_some());
+        self.effects.extend(ending.filter_map(abort));
+    }
+
     pub(super) fn heal(&mut self) {
         // The plan's step comes last: it may be slow, and a leaving member is first taken out of service.
         let step = std::mem::take(&mut self.effects);
@@ -41,6 +57,7 @@ impl<E: Engine> Planner<'_, E> {
                 None => self.effects.extend(self.overdue_pod(&member).map(Effect::ForcePod)),
             }
         }
+        self.hasten_ending_pods();
         self.effects.extend(step);
     }
 
@@ -63,7 +80,7 @@ impl<E: Engine> Planner<'_, E> {
     }
 
     fn keep_claim(&mut self, member: &Member) {
-        let Some(template) = self.spec.claim(&member.group) else { return };
+        let Some(template) = self.spec.claim_of(member) else { return };
         let wanted = resources::claim::<E>(self.spec, &self.ledger, member, template);
         let Some(claim) = self.claim(member) else {
             if !self.has_lost_data(member) && !self.view.has_dropped(&member.name) {
@@ -74,12 +91,11 @@ impl<E: Engine> Planner<'_, E> {
         if claim.metadata.deletion_timestamp.is_some() {
             return;
         }
-        if let Some(patch) = metadata_patch(&claim.metadata, &wanted.metadata) {
-            self.effects.push(Effect::PatchClaim(claim.clone(), patch));
-            return;
-        }
+        let patch = metadata_patch(&claim.metadata, &wanted.metadata);
+        let is_current = patch.is_none();
+        self.effects.extend(patch.map(|patch| Effect::PatchClaim(claim.clone(), patch)));
         match self.size(member, claim) {
-            Some(Ok((Size::TooSmall, size))) => {
+            Some(Ok((Size::TooSmall, size))) if is_current => {
                 self.effects.push(Effect::GrowClaim(claim.clone(), size))
             }
             Some(Ok((Size::TooLarge, size))) => {
@@ -114,8 +130,7 @@ impl<E: Engine> Planner<'_, E> {
     }
 
     fn may_start(&self, member: &Member) -> bool {
-        let has_volume =
-            |it: &Member| self.spec.claim(&it.group).is_none() || self.claim(it).is_some();
+        let has_volume = |it: &Member| self.spec.claim_of(it).is_none() || self.claim(it).is_some();
         let in_order = match member.phase {
             Phase::Recovering => self.ledger.members.len() == 1 && self.is_stamped(member),
             // Founders are told of one another, so the stamps must name them all before one starts.
@@ -125,10 +140,15 @@ impl<E: Engine> Planner<'_, E> {
             _ => true,
         };
         in_order
+            && !self.is_stopped_by_hold()
             && has_volume(member)
             && !self.has_lost_data(member)
             && !self.view.has_dropped(&member.name)
             && !self.view.unprepared.contains(&member.name)
+    }
+
+    fn is_stopped_by_hold(&self) -> bool {
+        E::STOPS_WHEN_HELD && self.ledger.is_held()
     }
 
     fn start(&mut self, member: &Member) {
@@ -140,7 +160,7 @@ impl<E: Engine> Planner<'_, E> {
 
     fn keep_pod(&mut self, member: &Member, pod: &Arc<Pod>) {
         if let Some(reason) = self.cure(member, pod) {
-            if self.outdated(member).is_some() && !has_ended(pod) {
+            if self.outdated(member).is_some() && !has_ended(pod) && !self.ledger.is_held() {
                 self.prepare_restart(&member.name);
             }
             let message = format!("Pod {} is deleted, because {reason}", pod.name_any());
@@ -153,6 +173,10 @@ impl<E: Engine> Planner<'_, E> {
         self.effects.extend(
             metadata_patch(&pod.metadata, &wanted).map(|it| Effect::PatchPod(pod.clone(), it)),
         );
+        let mut conditions = pod.status.iter().flat_map(|it| it.conditions.iter().flatten());
+        let is_open = conditions.any(|it| it.type_ == IN_SYNC && it.status == "True");
+        let change = E::gate(self.view, member, pod).filter(|wanted| *wanted != is_open);
+        self.effects.extend(change.map(|wanted| Effect::SetGate(pod.clone(), wanted)));
     }
 
     /// Why a Pod is replaced without the database's consent, which it may be unable to give.
@@ -163,6 +187,9 @@ impl<E: Engine> Planner<'_, E> {
         }
         if self.lives_in_pod(member) && !founding {
             return None;
+        }
+        if self.is_stopped_by_hold() {
+            return Some("the data is behind its mark");
         }
         if self.is_forced(member) && member.phase != Phase::Recovering {
             return Some("it was started for a recovery that is over");
@@ -178,9 +205,14 @@ impl<E: Engine> Planner<'_, E> {
         // Clients are let in only once the data that they write could be found again without the status.
         let findable =
             self.claim(member).is_none_or(|claim| Stamp::on(&**claim).is_some_and(|it| it.joined));
+        let is_serving =
+            self.live_pod(member).is_some_and(|pod| pod.labels().contains_key(SERVING));
         let serving = matches!(member.phase, Phase::Running | Phase::Restarting)
             && !member.retiring
             && !self.is_forced(member)
+            && !self.is_damaged(member)
+            && !self.ledger.is_held()
+            && (is_serving || !self.view.withholds_service)
             && findable;
         resources::pod::<E>(self.spec, &self.ledger, self.view, member, serving)
     }

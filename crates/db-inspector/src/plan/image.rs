@@ -60,7 +60,7 @@ impl<E: Engine> Planner<'_, E> {
         let target = self.image_for(&member.group, Some(&member.name));
         let versions = member.version.parse().ok().zip(target.version.parse().ok());
         member.image != *target.reference()
-            && self.spec.claim(&member.group).is_some()
+            && self.spec.claim_of(member).is_some()
             && versions.is_some_and(|(from, to)| E::needs_priming(&from, &to))
     }
 
@@ -120,10 +120,14 @@ impl<E: Engine> Planner<'_, E> {
 
     fn check_upgrade(&self, wanted: &Image, unstarted: bool) -> Result<(), String> {
         let Ok(to) = wanted.version.parse() else { return Ok(()) };
-        E::check_upgrade(&to, &to)?;
+        E::check_upgrade(self.spec, &to, &to)?;
         let newest = self.ledger.versions().max().filter(|_| E::CONVERTS_DATA);
         let mut judged = self.ledger.lowest_version().into_iter().chain(newest);
-        if unstarted { Ok(()) } else { judged.try_for_each(|from| E::check_upgrade(&from, &to)) }
+        if unstarted {
+            Ok(())
+        } else {
+            judged.try_for_each(|from| E::check_upgrade(self.spec, &from, &to))
+        }
     }
 }
 

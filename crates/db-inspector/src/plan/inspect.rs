@@ -16,6 +16,7 @@ use crate::spec::Nature;
 use crate::view::Health;
 
 const ASKED_TO_LEAVE: &str = "its pod is annotated to be replaced";
+const DAMAGED: &str = "its data is damaged";
 
 /// A member that is down has failed once its server has ended this often within this time.
 const CRASHES: usize = 5;
@@ -23,8 +24,14 @@ const CRASH_WINDOW: Duration = Duration::from_mins(10);
 
 /// Why a member does not count as healthy. The text stays the same while the cause does.
 pub fn trouble<E: Engine>(key: &Key, observed: &Observed<E>, member: &Member) -> Option<String> {
-    let pod = observed.pods.get(&E::pod_name(key, member));
-    Some(match (pod, observed.view.health(&member.name)) {
+    let (pod, view) = (observed.pods.get(&E::pod_name(key, member)), &observed.view);
+    if let Some(cause) = view.damaged.get(&member.name) {
+        return Some(cause.clone());
+    }
+    if let Some(refusal) = view.refusal(&member.name).filter(|_| !view.is_healthy(&member.name)) {
+        return Some(format!("it says \"{}\"", refusal.quote));
+    }
+    Some(match (pod, view.health(&member.name)) {
         (None, _) => "it has no pod".into(),
         (Some(pod), _) if pod.metadata.deletion_timestamp.is_some() => "its pod is ending".into(),
         (_, Some(Health::Healthy)) => return None,
@@ -117,16 +124,17 @@ impl<'a, E: Engine> Planner<'a, E> {
             };
         }
 
-        let down = self.is_down(old);
+        let refuses = view.refusal(name).is_some();
+        let down = self.is_down(old) && !refuses;
         let counts = match member.phase {
             Phase::Running => down,
-            Phase::Joining => down || !view.is_full(name),
+            Phase::Joining => down || !view.is_full(name) && !refuses,
             _ => false,
         };
         // After an outage the last member to return gets as long as any other.
         member.unready_since = (counts && view.roster.is_some())
             .then(|| old.unready_since.clone().unwrap_or(Time(self.now)));
-        if member.phase != Phase::Running || view.roster.is_none() {
+        if member.phase != Phase::Running || view.roster.is_none() || refuses {
             member.terminations.clear();
         } else if down
             && let Some(end) = pod.and_then(|pod| last_end(pod))
@@ -163,10 +171,15 @@ impl<'a, E: Engine> Planner<'a, E> {
             (_, health) if health != Some(&Health::Healthy) && self.has_lost_data(member) => {
                 Some("its volume is gone")
             }
+            _ if self.is_damaged(member) => Some(DAMAGED),
             _ if self.is_down(member) && self.is_asked(member, REPLACE) => Some(ASKED_TO_LEAVE),
             _ if self.is_down(member) && self.keeps_crashing(member) => Some("it keeps crashing"),
             _ => member.unready_since.as_ref().filter(|it| self.age(it) >= limit).map(|_| overdue),
         }
+    }
+
+    pub(super) fn is_damaged(&self, member: &Member) -> bool {
+        self.view.damaged.contains_key(&member.name)
     }
 
     fn keeps_crashing(&self, member: &Member) -> bool {
@@ -197,6 +210,10 @@ impl<'a, E: Engine> Planner<'a, E> {
             Some("its volume is being deleted")
         } else if self.has_lost_data(member) {
             Some("its volume is gone")
+        } else if self.is_damaged(member) {
+            Some(DAMAGED)
+        } else if member.ephemeral && template.is_some() {
+            Some("it has no volume")
         } else if claim.is_some() && wanted.is_some_and(|it| !it.is_empty()) && class != wanted {
             Some("its volume is of another storage class")
         } else {
@@ -206,7 +223,7 @@ impl<'a, E: Engine> Planner<'a, E> {
 
     /// Whether it has data that a new Pod would lose.
     pub(super) fn lives_in_pod(&self, member: &Member) -> bool {
-        self.spec.claim(&member.group).is_none() && !self.is_stateless(member)
+        self.spec.claim_of(member).is_none() && !self.is_stateless(member)
     }
 
     pub(super) fn is_stateless(&self, member: &Member) -> bool {
@@ -266,7 +283,7 @@ impl<'a, E: Engine> Planner<'a, E> {
     /// The UID of what holds the member's data, if it can still be used.
     fn volume_uid(&self, member: &Member) -> Option<String> {
         let pod = self.live_pod(member).filter(|pod| !has_ended(pod));
-        if self.spec.claim(&member.group).is_none() {
+        if self.spec.claim_of(member).is_none() {
             return pod?.uid().filter(|_| !self.is_stateless(member));
         }
         let claim = self.claim(member)?;

@@ -110,8 +110,9 @@ impl<E: Engine> Planner<'_, E> {
             });
         }
         // Shards that have lost their server need a new one, however many old ones have yet to leave.
-        let lost =
-            settled.iter().filter(|it| group.nature == Nature::Shard && self.has_lost_data(it));
+        let lost = settled.iter().filter(|it| {
+            group.nature == Nature::Shard && (self.has_lost_data(it) || self.is_damaged(it))
+        });
         if settled.len() > group.count && settled.len() - lost.count() >= group.count {
             let member =
                 self.least_needed(if retiring.is_empty() { &settled } else { &retiring })?;

@@ -1,15 +1,17 @@
 //! Every decision of the loop, as a pure function of the resource, what was observed and the time.
 //!
-//! A pass updates the ledger from what it sees (`adopt`, `inspect`), works out the one change that is
+//! A pass updates the ledger from what it sees (`marks`, `adopt`, `inspect`), works out the one change that is
 //! due (`intent`, `recover`), takes that change's plan a step on (`actions`), and whatever came of
 //! that, keeps every member's Pod and claim in place (`heal`). The engine's errands run beside it.
 
 pub mod actions;
 mod adopt;
+mod deletion;
 mod heal;
 mod image;
 mod inspect;
 mod intent;
+pub mod marks;
 mod recover;
 
 use std::fmt;
@@ -22,10 +24,11 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
+use operator_core::refusal::Refusal;
 use operator_core::{Failure, Outcome, Severity, text};
 use serde_json::Value;
 
-use crate::api::{Ledger, MAINTENANCE, MONITOR, Stamp};
+use crate::api::{Ledger, MAINTENANCE, MONITOR};
 use crate::engine::{Engine, Orders, SecretWrite, Shared, Surroundings};
 use crate::observe::{self, Observed};
 use crate::spec::Spec;
@@ -34,6 +37,9 @@ use crate::view::View;
 /// The shortest and the longest pause between two passes.
 pub const SOON: Duration = Duration::from_millis(250);
 pub const AT_REST: Duration = Duration::from_secs(10);
+
+/// The seconds that a server which has never joined gets to end.
+pub const SHORT_GRACE: u32 = 5;
 
 /// What one pass is to write, and how it ends if all of that works.
 pub struct Pass<C> {
@@ -54,6 +60,9 @@ pub enum Effect<C> {
     PatchPod(Arc<Pod>, Value),
     GrowClaim(Arc<PersistentVolumeClaim>, Quantity),
     DeletePod(Arc<Pod>),
+    /// Gives the server only [`SHORT_GRACE`]: one that is still starting may not obey SIGTERM.
+    AbortPod(Arc<Pod>),
+    SetGate(Arc<Pod>, bool),
     /// Does not wait for the Pod's node, so it is only for a member with no data.
     ForcePod(Arc<Pod>),
     WriteSecret(SecretWrite),
@@ -80,6 +89,9 @@ impl<C: fmt::Display> fmt::Display for Effect<C> {
             Self::GrowClaim(claim, to) => write!(f, "grow volume {} to {}", claim.name_any(), to.0),
             Self::WriteSecret(write) => write!(f, "write Secret {}", write.name),
             Self::DeleteSecret(secret) => write!(f, "delete Secret {}", secret.name_any()),
+            Self::AbortPod(pod) => write!(f, "delete pod {} with a short grace", pod.name_any()),
+            Self::SetGate(pod, true) => write!(f, "open the gate of pod {}", pod.name_any()),
+            Self::SetGate(pod, false) => write!(f, "close the gate of pod {}", pod.name_any()),
             Self::ForcePod(pod) => write!(f, "delete pod {} by force", pod.name_any()),
             Self::DeletePod(pod) => write!(f, "delete pod {}", pod.name_any()),
             Self::DeleteClaim { claim, .. } | Self::DiscardClaim(claim) => {
@@ -116,7 +128,7 @@ pub fn plan<E: Engine>(
 ) -> Pass<E::Call> {
     let (orders, stored) = (E::orders(resource), observe::ledger_of::<E>(resource));
     if resource.meta().deletion_timestamp.is_some() {
-        return finalize(resource, &orders, &stored, observed);
+        return deletion::finalize(resource, &orders, &stored, observed);
     }
     let refusal =
         observed.resolved.refusal.as_ref().map(|why| Failure::terminal("InvalidSpec", why));
@@ -133,6 +145,7 @@ pub fn plan<E: Engine>(
         effects: Vec::new(),
         events: Vec::new(),
         blocked: refusal.into_iter().collect(),
+        has_moved_marks: false,
     };
     let paused = is_paused::<E>(resource, &orders);
     if observed.hurried {
@@ -144,7 +157,14 @@ pub fn plan<E: Engine>(
     }
     let outcome = if paused { Ok(planner.pause()) } else { planner.run() };
 
-    let Planner { mut ledger, effects, events, .. } = planner;
+    let Planner { mut ledger, mut effects, events, .. } = planner;
+    for effect in &mut effects {
+        if let Effect::DeletePod(pod) = effect
+            && let Some(quicker) = heal::abort(pod)
+        {
+            *effect = quicker;
+        }
+    }
     let exists = !ledger.members.is_empty();
     if exists && !paused {
         ledger.accepted_spec = Some(text.clone());
@@ -156,41 +176,14 @@ pub fn plan<E: Engine>(
     ledger.marks.extend(monitor.map(|monitor| format!("{MONITOR}{}", monitor.name_any())));
     let has_volumes = spec.groups.iter().any(|group| group.claim.is_some());
     Pass {
-        finalizer: exists.then_some(has_volumes && !orders.retain_volumes),
+        finalizer: exists
+            .then_some(has_volumes && !orders.retain_volumes || ledger.cluster_id.is_none()),
         shared,
         ledger: (ledger != stored).then_some(ledger),
         effects,
         events,
         outcome,
     }
-}
-
-/// Pods and Services go by their owner references. Only the claims and the keys to their data are left to do.
-fn finalize<E: Engine>(
-    resource: &E::Resource,
-    orders: &Orders,
-    ledger: &Ledger,
-    observed: &Observed<E>,
-) -> Pass<E::Call> {
-    // For `--cascade=orphan` Kubernetes disowns the Pods first, and drops its own finalizer afterwards.
-    let orphaned = resource.finalizers().iter().any(|finalizer| finalizer == "orphan")
-        || observed.pods.values().any(|pod| pod.owner_references().is_empty());
-    let is_ours = |claim: &PersistentVolumeClaim| {
-        Stamp::on(claim).is_some_and(|stamp| match stamp.cluster_id {
-            Some(_) => stamp.cluster_id == ledger.cluster_id,
-            None => ledger.member(&stamp.member).is_some(),
-        })
-    };
-    let mut pass = Pass::only(Ok(Outcome::done("Deleted", "The resource is deleted").silent()));
-    pass.finalizer = Some(false);
-    if !orders.retain_volumes && !orphaned {
-        let claims = observed.claims.values().filter(|claim| is_ours(claim));
-        pass.effects = claims.cloned().map(Effect::DiscardClaim).collect();
-        if !ledger.members.is_empty() && observed.claims.values().all(|claim| is_ours(claim)) {
-            pass.effects.extend(observed.secrets.values().cloned().map(Effect::DeleteSecret));
-        }
-    }
-    pass
 }
 
 struct Planner<'a, E: Engine> {
@@ -204,6 +197,8 @@ struct Planner<'a, E: Engine> {
     events: Vec<(Severity, String, String)>,
     /// What the user has to mend. Each holds up only the change concerned.
     blocked: Vec<Failure>,
+    /// Whether this pass has moved marks on, and so copies them to the claims and Pods.
+    has_moved_marks: bool,
 }
 
 impl<E: Engine> Planner<'_, E> {
@@ -218,19 +213,28 @@ impl<E: Engine> Planner<'_, E> {
         if self.ledger.members.is_empty() {
             return self.begin();
         }
-        if self.adopt() {
+        self.ledger.layout = Some(self.spec.layout.clone());
+        self.review_marks();
+        let step = if self.ledger.is_held() {
+            self.hold();
+            None
+        } else if self.adopt() {
             // The database has not been asked about the newcomers yet.
             return Ok(waiting("Adopting", "Members were found that the status lacked", SOON));
-        }
-        self.inspect();
-        self.choose_image();
-        self.follow_recovery_order();
-        let step = self.execute();
+        } else {
+            self.inspect();
+            self.choose_image();
+            self.follow_recovery_order();
+            self.execute()
+        };
         self.heal();
 
         let errands =
             E::errands(self.spec, &self.ledger, self.view, &self.observed.cordoned, self.now);
         self.ledger.marks = errands.marks;
+        for (setting, value) in errands.founding {
+            self.ledger.founding.entry(setting).or_insert(value);
+        }
         self.blocked.extend(errands.blocked);
         let outcome = self.conclude(step, &errands.waiting);
         let soon = !errands.secrets.is_empty() || !errands.waiting.is_empty();
@@ -246,6 +250,9 @@ impl<E: Engine> Planner<'_, E> {
         step: Option<Result<Outcome, Failure>>,
         errands: &[String],
     ) -> Result<Outcome, Failure> {
+        if let Some(alarm) = marks::alarm(&self.ledger) {
+            return Err(alarm.recheck(AT_REST / 4));
+        }
         if let Some(obstacle) = &self.view.obstacle {
             return Err(Failure::terminal("Unreachable", obstacle).recheck(AT_REST / 4));
         }
@@ -256,6 +263,9 @@ impl<E: Engine> Planner<'_, E> {
                 Some(failure) => Err(failure.clone()),
                 None => Ok(waiting("Creating", message, SOON * 4)),
             };
+        }
+        if let Some(refusal) = self.refusal_in_place_of_quorum() {
+            return Err(refused(refusal));
         }
         if let Some(outage) = self.outage(&troubles) {
             return outage;
@@ -270,6 +280,9 @@ impl<E: Engine> Planner<'_, E> {
         if !self.view.alarms.is_empty() {
             return Err(Failure::terminal("Alarm", self.view.alarms.join("; ")));
         }
+        if let Some(refusal) = self.view.refusals.first() {
+            return Err(refused(refusal));
+        }
         if !troubles.is_empty() {
             return Ok(waiting("Degraded", troubles, AT_REST / 4));
         }
@@ -283,7 +296,11 @@ impl<E: Engine> Planner<'_, E> {
         if !errands.is_empty() {
             return Ok(waiting("Updating", errands.join("; "), AT_REST));
         }
-        if !self.effects.is_empty() {
+        // A database that is written to gets new marks every minute, and is up to date all the same.
+        let copies_marks = |effect: &Effect<E::Call>| {
+            self.has_moved_marks && matches!(effect, Effect::PatchClaim(..) | Effect::PatchPod(..))
+        };
+        if !self.effects.iter().all(copies_marks) {
             return Ok(waiting("Updating", "Pods and volumes are being brought up to date", SOON));
         }
         Ok(Outcome::done("UpToDate", "Every member is healthy and as the spec says"))
@@ -313,6 +330,10 @@ impl<E: Engine> Planner<'_, E> {
     fn random(&self, purpose: &str) -> String {
         text::checksum(&(&self.observed.random, purpose))
     }
+}
+
+fn refused(refusal: &Refusal) -> Failure {
+    Failure::terminal(refusal.cause.reason(), refusal.message()).recheck(AT_REST / 4)
 }
 
 /// The plan's own Events tell of progress, so waiting adds none.

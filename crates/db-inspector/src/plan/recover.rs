@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
+use operator_core::refusal::Refusal;
 use operator_core::{Failure, Outcome, Severity};
 
 use super::actions::{FORGET_MEMBER, SHUTDOWN_MEMBER};
@@ -26,16 +27,25 @@ impl<E: Engine> Planner<'_, E> {
         self.ledger.no_quorum_since.as_ref().is_some_and(|since| self.age(since) >= limit)
     }
 
+    /// A refusal that explains why no quorum is seen. The servers are alive, so none is lost.
+    pub(super) fn refusal_in_place_of_quorum(&self) -> Option<&Refusal> {
+        self.view.refusals.iter().find(|it| it.stops_writes && self.view.roster.is_none())
+    }
+
     pub(super) fn follow_recovery_order(&mut self) {
         let recovering = self.ledger.in_phase(Phase::Recovering).is_some();
-        if self.view.roster.is_some() || self.ledger.cluster_id.is_none() || recovering {
+        if self.view.roster.is_some()
+            || self.ledger.cluster_id.is_none()
+            || recovering
+            || self.refusal_in_place_of_quorum().is_some()
+        {
             (self.ledger.no_quorum_since, self.ledger.recovery_token) = (None, None);
             return;
         }
         self.ledger.no_quorum_since.get_or_insert(Time(self.now));
         let with_data = self.ledger.members.iter().filter(|it| self.can_survive(it)).count();
-        let hopeless =
-            self.ledger.members.iter().filter(|it| self.has_lost_data(it)).count() >= with_data;
+        let is_lost = |it: &&Member| self.has_lost_data(it) || self.is_damaged(it);
+        let hopeless = self.ledger.members.iter().filter(is_lost).count() >= with_data;
         if self.ledger.recovery_token.is_none() && with_data > 0 && (hopeless || self.is_outage()) {
             self.ledger.recovery_token = Some(self.random("recovery"));
         }
@@ -43,8 +53,9 @@ impl<E: Engine> Planner<'_, E> {
             for member in &mut self.ledger.members {
                 member.phase =
                     if member.name == survivor { Phase::Recovering } else { Phase::Stopped };
-                member.retiring = false;
+                (member.retiring, member.mark) = (false, None);
             }
+            self.ledger.mark = None;
             self.ledger.epoch = Some(self.ledger.epoch.unwrap_or_default() + 1);
             (self.ledger.no_quorum_since, self.ledger.recovery_token) = (None, None);
             self.ledger.plan.clear();
@@ -64,13 +75,14 @@ impl<E: Engine> Planner<'_, E> {
         } else if self.ledger.member(name).is_some_and(|member| self.can_survive(member)) {
             Ok(name.to_owned())
         } else {
-            Err("it names no full member with a volume")
+            Err("it names no full member with a sound volume")
         })
     }
 
     fn can_survive(&self, member: &Member) -> bool {
         E::CAN_FORCE_QUORUM
             && matches!(member.phase, Phase::Running | Phase::Restarting)
+            && !self.is_damaged(member)
             && self.claim(member).is_some_and(|claim| claim.metadata.deletion_timestamp.is_none())
     }
 
@@ -88,7 +100,9 @@ impl<E: Engine> Planner<'_, E> {
             let lost: Vec<_> = lost.map(|member| member.name.as_str()).collect();
             let message = match lost.as_slice() {
                 _ if E::CAN_FORCE_QUORUM => {
-                    format!("{state}. No member has a volume to recover from")
+                    format!(
+                        "{state}. No member has a volume to recover from: put the volumes back, or restore a backup under a new name"
+                    )
                 }
                 [] => state,
                 _ => format!(

@@ -278,7 +278,7 @@ impl World for Model {
                 merge(self.claims.get_mut(&claim.name_any()), &patch)
             }
             Effect::PatchPod(pod, patch) => merge(self.pods.get_mut(&pod.name_any()), &patch),
-            Effect::DeletePod(pod) => {
+            Effect::DeletePod(pod) | Effect::AbortPod(pod) => {
                 let name = pod.name_any();
                 assert!(
                     nothing_to_lose || spare(&self.raft, &self.up, &name),

@@ -47,7 +47,7 @@ fn versions_move_by_patches_and_single_minors() {
         ("3.5.26", "3.4.23", false),
         ("3.7.0", "4.0.0", false),
     ] {
-        let verdict = Etcd::check_upgrade(&from.parse().unwrap(), &to.parse().unwrap());
+        let verdict = crate::etcd::spec::check_upgrade(&from.parse().unwrap(), &to.parse().unwrap());
         assert_eq!(verdict.is_ok(), allowed, "{from} to {to}: {verdict:?}");
     }
 }

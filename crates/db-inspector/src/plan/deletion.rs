@@ -1,0 +1,54 @@
+//! What is left to do when the resource is deleted. Pods and Services go by their owner references.
+
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use kube::ResourceExt;
+use operator_core::Outcome;
+
+use super::heal::abort;
+use super::{Effect, Pass};
+use crate::api::{Ledger, Stamp};
+use crate::engine::{Engine, Orders};
+use crate::observe::Observed;
+
+pub(super) fn finalize<E: Engine>(
+    resource: &E::Resource,
+    orders: &Orders,
+    ledger: &Ledger,
+    observed: &Observed<E>,
+) -> Pass<E::Call> {
+    let mut pass = Pass::only(Ok(Outcome::done("Deleted", "The resource is deleted").silent()));
+    pass.finalizer = Some(false);
+    // For `--cascade=orphan` Kubernetes disowns the children first, and drops its own finalizer afterwards.
+    if resource.finalizers().iter().any(|finalizer| finalizer == "orphan")
+        || observed.pods.values().any(|pod| pod.owner_references().is_empty())
+        || observed.services.values().any(|service| service.owner_references().is_empty())
+    {
+        return pass;
+    }
+    pass.effects.extend(observed.pods.values().filter_map(abort));
+
+    let is_ours = |claim: &PersistentVolumeClaim| {
+        Stamp::on(claim).is_some_and(|stamp| match stamp.cluster_id {
+            Some(_) => stamp.cluster_id == ledger.cluster_id,
+            None => ledger.member(&stamp.member).is_some(),
+        })
+    };
+    // Claims that never got a volume hold nothing, and would pass their mistake on to the next resource.
+    let is_unbound = |claim: &PersistentVolumeClaim| {
+        claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_none())
+            && claim.status.as_ref().is_some_and(|it| it.phase.as_deref() == Some("Pending"))
+    };
+    let never_ran =
+        ledger.cluster_id.is_none() && observed.claims.values().all(|it| is_unbound(it));
+    if !orders.retain_volumes || never_ran {
+        let claims = observed.claims.values().filter(|claim| is_ours(claim));
+        pass.effects.extend(claims.cloned().map(Effect::DiscardClaim));
+    }
+    if !orders.retain_volumes
+        && !ledger.members.is_empty()
+        && observed.claims.values().all(|claim| is_ours(claim))
+    {
+        pass.effects.extend(observed.secrets.values().cloned().map(Effect::DeleteSecret));
+    }
+    pass
+}

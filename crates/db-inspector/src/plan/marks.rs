@@ -1,0 +1,89 @@
+//! Keeps the marks of how far the data has come, and holds a database that comes back behind one.
+//!
+//! The ledger may have a mark for the whole database and one for each member. Every stamp repeats them.
+
+use kube::ResourceExt;
+use operator_core::mark::{self, Mark};
+use operator_core::{Failure, Operator, Severity};
+
+use super::Planner;
+use crate::DbInspector;
+use crate::api::Ledger;
+use crate::engine::Engine;
+use crate::view::View;
+
+/// What to tell the user, if the database is held.
+pub fn alarm(ledger: &Ledger) -> Option<Failure> {
+    let of_all = ledger.mark.as_ref().and_then(|mark| mark.alarm(DbInspector::NAME, "The data"));
+    of_all.or_else(|| {
+        ledger.members.iter().find_map(|member| {
+            member.mark.as_ref()?.alarm(DbInspector::NAME, &format!("The data of {}", member.name))
+        })
+    })
+}
+
+/// Whether the view shows less than the ledger knows to have been there.
+pub fn is_behind<D>(ledger: &Ledger, view: &View<D>) -> bool {
+    let members = ledger.members.iter().map(|it| (&it.mark, view.positions.get(&it.name)));
+    let mut all = members.chain([(&ledger.mark, view.position.as_ref())]);
+    all.any(|(mark, found)| {
+        mark.as_ref().zip(found).is_some_and(|(mark, found)| found.is_behind(&mark.position))
+    })
+}
+
+impl<E: Engine> Planner<'_, E> {
+    pub(super) fn review_marks(&mut self) {
+        // Until the database has formed no client has been let in.
+        if self.ledger.cluster_id.is_none() {
+            return;
+        }
+        let (view, now) = (self.view, self.now);
+        let order = self.resource.annotations().get(&mark::order(DbInspector::NAME));
+        let order = order.map(String::as_str);
+        if self.ledger.is_held() {
+            let ends = |held: &Mark| {
+                held.is_held()
+                    && mark::review(Some(held), None, order, now).is_some_and(|it| !it.is_held())
+            };
+            if self.ledger.all_marks().any(ends) {
+                self.accept_loss();
+            }
+            return;
+        }
+
+        // All marks move in the same write, so that there is one a minute however many members there are.
+        let is_due = (self.ledger.all_marks())
+            .all(|mark| now.duration_since(mark.time.0).abs() >= mark::INTERVAL);
+        let may_move = is_due && !is_behind(&self.ledger, view);
+        let members = self.ledger.members.iter_mut();
+        let members = members.map(|it| (&mut it.mark, view.positions.get(&it.name).copied()));
+        for (stored, found) in members.chain([(&mut self.ledger.mark, view.position)]) {
+            let reviewed = mark::review(stored.as_ref(), found, order, now);
+            if stored.is_none() || reviewed.as_ref().is_some_and(Mark::is_held) {
+                *stored = reviewed;
+            } else if may_move && reviewed != *stored {
+                (*stored, self.has_moved_marks) = (reviewed, true);
+            }
+        }
+    }
+
+    /// One order ends every hold. What the volumes hold is marked when it is next seen.
+    fn accept_loss(&mut self) {
+        let is_all_behind = self.ledger.mark.take().is_some_and(|mark| mark.is_held());
+        for member in &mut self.ledger.members {
+            member.mark.take_if(|mark| is_all_behind || mark.is_held());
+        }
+        let message = "The database goes on with what its volumes hold".into();
+        self.event(Severity::Warning, "DataLossAccepted", message);
+    }
+
+    /// All that is done during a hold: clients are shut out, and no member or volume is removed.
+    pub(super) fn hold(&mut self) {
+        (self.ledger.no_quorum_since, self.ledger.recovery_token) = (None, None);
+        self.ledger.plan.clear();
+        for member in &mut self.ledger.members {
+            member.unready_since = None;
+            member.terminations.clear();
+        }
+    }
+}
