@@ -16,12 +16,14 @@ const REAL: &str = "DECKHAND_REAL_ARANGODB";
 pub const ONLY: &str = "test(/(^|::)simulated::/)";
 
 /// Each image's repository and tags. The first tag is its version.
-const RELEASES: [(&str, &[&str]); 5] = [
-    ("arangodb", &["3.10.14"]),
-    ("arangodb", &["3.11.14"]),
-    ("arangodb", &["3.12.2", "latest"]),
-    ("arangodb", &["3.12.4"]),
-    ("enterprise", &["3.12.2"]),
+const RELEASES: [(&str, &[&str]); 7] = [
+    ("arangodb/arangodb", &["3.10.14"]),
+    ("arangodb/arangodb", &["3.11.14"]),
+    ("arangodb/arangodb", &["3.12.2", "latest"]),
+    ("arangodb/arangodb", &["3.12.4"]),
+    ("arangodb/enterprise", &["3.12.2"]),
+    ("arangodb/enterprise", &["3.12.4"]),
+    ("library/arangodb", &["3.12.10", "3.12"]),
 ];
 
 pub fn is_in_use() -> bool {
@@ -32,7 +34,7 @@ pub fn is_in_use() -> bool {
 pub fn archives(operators: &[Operator]) -> Vec<PathBuf> {
     let needed = is_in_use() && operators.iter().any(|operator| operator.name == "db-inspector");
     let archive = |(repository, tags): &(&str, &[&str])| {
-        images::folder().join(format!("simulator/{repository}-{}.tar", tags[0]))
+        images::folder().join(format!("simulator/{}-{}.tar", repository.replace('/', "-"), tags[0]))
     };
     RELEASES.iter().filter(|_| needed).map(archive).collect()
 }
@@ -50,12 +52,9 @@ pub fn build(operators: &[Operator]) -> Result<Vec<PathBuf>> {
     layer.dir("/tmp", 0o1777, (0, 0));
     layer.dir("/var/lib/arangodb3-apps", 0o775, (0, 0));
     for ((repository, tags), archive) in RELEASES.iter().zip(&archives) {
-        let edition = if *repository == "enterprise" { "enterprise" } else { "community" };
+        let edition = if repository.ends_with("enterprise") { "enterprise" } else { "community" };
         let image = Image {
-            names: tags
-                .iter()
-                .map(|tag| format!("docker.io/arangodb/{repository}:{tag}"))
-                .collect(),
+            names: tags.iter().map(|tag| format!("docker.io/{repository}:{tag}")).collect(),
             cmd: vec!["/usr/sbin/arangod".into()],
             env: vec![
                 format!("SIMULATOR_VERSION={}", tags[0]),

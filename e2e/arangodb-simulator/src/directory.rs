@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
@@ -13,6 +14,7 @@ use crate::auth::sha256;
 use crate::cluster::{Note, Offence};
 use crate::options::{Options, Role};
 use crate::release::{Release, Version};
+use crate::storage::Storage;
 use crate::{Fatal, clock};
 
 /// Notes for the referee that the agency has not taken yet.
@@ -23,6 +25,9 @@ pub struct Directory {
     pub id: String,
     /// Made with the directory, so that the referee can tell a new volume under an old ID.
     pub volume: u64,
+    /// How it sorts text. That is decided when the directory is made.
+    pub language: String,
+    pub storage: Arc<Storage>,
     _lock: File,
 }
 
@@ -41,12 +46,27 @@ impl Directory {
         }
 
         let id = identity(&path, options)?;
-        let mut directory = Self { path, id, volume: 0, _lock: lock };
+        let storage = Arc::new(Storage::open(&path)?);
+        let mut directory =
+            Self { path, id, volume: 0, language: String::new(), storage, _lock: lock };
         directory.check_key(options)?;
         directory.check_format(options, release.version)?;
-        directory.volume = directory.read("SERVER")?.unwrap_or_else(rand::random);
-        directory.write("SERVER", &directory.volume)?;
+        directory.volume = match directory.read::<Value>("SERVER")? {
+            Some(file) => file["serverId"].as_str().context("SERVER has no ID")?.parse()?,
+            None => rand::random(),
+        };
+        directory.write("SERVER", &json!({ "serverId": directory.volume.to_string() }))?;
+        directory.language = directory.choose_language(release.version)?;
         Ok(directory)
+    }
+
+    fn choose_language(&self, version: Version) -> Result<String> {
+        let stored = self.read::<Value>("LANGUAGE")?;
+        let stored = stored.and_then(|file| file["default"].as_str().map(str::to_owned));
+        let fallback = if version.minor() < (3, 12) { "en_US" } else { "en_US_POSIX" };
+        let language = stored.or(std::env::var("LANG").ok()).unwrap_or(fallback.into());
+        self.write("LANGUAGE", &json!({ "default": language }))?;
+        Ok(language)
     }
 
     fn check_key(&self, options: &Options) -> Result<()> {
@@ -56,13 +76,16 @@ impl Directory {
             ensure!(key.len() == 32, "the encryption key has {} bytes, not 32", key.len());
             wanted = sha256(key);
         }
-        let used = self.read::<String>("ENCRYPTION")?;
-        ensure!(used.is_none_or(|used| used == wanted), "the data was written with another key");
-        self.write("ENCRYPTION", &wanted)
+        let used = self.storage.get::<String>("encryption")?;
+        ensure!(
+            used.as_ref().is_none_or(|used| *used == wanted),
+            "the data was written with another key"
+        );
+        if used.is_none() { self.storage.put("encryption", &wanted) } else { Ok(()) }
     }
 
     fn check_format(&self, options: &Options, own: Version) -> Result<(), Fatal> {
-        let number = self.read::<Value>("VERSION")?.and_then(|file| file["version"].as_u64());
+        let number = self.read::<Value>("VERSION-1")?.and_then(|file| file["version"].as_u64());
         let stored = number.map(u32::try_from).transpose()?.map_or(own, Version::from_number);
         let versions = format!("the data is of version {stored}, and the server of {own}");
         if stored.minor() > own.minor() {
@@ -75,34 +98,39 @@ impl Directory {
         if own.minor() > (stored.0, stored.1 + 1) {
             self.note(Offence::SkippedVersion, versions)?;
         }
-        Ok(self.write("VERSION", &json!({ "version": own.number() }))?)
+        // ArangoDB's release notes forbid these as a target: they can leave indexes out of order.
+        if stored != own && (Version(3, 12, 0)..Version(3, 12, 4)).contains(&own) {
+            self.note(Offence::ForbiddenVersion, format!("it went from {stored} to {own}"))?;
+        }
+        Ok(self.write("VERSION-1", &json!({ "version": own.number() }))?)
     }
 
-    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         match fs::read(self.path.join(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             content => Ok(Some(serde_json::from_slice(&content?).context(name.to_owned())?)),
         }
     }
 
-    pub fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
+    fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
         replace(&self.path.join(name), &serde_json::to_vec(value)?)
     }
 
     /// Keeps an offence that only this server can see, until the agency can be told.
     pub fn note(&self, offence: Offence, detail: String) -> Result<()> {
         clock::log(format_args!("VIOLATION {offence:?}: {detail}"));
-        let mut notes = self.notes()?;
+        let mut notes = self.notes();
         notes.push(Note { id: rand::random(), offence, server: self.id.clone(), detail });
         self.write(NOTES, &notes)
     }
 
-    pub fn notes(&self) -> Result<Vec<Note>> {
-        Ok(self.read(NOTES)?.unwrap_or_default())
+    /// A real server has no such file, so damage to it stops nothing.
+    pub fn notes(&self) -> Vec<Note> {
+        self.read(NOTES).ok().flatten().unwrap_or_default()
     }
 
     pub fn forget_note(&self, id: u32) -> Result<()> {
-        let mut notes = self.notes()?;
+        let mut notes = self.notes();
         notes.retain(|note| note.id != id);
         self.write(NOTES, &notes)
     }

@@ -15,7 +15,8 @@
 //! | `cluster` | The agency's content and every rule about it; pure |
 //! | `agency` | How agents elect a leader and replicate that content |
 //! | `node`, `member` | One process, and its dealings with the agency |
-//! | `shards` | Documents, and their replication |
+//! | `shards`, `revision` | Documents, and their replication |
+//! | `storage` | The files that hold it all, and how they fail |
 
 mod agency;
 mod auth;
@@ -27,8 +28,10 @@ mod member;
 mod node;
 mod options;
 mod release;
+mod revision;
 mod routes;
 mod shards;
+mod storage;
 mod tls;
 
 use std::process::ExitCode;
@@ -94,7 +97,12 @@ async fn run() -> Result<(), Fatal> {
         failure = http::serve(&node, listener) => Err(failure.into()),
         failure = work(&node) => Err(failure.into()),
         () = async {
+            // arangod blocks the signal until it has started, however long that takes.
+            while node.phase() == Phase::Starting {
+                clock::sleep(0.1).await;
+            }
             tokio::select! { _ = terminate.recv() => (), () = node.shutdown.notified() => () }
+            member::resign_if_told(&node).await;
             node.enter(Phase::Stopping);
             member::say_goodbye(&node).await;
         } => Ok(()),
@@ -113,5 +121,24 @@ async fn work(node: &Arc<Node>) -> anyhow::Error {
             (None, _) => member::send_heartbeats(node).await,
         }
     };
-    tokio::select! { failure = duty => failure, failure = member::hand_in_notes(node) => failure }
+    tokio::select! {
+        failure = duty => failure,
+        failure = member::hand_in_notes(node) => failure,
+        failure = tend_storage(node) => failure,
+    }
+}
+
+/// arangod stores its counters every 12.5 seconds, so its sequence number rises while no client writes.
+async fn tend_storage(node: &Node) -> anyhow::Error {
+    let storage = &node.directory.storage;
+    loop {
+        for _ in 0..25 {
+            clock::sleep(0.5).await;
+            if let Some(error) = storage.background_error().filter(|_| node.agent.is_some()) {
+                return anyhow::anyhow!("the agent cannot persist its log: {error}");
+            }
+            storage.resume();
+        }
+        let _ = storage.put("settings", &node.boot);
+    }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::clock;
-use crate::cluster::{Cluster, Fault, Offence, Order, Report};
+use crate::cluster::{Cluster, Fault, Offence, Order, Report, Task};
 use crate::http::Refusal;
 use crate::node::{CATALOGUE, Node, PATIENCE, Phase};
 use crate::options::Role;
@@ -36,7 +36,7 @@ pub async fn submit(node: &Node, order: Order) -> Result<Arc<Cluster>, Refusal> 
         cluster.obey(order, Timestamp::now())?;
         if cluster != *node.cluster() {
             cluster.index += 1;
-            node.directory.write(CATALOGUE, &cluster)?;
+            node.directory.storage.put(CATALOGUE, &cluster)?;
             node.learn(Arc::new(cluster));
         }
         return Ok(node.cluster());
@@ -80,6 +80,7 @@ fn report(node: &Node, first: bool) -> Order {
         version: node.release.version,
         boot: node.boot,
         volume: node.directory.volume,
+        language: node.directory.language.clone(),
         phase: node.phase(),
         first,
     })
@@ -105,6 +106,8 @@ pub async fn send_heartbeats(node: &Node) -> anyhow::Error {
                     node.enter(Phase::Serving);
                 }
             }
+            // A single server's heartbeat is only this simulator's bookkeeping.
+            Err(_) if node.options.role == Role::Single => node.enter(Phase::Serving),
             Err(refusal) => clock::log(format_args!("heartbeat failed: {}", refusal.message)),
         }
         let gives_up = node.options.role == Role::Coordinator
@@ -120,7 +123,7 @@ pub async fn send_heartbeats(node: &Node) -> anyhow::Error {
 pub async fn hand_in_notes(node: &Node) -> anyhow::Error {
     let work = async {
         loop {
-            for note in node.directory.notes()? {
+            for note in node.directory.notes() {
                 let id = note.id;
                 if submit(node, Order::Note(note)).await.is_ok() {
                     node.directory.forget_note(id)?;
@@ -131,6 +134,24 @@ pub async fn hand_in_notes(node: &Node) -> anyhow::Error {
     };
     let Err(error): anyhow::Result<std::convert::Infallible> = work.await;
     error
+}
+
+/// With `--cluster.resign-leadership-on-shutdown`, a dbserver hands over first, for two minutes at most.
+pub async fn resign_if_told(node: &Node) {
+    if node.options.switch("cluster.resign-leadership-on-shutdown") != Some(true) {
+        return;
+    }
+    let (id, own) = (rand::random::<u32>().to_string(), node.id().to_owned());
+    let task = Task::Resign { wait_for_in_sync: false };
+    let mut order = Order::PostJob { id: id.clone(), server: own.clone(), task, creator: own };
+    let deadline = Instant::now() + clock::seconds(120.0);
+    // Without an agency a real one waits all that time, which would only slow the tests.
+    while let Ok(cluster) = submit(node, std::mem::replace(&mut order, Order::Nothing)).await
+        && cluster.jobs.get(&id).is_some_and(|job| job.is_live())
+        && Instant::now() < deadline
+    {
+        clock::sleep(0.3).await;
+    }
 }
 
 /// Lets the referee judge this stop.

@@ -26,8 +26,8 @@ pub const PATIENCE: Duration = Duration::from_secs(5);
 /// arangod's error number for a call between servers that got no answer in time.
 pub const TIMED_OUT: u32 = 1457;
 
-/// The file in which a single server keeps what a cluster keeps in its agency.
-pub const CATALOGUE: &str = "CATALOGUE";
+/// The key under which a single server keeps what a cluster keeps in its agency.
+pub const CATALOGUE: &str = "catalogue";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
@@ -74,6 +74,7 @@ impl Node {
             .tls_danger_accept_invalid_certs(true)
             .connect_timeout(PATIENCE / 2)
             .build()?;
+        let catalogue = (options.role == Role::Single).then(|| directory.storage.get(CATALOGUE));
         Ok(Self {
             boot: rand::random(),
             secrets: Mutex::new(Secrets::read(&options)?),
@@ -82,10 +83,10 @@ impl Node {
                 .then(|| Keyfile::read(&options))
                 .transpose()?
                 .map(watch::Sender::new),
-            view: watch::Sender::new(directory.read(CATALOGUE)?.unwrap_or_default()),
+            view: watch::Sender::new(catalogue.transpose()?.flatten().unwrap_or_default()),
             favourite: AtomicUsize::new(0),
             agent: (options.role == Role::Agent).then(|| Agent::open(&directory)).transpose()?,
-            store: Store::open(&directory)?,
+            store: Store::open(&directory),
             shutdown: Notify::new(),
             phase: Mutex::new(Phase::Starting),
             client,
@@ -118,6 +119,12 @@ impl Node {
 
     pub fn suffers(&self, fault: Fault) -> bool {
         self.view.borrow().faults.get(self.id()) == Some(&fault)
+    }
+
+    /// Whether it refuses clients' writes, because it was told to or its licence has ended.
+    pub fn is_read_only(&self) -> bool {
+        let (cluster, now) = (self.cluster(), jiff::Timestamp::now().as_second());
+        cluster.read_only || cluster.license.as_ref().is_some_and(|license| license.expires <= now)
     }
 
     /// Takes in the agency's content, unless something newer has been heard.

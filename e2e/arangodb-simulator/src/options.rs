@@ -10,16 +10,17 @@ use crate::Fatal;
 use crate::release::Release;
 
 const SWITCHES: &str = "agency.activate agency.supervision cluster.require-persisted-id \
-    database.auto-upgrade foxx.queues javascript.enabled log.use-json-format \
+    cluster.resign-leadership-on-shutdown database.auto-upgrade foxx.queues javascript.enabled log.use-json-format \
     replication.automatic-failover server.authentication server.early-connections \
     server.export-metrics-api server.statistics";
-const NUMBERS: &str =
-    "agency.size query.memory-limit rocksdb.block-cache-size server.maximal-threads";
+const NUMBERS: &str = "agency.size cluster.default-replication-factor \
+    query.memory-limit rocksdb.block-cache-size server.maximal-threads";
 const TEXTS: &str = "agency.disaster-recovery-id agency.my-address cluster.my-address \
     cluster.my-advertised-endpoint cluster.my-role cluster.upgrade database.directory \
     javascript.app-path server.jwt-secret-keyfile server.storage-engine ssl.ecdh-curve \
     ssl.keyfile temp.path";
-const LISTS: &str = "agency.endpoint cluster.agency-endpoint log.level log.output server.endpoint";
+const LISTS: &str = "agency.endpoint cluster.agency-endpoint javascript.files-allowlist \
+    log.level log.output server.endpoint";
 const ENTERPRISE: &str = "rocksdb.encryption-keyfile server.jwt-secret-folder";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ impl Version {
         (self.0, self.1)
     }
 
-    /// As in the file `VERSION`: 31202.
+    /// As in the file `VERSION-1`: 31202.
     pub fn number(self) -> u32 {
         self.0 * 10_000 + self.1 * 100 + self.2
     }

@@ -4,81 +4,83 @@
 //! or no longer counts. So a failover to such a follower loses nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, OpenOptions};
-use std::io::Write;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use crate::cluster::{Fault, Order, Shard, Status};
-use crate::directory::{self, Directory};
+use crate::directory::Directory;
 use crate::http::Refusal;
 use crate::node::{Node, PATIENCE, Phase, lock};
-use crate::{clock, member};
+use crate::storage::Storage;
+use crate::{clock, member, revision};
 
 /// How many seconds a follower needs to get in sync.
 const CATCHING_UP: f64 = 2.0;
 
 type Documents = BTreeMap<String, Value>;
 
-/// This server's copy of one shard. Its file has a line for each document.
-#[derive(Default)]
+/// Each document is stored under this, its shard, a slash and its ID.
+const PREFIX: &str = "shards/";
+
+/// This server's copy of one shard.
 struct Replica {
-    file: PathBuf,
+    storage: Arc<Storage>,
+    shard: String,
     documents: Documents,
     /// Followers that the agency may count as in sync, although it has not said so yet.
     announced: BTreeSet<String>,
 }
 
 impl Replica {
+    fn new(storage: &Arc<Storage>, shard: &str) -> Self {
+        let (documents, announced) = Default::default();
+        Self { storage: storage.clone(), shard: shard.to_owned(), documents, announced }
+    }
+
+    fn key(&self, id: &str) -> String {
+        format!("{PREFIX}{}/{id}", self.shard)
+    }
+
     fn add(&mut self, id: String, document: Value) -> Result<()> {
-        let mut file = OpenOptions::new().create(true).append(true).open(&self.file)?;
-        file.write_all(line(&id, &document).as_bytes())?;
+        self.storage.put(&self.key(&id), &document)?;
         self.documents.insert(id, document);
         Ok(())
     }
 
     fn replace(&mut self, documents: Documents) -> Result<()> {
-        let lines: String = documents.iter().map(|(id, document)| line(id, document)).collect();
-        directory::replace(&self.file, lines.as_bytes())?;
+        let ids: BTreeSet<_> = documents.keys().chain(self.documents.keys()).collect();
+        let changed = ids.into_iter().filter(|id| documents.get(*id) != self.documents.get(*id));
+        self.storage
+            .write(changed.map(|id| (self.key(id), documents.get(id).cloned())).collect())?;
         self.documents = documents;
         Ok(())
     }
 }
 
-fn line(id: &str, document: &Value) -> String {
-    format!("\n{}", json!([id, document]))
-}
-
 pub struct Store {
-    folder: PathBuf,
+    storage: Arc<Storage>,
     replicas: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<Replica>>>>,
 }
 
 impl Store {
-    pub fn open(directory: &Directory) -> Result<Self> {
-        let folder = directory.path.join("shards");
-        fs::create_dir_all(&folder)?;
-        let mut replicas = BTreeMap::new();
-        for entry in fs::read_dir(&folder)? {
-            let (file, name) = entry.map(|it| (it.path(), it.file_name()))?;
-            // A line that a kill cut short was never acknowledged.
-            let text = fs::read_to_string(&file)?;
-            let parse = |line| serde_json::from_str::<(String, Value)>(line).ok();
-            let documents = text.lines().filter_map(parse).collect();
-            let replica = Replica { file, documents, ..Replica::default() };
-            replicas.insert(name.to_string_lossy().into_owned(), Arc::new(replica.into()));
+    pub fn open(directory: &Directory) -> Self {
+        let (storage, mut replicas) = (directory.storage.clone(), BTreeMap::new());
+        for (key, document) in storage.scan(PREFIX) {
+            let Some((shard, id)) = key.split_once('/') else { continue };
+            let replica = replicas.entry(shard.to_owned());
+            let replica = replica.or_insert_with(|| Replica::new(&storage, shard));
+            replica.documents.insert(id.to_owned(), document);
         }
-        Ok(Self { folder, replicas: Mutex::new(replicas) })
+        let shared = replicas.into_iter().map(|(shard, replica)| (shard, Arc::new(replica.into())));
+        Self { storage, replicas: Mutex::new(shared.collect()) }
     }
 
     async fn lock(&self, shard: &str) -> tokio::sync::OwnedMutexGuard<Replica> {
-        let new =
-            || Arc::new(Replica { file: self.folder.join(shard), ..Replica::default() }.into());
+        let new = || Arc::new(Replica::new(&self.storage, shard).into());
         let replica = lock(&self.replicas).entry(shard.to_owned()).or_insert_with(new).clone();
         replica.lock_owned().await
     }
@@ -96,6 +98,8 @@ pub struct Call {
 #[derive(Serialize, Deserialize)]
 pub enum Verb {
     Read(Vec<String>),
+    /// The last written of the documents whose IDs begin with this.
+    Newest(String),
     Insert(String, Value),
     Replicate(String, Value),
     Resync(Documents),
@@ -109,7 +113,14 @@ pub async fn on_call(node: &Node, call: Call) -> Result<Documents, Refusal> {
     let mut replica = node.store.lock(&call.shard).await;
     let shard = placement(node, &call.shard, &call.leader)?;
     match call.verb {
+        Verb::Newest(prefix) => {
+            let documents = replica.documents.iter().filter(|(id, _)| id.starts_with(&prefix));
+            let newest = documents
+                .max_by_key(|(_, document)| document["_rev"].as_str().map(revision::order));
+            return Ok(newest.map(|(id, found)| (id.clone(), found.clone())).into_iter().collect());
+        }
         Verb::Read(ids) => {
+            node.directory.storage.check_blocks()?;
             let found = |id: String| replica.documents.get(&id).cloned().map(|it| (id, it));
             return Ok(ids.into_iter().filter_map(found).collect());
         }
@@ -225,7 +236,7 @@ pub async fn maintain(node: &Node) -> anyhow::Error {
                 && !replica.documents.is_empty()
                 && let Err(error) = replica.replace(Documents::new())
             {
-                return error;
+                clock::log(format_args!("cannot drop {name}: {error:#}"));
             }
         }
     }
@@ -234,6 +245,7 @@ pub async fn maintain(node: &Node) -> anyhow::Error {
 async fn resync(node: &Node, shard: &str, follower: &str) -> Result<(), Refusal> {
     let mut replica = node.store.lock(shard).await;
     placement(node, shard, node.id())?;
+    node.directory.storage.check_blocks()?;
     send(node, shard, follower, Verb::Resync(replica.documents.clone())).await?;
     set_follower(node, shard, &mut replica, follower.to_owned(), true).await
 }

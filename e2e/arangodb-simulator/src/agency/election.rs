@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::{Agent, FILE, Leader, Position, is_majority, peers};
+use super::{Agent, KEY, Leader, Position, is_majority, peers};
 use crate::clock;
 use crate::cluster::Offence;
 use crate::node::{Node, lock};
@@ -58,7 +58,7 @@ impl Agent {
             }
             cluster.index += 1;
             durable.written_in = term;
-            node.directory.write(FILE, durable)?;
+            node.directory.storage.put(KEY, durable)?;
             self.written.send_replace(());
         }
         Ok(())
@@ -86,7 +86,7 @@ impl Agent {
         if is_majority(node, empty) && durable.cluster.is_bootstrapped() {
             node.directory.note(Offence::DataLost, "a majority of the agents is empty".into())?;
             (durable.written_in, durable.cluster) = Default::default();
-            node.directory.write(FILE, durable)?;
+            node.directory.storage.put(KEY, durable)?;
             return Ok(false);
         }
         Ok(is_majority(node, in_favour))
@@ -101,7 +101,7 @@ impl Agent {
         let granted = !is_led && is_free && candidacy.position >= durable.position();
         if granted && !candidacy.trial {
             (durable.term, durable.voted_for) = (candidacy.term, Some(candidacy.id.clone()));
-            node.directory.write(FILE, durable)?;
+            node.directory.storage.put(KEY, durable)?;
         }
         Ok(Vote { granted, term: durable.term, empty: durable.cluster.index == 0 })
     }

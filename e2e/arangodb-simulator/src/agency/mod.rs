@@ -21,7 +21,7 @@ use crate::member::{Receipt, Submission};
 use crate::node::{Node, PATIENCE, Phase, TIMED_OUT, lock};
 use crate::release::Version;
 
-const FILE: &str = "AGENCY";
+const KEY: &str = "agency";
 
 /// For how many seconds a leader counts as alive after it was heard, and a follower too.
 const LEASE: f64 = 3.0;
@@ -117,7 +117,7 @@ pub struct Agent {
 impl Agent {
     pub fn open(directory: &Directory) -> Result<Self> {
         let state =
-            State { durable: directory.read(FILE)?.unwrap_or_default(), ..State::default() };
+            State { durable: directory.storage.get(KEY)?.unwrap_or_default(), ..State::default() };
         let (written, acknowledged) = Default::default();
         Ok(Self { state: Mutex::new(state), written, acknowledged })
     }
@@ -201,7 +201,7 @@ impl Agent {
             if cluster != *durable.cluster || durable.written_in != durable.term {
                 cluster.index += 1;
                 (durable.written_in, durable.cluster) = (durable.term, Arc::new(cluster));
-                node.directory.write(FILE, durable)?;
+                node.directory.storage.put(KEY, durable)?;
                 self.written.send_replace(());
             }
             (outcome, durable.position(), durable.cluster.clone())
@@ -255,7 +255,7 @@ impl Agent {
                     node.directory.note(Offence::DataLost, detail.to_owned())?;
                 }
                 (durable.written_in, durable.cluster) = (term, cluster.clone());
-                node.directory.write(FILE, durable)?;
+                node.directory.storage.put(KEY, durable)?;
                 node.learn(cluster);
             }
         }

@@ -9,6 +9,8 @@ use crate::http::Refusal;
 
 /// Older ones are purged once they have ended.
 const JOBS_KEPT: usize = 100;
+/// A resignation waits for the jobs that move each shard, which take this many rounds.
+const HANDOVER_ROUNDS: u8 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Task {
@@ -39,7 +41,10 @@ pub struct Job {
     pub server: String,
     pub creator: String,
     pub created: Timestamp,
+    pub ended: Option<Timestamp>,
     pub stage: Stage,
+    /// How many rounds it has been pending.
+    rounds: u8,
     pub reason: Option<String>,
     pub moves: Vec<Move>,
 }
@@ -62,8 +67,9 @@ impl Cluster {
         self.jobs.values().filter(|job| job.stage == Stage::Pending)
     }
 
+    /// `Target/ToBeCleanedServers`, which also lists a server while it only resigns.
     pub(super) fn being_cleaned(&self) -> Vec<&String> {
-        self.pending().filter(|job| job.task == Task::CleanOut).map(|job| &job.server).collect()
+        self.pending().map(|job| &job.server).collect()
     }
 
     pub(super) fn is_locked(&self, server: &str) -> bool {
@@ -87,9 +93,21 @@ impl Cluster {
         if self.jobs.contains_key(&id) {
             return;
         }
-        self.judge_job(&server, task);
-        let job =
-            Job { task, server, creator, created, stage: Stage::ToDo, reason: None, moves: vec![] };
+        if creator != server {
+            self.judge_job(&server, task);
+        }
+        let (ended, rounds, reason, moves) = Default::default();
+        let job = Job {
+            task,
+            server,
+            creator,
+            created,
+            ended,
+            stage: Stage::ToDo,
+            rounds,
+            reason,
+            moves,
+        };
         self.jobs.insert(id, job);
         let ended = self.jobs.iter().filter(|(_, job)| !job.is_live());
         let oldest = ended.min_by_key(|(_, job)| job.created).map(|(id, _)| id.clone());
@@ -115,6 +133,12 @@ impl Cluster {
                 (Stage::Pending, _) if self.is_given_up(&job.server) => Err("the server failed"),
                 (Stage::Pending, _) if job.created + seconds(86_400.0) < now => Err("timed out"),
                 (Stage::Pending, Task::CleanOut) => self.clean_out(&mut job),
+                (Stage::Pending, Task::Resign { .. })
+                    if job.rounds < HANDOVER_ROUNDS && self.leads_followers(&job.server) =>
+                {
+                    job.rounds += 1;
+                    Ok(())
+                }
                 (Stage::Pending, Task::Resign { wait_for_in_sync }) => {
                     if self.resign(&job.server) || !wait_for_in_sync {
                         job.stage = Stage::Finished;
@@ -126,6 +150,7 @@ impl Cluster {
             if let Err(reason) = step {
                 self.fail(&mut job, reason);
             }
+            job.ended = (!job.is_live()).then_some(now);
             self.jobs.insert(id, job);
         }
     }
@@ -151,6 +176,10 @@ impl Cluster {
         }
         job.stage = Stage::Pending;
         Ok(())
+    }
+
+    fn leads_followers(&self, server: &str) -> bool {
+        self.shards.values().any(|shard| shard.leader() == server && shard.plan.len() > 1)
     }
 
     /// Hands over what can be, and says whether that was everything.

@@ -44,6 +44,9 @@ pub struct Cluster {
     /// A hash. Absent while the password is empty.
     pub root_password: Option<String>,
     pub license: Option<License>,
+    pub read_only: bool,
+    /// When the supervision last replaced a shard's leader or follower.
+    pub repaired: Option<Timestamp>,
     pub faults: BTreeMap<String, Fault>,
     pub record: Record,
     last_number: u64,
@@ -95,6 +98,8 @@ pub struct Shard {
     pub plan: Vec<String>,
     /// The leader, then the followers that are in sync.
     pub current: Vec<String>,
+    /// The followers that have restarted. Only the leader takes them out of `current`.
+    pub restarted: BTreeSet<String>,
 }
 
 impl Shard {

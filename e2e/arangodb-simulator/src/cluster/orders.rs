@@ -19,6 +19,7 @@ pub struct Report {
     pub version: Version,
     pub boot: u64,
     pub volume: u64,
+    pub language: String,
     pub phase: Phase,
     /// Whether this run has yet to register.
     pub first: bool,
@@ -51,6 +52,7 @@ pub enum Order {
     Maintenance(Option<Timestamp>),
     MemberMaintenance { server: String, until: Option<Timestamp> },
     SetPassword(String),
+    SetReadOnly(bool),
     SetLicense { license: License, force: bool },
 }
 
@@ -102,6 +104,7 @@ impl Cluster {
                 self.member_maintenance.extend(until.map(|until| (server, until)));
             }
             Order::SetPassword(hash) => self.root_password = Some(hash),
+            Order::SetReadOnly(read_only) => self.read_only = read_only,
             Order::SetLicense { license, force } => {
                 if !force && self.license.as_ref().is_some_and(|it| it.expires > license.expires) {
                     return Err(Refusal::numbered(400, 9007, "this license expires sooner"));
@@ -133,6 +136,11 @@ impl Cluster {
                 if let Some(server) = self.servers.get_mut(&report.id) {
                     server.report.phase = report.phase;
                 }
+                for shard in self.shards.values_mut().filter(|shard| shard.leader() == report.id) {
+                    for follower in std::mem::take(&mut shard.restarted) {
+                        shard.drop_follower(&follower);
+                    }
+                }
             }
             _ if report.first => self.register(report),
             Some(_) if report.phase != Phase::Stopping => self.judge_double(&report.id),
@@ -145,9 +153,10 @@ impl Cluster {
         let id = report.id.clone();
         // Whoever restarts has lost track of its leaders and followers. They start over by copying.
         for shard in self.shards.values_mut() {
-            shard.drop_follower(&id);
             if shard.leader() == id {
                 shard.current = vec![id.clone()];
+            } else if shard.current.contains(&id) {
+                shard.restarted.insert(id.clone());
             }
         }
         let (reboot_id, short_name) = match self.servers.remove(&id) {
@@ -202,7 +211,8 @@ impl Cluster {
             let plan = servers[..copies.unwrap_or(servers.len())].to_vec();
             servers.rotate_left(1);
             let name = format!("s{}", self.next_number());
-            let shard = Shard { copies, write_concern, current: plan.clone(), plan };
+            let (current, restarted) = (plan.clone(), Default::default());
+            let shard = Shard { copies, write_concern, current, plan, restarted };
             self.shards.insert(name.clone(), shard);
             name
         };

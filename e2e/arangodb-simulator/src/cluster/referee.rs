@@ -18,6 +18,10 @@ pub enum Offence {
     /// A server had two live jobs.
     SecondJob,
     SkippedVersion,
+    /// Data was taken to a version that ArangoDB warns against.
+    ForbiddenVersion,
+    /// Two servers sort text differently.
+    MixedLanguages,
     /// Agents come first, then dbservers, then coordinators.
     UpgradedOutOfOrder,
     RunTwice,
@@ -81,6 +85,13 @@ impl Cluster {
             self.record.blame(offence, id, "it started on a new volume under its old ID");
         }
 
+        let mut others = self.servers.values().map(|server| &server.report);
+        if let Some(other) = others.find(|other| other.language != report.language) {
+            let detail =
+                format!("it has {}, and {} has {}", report.language, other.id, other.language);
+            self.record.blame(Offence::MixedLanguages, id, detail);
+        }
+
         let mut before: Vec<_> = self.agents.iter().map(|(id, it)| (id, it.version)).collect();
         if report.role == Role::Coordinator {
             let dbservers = self.servers.iter().filter(|(id, _)| self.holds_shards(id));
@@ -118,7 +129,12 @@ impl Cluster {
 
     pub(super) fn judge_job(&mut self, server: &str, task: Task) {
         self.record.tell(task.name(), server, "");
-        if self.jobs.values().any(|job| job.server == server && job.is_live()) {
+        // The job that a server posts as it stops is not the operator's doing.
+        if self
+            .jobs
+            .values()
+            .any(|job| job.server == server && job.creator != server && job.is_live())
+        {
             self.record.blame(Offence::SecondJob, server, task.name());
         }
     }

@@ -49,6 +49,9 @@ impl Cluster {
         for (name, mut shard) in self.shards.clone() {
             if !self.is_moving(&name) {
                 self.repair(&mut shard);
+                if shard.plan != self.shards[&name].plan {
+                    self.repaired = Some(now);
+                }
                 self.shards.insert(name, shard);
             }
         }

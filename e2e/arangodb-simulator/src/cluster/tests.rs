@@ -53,6 +53,7 @@ impl World {
             version,
             boot,
             volume,
+            language: "en_US".into(),
             phase,
             first: true,
         }));
@@ -180,11 +181,31 @@ fn resigning_skips_a_shard_with_no_follower_in_sync_and_the_stop_is_blamed() {
     let mut world = World::new();
     world.lag(B);
     world.start(B, OLD, 0);
+    world.order(Order::Report(world.cluster.servers[A].report.clone()));
     assert_eq!(world.run(A, Task::Resign { wait_for_in_sync: false }), Stage::Finished);
     assert_eq!(world.run(A, Task::Resign { wait_for_in_sync: true }), Stage::Pending);
     assert_eq!(world.leads(A), 1);
     world.stop(A);
     assert_eq!(world.offences(), [Offence::BelowWriteConcern]);
+}
+
+#[test]
+fn a_server_that_resigns_is_listed_as_being_cleaned_until_the_job_ends() {
+    let mut world = World::new();
+    world.post(A, Task::Resign { wait_for_in_sync: false });
+    world.rounds(3);
+    assert_eq!(world.cluster.being_cleaned(), [A]);
+    world.rounds(3);
+    assert_eq!((world.cluster.being_cleaned().len(), world.leads(A)), (0, 0));
+}
+
+#[test]
+fn a_follower_that_restarts_while_its_leader_is_down_can_still_take_over() {
+    let mut world = World::new();
+    world.silent = vec![A];
+    world.start(B, OLD, 0);
+    world.rounds(1);
+    assert_eq!(world.leads(B), 1);
 }
 
 #[test]

@@ -113,6 +113,12 @@ impl Cluster {
     }
 
     fn add_jobs(&self, arango: &mut Value) {
+        if let Some(time) = self.repaired.map(clock::text) {
+            arango["Target"]["Finished"]["1"] = json!({
+                "type": "failedFollower", "jobId": "1", "creator": "supervision",
+                "timeCreated": time, "timeFinished": time,
+            });
+        }
         for (id, job) in &self.jobs {
             arango["Target"][format!("{:?}", job.stage)][id] = job_record(id, job);
             if job.stage == super::jobs::Stage::Pending {
@@ -192,6 +198,9 @@ fn job_record(id: &str, job: &Job) -> Value {
         "type": job.task.name(), "server": job.server, "jobId": id, "creator": job.creator,
         "timeCreated": clock::text(job.created),
     });
+    if let Some(ended) = job.ended {
+        record["timeFinished"] = clock::text(ended).into();
+    }
     if let Some(reason) = &job.reason {
         record["reason"] = json!(reason);
     }

@@ -14,6 +14,7 @@ use crate::http::{Answer, Refusal, Request, bare, success};
 use crate::member;
 use crate::node::{Node, Phase, lock};
 use crate::options::Role;
+use crate::release::Version;
 use crate::tls::Keyfile;
 
 pub async fn answer(node: &Node, path: &[&str], request: &Request, caller: Caller) -> Answer {
@@ -28,18 +29,30 @@ pub async fn answer(node: &Node, path: &[&str], request: &Request, caller: Calle
         "version": node.release.version.to_string(),
         "license": node.release.edition(),
     });
+    let storage = &node.directory.storage;
+    let mode = || json!({ "mode": if node.is_read_only() { "readonly" } else { "default" } });
     match (request.method.as_str(), path) {
         ("GET", ["_api" | "_admin", "version"]) => bare(200, about),
         ("GET", ["_admin", "status"]) => {
             let starting = node.phase() == Phase::Starting;
             let phase = if starting { "in start" } else { "in wait" };
             about["serverInfo"] = json!({
-                "role": role, "maintenance": starting, "readOnly": false,
+                "role": role, "maintenance": starting, "readOnly": node.is_read_only(),
                 "progress": { "phase": phase, "feature": "", "recoveryTick": 0 },
             });
             bare(200, about)
         }
-        ("GET", ["_admin", "server", "availability"]) => success(200, json!({ "mode": "default" })),
+        ("GET", ["_admin", "server", "availability"])
+            if node.options.role != Role::Coordinator && !storage.is_healthy() =>
+        {
+            Err(Refusal::unavailable("service unavailable"))
+        }
+        ("GET", ["_admin", "server", "availability" | "mode"]) => success(200, mode()),
+        ("PUT", ["_admin", "server", "mode"]) => {
+            let read_only = request.json::<Value>()?["mode"] == "readonly";
+            member::submit(node, Order::SetReadOnly(read_only)).await?;
+            success(200, mode())
+        }
         ("GET", ["_admin", "server", "role"]) => success(200, json!({ "role": role })),
         ("GET", ["_admin", "server", "id"]) if node.options.role == Role::Single => {
             Err(Refusal::new(500, "not in a cluster"))
@@ -89,8 +102,15 @@ fn describe_license(node: &Node) -> Value {
     match &node.cluster().license {
         Some(License { text, expires }) => json!({
             "features": { "expires": expires }, "license": text, "hash": sha256(text), "version": 1,
-            "status": if *expires > now { "good" } else { "read-only" },
+            "status": match expires - now {
+                ..=0 => "read-only",
+                left if left < 7 * 86_400 => "expiring",
+                _ => "good",
+            },
         }),
+        None if node.release.version >= Version(3, 12, 5) => {
+            json!({ "upgrading": false, "diskUsage": { "limitReached": false, "status": "good" } })
+        }
         None if node.release.enterprise => {
             json!({ "features": { "expires": now + 3 * 3600 }, "version": 1, "status": "expiring" })
         }

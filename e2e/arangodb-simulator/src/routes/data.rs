@@ -11,10 +11,18 @@ use crate::cluster::{Cluster, Definition, Order};
 use crate::http::{Answer, Refusal, Request, bare, success};
 use crate::member::submit;
 use crate::node::{Node, lock};
+use crate::revision;
 use crate::shards::{self, Call, Verb};
 
 pub async fn answer(node: &Node, path: &[&str], request: &Request) -> Answer {
     match (request.method.as_str(), path) {
+        ("POST" | "DELETE", ["_api", ..]) if node.is_read_only() => {
+            Err(Refusal::numbered(403, 1004, "read only"))
+        }
+        ("GET", ["_api", "database"]) => success(200, json!({ "result": ["_system"] })),
+        ("GET", ["_api", "collection", name, "revision"]) => {
+            success(200, json!({ "name": name, "revision": last_revision(node, name).await? }))
+        }
         ("POST", ["_open", "auth"]) => log_in(node, &request.json()?),
         (method @ ("GET" | "PATCH" | "PUT"), ["_api", "user", "root"]) => {
             if method != "GET"
@@ -26,7 +34,10 @@ pub async fn answer(node: &Node, path: &[&str], request: &Request) -> Answer {
         }
         (_, ["_api", "user", _]) => Err(Refusal::numbered(404, 1703, "user not found")),
         ("POST", ["_api", "collection"]) => {
-            let definition: Definition = request.json()?;
+            let mut definition: Definition = request.json()?;
+            if let Some(factor) = node.options.text("cluster.default-replication-factor") {
+                definition.replication_factor.get_or_insert(json!(factor.parse::<u32>().ok()));
+            }
             let name = definition.name.clone();
             let is_satellite = definition.replication_factor == Some(json!("satellite"));
             if is_satellite && !node.release.has_enterprise_features() {
@@ -105,13 +116,26 @@ async fn ask_leader(
     }
 }
 
+async fn last_revision(node: &Node, collection: &str) -> Result<String, Refusal> {
+    let (cluster, mut revisions) = (node.cluster(), Vec::new());
+    let collection = cluster.collection(collection)?;
+    for (_, shard) in &collection.shards {
+        let verb = Verb::Newest(format!("{}/", collection.id));
+        let newest = ask_leader(node, &cluster, shard.clone(), verb).await?;
+        revisions
+            .extend(newest.values().filter_map(|found| found["_rev"].as_str().map(String::from)));
+    }
+    Ok(revisions.into_iter().max_by_key(|found| revision::order(found)).unwrap_or("0".into()))
+}
+
 async fn insert(node: &Node, collection: &str, mut document: Value) -> Answer {
     if !document.is_object() {
         return Err(Refusal::numbered(400, 1227, "invalid document type"));
     }
     let made_up = || rand::random::<u32>().to_string();
     let key = document["_key"].as_str().map_or_else(made_up, str::to_owned);
-    let header = json!({ "_key": key, "_id": format!("{collection}/{key}"), "_rev": made_up() });
+    let header =
+        json!({ "_key": key, "_id": format!("{collection}/{key}"), "_rev": revision::now() });
     for field in ["_key", "_id", "_rev"] {
         document[field] = header[field].clone();
     }

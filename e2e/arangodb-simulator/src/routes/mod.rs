@@ -3,6 +3,7 @@
 mod admin;
 mod cluster;
 mod data;
+mod storage;
 
 use std::sync::Arc;
 
@@ -31,7 +32,11 @@ pub async fn answer(node: &Arc<Node>, request: &Request) -> Answer {
     let early = node.options.switch("server.early-connections") == Some(true)
         && matches!(path[..], ["_api", "version"] | ["_admin", "status" | "version"]);
     match node.phase() {
-        Phase::Starting if !early => return Err(Refusal::unavailable("the server is starting")),
+        Phase::Starting if !early => {
+            return Err(Refusal::unavailable(
+                "service unavailable due to startup or maintenance mode",
+            ));
+        }
         Phase::Stopping => return Err(Refusal::unavailable("the server is shutting down")),
         _ => {}
     }
@@ -45,8 +50,11 @@ pub async fn answer(node: &Arc<Node>, request: &Request) -> Answer {
             peer(node, name, request).await
         }
         (["_api", "agency", name], Some(agent)) => agency(node, agent, name, request).await,
+        (["_api", "wal" | "engine", ..] | ["_admin", "log", ..], _) => {
+            storage::answer(node, &path, request)
+        }
         (["_admin", "cluster", rest @ ..], _) => cluster::answer(node, rest, request).await,
-        (["_api", "collection" | "document" | "user", ..] | ["_open", ..], _)
+        (["_api", "collection" | "database" | "document" | "user", ..] | ["_open", ..], _)
             if node.options.role.serves_clients() =>
         {
             data::answer(node, &path, request).await
@@ -91,7 +99,7 @@ async fn control(node: &Node, request: &Request) -> Answer {
         Order::Nothing
     };
     let mut record = member::submit(node, order).await?.record.clone();
-    record.violations.extend(node.directory.notes()?);
+    record.violations.extend(node.directory.notes());
     bare(200, record)
 }
 
