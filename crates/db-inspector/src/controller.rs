@@ -34,7 +34,7 @@ pub enum Command {
     /// Copies this program into a member's Pod
     #[command(hide = true)]
     InstallLauncher,
-    /// Gives an ArangoDB member its ID, or checks that its volume has it
+    /// Gives an ArangoDB member its ID, or checks its volume, and then starts it
     #[command(hide = true)]
     ArangodbIdentify(arangodb::Identify),
     /// Serves an ArangoDB member's metrics
@@ -98,7 +98,7 @@ impl Operator for DbInspector {
     async fn command(command: Command) -> anyhow::Result<()> {
         match command {
             Command::InstallLauncher => launcher::install(),
-            Command::ArangodbIdentify(identify) => identify.run(),
+            Command::ArangodbIdentify(identify) => identify.run().await,
             Command::ArangodbExporter(exporter) => exporter.run().await,
             Command::Etcd(command) => command.run().await,
             Command::Backup(command) => command.run().await,

@@ -6,18 +6,14 @@ metadata:
 spec:
   mode: Cluster
   environment: Production
-  image: arangodb/arangodb:3.12.2
-  bootstrap:
-    passwordSecretNames:
-      root: Auto
+  image: arangodb:3.12.10
   tls:
     altNames: [orders.example.com]
-  externalAccess:
-    type: NodePort
+  externalAccess: # leave this out unless clients outside Kubernetes need it
+    type: LoadBalancer
+    loadBalancerSourceRanges: [192.0.2.0/24]
   metrics:
     enabled: true
-  persistentVolumeClaimRetentionPolicy:
-    whenDeleted: Retain
   dbservers:
     count: 3
     resources:

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-pub const KEYS: [&str; 14] = [
+pub const KEYS: [&str; 13] = [
     "/arango/Cluster",
     "/arango/Plan/Collections",
     "/arango/Plan/DBServers",
@@ -24,7 +24,6 @@ pub const KEYS: [&str; 14] = [
     "/arango/Target/Finished",
     "/arango/Target/Failed",
     "/arango/Target/CleanedServers",
-    "/arango/Target/ToBeCleanedServers",
 ];
 
 pub const CLEAN_OUT: &str = "cleanOutServer";
@@ -97,7 +96,6 @@ struct Target {
     finished: BTreeMap<String, Job>,
     failed: BTreeMap<String, Job>,
     cleaned_servers: BTreeSet<String>,
-    to_be_cleaned_servers: BTreeSet<String>,
 }
 
 /// The supervision's opinion of a server.
@@ -126,6 +124,7 @@ pub struct Job {
     pub type_: String,
     server: String,
     time_created: Value,
+    time_finished: Value,
     pub reason: Option<String>,
 }
 
@@ -166,6 +165,20 @@ impl Shard {
         self.planned.iter().chain(&self.current).map(|server| server.trim_start_matches('_'))
     }
 
+    /// Absent for what is left of a dropped collection.
+    pub fn leader(&self) -> Option<&str> {
+        self.planned.first().map(|leader| leader.trim_start_matches('_'))
+    }
+
+    pub fn is_replicated(&self) -> bool {
+        self.planned.len() > 1
+    }
+
+    /// The servers that have all of it.
+    pub fn in_sync(&self) -> impl Iterator<Item = &str> {
+        self.current.iter().map(|server| server.trim_start_matches('_'))
+    }
+
     pub fn is_led_by(&self, server: &str) -> bool {
         let leaders = [self.planned.first(), self.current.first()];
         leaders.into_iter().flatten().any(|leader| leader.trim_start_matches('_') == server)
@@ -197,7 +210,8 @@ pub struct Agency {
     pub maintenance: Option<Option<Timestamp>>,
     pub servers_in_maintenance: BTreeSet<String>,
     pub cleaned: BTreeSet<String>,
-    pub being_cleaned: BTreeSet<String>,
+    /// When a job of any type last ended well.
+    pub last_job_end: Option<Timestamp>,
     jobs: Vec<Job>,
 }
 
@@ -238,6 +252,8 @@ impl From<Tree> for Agency {
         let mut servers: BTreeSet<_> = holders.into_iter().map(String::from).collect();
         servers.extend(plan.dbservers.into_keys().chain(plan.coordinators.into_keys()));
         servers.extend(supervision.health.keys().cloned());
+        let last_job_end =
+            target.finished.values().filter_map(|job| time(&job.time_finished)).max();
         let lists = [
             (JobState::Queued, target.to_do),
             (JobState::Running, target.pending),
@@ -256,7 +272,7 @@ impl From<Tree> for Agency {
             maintenance: supervision.maintenance.as_ref().map(time),
             servers_in_maintenance: current.maintenance.into_keys().collect(),
             cleaned: target.cleaned_servers,
-            being_cleaned: target.to_be_cleaned_servers,
+            last_job_end,
             jobs: jobs.filter(|job| [CLEAN_OUT, RESIGN].contains(&job.type_.as_str())).collect(),
         }
     }
@@ -277,6 +293,24 @@ impl Agency {
 
     pub fn shards_on<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a Shard> {
         self.shards.iter().filter(move |shard| shard.servers().any(|it| it == server))
+    }
+
+    /// Whether it has yet to catch up on a shard.
+    pub fn lags(&self, server: &str) -> bool {
+        self.shards_on(server).any(|shard| shard.in_sync().all(|current| current != server))
+    }
+
+    /// Whether it has failed, and stays a follower only because no other server is free to take its place.
+    pub fn awaits_spare(&self, server: &str) -> bool {
+        let follows = |shard: &Shard| {
+            !shard.satellite && shard.leader().is_some_and(|leader| self.is_good(leader))
+        };
+        self.has_failed(server) && self.maintenance.is_none() && self.shards_on(server).any(follows)
+    }
+
+    /// `Target/ToBeCleanedServers` cannot tell this: it also lists a server that only resigns.
+    pub fn is_being_cleaned(&self, server: &str) -> bool {
+        self.jobs(CLEAN_OUT, server).any(|job| job.state == JobState::Running)
     }
 
     /// Whether it holds nothing that a clean-out would move.

@@ -14,7 +14,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::agency::{self, Agency, Tree};
-use super::{PORT, spec};
+use super::license::License;
+use super::{PORT, versions};
 use crate::engine::Answer;
 
 /// A member that hangs delays each pass of its own database by this long.
@@ -25,6 +26,7 @@ const STORE_LIMIT: usize = 64 << 20;
 /// Should the operator stay away, a member's maintenance ends by itself after this many seconds.
 const MEMBER_MAINTENANCE: u32 = 900;
 
+pub const AGENCY_PATH: &str = "/_api/agency/read";
 pub const METRICS_PATH: &str = "/_admin/metrics/v2";
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -75,6 +77,32 @@ pub struct AgentState {
 pub struct AgentConfiguration {
     pub id: String,
     pub active: Vec<String>,
+}
+
+/// The state of a server's storage engine.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Storage {
+    #[serde(rename = "rocksdb.read-only")]
+    pub read_only: u8,
+    #[serde(rename = "rocksdb.free-disk-space")]
+    pub free: Option<u64>,
+    #[serde(rename = "rocksdb.total-disk-space")]
+    pub total: Option<u64>,
+    /// What it logged when it turned read-only.
+    #[serde(skip)]
+    pub error: Option<String>,
+}
+
+impl Storage {
+    pub fn is_read_only(&self) -> bool {
+        self.read_only != 0
+    }
+
+    /// By the limits below which arangod calls itself unavailable.
+    pub fn is_nearly_full(&self) -> bool {
+        self.free.zip(self.total).is_some_and(|(free, total)| free < (total / 100).max(16 << 20))
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -150,11 +178,18 @@ impl Endpoint {
 }
 
 impl Client {
+    /// For one member to ask another, at `ssl://HOST:PORT` or `tcp://HOST:PORT`. As arangod, it verifies no peer.
+    pub fn of_peer(endpoint: &str, token: Option<Arc<str>>) -> Result<Self, Error> {
+        let url = endpoint.replacen("ssl://", "https://", 1).replacen("tcp://", "http://", 1);
+        let client = Dial { trust: Trust::Anybody, ..Dial::default() }.client(LONG_DEADLINE)?;
+        Ok(Self { client, url, token })
+    }
+
     /// A dbserver answers this while it is still starting.
     pub async fn version(&self) -> Result<String, Error> {
         let reply: Value = self.get("/_api/version").await?;
         let field = |name: &str| reply[name].as_str().unwrap_or_default();
-        spec::version(field("version"), field("license"))
+        versions::parse(field("version"), field("license"))
             .ok_or_else(|| http::Error::Broken("the reply holds no version".into()).into())
     }
 
@@ -174,7 +209,7 @@ impl Client {
 
     /// Only the leader answers, and only while it has a majority. The others redirect.
     pub async fn agency(&self) -> Result<Agency, Error> {
-        let request = self.request(Method::POST, "/_api/agency/read").json(&[agency::KEYS]);
+        let request = self.request(Method::POST, AGENCY_PATH).json(&[agency::KEYS]);
         let [tree]: [Tree; 1] = parse(&exchange(request, STORE_LIMIT).await?)?;
         Ok(tree.into())
     }
@@ -187,10 +222,51 @@ impl Client {
         Ok(hash.trim_start_matches("sha256:").to_owned())
     }
 
-    /// The installed licence, and its hash.
-    pub async fn license(&self) -> Result<[String; 2], Error> {
-        let reply: Value = self.get("/_admin/license").await?;
-        Ok(["license", "hash"].map(|field| reply[field].as_str().unwrap_or_default().into()))
+    pub async fn license(&self) -> Result<License, Error> {
+        self.get("/_admin/license").await
+    }
+
+    /// Whether it takes only reads. It fails with 503 while its storage is in trouble.
+    pub async fn availability(&self) -> Result<bool, Error> {
+        Ok(self.get::<Value>("/_admin/server/availability").await?["mode"] == "readonly")
+    }
+
+    pub async fn storage(&self) -> Result<Storage, Error> {
+        let mut storage: Storage = self.get("/_api/engine/stats").await?;
+        if storage.is_read_only() {
+            let path =
+                "/_admin/log/entries?search=encountered%20a%20background%20error&sort=desc&size=1";
+            let log: Value = self.get(path).await.unwrap_or_default();
+            storage.error = log["messages"][0]["message"].as_str().map(Into::into);
+        }
+        Ok(storage)
+    }
+
+    /// RocksDB's latest sequence number. The server first syncs its log to disk.
+    pub async fn sequence(&self) -> Result<Option<u64>, Error> {
+        let reply: Value = self.get("/_api/wal/lastTick").await?;
+        Ok(reply["tick"].as_str().and_then(|tick| tick.parse().ok()))
+    }
+
+    pub async fn databases(&self) -> Result<Vec<String>, Error> {
+        Ok(self.get::<Listing<_>>("/_api/database").await?.result)
+    }
+
+    pub async fn collections(&self, database: &str) -> Result<Vec<String>, Error> {
+        #[derive(Deserialize)]
+        struct Collection {
+            name: String,
+        }
+        let request = self.request(Method::GET, &path(&["_db", database, "_api", "collection"]));
+        let listing: Listing<Collection> =
+            parse(&exchange(request.timeout(READ_DEADLINE), STORE_LIMIT).await?)?;
+        Ok(listing.result.into_iter().map(|collection| collection.name).collect())
+    }
+
+    /// The revision of a collection's last change.
+    pub async fn revision(&self, database: &str, collection: &str) -> Result<String, Error> {
+        let path = path(&["_db", database, "_api", "collection", collection, "revision"]);
+        Ok(self.get::<Value>(&path).await?["revision"].as_str().unwrap_or_default().into())
     }
 
     pub async fn root_logs_in(&self, password: &str) -> Result<bool, Error> {
@@ -247,6 +323,23 @@ impl Client {
             None => request,
         }
     }
+}
+
+#[derive(Deserialize)]
+struct Listing<T> {
+    result: Vec<T>,
+}
+
+/// Users' names may hold any character.
+fn path(segments: &[&str]) -> String {
+    let escape = |byte: u8| match byte {
+        b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    segments
+        .iter()
+        .flat_map(|segment| ["/".into(), segment.bytes().map(escape).collect::<String>()])
+        .collect()
 }
 
 async fn exchange(request: reqwest::RequestBuilder, limit: usize) -> Result<Vec<u8>, Error> {

@@ -1,9 +1,10 @@
-//! Upkeep that waits for no plan: Secrets, root's password, the licence, maintenance and drained nodes.
+//! Upkeep that waits for no plan: Secrets, root's password, the licence, maintenance and handovers.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use operator_core::refusal::Cause;
 use operator_core::{Failure, text};
 
 use super::agency::{Agency, RESIGN};
@@ -12,12 +13,13 @@ use super::keys::{self, Keys, SECRET_MISSING, Stage};
 use super::membership::{self, ENABLE_MAINTENANCE};
 use super::observe::{RootLogin, front};
 use super::role::Role;
-use super::{Spec, View, certificates};
+use super::{Spec, View, certificates, founding};
 use crate::api::{Ledger, Phase};
 use crate::engine::Errands;
 
 /// The marks in the ledger. Maintenance that someone else began has none, and is left alone.
 pub const ROOT_PASSWORD_SET: &str = "root-password-set";
+pub const ROOT_PASSWORD_KEPT: &str = "root-password-kept";
 const MAINTENANCE: &str = "maintenance";
 const MAINTENANCE_OF: &str = "maintenance/";
 
@@ -42,6 +44,7 @@ pub fn errands(
     now: Timestamp,
 ) -> Errands<Call> {
     let mut errands = Errands { marks: ledger.marks.clone(), ..Errands::default() };
+    errands.founding = founding::learn_language(ledger);
     let Some(keys) = &view.detail.keys else { return errands };
     let stage = match ledger.cluster_id {
         _ if view.detail.refused => Stage::Refusing,
@@ -58,7 +61,7 @@ pub fn errands(
         round.cluster_maintenance(agency);
         round.member_maintenance(agency);
         round.former_coordinators(agency);
-        round.drained_nodes(agency, cordoned);
+        round.hand_over(agency, cordoned);
     }
     let mut errands = round.errands;
     errands
@@ -78,7 +81,10 @@ impl Round<'_> {
 
     /// Only an empty password is replaced, so one that a person has chosen outlasts a lost status.
     fn root_password(&mut self, keys: &Keys) {
-        let Some(name) = &self.spec.config.root_secret else { return };
+        if self.view.detail.root == Some(RootLogin::Another) {
+            self.errands.marks.insert(ROOT_PASSWORD_KEPT.into());
+        }
+        let Some(name) = founding::root_secret(self.spec, self.ledger) else { return };
         if self.ledger.marks.contains(ROOT_PASSWORD_SET) {
             return;
         }
@@ -111,12 +117,12 @@ impl Round<'_> {
 
     fn license(&mut self, keys: &Keys) {
         let Some(license) = keys.license() else { return };
-        if self.view.detail.has_license == Some(false) {
-            self.send(Request::SetLicense(license));
+        match &self.view.detail.license {
+            Some(installed) if installed.is(&license) || !installed.can_be_set() => return,
+            Some(_) => self.send(Request::SetLicense(license)),
+            None => {}
         }
-        if self.view.detail.has_license != Some(true) {
-            self.wait("the licence has yet to be installed");
-        }
+        self.wait("the licence has yet to be installed");
     }
 
     fn cluster_maintenance(&mut self, agency: &Agency) {
@@ -177,12 +183,18 @@ impl Round<'_> {
         }
     }
 
-    /// A cordon comes before an eviction, so the shards' leaders move while that costs nothing.
-    fn drained_nodes(&mut self, agency: &Agency, cordoned: &BTreeSet<String>) {
-        for server in cordoned.iter().filter(|id| Role::of(id) == Role::DbServer) {
-            // Between two cordoned nodes the lead would go back and forth.
+    /// Moves shards' leaders off servers that cannot write, which the agency still rates good, and off
+    /// cordoned nodes, while that costs nothing.
+    fn hand_over(&mut self, agency: &Agency, cordoned: &BTreeSet<String>) {
+        let refusals = self.view.refusals.iter();
+        let unwritable =
+            refusals.filter(|it| matches!(it.cause, Cause::DiskFull | Cause::CannotSave));
+        let unfit: BTreeSet<_> =
+            unwritable.map(|refusal| &refusal.server).chain(cordoned).collect();
+        for server in unfit.iter().copied().filter(|id| Role::of(id) == Role::DbServer) {
+            // Between two such servers the lead would go back and forth.
             let can_move = membership::has_heir(agency, server, |shard| {
-                shard.heirs().all(|heir| !cordoned.contains(heir))
+                shard.heirs().all(|heir| !unfit.contains(heir))
             });
             let is_busy = agency.live_job(server).is_some()
                 || membership::recent_job(agency, RESIGN, server, self.now).is_some()

@@ -27,7 +27,7 @@ pub struct Fields {
     /// Only RocksDB.
     #[schemars(length(max = 32))]
     pub storage_engine: Option<String>,
-    /// ArangoDB 3.10 to 3.12. The default, arangodb/arangodb:latest, is not allowed in Production.
+    /// ArangoDB 3.10 to 3.12. Without one, a new database gets arangodb:3.12 and keeps it. Production needs one.
     pub image: Option<String>,
     /// The default is IfNotPresent.
     pub image_pull_policy: Option<String>,
@@ -53,7 +53,7 @@ pub struct Fields {
     pub labels: Option<Labels>,
     /// Likewise.
     pub annotations: Option<Labels>,
-    /// Restarts members even while others are down or shards are out of sync.
+    /// Restarts members even while others are down or shards are out of sync. For an upgrade that needs preparing, it only confirms that.
     pub allow_unsafe_upgrade: Option<bool>,
     /// Listens on IPv4 only.
     #[serde(rename = "disableIPv6")]
@@ -111,7 +111,7 @@ pub struct Tls {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ExternalAccess {
-    /// None, LoadBalancer, NodePort, or Auto (the default): a LoadBalancer that becomes a NodePort after a minute without an address.
+    /// None, LoadBalancer, NodePort, or Auto: a LoadBalancer that becomes a NodePort after a minute without an address. The default is None, or Auto if another of these fields is set.
     #[serde(rename = "type")]
     pub type_: Option<String>,
     /// The port on the nodes. By default Kubernetes picks one.
@@ -128,7 +128,7 @@ pub struct ExternalAccess {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Bootstrap {
-    /// For root: None (the default) leaves its password empty, and Auto means NAME-root-password. That Secret has the key password, and is made if it is absent.
+    /// For root: Auto (the default) means NAME-root-password, and None leaves its password empty. That Secret has the key password, and is made if it is absent.
     pub password_secret_names: Option<BTreeMap<String, String>>,
 }
 

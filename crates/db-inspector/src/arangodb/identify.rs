@@ -1,12 +1,28 @@
-//! The init container that gives a member its ID. Without the file, arangod would invent one.
+//! What runs before arangod at every start of its container: it checks the volume, or gives a new one its ID.
+//!
+//! arangod takes an empty directory for a new server, and an old or shortened one for the truth. It would
+//! then have its followers copy that, before the operator, which may be down, has had a look.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::{failover, rocksdb};
+
+/// The variables that repeat the Pod's annotations. The kubelet reads those anew for each start.
 pub const HAS_DATA: &str = "DECKHAND_HAS_DATA";
+pub const MARK: &str = "DECKHAND_MARK";
+
+/// The operator finds these in the container's last words. A cause follows the first, and a number the second.
+pub const UNUSABLE: &str = "the server is not started, because ";
+pub const BEHIND: &str = "its data is older than its mark, and ends at sequence number ";
+
+/// arangod keeps JSON in these, and does not start if it cannot read one.
+const JSON_FILES: [&str; 3] = ["SERVER", "LANGUAGE", "VERSION-1"];
 
 #[derive(clap::Args, Debug)]
 pub struct Identify {
@@ -20,26 +36,61 @@ pub struct Identify {
     /// Fails on an empty directory: the member has had data, and must not start without it
     #[arg(long, env = HAS_DATA)]
     require: bool,
+
+    /// Fails unless the data has reached this sequence number
+    #[arg(long, env = MARK, default_value_t = 0)]
+    mark: u64,
+
+    /// The program that takes this one's place if all is well
+    #[arg(last = true)]
+    server: Vec<String>,
 }
 
 impl Identify {
-    pub fn run(&self) -> Result<()> {
-        let (id, path) = (&self.id, self.directory.join("UUID"));
-        match fs::read_to_string(&path) {
-            Ok(found) => {
-                ensure!(found.trim() == id, "the volume belongs to {}, not to {id}", found.trim());
-                return Ok(());
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(error).context(format!("cannot read {}", path.display())),
-        }
+    pub async fn run(&self) -> Result<()> {
+        self.check()?;
+        let Some((program, arguments)) = self.server.split_first() else { return Ok(()) };
         if self.require {
-            bail!("the volume of {id} has been emptied. Put its data back, or delete its claim");
+            failover::wait(&self.id, arguments).await?;
         }
+        Err(Command::new(program).args(arguments).exec()).context(format!("cannot run {program}"))
+    }
+
+    fn check(&self) -> Result<()> {
+        let found = self.read("UUID")?;
+        let is_emptied = found.is_none() || !rocksdb::exists(&self.directory)?;
+        ensure!(!(self.require && is_emptied), "{UNUSABLE}its volume has been emptied");
+        let Some(found) = found else { return self.write_id() };
+        ensure!(
+            found.trim_ascii() == self.id.as_bytes(),
+            "{UNUSABLE}its file UUID is damaged, or the volume is another server's"
+        );
+        for name in JSON_FILES {
+            let is_json =
+                |text: Vec<u8>| serde_json::from_slice::<serde_json::Value>(&text).is_ok();
+            ensure!(self.read(name)?.is_none_or(is_json), "{UNUSABLE}its file {name} is damaged");
+        }
+        match rocksdb::end_before(&self.directory, self.mark) {
+            Some(end) => anyhow::bail!("{UNUSABLE}{BEHIND}{end}"),
+            None => Ok(()),
+        }
+    }
+
+    fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let path = self.directory.join(name);
+        match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            content => content.map(Some).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    /// Without the file, arangod would invent an ID.
+    fn write_id(&self) -> Result<()> {
+        let path = self.directory.join("UUID");
         // A file cut short by a power loss would name another server.
         let draft = path.with_extension("new");
         let written = File::create(&draft).and_then(|mut file| {
-            writeln!(file, "{id}")?;
+            writeln!(file, "{}", self.id)?;
             file.sync_all()?;
             fs::rename(&draft, &path)?;
             File::open(&self.directory)?.sync_all()
@@ -53,15 +104,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_volume_takes_one_id_and_an_old_member_no_empty_volume() {
+    fn a_volume_takes_one_id_and_an_old_member_no_empty_old_or_damaged_volume() {
         let folder = tempfile::tempdir().unwrap();
-        let run = |id: &str, require| {
-            Identify { id: id.into(), directory: folder.path().into(), require }.run()
+        let start = |id: &str, require, mark| {
+            let (id, directory) = (id.into(), folder.path().into());
+            let outcome = Identify { id, directory, require, mark, server: vec![] }.check();
+            outcome.map_or_else(|error| error.to_string(), |()| "starts".into())
         };
-        assert!(run("PRMR-a", true).unwrap_err().to_string().contains("emptied"));
-        run("PRMR-a", false).unwrap();
+        assert!(start("PRMR-a", true, 0).contains("emptied"));
+        assert_eq!(start("PRMR-a", false, 0), "starts");
         assert_eq!(fs::read_to_string(folder.path().join("UUID")).unwrap(), "PRMR-a\n");
-        run("PRMR-a", true).unwrap();
-        assert!(run("PRMR-b", false).unwrap_err().to_string().contains("belongs to PRMR-a"));
+        assert!(start("PRMR-a", true, 0).contains("emptied"));
+        assert!(start("PRMR-b", false, 0).contains("another server's"));
+
+        rocksdb::tests::write_store(folder.path());
+        assert_eq!(start("PRMR-a", true, 6), "starts");
+        assert!(start("PRMR-a", true, 7).ends_with(&format!("{BEHIND}6")));
+        fs::write(folder.path().join("SERVER"), r#"{"serverId":"#).unwrap();
+        assert!(start("PRMR-a", true, 6).contains("SERVER is damaged"));
     }
 }

@@ -15,8 +15,8 @@ use kube::ResourceExt;
 use operator_core::{Failure, Key, MANAGED_BY, Operator, Referenced, secrets, text};
 use serde_json::{Value, json};
 
-use super::client::{Call, METRICS_PATH};
-use super::{Spec, role};
+use super::client::{AGENCY_PATH, Call, METRICS_PATH};
+use super::{Spec, founding, role};
 use crate::DbInspector;
 use crate::api::Ledger;
 use crate::engine::{Errands, SecretData, SecretWrite};
@@ -73,6 +73,15 @@ fn sign(secret: &[u8], mut claims: Value) -> String {
     format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
 }
 
+/// A token that can only read the agency's store.
+pub fn agency_reader(secret: &[u8]) -> Arc<str> {
+    sign(
+        secret,
+        json!({ "allowed_paths": [AGENCY_PATH], "exp": Timestamp::now().as_second() + 3600 }),
+    )
+    .into()
+}
+
 impl Keys {
     pub async fn read(
         secrets: &Referenced<Secret>,
@@ -94,7 +103,7 @@ impl Keys {
             encryption: get(config.encryption_secret.clone()).await?,
             copy: get(Some(copy_name(key))).await?.filter(|copy| is_ours(copy)),
             authority: get(config.ca_secret.clone()).await?,
-            root: get(config.root_secret.clone()).await?,
+            root: get(founding::root_secret(spec, ledger).cloned()).await?,
             license: get(config.license_secret.clone()).await?,
             exporter: get(config.exporter_secret.clone()).await?,
             keyfiles,
@@ -125,10 +134,20 @@ impl Keys {
         })
     }
 
+    /// Whether the licence's Secret holds a login for ArangoDB's activation service.
+    pub fn has_license_login(&self) -> bool {
+        value(self.license.as_ref(), "client-id").is_some()
+    }
+
     pub fn license_fault(&self, spec: &Spec) -> Option<String> {
         let name = spec.config.license_secret.as_ref()?;
+        let unsupported = if self.has_license_login() {
+            ". Activation by client-id and client-secret is not supported: generate a licence key with them"
+        } else {
+            ""
+        };
         (self.license().is_none() && value(self.license.as_ref(), TOKEN).is_none()).then(|| {
-            format!("Secret {name}, which spec.license names, must exist with the key token-v2, license-v2 or token")
+            format!("Secret {name}, which spec.license names, must exist with the key token-v2, license-v2 or token{unsupported}")
         })
     }
 

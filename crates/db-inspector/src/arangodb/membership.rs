@@ -80,7 +80,8 @@ pub fn may(view: &View, operation: Operation, member: &str) -> Result<(), String
         (Operation::Stop, _) => may_restart(view, agency, member),
         (Operation::Refill | Operation::DeleteVolume | Operation::Shutdown, Role::Agent) => {
             let agents = others(view, member).filter(|other| Role::of(other) == role);
-            let (healthy, down): (Vec<_>, Vec<_>) = agents.partition(|it| view.is_healthy(it));
+            let (healthy, down): (Vec<_>, Vec<_>) =
+                agents.partition(|it| view.is_healthy(it) && !view.damaged.contains_key(*it));
             let majority = healthy.len() > down.len() + 1;
             match down.first() {
                 Some(other) if !majority || view.is_healthy(member) => {
@@ -91,7 +92,12 @@ pub fn may(view: &View, operation: Operation, member: &str) -> Result<(), String
             }
         }
         (Operation::Refill, _) => Err("only an agent can start again on an empty volume".into()),
-        (Operation::DeleteVolume, _) if view.has_dropped(member) => Ok(()),
+        (Operation::DeleteVolume, _)
+            if agency.cleaned.contains(member) && view.has_dropped(member) =>
+        {
+            Ok(())
+        }
+        (Operation::DeleteVolume, _) if view.has_dropped(member) => are_replicas_led(view, agency),
         (Operation::DeleteVolume, _) => Err("the agency still knows it".into()),
         (Operation::Retire, _) if view.is_needed(member) => may_clean_out(view, agency, member),
         (Operation::Shutdown | Operation::Remove, _) if view.is_needed(member) => {
@@ -104,6 +110,29 @@ pub fn may(view: &View, operation: Operation, member: &str) -> Result<(), String
         }
         _ => Ok(()),
     }
+}
+
+/// The agency drops a failed server on the word of each shard's leader, which may have failed since.
+fn are_replicas_led(view: &View, agency: &Agency) -> Result<(), String> {
+    let replicated = agency.shards.iter().filter(|shard| shard.is_replicated());
+    let is_sound =
+        |leader: &&str| works(view, agency, leader) && !view.damaged.contains_key(*leader);
+    match replicated.filter_map(Shard::leader).find(|leader| !is_sound(leader)) {
+        Some(leader) => {
+            Err(format!("member {leader}, which may lead its shards now, is not healthy"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Whether a dbserver's Pod is to count as ready, so that a disruption budget lets the next one go.
+pub fn gate(view: &View, member: &str) -> Option<bool> {
+    let agency = view.detail.agency.as_ref().filter(|_| Role::of(member) == Role::DbServer)?;
+    if agency.lags(member) || agency.maintenance.is_none() && !agency.is_good(member) {
+        return Some(false);
+    }
+    // The agency's word may be about its last Pod. Silence closes nothing, since that may be the network's.
+    view.is_healthy(member).then_some(true)
 }
 
 fn others<'a>(view: &'a View, member: &'a str) -> impl Iterator<Item = &'a String> {

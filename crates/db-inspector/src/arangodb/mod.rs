@@ -4,14 +4,16 @@
 //! |---|---|
 //! | `api`, `fields` | The resource and its status; the fields of its spec |
 //! | `spec`, `unsupported` | Defaults and checks; what is set and has no effect |
+//! | `versions`, `founding` | The rules for upgrades; what is decided once for a database |
 //! | `role` | The four kinds of server, and the names of their objects |
-//! | `client`, `agency` | The HTTP API; what the agency's store says |
+//! | `client`, `agency`, `license` | The HTTP API; what the agency's store and the licence say |
 //! | `keys`, `certificates` | The Secrets that are read and made |
 //! | `observe` | One look at the servers |
+//! | `faults`, `positions` | Members that are damaged or say no; how far the data has come |
 //! | `membership` | What the cluster allows, and the actions that only it has |
 //! | `errands` | Upkeep that waits for no plan |
 //! | `resources`, `status` | Pods, Services and budgets; what users read |
-//! | `identify`, `exporter` | What the operator's image does inside a member's Pod |
+//! | `identify`, `rocksdb`, `failover`, `exporter` | What the operator's image does inside a member's Pod |
 
 mod agency;
 mod api;
@@ -19,18 +21,25 @@ mod certificates;
 mod client;
 mod errands;
 mod exporter;
+mod failover;
+mod faults;
 mod fields;
+mod founding;
 mod identify;
 mod keys;
+mod license;
 mod membership;
 mod observe;
+mod positions;
 mod resources;
+mod rocksdb;
 mod role;
 mod spec;
 mod status;
 #[cfg(test)]
 mod tests;
 mod unsupported;
+mod versions;
 
 use std::collections::BTreeSet;
 
@@ -81,14 +90,18 @@ impl Engine for ArangoDb {
     fn accept(
         key: &Key,
         text: &Value,
-        _: Option<&Image>,
+        running: Option<&Image>,
         settings: &Settings,
     ) -> Result<Spec, String> {
-        spec::accept(key, text, settings)
+        spec::accept(key, text, running, settings)
     }
 
-    fn check_upgrade(from: &Version, to: &Version) -> Result<(), String> {
-        spec::check_upgrade(from, to)
+    fn founding(_: &Spec, _: &Image) -> Labels {
+        founding::settings()
+    }
+
+    fn check_upgrade(spec: &Spec, from: &Version, to: &Version) -> Result<(), String> {
+        versions::check_upgrade(from, to, spec.config.fields.allow_unsafe_upgrade == Some(true))
     }
 
     fn labels(key: &Key) -> Labels {
@@ -123,8 +136,8 @@ impl Engine for ArangoDb {
         observe::discover(probe).await
     }
 
-    fn shared(spec: &Spec, _: &Ledger, context: &Surroundings<'_>) -> Shared {
-        resources::shared(spec, context.services, context.now)
+    fn shared(spec: &Spec, ledger: &Ledger, context: &Surroundings<'_>) -> Shared {
+        resources::shared(spec, ledger, context.services, context.now)
     }
 
     async fn observe(
@@ -134,6 +147,10 @@ impl Engine for ArangoDb {
         pods: &ByName<Pod>,
     ) -> View {
         observe::observe(secrets, spec, ledger, pods).await
+    }
+
+    fn gate(view: &View, member: &Member, _: &Pod) -> Option<bool> {
+        membership::gate(view, &member.name)
     }
 
     fn may(view: &View, operation: Operation, member: &str) -> Result<(), String> {

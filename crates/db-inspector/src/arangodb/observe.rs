@@ -5,14 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
+use operator_core::refusal::Cause;
 use operator_core::{Referenced, pods};
 
 use super::agency::Agency;
-use super::client::{AgentState, Client, Endpoint, Error};
+use super::client::{AgentState, Client, Endpoint, Error, Storage};
 use super::errands::ROOT_PASSWORD_SET;
-use super::keys::{self, Keys};
+use super::keys::Keys;
+use super::license::License;
 use super::role::Role;
-use super::{PORT, Spec, View, certificates, resources};
+use super::{PORT, Spec, View, certificates, faults, founding, positions, resources, versions};
 use crate::api::{Ledger, Phase, SERVING};
 use crate::observe::ByName;
 use crate::view::{Health, Reply, Roster, Seat};
@@ -35,7 +37,7 @@ pub struct Detail {
     pub refused: bool,
     /// Asked only until the password has been seen to work.
     pub root: Option<RootLogin>,
-    pub has_license: Option<bool>,
+    pub license: Option<License>,
     /// Why no member that works is restarted.
     pub hold: Option<String>,
     /// Whether restarts are to go ahead whatever the state of the others.
@@ -50,6 +52,9 @@ pub enum RootLogin {
     Another,
 }
 
+/// By member.
+pub type Answers = BTreeMap<String, Result<Answer, Error>>;
+
 /// What a member that has started says.
 #[derive(Clone, Default)]
 pub struct Answer {
@@ -57,6 +62,12 @@ pub struct Answer {
     pub id: Option<String>,
     pub agent: Option<AgentState>,
     pub keyfile_hash: Option<String>,
+    /// RocksDB's latest sequence number, on a member with a volume.
+    pub sequence: Option<u64>,
+    /// Whether it has been switched to taking only reads.
+    pub read_only: bool,
+    /// Present while a member with a volume calls itself unavailable.
+    pub unavailable: Option<Storage>,
 }
 
 pub async fn discover(probe: &Pod) -> Option<String> {
@@ -77,7 +88,8 @@ pub async fn observe(
         Ok(keys) => keys,
         Err(failure) => return View { obstacle: Some(failure.to_string()), ..View::default() },
     };
-    let token = keys.token(Timestamp::now());
+    let now = Timestamp::now();
+    let (token, marks_are_due) = (keys.token(now), positions::are_due(ledger, now));
     let endpoints: BTreeMap<_, _> = (running.iter())
         .filter_map(|(name, pod)| {
             let authorities =
@@ -96,10 +108,17 @@ pub async fn observe(
         answers.insert(name.clone(), answer);
     }
 
-    let mut view = interpret(spec, ledger, running, keys, answers, agency);
-    if let Some(client) = front(&view).and_then(|name| endpoints.get(name)).cloned() {
-        ask_front(&client, ledger, &mut view.detail).await;
+    let mut view = interpret(spec, ledger, running, keys, &answers, agency, now);
+    let mut last_write = None;
+    let front = front(&view).and_then(|name| Some((name.clone(), endpoints[name].connect().ok()?)));
+    if let Some((name, client)) = front {
+        let written = async { positions::last_write(marks_are_due.then_some(&client)?, now).await };
+        let root = ask_root(&client, spec, ledger, view.detail.keys.as_ref());
+        let license;
+        (last_write, view.detail.root, license) = futures::join!(written, root, client.license());
+        take_license(&mut view, &name, license.ok());
     }
+    positions::report(&mut view, ledger, &answers, last_write);
     view.detail.endpoints = endpoints;
     view
 }
@@ -128,36 +147,44 @@ async fn ask(name: &str, endpoint: &Endpoint) -> Result<(Answer, Option<Agency>)
     if endpoint.authorities.is_some() {
         answer.keyfile_hash = client.keyfile_hash().await.ok();
     }
+    let availability = client.availability().await;
+    if Role::of(name) != Role::Coordinator {
+        if availability.as_ref().is_err_and(|error| error.has_status(503)) {
+            answer.unavailable = client.storage().await.ok();
+        }
+        // The second request syncs what the first has counted, so a power cut cannot take that back.
+        let counted = client.sequence().await.ok().flatten();
+        if counted.is_some() && client.sequence().await.is_ok() {
+            answer.sequence = counted;
+        }
+    }
+    answer.read_only = availability.unwrap_or_default();
     Ok((answer, agency))
 }
 
-async fn ask_front(endpoint: &Endpoint, ledger: &Ledger, detail: &mut Detail) {
-    let Some(keys) = &detail.keys else { return };
-    let password = keys.root_password().filter(|_| !ledger.marks.contains(ROOT_PASSWORD_SET));
-    let license = keys.license();
-    if password.is_none() && license.is_none() {
-        return;
-    }
-    let Ok(client) = endpoint.connect() else { return };
-    if let Some(password) = password {
-        detail.root = root_login(&client, password).await.ok();
-    }
-    if let Some(wanted) = license {
-        let is_wanted = |[license, hash]: [String; 2]| {
-            license == wanted || hash == keys::sha256(wanted.as_bytes())
-        };
-        detail.has_license = client.license().await.ok().map(is_wanted);
+async fn ask_root(
+    client: &Client,
+    spec: &Spec,
+    ledger: &Ledger,
+    keys: Option<&Keys>,
+) -> Option<RootLogin> {
+    let password = keys?.root_password().filter(|_| !ledger.marks.contains(ROOT_PASSWORD_SET));
+    match password {
+        Some(password) if client.root_logs_in(password).await.ok()? => Some(RootLogin::FromSecret),
+        None if !founding::may_lack_password(spec, ledger) => None,
+        _ if client.root_logs_in("").await.ok()? => Some(RootLogin::Empty),
+        _ => Some(RootLogin::Another),
     }
 }
 
-async fn root_login(client: &Client, password: &str) -> Result<RootLogin, Error> {
-    Ok(if client.root_logs_in(password).await? {
-        RootLogin::FromSecret
-    } else if client.root_logs_in("").await? {
-        RootLogin::Empty
-    } else {
-        RootLogin::Another
-    })
+/// `server` is the member that told of it.
+pub fn take_license(view: &mut View, server: &str, license: Option<License>) {
+    if let Some(refusal) = license.as_ref().and_then(|license| license.refusal(server)) {
+        // It explains the read-only mode, which the user cannot simply switch off.
+        view.refusals.retain(|other| other.cause != Cause::ReadOnly);
+        view.refusals.push(refusal);
+    }
+    view.detail.license = license;
 }
 
 /// `agency` is the store, and the agent that gave it.
@@ -166,14 +193,15 @@ pub fn interpret(
     ledger: &Ledger,
     running: &ByName<Pod>,
     keys: Keys,
-    answers: BTreeMap<String, Result<Answer, Error>>,
+    answers: &Answers,
     agency: Option<(String, Agency)>,
+    now: Timestamp,
 ) -> View {
     let mut view = View { trust: certificates::trust(&keys), ..View::default() };
     let leader =
         agency.as_ref().and_then(|(name, _)| answers.get(name)?.as_ref().ok()?.agent.as_ref());
     let store = agency.as_ref().map(|(_, store)| store);
-    for (name, answer) in &answers {
+    for (name, answer) in answers {
         let health = match answer {
             Ok(answer) => {
                 view.detail
@@ -205,6 +233,7 @@ pub fn interpret(
         (Some((name, store)), Some(leader)) => seat_cluster(&mut view, ledger, name, leader, store),
         _ => seat_single(&mut view),
     }
+    ask_for_spares(&mut view, spec, ledger, now);
     let serves = |(name, pod): (&String, &std::sync::Arc<Pod>)| {
         Role::of(name).serves_clients()
             && view.is_healthy(name)
@@ -214,15 +243,38 @@ pub fn interpret(
     if !running.iter().any(serves) {
         view.unserved = Some("No server is ready for clients".into());
     }
+    view.withholds_service = founding::awaits_password(spec, ledger);
+    faults::assess(&mut view, ledger, running, answers);
     let names = ledger.members.iter().map(|member| &member.name);
     view.unprepared = names.filter(|name| !keys.are_complete(spec, name)).cloned().collect();
     let ready = running.iter().filter(|(_, pod)| pods::is_ready(pod));
     view.detail.ready = ready.map(|(name, _)| name.clone()).collect();
     view.secrets = keys.keyfiles.clone();
-    view.detail.hold = keys.license_fault(spec);
-    view.detail.reckless = spec.config.fields.allow_unsafe_upgrade == Some(true);
+    view.detail.hold = keys.license_fault(spec).filter(|_| !keys.has_license_login());
+    view.detail.reckless = is_reckless(spec, ledger);
     view.detail.keys = Some(keys);
     view
+}
+
+/// Where `allowUnsafeUpgrade` had to be set to begin an upgrade, that upgrade is as careful as any other.
+fn is_reckless(spec: &Spec, ledger: &Ledger) -> bool {
+    let target = ledger.current_image.as_ref().and_then(|image| image.version.parse().ok());
+    let was_prepared =
+        |from| target.as_ref().is_some_and(|to| versions::preparation(&from, to).is_some());
+    spec.config.fields.allow_unsafe_upgrade == Some(true) && !ledger.versions().any(was_prepared)
+}
+
+/// The agency moves a failed server's copies only to one that has none of them, so that has to come first.
+fn ask_for_spares(view: &mut View, spec: &Spec, ledger: &Ledger, now: Timestamp) {
+    let (Some(roster), Some(agency)) = (&mut view.roster, &view.detail.agency) else { return };
+    for member in &ledger.members {
+        let down_for = member.unready_since.as_ref().map(|since| now.duration_since(since.0));
+        if down_for.is_some_and(|time| time.unsigned_abs() >= spec.config.member_failure_timeout)
+            && let Some(seat) = roster.seats.get_mut(&member.name)
+        {
+            seat.leaving |= agency.awaits_spare(&member.name);
+        }
+    }
 }
 
 /// Why a member that answers does not count as healthy.
@@ -294,7 +346,7 @@ fn seat_cluster(
         let cleaned = agency.cleaned.contains(id);
         // One that is neither cleaned out nor failed can be given a shard at any moment.
         let needed = !agency.is_drained(id) || !cleaned && !agency.has_failed(id);
-        let leaving = cleaned || agency.being_cleaned.contains(id);
+        let leaving = cleaned || agency.is_being_cleaned(id);
         roster.seats.insert(id.clone(), seat(id, true, needed, leaving));
     }
     for member in &ledger.members {

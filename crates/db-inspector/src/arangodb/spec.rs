@@ -1,4 +1,4 @@
-//! Defaults and checks of an `ArangoDeployment`, and the rules for versions.
+//! Defaults and checks of an `ArangoDeployment`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,7 +7,6 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use operator_core::pods::{self, OwnImage};
 use operator_core::{Key, MANAGED_BY, parse_duration, text};
-use semver::Version;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -21,12 +20,11 @@ use crate::engine::{Labels, Orders};
 use crate::settings::Settings;
 use crate::spec::Group;
 
-const IMAGE: &str = "arangodb/arangodb:latest";
+const IMAGE: &str = "arangodb:3.12";
 const MOST_MEMBERS: u16 = 256;
 const CERTIFICATE_LIFE: Duration = Duration::from_hours(2610);
 /// A renewal has a third of this to be noticed and to reach the Pod.
 const SHORTEST_CERTIFICATE_LIFE: Duration = Duration::from_secs(30);
-pub const ENTERPRISE: &str = "enterprise";
 
 pub struct Config {
     pub fields: Fields,
@@ -35,10 +33,14 @@ pub struct Config {
     pub jwt_secret: Option<String>,
     pub ca_secret: Option<String>,
     pub encryption_secret: Option<String>,
+    /// Read it through `founding::root_secret`.
     pub root_secret: Option<String>,
     pub license_secret: Option<String>,
     pub exporter_secret: Option<String>,
+    /// Whether the spec says what root's password is to be.
+    pub names_root_secret: bool,
     pub certificate_life: Duration,
+    pub member_failure_timeout: Duration,
     /// What follows `.svc` in a member's name, with its dot.
     pub domain: String,
     pub cluster_domain: String,
@@ -46,6 +48,13 @@ pub struct Config {
 }
 
 impl Config {
+    /// Whether the spec asks for the Service for outsiders, by its type or by any of its settings.
+    pub fn asks_for_external_access(&self) -> bool {
+        let given = text::without_nulls(json!(self.fields.external_access));
+        let is_set = |value: &Value| ![json!(""), json!(0), json!([])].contains(value);
+        given.as_object().is_some_and(|fields| fields.values().any(is_set))
+    }
+
     pub fn has_metrics(&self) -> bool {
         self.fields.metrics.enabled == Some(true)
     }
@@ -66,7 +75,7 @@ pub fn orders(deployment: &ArangoDeployment) -> Orders {
     let unsupported = parse(&spec).map(|fields| unsupported::paths(&spec, &fields));
     Orders {
         paused: false,
-        retain_volumes: spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Retain",
+        retain_volumes: spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] != "Delete",
         unsupported: unsupported.unwrap_or_default(),
         spec,
     }
@@ -97,7 +106,12 @@ fn one_of<'a>(
     Err(format!("spec.{field}: {value} is not supported. Set it to {}", choices.join(" or ")))
 }
 
-pub fn accept(key: &Key, text: &Value, settings: &Settings) -> Result<Spec, String> {
+pub fn accept(
+    key: &Key,
+    text: &Value,
+    running: Option<&Image>,
+    settings: &Settings,
+) -> Result<Spec, String> {
     let fields = parse(text)?;
     if text["restoreFrom"].as_str().is_some_and(|backup| !backup.is_empty()) {
         return Err(
@@ -128,10 +142,11 @@ pub fn accept(key: &Key, text: &Value, settings: &Settings) -> Result<Spec, Stri
         config.encryption_secret.is_some(),
         config.domain,
     );
+    let image = set(&fields.image).or(running.map(|image| &*image.image)).unwrap_or(IMAGE);
     Ok(Spec {
         key: key.clone(),
         groups,
-        image: Image { image: set(&fields.image).unwrap_or(IMAGE).into(), ..Image::default() },
+        image: Image { image: image.into(), ..Image::default() },
         pins_image: discovery == "kubelet",
         restores: false,
         timeouts: timeouts(&fields)?,
@@ -155,7 +170,8 @@ fn configure(key: &Key, fields: Fields, settings: &Settings) -> Result<Config, S
         ));
     }
     let root = users.get("root").map(String::as_str).filter(|it| !it.is_empty());
-    let root = root.or(Some("None")).filter(|name| *name != "Auto");
+    let names_root_secret = root.is_some();
+    let root = root.filter(|name| *name != "Auto");
     let jwt_secret = secret("auth.jwtSecretName", set(&fields.auth.jwt_secret_name), "jwt")?;
     let exporter = set(&fields.metrics.authentication.jwt_token_secret_name);
 
@@ -194,7 +210,9 @@ fn configure(key: &Key, fields: Fields, settings: &Settings) -> Result<Config, S
         )?
         .filter(|_| jwt_secret.is_some() && fields.metrics.enabled == Some(true)),
         jwt_secret,
+        names_root_secret,
         certificate_life,
+        member_failure_timeout: settings.member_failure_timeout,
         domain: domain.unwrap_or_else(|| default_domain(key, &settings.cluster_domain)),
         cluster_domain: settings.cluster_domain.clone(),
         own_image: settings.own_image.clone(),
@@ -312,34 +330,4 @@ fn timeouts(fields: &Fields) -> Result<BTreeMap<String, Duration>, String> {
         timeouts.insert(action.clone(), if timeout.is_zero() { Duration::MAX } else { timeout });
     }
     Ok(timeouts)
-}
-
-/// A server's version and edition as the ledger has them. A suffix such as `-1` or `-devel` is dropped.
-pub fn version(reported: &str, license: &str) -> Option<String> {
-    let mut numbers = reported.split(['.', '-']).map(|number| number.parse().ok());
-    let version = Version::new(numbers.next()??, numbers.next()??, numbers.next()??);
-    Some(if license == ENTERPRISE {
-        format!("{version}+{ENTERPRISE}")
-    } else {
-        version.to_string()
-    })
-}
-
-pub fn check_upgrade(from: &Version, to: &Version) -> Result<(), String> {
-    let plain = |version: &Version| Version::new(version.major, version.minor, version.patch);
-    if to.major != 3 || !(10..=12).contains(&to.minor) {
-        return Err(format!(
-            "spec.image holds ArangoDB {}. Set it to one of 3.10 to 3.12",
-            plain(to)
-        ));
-    }
-    let advice = match to.minor.checked_sub(from.minor) {
-        None => format!("A minor version cannot fall: set it to a 3.{} release", from.minor),
-        Some(2..) => format!("Go to 3.{} first", from.minor + 1),
-        _ if from.build.as_str() == ENTERPRISE && to.build.is_empty() => {
-            "The Community edition cannot read the Enterprise edition's data".into()
-        }
-        _ => return Ok(()),
-    };
-    Err(format!("spec.image: ArangoDB cannot go from {} to {}. {advice}", plain(from), plain(to)))
 }

@@ -14,14 +14,16 @@ use super::errands::ROOT_PASSWORD_SET;
 use super::keys::SECRETS_CHANGED;
 use super::membership::RESIGN_LEADERSHIP;
 use super::observe::RootLogin;
-use super::spec::ENTERPRISE;
-use super::{ArangoDb, Spec, resources, role};
+use super::versions::ENTERPRISE;
+use super::{ArangoDb, Spec, founding, resources, role};
 use crate::api::{Image, Ledger, Member, Phase, REVISION};
 use crate::observe::Observed;
 use crate::plan::trouble;
 use crate::status::Summary;
 
 const BOOTSTRAP_COMPLETED: &str = "BootstrapCompleted";
+const LICENSE_PROBLEM: &str = "LicenseProblem";
+const UNSAFE_DEFAULTS: &str = "UnsafeDefaults";
 const SCHEDULING_FAILURE: &str = "PodSchedulingFailure";
 /// Time for an autoscaler or a provisioner to make room.
 const SCHEDULING_PATIENCE: Duration = Duration::from_mins(1);
@@ -101,7 +103,7 @@ pub fn publish(status: &mut ArangoDeploymentStatus, summary: &Summary<'_, Arango
         Some(change) => conditions.set(SECRETS_CHANGED, true, "Changed", &change),
         None => conditions.remove(SECRETS_CHANGED),
     }
-    let (done, reason, message) = match (&spec.config.root_secret, detail.root) {
+    let (done, reason, message) = match (founding::root_secret(spec, ledger), detail.root) {
         _ if ledger.cluster_id.is_none() => (false, "NotFormed", "The database has not formed yet"),
         (None, _) => (true, "NoPassword", "The spec asks for no password for root"),
         _ if ledger.marks.contains(ROOT_PASSWORD_SET) => {
@@ -113,6 +115,32 @@ pub fn publish(status: &mut ArangoDeploymentStatus, summary: &Summary<'_, Arango
         _ => (false, "Pending", "root's password has yet to be set"),
     };
     conditions.set(BOOTSTRAP_COMPLETED, done, reason, message);
+
+    // Both are known only while a server answers.
+    let Some(license) = &detail.license else { return };
+    match license.problem(spec.config.license_secret.is_some()) {
+        Some((reason, message)) => conditions.set(LICENSE_PROBLEM, true, reason, message),
+        None => conditions.remove(LICENSE_PROBLEM),
+    }
+    match unsafe_defaults(spec, ledger, observed).as_slice() {
+        [] => conditions.remove(UNSAFE_DEFAULTS),
+        kept => conditions.set(UNSAFE_DEFAULTS, true, "Kept", &kept.join(" ")),
+    }
+}
+
+/// What an older database has kept of the defaults that it was founded with.
+fn unsafe_defaults(spec: &Spec, ledger: &Ledger, observed: &Observed<ArangoDb>) -> Vec<String> {
+    let (mut kept, service) = (Vec::new(), resources::external_service(&spec.key));
+    if founding::may_lack_password(spec, ledger) {
+        kept.push("root has no password: set spec.bootstrap.passwordSecretNames.root to Auto, or to None to keep it so.".into());
+    }
+    let is_kept = !founding::has_safe_defaults(ledger) && observed.services.contains_key(&service);
+    if is_kept && !spec.config.asks_for_external_access() {
+        kept.push(format!(
+            "Service {service} lets in clients from outside: set spec.externalAccess.type to None, or to Auto to keep it."
+        ));
+    }
+    kept
 }
 
 fn is_unschedulable(pod: &Pod, now: Timestamp) -> bool {

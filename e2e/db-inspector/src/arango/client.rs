@@ -50,11 +50,12 @@ impl Arango {
             Some(name) => Some(self.secret(name, "ca.crt").await?),
             None => Some(self.secret(&format!("{}-ca", self.name), "ca.crt").await?),
         };
+        let generated = format!("{}-root-password", self.name);
         let password = match spec["bootstrap"]["passwordSecretNames"]["root"].as_str() {
-            None | Some("None") => String::new(),
-            Some("Auto") => {
-                self.secret(&format!("{}-root-password", self.name), "password").await?
-            }
+            Some("None") => String::new(),
+            Some("Auto") => self.secret(&generated, "password").await?,
+            // There is none without authentication, or for a database from before that was the default.
+            None => self.secret(&generated, "password").await.unwrap_or_default(),
             Some(name) => self.secret(name, "password").await?,
         };
         let address = self.ns.reach(target, port).await?;
@@ -144,8 +145,13 @@ impl Arango {
         self.write_documents(2 * SHARDS).await
     }
 
-    pub async fn drop_collection(&self, name: &str) -> Result<()> {
+    /// Its documents are no longer written or looked for.
+    pub fn give_up_collection(&self, name: &str) {
         self.acknowledged.borrow_mut().retain(|(collection, _)| collection != name);
+    }
+
+    pub async fn drop_collection(&self, name: &str) -> Result<()> {
+        self.give_up_collection(name);
         self.call("DELETE", &format!("/_api/collection/{name}"), Value::Null).await.map(drop)
     }
 
@@ -196,6 +202,29 @@ impl Arango {
             }
         }
         Ok(())
+    }
+
+    /// Waits until the marks cover the last write, so that the operator has no cause to move them again.
+    pub async fn wait_marked(&self) -> Result<()> {
+        const DIGITS: &str = "-_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+        let mut last_write = 0;
+        for collection in self.collections() {
+            let reply = self.get(&format!("/_api/collection/{collection}/revision")).await?;
+            let digits = reply["revision"].as_str().context("it has no revision")?.chars();
+            let number =
+                digits.flat_map(|digit| DIGITS.find(digit)).fold(0, |high, low| high << 6 | low);
+            last_write = last_write.max(i64::try_from(number >> 20)? / 1000);
+        }
+        eventually("the marks to cover the last write", async || {
+            let status = self.status().await?;
+            let records = status["memberRecords"].as_array().context("there are no members")?;
+            for record in records.iter().filter(|record| record["group"] != "coordinators") {
+                let time = record["mark"]["time"].as_str().context("a member has no mark")?;
+                ensure!(time.parse::<jiff::Timestamp>()?.as_second() > last_write + 5, "{record}");
+            }
+            self.up_to_date().await.map(drop)
+        })
+        .await
     }
 
     /// Writes documents all through `work`, then calls [`Self::assert_unharmed`].

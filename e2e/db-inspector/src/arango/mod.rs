@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 
 use anyhow::{Context, Result, ensure};
-use e2e_harness::{Namespace, eventually, is_ready};
+use e2e_harness::{Namespace, eventually, is_ready, wait_condition};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams};
@@ -188,6 +188,16 @@ impl Arango {
         Ok(())
     }
 
+    /// Waits until `Ready` is false for this reason, with these words in its message.
+    pub async fn wait_not_ready(&self, reason: &str, words: &str) -> Result<()> {
+        eventually(&format!("Ready to be false for {reason} with {words:?}"), async || {
+            let ready = wait_condition(&self.api, &self.name, "Ready", "False").await?;
+            ensure!(ready.reason == reason && ready.message.contains(words), "{ready:?}");
+            Ok(())
+        })
+        .await
+    }
+
     pub async fn delete_pod(&self, member: &Member) -> Result<()> {
         self.ns.api::<Pod>().delete(&member.pod, &DeleteParams::default()).await?;
         Ok(())
@@ -200,7 +210,7 @@ impl Arango {
         self.successor(&old).await
     }
 
-    /// Waits for a ready Pod in the place of this one.
+    /// Waits for a ready Pod in the place of this one. A dbserver's is ready only once its shards are in sync.
     pub async fn successor(&self, old: &Pod) -> Result<Pod> {
         let name = old.name_any();
         eventually(&format!("a new pod {name}"), async || {
@@ -241,6 +251,19 @@ impl Arango {
         self.api.delete(&self.name, &DeleteParams::default()).await?;
         e2e_harness::wait_gone(&self.api, &self.name).await?;
         self.ns.wait_pods(&self.selector(), 0).await.map(drop)
+    }
+
+    /// Deletes the resource with its volumes and keys, which a user has to ask for.
+    pub async fn delete_with_volumes(&self) -> Result<()> {
+        let policy = json!({ "whenDeleted": "Delete" });
+        self.set(json!({ "persistentVolumeClaimRetentionPolicy": policy })).await?;
+        eventually("the finalizer", async || {
+            ensure!(!self.api.get(&self.name).await?.finalizers().is_empty(), "there is none");
+            Ok(())
+        })
+        .await?;
+        self.delete().await?;
+        self.wait_claims_gone().await
     }
 
     pub async fn wait_claims_gone(&self) -> Result<()> {

@@ -32,10 +32,10 @@ pub async fn kills(ns: &Namespace) -> Result<()> {
         ensure!(members.intersection(&founders).count() >= 3, "{founders:?} became {members:?}");
         arango.assert_clean_outs(1).await?;
 
-        let upgraded = change(json!({ "image": "arangodb/arangodb:3.12.2" })).await?;
+        let upgraded = change(json!({ "image": "arangodb/arangodb:3.12.4" })).await?;
         ensure!(upgraded == members, "a member was replaced");
         let health = arango.health().await?;
-        ensure!(members.iter().all(|it| health[&it.id]["Version"] == "3.12.2"), "{health}");
+        ensure!(members.iter().all(|it| health[&it.id]["Version"] == "3.12.4"), "{health}");
         for member in arango.group("dbservers").await? {
             let reply = arango.get(&format!("/_admin/cluster/maintenance/{}", member.id)).await?;
             ensure!(reply["result"].is_null(), "{} is left in maintenance", member.id);
@@ -53,7 +53,7 @@ pub async fn corners(ns: &Namespace) -> Result<()> {
     let probes =
         json!({ "livenessProbeDisabled": true, "readinessProbeSpec": { "periodSeconds": 1 } });
     let spec = json!({
-        "image": "arangodb/enterprise:3.12.2", "externalAccess": { "type": "Auto" }, "agents": { "count": 1 },
+        "image": "arangodb/enterprise:3.12.4", "externalAccess": { "type": "Auto" }, "agents": { "count": 1 },
         "coordinators": { "sidecars": [sidecar], "probes": probes, "terminationGracePeriodSeconds": 5 },
     });
     let arango = Arango::start(ns, &variant("arango-cluster.yaml", spec)?, &[1]).await?;
@@ -118,7 +118,7 @@ pub async fn bad_changes(ns: &Namespace) -> Result<()> {
                 ensure!(is_ready(&arango.pod(member).await?), "{} is down", member.id);
             }
         }
-        arango.set(json!({ "image": "arangodb/arangodb:3.12.2" })).await?;
+        arango.set(json!({ "image": "arangodb:3.12.10" })).await?;
         arango.settled().await?;
 
         arango.set(json!({ "dbservers": { "args": ["--no-such.option=1"] } })).await?;
@@ -177,8 +177,7 @@ pub async fn deletion(ns: &Namespace) -> Result<()> {
     let arango = Arango::start(ns, &small_cluster(3)?, &[1]).await?;
     arango.set(json!({ "dbservers": { "count": 2 } })).await?;
     arango.at_action("CleanOutMember").await?;
-    arango.delete().await?;
-    arango.wait_claims_gone().await?;
+    arango.delete_with_volumes().await?;
 
     let arango = Arango::start(ns, &small_cluster(2)?, &[1]).await?;
     arango.lose_volume(&arango.group("agents").await?[0]).await?;
@@ -186,8 +185,7 @@ pub async fn deletion(ns: &Namespace) -> Result<()> {
     for member in arango.group("dbservers").await? {
         arango.assert_volume_kept(&member).await?;
     }
-    arango.delete().await?;
-    arango.wait_claims_gone().await?;
+    arango.delete_with_volumes().await?;
 
     // Roles go with their namespace, so only an operator that watches all namespaces can finish there.
     operator

@@ -1,7 +1,7 @@
 //! Servers that crash, hang or lose their volumes.
 
 use anyhow::{Result, ensure};
-use e2e_db_inspector::arango::{Arango, Member, small_cluster};
+use e2e_db_inspector::arango::{Arango, Member, small_cluster, variant};
 use e2e_db_inspector::{install, manifest, uids};
 use e2e_harness::{Namespace, eventually, wait_condition};
 use serde_json::{Value, json};
@@ -134,7 +134,8 @@ pub async fn hang(ns: &Namespace) -> Result<()> {
     let mut values = impatient();
     values["maxConcurrentReconciles"] = 2.into();
     let operator = install(ns, values).await?;
-    let (cluster, single) = (small_cluster(2)?, manifest("arango-single.yaml")?);
+    let older = json!({ "image": "arangodb/arangodb:3.12.4" });
+    let (cluster, single) = (small_cluster(2)?, variant("arango-single.yaml", older)?);
     let (hung, other) =
         tokio::try_join!(Arango::start(ns, &cluster, &[1]), Arango::start(ns, &single, &[1]))?;
     let (members, volumes) = (hung.members().await?, uids(&hung.claims().await?));
@@ -145,7 +146,7 @@ pub async fn hang(ns: &Namespace) -> Result<()> {
     heals_once_the_quota_allows(&hung).await?;
     let work = async {
         other.kill_and_await(&other.group("single").await?[0]).await?;
-        other.set(json!({ "image": "arangodb/arangodb:3.12.4" })).await?;
+        other.set(json!({ "image": "arangodb:3.12.10" })).await?;
         other.settled().await?;
         // The other's passes, one a second, outlast the failure timeout twice over.
         operator.wait_reconciles(70).await
@@ -168,5 +169,10 @@ async fn heals_once_the_quota_allows(hung: &Arango) -> Result<()> {
     hung.delete_pod(&dbserver).await?;
     hung.held_by("Forbidden", "quota").await?;
     ns.kubectl(&["delete", "quota", "full"]).await?;
-    hung.successor(&old).await.map(drop)
+    // Its gate stays closed while the operator gets no answer.
+    eventually("a new pod", async || {
+        ensure!(hung.pod(&dbserver).await?.metadata.uid != old.metadata.uid, "it is the old one");
+        Ok(())
+    })
+    .await
 }

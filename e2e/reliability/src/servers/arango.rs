@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use e2e_db_inspector::arango::{Arango, variant};
 use e2e_db_inspector::texts;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::database::{Database, NAME, Needs, claim_spec, led_by, time_of};
 
-pub const FILES: &[&str] = &["UUID"];
+pub const FILES: &[&str] = &["UUID", "SERVER", "CURRENT", "MANIFEST-000001", ".sst", ".log"];
 
 const COLLECTION: &str = "writes";
 /// ArangoDB's error number for a document that does not exist.
@@ -71,6 +71,10 @@ impl Database for Arango {
     }
 
     async fn marked_at(&self) -> Result<Timestamp> {
-        time_of(&self.status().await?["mark"])
+        let records = self.status().await?["memberRecords"].take();
+        let records = records.as_array().into_iter().flatten();
+        let holders = records.filter(|record| record["group"] != "coordinators");
+        let times = holders.map(|record| time_of(&record["mark"])).collect::<Result<Vec<_>>>()?;
+        times.into_iter().min().context("there are no members")
     }
 }

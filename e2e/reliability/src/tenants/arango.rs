@@ -26,6 +26,7 @@ impl Tenant for Documents {
     fn manifests(&self) -> Result<Vec<Value>> {
         let mut manifest = small_cluster(2)?;
         manifest["metadata"]["name"] = self.arango.name.clone().into();
+        manifest["spec"]["image"] = "arangodb/arangodb:3.12.4".into();
         Ok(vec![manifest])
     }
 
@@ -54,7 +55,7 @@ impl Tenant for Documents {
         let arango = &self.arango;
         let spec = match step {
             Step::Change => json!({ "labels": { "team": "blue" } }),
-            Step::Upgrade => json!({ "image": "arangodb/arangodb:3.12.4" }),
+            Step::Upgrade => json!({ "image": "arangodb:3.12.10" }),
             Step::Grow => json!({ "dbservers": { "count": 3 } }),
             Step::Shrink => json!({ "dbservers": { "count": 2 } }),
             Step::Rotate => {

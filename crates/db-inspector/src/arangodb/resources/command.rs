@@ -5,7 +5,7 @@ use crate::api::Ledger;
 use crate::arangodb::certificates::KEYFILE;
 use crate::arangodb::keys::{ENCRYPTION_KEY, TOKEN};
 use crate::arangodb::role::Role;
-use crate::arangodb::{PORT, Spec, spec};
+use crate::arangodb::{PORT, Spec, founding, spec};
 
 const PROGRAM: &str = "/usr/sbin/arangod";
 
@@ -36,8 +36,42 @@ const RESERVED: [&str; 21] = [
 
 /// The option that an argument sets, if the operator decides that one.
 pub fn reserved(argument: &str) -> Option<&str> {
-    let option = argument.trim().strip_prefix("--")?.split(['=', ' ']).next()?;
-    RESERVED.contains(&option).then_some(option)
+    option(argument).filter(|option| RESERVED.contains(option))
+}
+
+fn option(argument: &str) -> Option<&str> {
+    argument.trim().strip_prefix("--")?.split(['=', ' ']).next()
+}
+
+/// Whether the user's arguments for this role set one of these options.
+pub fn is_given(spec: &Spec, role: Role, options: &[&str]) -> bool {
+    let arguments = spec.config.fields.group(role).server.args.iter().flatten();
+    arguments.filter_map(|argument| option(argument)).any(|given| options.contains(&given))
+}
+
+/// Safer values than arangod's own, where the user has chosen none.
+fn defaults(spec: &Spec, ledger: &Ledger, role: Role) -> Vec<(&'static str, String)> {
+    const FACTOR: &str = "cluster.default-replication-factor";
+    const RESIGN: &str = "cluster.resign-leadership-on-shutdown";
+    const FILES: &str = "javascript.files-allowlist";
+    // arangod does not start if the factor contradicts one of the others.
+    let factors = [
+        FACTOR,
+        "cluster.min-replication-factor",
+        "cluster.max-replication-factor",
+        "cluster.write-concern",
+    ];
+    // Before 3.12.9 a Foxx service may read any file, the mounted keys included.
+    let hides_files = role.serves_clients() && founding::has_safe_defaults(ledger);
+    let candidates = [
+        (role == Role::Coordinator, &factors[..], "2"),
+        (role == Role::DbServer, &[RESIGN], "true"),
+        (hides_files, &[FILES], "^$"),
+    ];
+    let open = candidates
+        .into_iter()
+        .filter(|(applies, options, _)| *applies && !is_given(spec, role, options));
+    open.map(|(_, options, value)| (options[0], value.into())).collect()
 }
 
 fn listener(spec: &Spec, scheme: &str) -> (&'static str, String) {
@@ -107,6 +141,7 @@ pub fn server(spec: &Spec, ledger: &Ledger, id: &str) -> Vec<String> {
             }
         }
     }
+    options.extend(defaults(spec, ledger, role));
     let mut command = line(options);
     command.extend(config.fields.group(role).server.args.iter().flatten().cloned());
     command

@@ -6,7 +6,7 @@ mod pod;
 mod shared;
 
 use operator_core::Key;
-pub use pod::{check_server, image_probe, pod, revision};
+pub use pod::{check_server, image_probe, pod, revision, uses_volume};
 pub use shared::{exporter_service, external_service, shared};
 
 use super::Spec;

@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::core::v1::{
     Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, HTTPGetAction, KeyToPath,
-    PersistentVolumeClaimVolumeSource, Pod, PodSpec, Probe, ResourceFieldSelector,
-    SecretVolumeSource, TCPSocketAction, Volume, VolumeMount,
+    PersistentVolumeClaimVolumeSource, Pod, PodReadinessGate, PodSpec, Probe,
+    ResourceFieldSelector, SecretVolumeSource, TCPSocketAction, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ObjectMeta;
@@ -14,17 +14,18 @@ use super::{
     DATA, ENCRYPTION_FOLDER, JWT_FOLDER, MEMBER_LABEL, TLS_FOLDER, command, exporter_has_tls,
     exporter_port, headless_service, merged, placement, role_labels,
 };
-use crate::api::{Ledger, Member, Phase};
+use crate::api::{HAS_DATA, IN_SYNC, Ledger, Member, Phase};
 use crate::arangodb::certificates::KEYFILE;
 use crate::arangodb::fields::{Placement, ProbeTiming, Server};
 use crate::arangodb::keys::{self, ENCRYPTION_KEY, TOKEN};
 use crate::arangodb::role::{self, Role};
 use crate::arangodb::spec::{roles, set};
-use crate::arangodb::{PORT, Spec, identify};
+use crate::arangodb::{PORT, Spec, founding, identify};
+use crate::launcher;
 use crate::resources::{helper, mount};
 
-/// On a Pod: whether its member has joined, and so must never start on an empty volume.
-const HAS_DATA: &str = "db-inspector.deckhand/has-data";
+/// On a Pod: the sequence number that its member's volume must have reached for the server to start.
+const MARK: &str = "db-inspector.deckhand/mark";
 
 const SERVER: &str = "server";
 const IDENTIFY: &str = "uuid";
@@ -57,15 +58,22 @@ pub fn check_server(path: &str, server: &Server) -> Result<(), String> {
         EXPORTER_VOLUME,
         SCRATCH[0].0,
         SCRATCH[1].0,
+        "deckhand",
     ];
-    let mut clashes = (containers.filter(|it| [SERVER, IDENTIFY, UPGRADE, EXPORTER].contains(it)))
-        .chain(volumes.filter(|it| own.contains(it)));
+    let mut clashes = (containers
+        .filter(|it| [SERVER, IDENTIFY, UPGRADE, EXPORTER, "launcher"].contains(it)))
+    .chain(volumes.filter(|it| own.contains(it)));
     match clashes.next() {
         Some(name) => Err(format!(
             "{path}: the operator has a container or volume named {name}. Rename yours"
         )),
         None => Ok(()),
     }
+}
+
+/// Whether this is one of the operator's containers that open the member's data.
+pub fn uses_volume(container: &str) -> bool {
+    [IDENTIFY, UPGRADE, SERVER].contains(&container)
 }
 
 /// Settings that are not set are left out, so that a new field restarts nothing.
@@ -81,6 +89,8 @@ pub fn revision(spec: &Spec, member: &Member) -> String {
         })
     });
     text::revision(&json!({
+        // A Pod from before the start check has another revision, and so is replaced by a roll.
+        "checksStart": true,
         "image": member.image, "server": server, "metrics": metrics,
         "production": config.production.then_some(true),
         "imagePullPolicy": fields.image_pull_policy, "imagePullSecrets": fields.image_pull_secrets,
@@ -143,7 +153,7 @@ fn volumes(spec: &Spec, id: &str, server: &Server) -> (Vec<Volume>, Vec<VolumeMo
     (volumes, mounts)
 }
 
-fn environment(spec: &Spec, server: &Server) -> Vec<EnvVar> {
+fn environment(spec: &Spec, ledger: &Ledger, server: &Server) -> Vec<EnvVar> {
     let variable =
         |name: &str, source| EnvVar { name: name.into(), value_from: Some(source), value: None };
     let limits = server.placement.resources.as_ref().and_then(|it| it.limits.as_ref());
@@ -175,6 +185,11 @@ fn environment(spec: &Spec, server: &Server) -> Vec<EnvVar> {
     let license = spec.config.license_secret.as_ref();
     variables
         .extend(license.map(|name| pods::secret_variable("ARANGO_LICENSE_KEY", name, TOKEN, true)));
+    let is_given = server.envs.iter().flatten().any(|variable| variable.name == "LANG");
+    if let Some(language) = founding::language(ledger).filter(|_| !is_given) {
+        let value = Some(language.clone());
+        variables.push(EnvVar { name: "LANG".into(), value, value_from: None });
+    }
     variables.extend(server.envs.iter().flatten().cloned());
     variables
 }
@@ -263,6 +278,30 @@ fn exporter(spec: &Spec) -> Container {
     }
 }
 
+fn check_command(member: &Member) -> Vec<String> {
+    vec!["arangodb-identify".into(), member.name.clone(), format!("--directory={DATA}")]
+}
+
+/// A container may start again long after its Pod was made. Arguments would be outdated then.
+fn check_variables() -> [EnvVar; 2] {
+    [(identify::HAS_DATA, HAS_DATA), (identify::MARK, MARK)].map(|(variable, annotation)| {
+        pods::field_variable(variable, &format!("metadata.annotations['{annotation}']"))
+    })
+}
+
+/// Zero where the start check cannot read RocksDB's logs. The operator still compares what the server reports.
+fn mark_for_check(spec: &Spec, member: &Member) -> u64 {
+    let options = ["rocksdb.wal-directory", "rocksdb.recycle-log-file-num"];
+    let can_read = spec.config.encryption_secret.is_none()
+        && !command::is_given(spec, Role::of(&member.name), &options);
+    member
+        .mark
+        .as_ref()
+        .and_then(|mark| mark.position.index)
+        .filter(|_| can_read)
+        .unwrap_or_default()
+}
+
 fn init_containers(
     spec: &Spec,
     member: &Member,
@@ -270,12 +309,10 @@ fn init_containers(
     arangod: &Container,
 ) -> Vec<Container> {
     let has_volume = spec.claim(&member.group).is_some();
-    let args = vec!["arangodb-identify".into(), member.name.clone(), format!("--directory={DATA}")];
-    let mut identify =
-        helper(&spec.config.own_image, IDENTIFY, args, vec![mount(DATA_VOLUME, DATA)]);
-    // It runs again when a node reboots, which may also have wiped the disk. An argument would be outdated then.
-    let field_path = format!("metadata.annotations['{HAS_DATA}']");
-    identify.env = Some(vec![pods::field_variable(identify::HAS_DATA, &field_path)]);
+    let mounts = vec![mount(DATA_VOLUME, DATA)];
+    let mut identify = helper(&spec.config.own_image, IDENTIFY, check_command(member), mounts);
+    // A coordinator's directory is new with each Pod.
+    identify.env = has_volume.then(|| check_variables().into());
 
     let mut containers =
         server.init_containers.clone().and_then(|it| it.containers).unwrap_or_default();
@@ -295,7 +332,7 @@ pub fn pod(spec: &Spec, ledger: &Ledger, member: &Member) -> Pod {
     let server = &group.server;
     let (volumes, mounts) = volumes(spec, id, server);
     let mut arangod = Container {
-        env: Some(environment(spec, server)),
+        env: Some(environment(spec, ledger, server)),
         volume_mounts: Some(mounts),
         ..arangod(spec, &server.placement, &member.image, command::server(spec, ledger, id))
     };
@@ -322,13 +359,22 @@ pub fn pod(spec: &Spec, ledger: &Ledger, member: &Member) -> Pod {
         ..placement::pod_spec(spec, &server.placement)
     };
     placement::spread(spec, role, &mut pod);
+    if role != Role::Coordinator {
+        pod.containers[0].env.get_or_insert_default().extend(check_variables());
+        launcher::wrap(&mut pod, &spec.config.own_image, check_command(member));
+    }
+    if role == Role::DbServer {
+        pod.readiness_gates = Some(vec![PodReadinessGate { condition_type: IN_SYNC.into() }]);
+    }
 
     let mut labels = merged([&fields.labels, &group.labels]);
     labels.extend(role_labels(&spec.key, role));
     labels.insert(MEMBER_LABEL.into(), id.clone());
     let mut annotations = merged([&fields.annotations, &group.annotations]);
-    let has_data = spec.claim(&member.group).is_some() && member.phase != Phase::Joining;
-    annotations.insert(HAS_DATA.into(), has_data.to_string());
+    annotations.insert(HAS_DATA.into(), (member.phase != Phase::Joining).to_string());
+    if role != Role::Coordinator {
+        annotations.insert(MARK.into(), mark_for_check(spec, member).to_string());
+    }
     let annotations = Some(annotations);
     let metadata = ObjectMeta { labels: Some(labels), annotations, ..ObjectMeta::default() };
     Pod { metadata, spec: Some(pod), status: None }

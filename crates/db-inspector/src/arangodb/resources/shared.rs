@@ -14,10 +14,10 @@ use operator_core::monitoring::{Scrape, ServiceMonitor};
 use serde_json::json;
 
 use super::{exporter_has_tls, exporter_port, headless_service, labels, merged, role_labels};
-use crate::api::SERVING;
+use crate::api::{Ledger, SERVING};
 use crate::arangodb::role::Role;
 use crate::arangodb::spec::{roles, set};
-use crate::arangodb::{PORT, Spec};
+use crate::arangodb::{PORT, Spec, founding};
 use crate::engine::{Labels, Shared};
 use crate::observe::ByName;
 
@@ -52,7 +52,7 @@ fn selecting(selector: Labels, name: &str, port: u16) -> ServiceSpec {
     ServiceSpec { selector: Some(selector), ports: Some(vec![port]), ..ServiceSpec::default() }
 }
 
-pub fn shared(spec: &Spec, live: &ByName<Service>, now: Timestamp) -> Shared {
+pub fn shared(spec: &Spec, ledger: &Ledger, live: &ByName<Service>, now: Timestamp) -> Shared {
     let (key, config) = (&spec.key, &spec.config);
     let service =
         |name, it| Service { metadata: metadata(spec, name), spec: Some(it), status: None };
@@ -71,9 +71,14 @@ pub fn shared(spec: &Spec, live: &ByName<Service>, now: Timestamp) -> Shared {
         service(key.name.clone(), clients.clone()),
     ];
     let name = external_service(key);
-    services.extend(
-        external(spec, clients, live.get(&name).map(|it| &**it), now).map(|it| service(name, it)),
-    );
+    let live = live.get(&name).map(|it| &**it);
+    let is_wanted = match live {
+        Some(_) => config.asks_for_external_access() || !founding::has_safe_defaults(ledger),
+        None => config.asks_for_external_access() && !founding::awaits_password(spec, ledger),
+    };
+    if is_wanted {
+        services.extend(external(spec, clients, live, now).map(|it| service(name, it)));
+    }
     if config.has_metrics() {
         let exporters = selecting(labels(key), "exporter", exporter_port(spec));
         services.push(service(exporter_service(key), headless(exporters)));

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::model::{Model, key};
 use crate::arangodb::role::{self, Role};
+use crate::plan::Effect;
 use crate::testing::World;
 
 /// Members are called `a1` to `a3`, `d1` to `d3` and `c1` to `c3`, in the order of the ledger.
@@ -59,14 +60,19 @@ impl Case {
         &mut self.model
     }
 
-    /// The next pass's reason, message and effects.
+    /// The next pass's reason, message and effects, but for those on readiness gates.
     pub fn next(&mut self) -> String {
         let pass = self.model.plan();
         let (reason, message) = match &pass.outcome {
             Ok(outcome) => (outcome.reason(), outcome.message()),
             Err(failure) => (failure.reason(), failure.message()),
         };
-        let effects: Vec<_> = pass.effects.iter().map(ToString::to_string).collect();
+        let effects: Vec<_> = pass
+            .effects
+            .iter()
+            .filter(|effect| !matches!(effect, Effect::SetGate(..)))
+            .map(ToString::to_string)
+            .collect();
         let mut text = format!("{reason}: {message} [{}]", effects.join("; "));
         for (short, id) in &self.names {
             for name in [id.clone(), role::pod_name(&key(), id), role::claim_name(&key(), id)] {
@@ -109,10 +115,10 @@ fn changes_to_the_spec() {
         ("...and more again, half way", |it| { fewer(it).run(1, 1); it.set(json!({ "dbservers": {} })); }, "because it replaces d3"),
         ("maintenance ends", |it| { it.set(json!({ "database": { "maintenance": true } })).run(1, 1); it.set(json!({ "database": {} })); }, "to end the cluster's maintenance]"),
         ("someone else's maintenance stays", |it| it.model.agency.off = true, "UpToDate*[]"),
-        ("an image is tried first", |it| { it.set(json!({ "image": "arangodb:3.12.2" })); }, "TryingImage*[create pod db-id-"),
-        ("...then agents go first", |it| it.set(json!({ "image": "arangodb:3.12.2" })).run(1, 1), "Executing*delete pod a"),
-        ("...and a newcomer keeps its group's", |it| { it.set(json!({ "image": "arangodb:3.12.2" })).run(3, 1); it.set(json!({ "coordinators": { "count": 4 } })).settle() }, "UpToDate"),
-        ("...and none goes back", |it| { it.set(json!({ "image": "arangodb:3.12.2" })).run(6, 1); it.set(json!({ "image": "arangodb:3.11.14" })); }, "UpgradeRefused*cannot fall"),
+        ("an image is tried first", |it| { it.set(json!({ "image": "arangodb:3.12.4" })); }, "TryingImage*[create pod db-id-"),
+        ("...then agents go first", |it| it.set(json!({ "image": "arangodb:3.12.4" })).run(1, 1), "Executing*delete pod a"),
+        ("...and a newcomer keeps its group's", |it| { it.set(json!({ "image": "arangodb:3.12.4" })).run(3, 1); it.set(json!({ "coordinators": { "count": 4 } })).settle() }, "UpToDate"),
+        ("...and none goes back", |it| { it.set(json!({ "image": "arangodb:3.12.4" })).run(6, 1); it.set(json!({ "image": "arangodb:3.11.14" })); }, "UpgradeRefused*cannot fall"),
         ("a lower minor", |it| it.set(json!({ "image": "arangodb:3.10.14" })).run(3, 1), "UpgradeRefused*[]"),
         ("labels need no restart", |it| { it.set(json!({ "coordinators": { "labels": { "k": "v" } } })); }, "Updating*[label pod c1; label pod c2; label pod c3]"),
         ("a dbserver resigns first", |it| it.annotate("d1", "rotate"), "to move the lead off d1]"),
@@ -122,7 +128,7 @@ fn changes_to_the_spec() {
         ("a lag may be waived", |it| { it.model.agency.lagging.insert(it.id("d2")); it.set(json!({ "allowUnsafeUpgrade": true })).tick(1); it.annotate("c1", "rotate") }, "[delete pod c1]"),
         ("...and so may a member that is down", |it| { it.breaks("a1"); it.set(json!({ "allowUnsafeUpgrade": true })).tick(1); it.annotate("d1", "rotate") }, "to move the lead off d1]"),
         ("...but no rule of versions", |it| it.set(json!({ "allowUnsafeUpgrade": true, "image": "arangodb:3.10.14" })).run(3, 1), "UpgradeRefused*[]"),
-        ("a dropped restart ends its maintenance", |it| { it.annotate("d1", "rotate"); it.model.run(2, 1); let id = it.id("d1"); it.model.pod(&id).annotations_mut().remove("deployment.arangodb.com/rotate"); it.set(json!({ "coordinators": { "count": 4 } })); }, "to end the maintenance of d1]"),
+        ("a dropped restart ends its maintenance", |it| { it.annotate("d1", "rotate"); it.model.run(3, 1); let id = it.id("d1"); it.model.pod(&id).annotations_mut().remove("deployment.arangodb.com/rotate"); it.set(json!({ "coordinators": { "count": 4 } })); }, "to end the maintenance of d1]"),
         ("a replacement comes first", |it| it.annotate("d1", "replace"), "because it replaces d1"),
         ("an agent's volume goes before its pod", |it| it.annotate("a1", "replace"), "[delete volume a1]"),
         ("...but not while another is down", |it| { it.annotate("a1", "replace"); it.breaks("a2").tick(1) }, "ReplacementBlocked*a2 is not healthy []"),
@@ -138,18 +144,19 @@ fn the_preparations_for_a_restart() {
         it.model.pass(usize::MAX);
         it.model.agency.lagging.insert(it.id("d2"));
         it.model.tick(1);
+        it.model.tick(1);
         it.model.agency.lagging.clear();
         &mut it.model
     }
     fn roll(it: &mut Case) -> &mut Case {
-        it.set(json!({ "dbservers": { "args": ["--log.level=debug"] } })).run(2, 1);
+        it.set(json!({ "dbservers": { "args": ["--log.level=debug"] } })).run(3, 1);
         it
     }
     fn slow(it: &mut Case) -> &mut Model { it.model.slow.insert(it.id("d1")); &mut it.model }
     check(&Case::new(json!({})), &[
         ("a resignation skips a shard", |it| skipped(it).tick(1), "ResignLeadership waits: job 0 has left shards on it []"),
         ("...and is repeated", |it| skipped(it).tick(30), "to move the lead off d1]"),
-        ("...until none is left", |it| { skipped(it).tick(30); it.model.run(1, 1) }, "to begin the maintenance of d1]"),
+        ("...until none is left", |it| { skipped(it).tick(30); it.model.run(2, 1) }, "to begin the maintenance of d1]"),
         ("...but not for ever", |it| { it.model.agency.clings = true; it.annotate("d1", "rotate"); it.model.run(3, 30); it.model.settle(); assert_eq!(it.model.agency.jobs_started, 3) }, "UpToDate"),
         ("another's late answer undoes none", |it| { slow(roll(it)); }, "Restart d3*RestartMember waits: member d1 is not healthy []"),
         ("...unless it stays silent", |it| slow(roll(it)).run(1, 60), "Restart d1*to end the maintenance of d3]"),
@@ -223,5 +230,5 @@ fn even_a_members_first_pod_comes_to_refuse_an_empty_volume() {
     }
     assert_eq!(told(&model), 0);
     model.settle();
-    assert_eq!(told(&model), 6);
+    assert_eq!(told(&model), 9);
 }

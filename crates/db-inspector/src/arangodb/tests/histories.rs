@@ -56,7 +56,7 @@ fn scaling_survives_crashes() {
 #[test]
 fn an_upgrade_survives_crashes() {
     let mut model = small();
-    model.set(json!({ "image": "arangodb:3.12.2" }));
+    model.set(json!({ "image": "arangodb:3.12.4" }));
     survives_crashes(model);
 }
 
@@ -98,7 +98,7 @@ fn a_job_that_a_lost_dbserver_never_began_does_not_hold_up_its_removal() {
 fn an_upgrade_ends_although_every_other_look_misses_a_dbserver() {
     let mut model = small();
     let first = model.members(Role::DbServer).remove(0);
-    model.set(json!({ "image": "arangodb:3.12.2" }));
+    model.set(json!({ "image": "arangodb:3.12.4" }));
     for _ in 0..40 {
         model.slow.insert(first.clone());
         model.run(1, 3);
@@ -137,10 +137,10 @@ fn members_run_the_digest_that_was_tried_unless_the_name_is_asked_for() {
     model.settle();
     assert_eq!(model.pods, pods, "a lost status restarts a member");
 
-    model.set(json!({ "image": "arangodb:3.12.2" }));
-    assert!(all_run(&mut model, "arangodb@sha256:3.12.2"));
+    model.set(json!({ "image": "arangodb:3.12.4" }));
+    assert!(all_run(&mut model, "arangodb@sha256:3.12.4"));
     model.set(json!({ "imageDiscoveryMode": "direct" }));
-    assert!(all_run(&mut model, "arangodb:3.12.2"));
+    assert!(all_run(&mut model, "arangodb:3.12.4"));
 }
 
 /// Set `DECKHAND_HISTORIES` for more.
@@ -165,7 +165,7 @@ fn history(mut model: Model, mut random: StdRng) {
         match random.random_range(0..50) {
             0..3 => model.set(json!({ "dbservers": { "count": random.random_range(2..=4) } })),
             3 => model.set(json!({ "coordinators": { "count": random.random_range(1..=2) } })),
-            4 => model.set(json!({ "image": "arangodb:3.12.2" })),
+            4 => model.set(json!({ "image": "arangodb:3.12.4" })),
             5..8 => model.delete_pod(&victim),
             8 if Role::of(&victim) == Role::Agent && agents_up == 3 => model.lose_volume(&victim),
             9 => drop(model.broken.insert(victim)),
@@ -178,4 +178,28 @@ fn history(mut model: Model, mut random: StdRng) {
     }
     model.broken.clear();
     model.settle();
+}
+
+#[test]
+fn a_resignation_is_not_taken_for_a_clean_out() {
+    let mut model = small();
+    let dbservers = model.members(Role::DbServer);
+    model.set(json!({ "dbservers": { "count": 2, "args": ["--log.level=debug"] } }));
+    for _ in 0..30 {
+        model.run(1, 1);
+        assert_eq!(model.members(Role::DbServer), dbservers);
+    }
+    model.assert_as_specified();
+}
+
+#[test]
+fn a_failed_dbserver_is_replaced_even_if_every_server_has_every_shard() {
+    let mut model = small();
+    model.agency.shards.retain(|shard| shard.planned.len() == 2);
+    let failed = model.members(Role::DbServer).remove(0);
+    model.broken.insert(failed.clone());
+    model.run(8, 1);
+    assert_eq!(model.members(Role::DbServer).len(), 2, "it may yet return");
+    model.settle();
+    assert!(!model.members(Role::DbServer).contains(&failed));
 }

@@ -1,7 +1,10 @@
 //! The real planner and engine, against a model of Kubernetes and ArangoDB.
 
 mod decisions;
+mod defaults;
+mod disks;
 mod histories;
+mod kubelet;
 mod model;
 mod secrets;
 mod specs;

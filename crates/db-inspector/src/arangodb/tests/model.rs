@@ -6,21 +6,22 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
 use operator_core::{Key, MANAGED_BY, http, text};
 use serde_json::{Value, json};
 
+use super::kubelet::condition;
 use super::supervision::Supervision;
-use crate::api::{IMAGE_PROBE, Ledger};
+use crate::api::{IMAGE_PROBE, IN_SYNC, Ledger};
 use crate::arangodb::api::ArangoDeployment;
-use crate::arangodb::client::{AgentConfiguration, AgentState, Call};
+use crate::arangodb::client::{AgentConfiguration, AgentState, Call, Error, Request, Storage};
 use crate::arangodb::keys::{Keys, copy_name};
-use crate::arangodb::observe::{Answer, interpret};
+use crate::arangodb::observe::{Answer, Answers, RootLogin, front, interpret, take_license};
 use crate::arangodb::resources::MEMBER_LABEL;
 use crate::arangodb::role::{self, Role};
-use crate::arangodb::{ArangoDb, Spec, View};
+use crate::arangodb::{ArangoDb, Spec, View, founding, positions};
 use crate::engine::Engine;
 use crate::observe::{ByName, Observed, ledger_of, running};
 use crate::plan::{Effect, Pass, plan};
@@ -40,12 +41,25 @@ pub struct Model {
     /// Members that work, and answer the operator too late.
     pub slow: BTreeSet<String>,
     pub cordoned: BTreeSet<String>,
+    /// By member, what its server logs as each start fails. A new volume ends that.
+    pub last_words: BTreeMap<String, String>,
+    /// Members that run on a full disk.
+    pub full: BTreeSet<String>,
+    /// By member, the status and the message with which it refuses every request.
+    pub refusing: BTreeMap<String, (u16, &'static str)>,
+    /// By member, RocksDB's sequence number.
+    pub sequences: BTreeMap<String, u64>,
+    pub last_write: Option<Timestamp>,
+    pub root_password: String,
+    /// What the servers say of their licence.
+    pub license: Value,
+    pub services: ByName<Service>,
     /// Whether the passes do not wait for the database.
     pub hurried: bool,
     /// Whether images come from a registry, and so have digests.
     pub pulls: bool,
     /// By member, the claim on which it last ran and the version of the data there.
-    disks: BTreeMap<String, (String, String)>,
+    pub disks: BTreeMap<String, (String, String)>,
     pub now: Timestamp,
     serial: u32,
 }
@@ -55,7 +69,7 @@ pub fn key() -> Key {
 }
 
 /// An image's tag or digest is its version.
-fn version(pod: &Pod) -> String {
+pub fn version(pod: &Pod) -> String {
     let image = pod.spec.as_ref().and_then(|spec| spec.containers[0].image.as_ref()).unwrap();
     image.rsplit(':').next().unwrap().into()
 }
@@ -112,40 +126,21 @@ impl Model {
         self.delete_pod(member);
     }
 
+    /// A client writes to every shard.
+    pub fn write(&mut self) {
+        self.sequences.values_mut().for_each(|sequence| *sequence += 1000);
+        self.last_write = Some(self.now);
+    }
+
+    /// What the operator would see now.
+    pub fn look(&mut self) -> View {
+        let text = json!(self.resource().spec);
+        self.view(&ArangoDb::accept(&key(), &text, None, &settings()).unwrap())
+    }
+
     fn leader(&self) -> Option<&String> {
         let agents: Vec<_> = self.up.iter().filter(|it| Role::of(it) == Role::Agent).collect();
         agents.get(1).copied()
-    }
-
-    fn starts(&mut self, member: &str) -> bool {
-        let (pod, role) = (self.pod(member).clone(), Role::of(member));
-        let runs = version(&pod);
-        for other in self.up.iter().filter(|it| Role::of(it) < role && !self.up.contains(member)) {
-            let theirs = version(&self.pods[&role::pod_name(&key(), other)]);
-            assert!(theirs[..4] >= runs[..4], "{member} is upgraded before {other}");
-        }
-        if role == Role::Coordinator {
-            return true;
-        }
-        let Some(claim) = self.claims.get(&role::claim_name(&key(), member)) else { return false };
-        let disk = claim.uid().unwrap();
-        match self.disks.insert(member.into(), (disk.clone(), runs.clone())) {
-            Some((old, _)) if old != disk => {
-                let intact = self.disks.iter().filter(|(other, (disk, _))| {
-                    Role::of(other) == Role::Agent
-                        && self.claims.values().any(|claim| claim.uid().as_ref() == Some(disk))
-                });
-                assert!(role == Role::Agent && intact.count() == 3, "{member} starts empty");
-            }
-            Some((_, data)) if data != runs => {
-                assert!(
-                    json!(pod.spec).to_string().contains("auto-upgrade"),
-                    "{member} is not converted"
-                );
-            }
-            _ => {}
-        }
-        true
     }
 
     pub fn keys(&self, spec: &Spec) -> Keys {
@@ -158,7 +153,7 @@ impl Model {
             encryption: get(&spec.config.encryption_secret),
             copy: get(&Some(copy_name(&key()))),
             authority: get(&spec.config.ca_secret),
-            root: get(&spec.config.root_secret),
+            root: get(&founding::root_secret(spec, &self.ledger()).cloned()),
             license: get(&spec.config.license_secret),
             exporter: get(&spec.config.exporter_secret),
             keyfiles: keyfiles.collect(),
@@ -177,13 +172,37 @@ impl Model {
                 commit_index: 1,
                 configuration: AgentConfiguration { id: name.clone(), active: active.clone() },
             });
-            let answer = Answer { version: version(pod), agent, ..Answer::default() };
+            if let Some((status, message)) = self.refusing.get(name).copied() {
+                return (name.clone(), Err(Error::Refused { status, message: message.into() }));
+            }
+            let error = Some("IO error: No space left on device".into());
+            let unavailable = self.full.contains(name).then(|| Storage {
+                read_only: 1,
+                error,
+                ..Storage::default()
+            });
+            let sequence =
+                self.sequences.get(name).copied().filter(|_| self.disks.contains_key(name));
+            let answer =
+                Answer { version: version(pod), agent, sequence, unavailable, ..Answer::default() };
             let answers = self.up.contains(name) && !self.slow.contains(name);
             (name.clone(), answers.then_some(answer).ok_or(http::Error::TimedOut.into()))
         });
         let leader = self.leader().filter(|leader| pods.contains_key(*leader));
         let store = leader.map(|leader| (leader.clone(), self.agency.store(self.now)));
-        interpret(spec, &ledger, &pods, self.keys(spec), answers.collect(), store)
+        let (answers, keys): (Answers, _) = (answers.collect(), self.keys(spec));
+        let root = match keys.root_password() {
+            Some(password) if password == self.root_password => RootLogin::FromSecret,
+            _ if self.root_password.is_empty() => RootLogin::Empty,
+            _ => RootLogin::Another,
+        };
+        let mut view = interpret(spec, &ledger, &pods, keys, &answers, store, self.now);
+        if let Some(front) = front(&view).cloned() {
+            view.detail.root = Some(root);
+            take_license(&mut view, &front, serde_json::from_value(self.license.clone()).ok());
+        }
+        positions::report(&mut view, &ledger, &answers, self.last_write);
+        view
     }
 
     fn stop(&mut self, member: &String) {
@@ -231,19 +250,7 @@ impl World for Model {
                 || members.iter().any(|it| role::claim_name(&key(), it) == *name)
         });
         for member in members {
-            let runs = !self.broken.contains(&member) && self.starts(&member);
-            let state = if runs {
-                self.up.insert(member.clone());
-                json!({ "running": {} })
-            } else {
-                self.up.remove(&member);
-                json!({ "waiting": { "reason": "CrashLoopBackOff" } })
-            };
-            let status = json!({
-                "conditions": [{ "type": "Ready", "status": if runs { "True" } else { "False" } }],
-                "containerStatuses": [{ "name": "server", "state": state }],
-            });
-            self.pod(&member).status = serde_json::from_value(status).unwrap();
+            self.run_pod(&member);
         }
         if self.leader().is_some() {
             self.agency.round(&self.up, self.now);
@@ -261,7 +268,7 @@ impl World for Model {
             started: Instant::now(),
             pods: self.pods.clone(),
             claims: self.claims.clone(),
-            services: ByName::new(),
+            services: self.services.clone(),
             secrets: self.secrets.clone(),
             cordoned: self.cordoned.clone(),
             discovered: probe.and_then(|name| self.pods.get(&name)).map(|pod| version(pod)),
@@ -297,7 +304,9 @@ impl World for Model {
             Effect::DeletePod(pod) if pod.labels().contains_key(IMAGE_PROBE) => {
                 self.pods.remove(&pod.name_any());
             }
-            Effect::DeletePod(pod) => self.stop(&pod.labels()[MEMBER_LABEL]),
+            Effect::DeletePod(pod) | Effect::AbortPod(pod) => {
+                self.stop(&pod.labels()[MEMBER_LABEL])
+            }
             Effect::DeleteClaim { claim, member } => {
                 assert!(!self.agency.silence.contains_key(&member), "{member} loses its volume");
                 let claim = Arc::make_mut(self.claims.get_mut(&claim.name_any()).unwrap());
@@ -315,6 +324,15 @@ impl World for Model {
                 self.secrets.insert(write.name, Arc::new(secret));
             }
             Effect::DeleteSecret(secret) => drop(self.secrets.remove(&secret.name_any())),
+            Effect::SetGate(pod, is_open) => {
+                let status = self.pod(&pod.labels()[MEMBER_LABEL]).status.get_or_insert_default();
+                let conditions = status.conditions.get_or_insert_default();
+                conditions.retain(|condition| condition.type_ != IN_SYNC);
+                conditions.push(condition(IN_SYNC, is_open));
+            }
+            Effect::Errand(Call { request: Request::SetRootPassword(password), .. }) => {
+                self.root_password = password;
+            }
             Effect::Call(call) | Effect::Errand(call) => self.agency.receive(call.request),
             _ => panic!("nothing asked to {effect}"),
         }

@@ -31,6 +31,8 @@ fn a_changed_or_missing_secret_blocks_only_itself() {
         ("the authority", |it| { forget(it, "db-ca"); kill(it) }, "SecretMissing*db-ca*[create pod d1]"),
         ("a licence", |it| { it.model.set(json!({ "license": { "secretName": "paid" } })); kill(it) }, "SecretMissing*paid*[create pod d1]"),
         ("...holds the roll that it needs", |it| it.model.set(json!({ "license": { "secretName": "paid" } })), "SecretMissing*[]"),
+        ("a login for activation holds none", |it| { put(&mut it.model, "paid", "client-id", b"x"); it.model.set(json!({ "license": { "secretName": "paid" } })) }, "SecretMissing*client-id*not supported*[delete pod a"),
+        ("an image that takes no licence is sent none", |it| { put(&mut it.model, "paid", "token-v2", b"x"); it.model.license = json!({ "license": "none" }); it.model.set(json!({ "license": { "secretName": "paid" } })); it.model.settle() }, "UpToDate*[]"),
         ("a new name", |it| it.model.set(json!({ "tls": { "altNames": ["db.example", "192.0.2.1"] } })), "Updating*[write Secret a1-tls-keyfile"),
         ("...is issued once", |it| { it.model.set(json!({ "tls": { "altNames": ["DB.example", "192.0.2.1"] } })); it.model.run(1, 1) }, "UpToDate*[]"),
         ("the first half of a certificate's life", |it| it.model.tick(1305 * 3600), "UpToDate*[]"),
@@ -75,10 +77,9 @@ fn keys_are_deleted_only_with_every_volume() {
     let secrets = |model: &mut Model| {
         model.plan().effects.iter().filter(|it| it.to_string().starts_with("delete Secret")).count()
     };
-    assert_eq!(secrets(&mut model), 2);
-    model.set(json!({ "persistentVolumeClaimRetentionPolicy": { "whenDeleted": "Retain" } }));
     assert_eq!(secrets(&mut model), 0);
-    model.set(json!({ "persistentVolumeClaimRetentionPolicy": {} }));
+    model.set(json!({ "persistentVolumeClaimRetentionPolicy": { "whenDeleted": "Delete" } }));
+    assert_eq!(secrets(&mut model), 3);
     model.resource().status = None;
     assert_eq!(secrets(&mut model), 0);
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::model::key;
 use crate::api::{Ledger, Member};
-use crate::arangodb::{ArangoDb, Spec, View, role, spec};
+use crate::arangodb::{ArangoDb, Spec, View, role, versions};
 use crate::engine::{Engine, Surroundings};
 use crate::observe::ByName;
 use crate::testing::settings;
@@ -88,18 +88,24 @@ fn what_has_no_effect_is_listed_and_exported_defaults_are_not() {
 fn versions_move_by_patches_and_single_minors_and_never_out_of_enterprise() {
     let version = |text: &str| {
         let (number, edition) = text.split_once(' ').unwrap_or((text, "community"));
-        spec::version(number, edition).unwrap().parse().unwrap()
+        versions::parse(number, edition).unwrap().parse().unwrap()
     };
     for (from, to, allowed) in [
-        ("3.12.4-3", "3.12.2", true),
-        ("3.11.14", "3.12.0-devel enterprise", true),
+        ("3.12.7-3", "3.12.4", true),
+        ("3.11.14", "3.12.4-devel enterprise", true),
+        ("3.12.2", "3.12.2 enterprise", true),
+        ("3.12.1", "3.12.4", true),
+        ("3.12.1", "3.12.3", false),
+        ("3.12.4", "3.12.2", false),
+        ("3.12.3", "3.12.10", false),
+        ("3.12.9", "3.12.8", false),
         ("3.10.14", "3.12.2", false),
         ("3.12.2", "3.11.14", false),
         ("3.12.2 enterprise", "3.12.2", false),
         ("3.12.7", "4.0.0", false),
         ("3.9.1", "3.9.1", false),
     ] {
-        let verdict = ArangoDb::check_upgrade(&version(from), &version(to));
+        let verdict = versions::check_upgrade(&version(from), &version(to), false);
         assert_eq!(verdict.is_ok(), allowed, "{from} to {to}: {verdict:?}");
     }
 }
@@ -108,6 +114,11 @@ fn versions_move_by_patches_and_single_minors_and_never_out_of_enterprise() {
 fn an_agent_is_told_of_the_others_and_the_users_options_come_last() {
     let spec = json!({ "agents": { "args": ["--log.level=debug"] }, "ClusterDomain": "example" });
     let expected = [
+        "/deckhand/db-inspector",
+        "arangodb-identify",
+        "AGNT-1",
+        "--directory=/data",
+        "--",
         "/usr/sbin/arangod",
         "--agency.activate=true",
         "--agency.disaster-recovery-id=AGNT-1",
@@ -156,8 +167,8 @@ fn the_older_size_field_makes_the_claim_and_restarts_nothing() {
         (&json!("fast"), &json!("20Gi"))
     );
     assert_eq!(pod(&sized, "PRMR-1")["containers"][0].get("resources"), None);
-    // printf '{"image":"arangodb:3.12.2","server":{}}' | sha256sum
-    assert_eq!(ArangoDb::revision(&accept(&sized).unwrap(), &member("PRMR-1")), "e845fbd99c19f086");
+    // printf '{"checksStart":true,"image":"arangodb:3.12.2","server":{}}' | sha256sum
+    assert_eq!(ArangoDb::revision(&accept(&sized).unwrap(), &member("PRMR-1")), "56464eacb556f3e4");
 }
 
 #[test]

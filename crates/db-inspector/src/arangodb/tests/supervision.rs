@@ -26,11 +26,15 @@ pub struct Supervision {
     /// The servers whose job has yet to begin, which it does only while they are good.
     pub queued: BTreeSet<String>,
     pub jobs_started: usize,
+    /// The servers whose resignation has been running for a round, and ends in the next.
+    pub resigning: BTreeSet<String>,
     /// The resignations that have ended: whose, and when.
     pub resigned: Vec<(String, Timestamp)>,
     /// Whether a resignation passes over every shard.
     pub clings: bool,
     pub cleaned: BTreeSet<String>,
+    /// When a job that this model does not run has ended.
+    pub last_job_end: Option<Timestamp>,
     pub off: bool,
     pub in_maintenance: BTreeSet<String>,
     /// Followers that do not catch up.
@@ -101,7 +105,9 @@ impl Supervision {
                     self.hand_over(&server, up);
                     while self.move_one(&server, up) {}
                 }
+                (Some(RESIGN), "GOOD") if self.resigning.insert(server.clone()) => {}
                 (Some(RESIGN), "GOOD") => {
+                    self.resigning.remove(&server);
                     if !self.clings {
                         self.hand_over(&server, up);
                     }
@@ -190,9 +196,10 @@ impl Supervision {
         let finished = self.resigned.iter().enumerate().map(|(id, (server, time))| {
             (id.to_string(), json!({ "type": RESIGN, "server": server, "timeCreated": time }))
         });
+        let other = self.last_job_end.map(|time| ("other".into(), json!({ "timeFinished": time })));
         let maintenance = self.in_maintenance.iter().map(|it| (it, json!({})));
-        let cleaning: Vec<_> =
-            running.iter().filter(|it| it.1["type"] == CLEAN_OUT).map(|it| it.0).collect();
+        // A real agency lists a server here for a resignation too.
+        let cleaning: Vec<_> = running.iter().map(|(server, _)| *server).collect();
         let tree = json!({ "arango": {
             "Cluster": self.cluster_id,
             "Plan": { "Collections": { "db": planned } },
@@ -203,7 +210,7 @@ impl Supervision {
             },
             "Target": {
                 "ToDo": Value::from_iter(queued), "Pending": Value::from_iter(running),
-                "Finished": Value::from_iter(finished),
+                "Finished": Value::from_iter(finished.chain(other)),
                 "CleanedServers": self.cleaned, "ToBeCleanedServers": cleaning,
             },
         }});

@@ -3,8 +3,10 @@
 use anyhow::Result;
 use e2e_db_inspector::arango::{Arango, variant};
 use e2e_db_inspector::{install, uids};
-use e2e_harness::test;
-use serde_json::json;
+use e2e_harness::{Target, test};
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+use serde_json::{Value, json};
 
 #[tokio::test]
 async fn a_cluster_returns_from_its_volumes_until_they_are_deleted_with_it() -> Result<()> {
@@ -36,15 +38,45 @@ async fn a_cluster_returns_from_its_volumes_until_they_are_deleted_with_it() -> 
         operator.start().await?;
         is_the_same().await?;
 
-        arango
-            .set(json!({ "persistentVolumeClaimRetentionPolicy": { "whenDeleted": "Retain" } }))
-            .await?;
         arango.delete().await?;
         ns.apply(&manifest).await?;
         is_the_same().await?;
 
+        arango.delete_with_volumes().await
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_first_start_that_sticks_is_soon_undone_and_the_plainest_manifest_is_safe() -> Result<()>
+{
+    test("arango-defaults", async |ns| {
+        install(ns, json!({})).await?;
+        let mut manifest = variant("arango-cluster.yaml", json!({}))?;
+        manifest["spec"] = json!({
+            "agents": { "count": 1, "nodeSelector": { "no": "room" } },
+            "dbservers": { "count": 2 }, "coordinators": { "count": 1 },
+        });
+        let arango = Arango::apply(ns, &manifest).await?;
+        // Without an agency the others never finish starting, and until then they ignore SIGTERM.
+        arango.held_by("Creating", "startup").await?;
         arango.delete().await?;
-        arango.wait_claims_gone().await
+
+        manifest["spec"]["agents"]["nodeSelector"] = json!({});
+        let arango = Arango::apply(ns, &manifest).await?;
+        let front = ns.wait_pods("role=coordinator,db-inspector.deckhand/serving", 1).await?;
+        let mut session =
+            arango.session(Target::Pod(&front[0].name_any()), 8529, &arango.host()).await?;
+        let password = std::mem::take(&mut session.password);
+        assert_eq!(session.send("GET", "/_api/version", &Value::Null).await?.0, 401);
+        assert_eq!(password, arango.secret("graph-root-password", "password").await?);
+
+        arango.settled().await?;
+        assert!(ns.api::<Service>().get_opt("graph-ea").await?.is_none());
+        let collection =
+            arango.call("POST", "/_api/collection", json!({ "name": "plain" })).await?;
+        assert_eq!(collection["replicationFactor"], 2);
+        Ok(())
     })
     .await
 }

@@ -1,6 +1,6 @@
 //! What is accepted, what is refused, and how the user learns of it.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use e2e_db_inspector::arango::{Arango, KIND, variant};
 use e2e_db_inspector::{OPERATOR, install, uids};
 use e2e_harness::{condition, documents, samples, test, wait_condition};
@@ -67,6 +67,7 @@ async fn what_cannot_be_done_is_refused_and_what_has_no_effect_is_listed() -> Re
         arango.settled().await?;
         assert_ne!(arango.status().await?["appliedVersion"], version);
         arango.assert_unharmed().await?;
+        arango.wait_marked().await?;
         operator.assert_quiet(5).await
     })
     .await
@@ -80,7 +81,6 @@ async fn manifests_for_kube_arangodb_run_unchanged() -> Result<()> {
         let bare =
             json!({ "auth": { "jwtSecretName": "None" }, "tls": { "caSecretName": "None" } });
         let mut manifests = vec![variant("arango-single.yaml", bare)?];
-        manifests[0]["spec"].as_object_mut().context("it has no spec")?.remove("bootstrap");
         for file in samples(OPERATOR)? {
             manifests.extend(documents(file)?.into_iter().filter(|it| it["kind"] == KIND));
         }
@@ -89,8 +89,7 @@ async fn manifests_for_kube_arangodb_run_unchanged() -> Result<()> {
             let arango = Arango::start(ns, manifest, &[factor]).await?;
             arango.assert_unharmed().await?;
             check_report(&arango, &manifest["spec"]).await?;
-            arango.delete().await?;
-            arango.wait_claims_gone().await?;
+            arango.delete_with_volumes().await?;
         }
         Ok(())
     })

@@ -1,6 +1,7 @@
 //! `ArangoDeployment`, against the simulator or real servers.
 
 mod data_safety;
+mod disks;
 mod manifests;
 mod rollout;
 mod scaling;

@@ -13,20 +13,20 @@ async fn a_cluster_is_upgraded_group_by_group_and_member_by_member() -> Result<(
         let old = json!({ "image": "arangodb/arangodb:3.11.14", "dbservers": { "count": 2 } });
         let arango = Arango::start(ns, &variant("arango-cluster.yaml", old)?, &[1, 2]).await?;
         let members = arango.members().await?;
-        arango.set(json!({ "image": "arangodb/arangodb:3.12.2" })).await?;
+        arango.set(json!({ "image": "arangodb/arangodb:3.12.4" })).await?;
         assert_eq!(arango.under_writes(arango.settled()).await?, members);
 
         let (health, mut last_start) = (arango.health().await?, None);
         for group in &GROUPS[1..] {
             let mut starts = Vec::new();
             for member in arango.group(group).await? {
-                assert_eq!(health[&member.id]["Version"], "3.12.2");
+                assert_eq!(health[&member.id]["Version"], "3.12.4");
                 starts.push(arango.pod(&member).await?.metadata.creation_timestamp);
             }
             assert!(starts.iter().all(|start| *start >= last_start), "{group} came too early");
             last_start = starts.into_iter().max().flatten();
         }
-        assert_eq!(arango.status().await?["current-image"]["arangodb-version"], "3.12.2");
+        assert_eq!(arango.status().await?["current-image"]["arangodb-version"], "3.12.4");
         assert_eq!(arango.get("/_admin/cluster/maintenance").await?["result"], "Normal");
         for member in arango.group("dbservers").await? {
             let reply = arango.get(&format!("/_admin/cluster/maintenance/{}", member.id)).await?;
@@ -34,6 +34,8 @@ async fn a_cluster_is_upgraded_group_by_group_and_member_by_member() -> Result<(
         }
         let stops = arango.history("stopped").await?.unwrap_or_default();
         assert!(stops.iter().all(|(_, led)| led == "0"), "one did not resign first: {stops:?}");
+        let plans = arango.events("PlanCreated").await?;
+        assert!(plans.iter().all(|plan| plan.starts_with("Restart")), "{plans:?}");
         Ok(())
     })
     .await
@@ -48,10 +50,11 @@ async fn a_skipped_version_a_downgrade_and_a_lost_edition_are_refused() -> Resul
         let arango = Arango::start(ns, &manifest, &[1]).await?;
         let work = async {
             for (refused, words, allowed) in [
-                ("arangodb:3.12.2", "3.10.14", "arangodb:3.11.14"),
-                ("arangodb:3.10.14", "3.11.14", "enterprise:3.12.2"),
-                ("arangodb:3.12.4", "Enterprise", "enterprise:3.12.2"),
-                ("arangodb:3.11.14", "3.11.14", "enterprise:3.12.2"),
+                ("arangodb:3.12.4", "3.10.14", "arangodb:3.11.14"),
+                ("arangodb:3.12.2", "indexes", "arangodb:3.11.14"),
+                ("arangodb:3.10.14", "3.11.14", "enterprise:3.12.4"),
+                ("arangodb:3.12.4", "Enterprise", "enterprise:3.12.4"),
+                ("arangodb:3.11.14", "3.11.14", "enterprise:3.12.4"),
             ] {
                 let pod = arango.pod(&arango.group("single").await?[0]).await?;
                 arango.set(image(refused)).await?;

@@ -64,7 +64,7 @@ async fn a_users_own_secrets_are_used_and_outlive_the_resource_and_certificates_
         let mut manifest = variant(
             "arango-single.yaml",
             json!({
-                "image": "arangodb/enterprise:3.12.2",
+                "image": "arangodb/enterprise:3.12.4",
                 "auth": { "jwtSecretName": "jwt" },
                 "bootstrap": { "passwordSecretNames": { "root": "login" } },
                 "rocksdb": { "encryption": { "keySecretName": "key" } },
@@ -114,8 +114,7 @@ async fn a_users_own_secrets_are_used_and_outlive_the_resource_and_certificates_
         let visible = ns.kubectl(&["get", "arango,pods,events", "--output=json"]).await?;
         assert!([password, token, &key].iter().all(|secret| !visible.contains(secret)));
         operator.assert_clean_log(&[password, token, &key]).await?;
-        arango.delete().await?;
-        arango.wait_claims_gone().await?;
+        arango.delete_with_volumes().await?;
         ns.kubectl(&["get", "secrets", "login", "jwt", "key"]).await.map(drop)
     })
     .await

@@ -1,8 +1,8 @@
 //! What is kept right without a restart, and what is left alone during maintenance.
 
 use anyhow::{Context, Result, ensure};
-use e2e_db_inspector::arango::Arango;
-use e2e_db_inspector::{install, manifest, uids};
+use e2e_db_inspector::arango::{Arango, variant};
+use e2e_db_inspector::{install, uids};
 use e2e_harness::{Namespace, Target, eventually, test, wait_gone};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
@@ -13,7 +13,8 @@ const MAINTENANCE: &str = "deployment.arangodb.com/maintenance";
 async fn children_labels_and_volumes_are_kept_right_except_during_maintenance() -> Result<()> {
     test("arango-upkeep", async |ns| {
         let operator = install(ns, json!({})).await?;
-        let arango = Arango::start(ns, &manifest("arango-production.yaml")?, &[2]).await?;
+        let access = json!({ "externalAccess": { "type": "NodePort" } });
+        let arango = Arango::start(ns, &variant("arango-production.yaml", access)?, &[2]).await?;
         let pods = uids(&arango.pods().await?);
         let work = async {
             children_return(ns).await?;
@@ -49,6 +50,7 @@ async fn children_labels_and_volumes_are_kept_right_except_during_maintenance() 
             Ok(())
         };
         arango.under_writes(work).await?;
+        arango.wait_marked().await?;
         operator.assert_quiet(1).await?;
         let duration =
             operator.metrics().await?.get("inspect_deployment_duration", &[("name", "orders")]);
@@ -72,7 +74,7 @@ async fn children_labels_and_volumes_are_kept_right_except_during_maintenance() 
         pause("true".into()).await?;
         arango.held_by("Paused", "").await?;
         arango.delete().await?;
-        assert_eq!(arango.claims().await?.len(), 6, "the example retains its volumes");
+        assert_eq!(arango.claims().await?.len(), 6, "the volumes outlive the resource");
         Ok(())
     })
     .await

@@ -1,0 +1,96 @@
+//! How far each member's data has come: RocksDB's sequence number.
+//!
+//! That number also rises at rest, since arangod keeps storing its counters and statistics. So a mark is
+//! moved only if a collection was written to since, or the agency has finished a job, such as moving a shard.
+
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+use operator_core::mark::{self, Position};
+
+use super::View;
+use super::client::Client;
+use super::observe::Answers;
+use crate::api::{Ledger, Phase};
+
+/// A mark's time is when it was stored, up to this much later than its position was read.
+const READING_TIME: SignedDuration = SignedDuration::from_secs(5);
+
+/// One look asks about this many databases, and collections in each. The next looks take the others.
+const DATABASES: usize = 4;
+const COLLECTIONS: usize = 16;
+
+/// Whether a mark could be moved now, so that it is worth asking what has been written.
+pub fn are_due(ledger: &Ledger, now: Timestamp) -> bool {
+    ledger.all_marks().all(|mark| now.duration_since(mark.time.0).abs() >= mark::INTERVAL)
+}
+
+/// When a client last wrote to one of the collections whose turn it is.
+pub async fn last_write(client: &Client, now: Timestamp) -> Option<Timestamp> {
+    let turn = usize::try_from(now.as_second() / 10).ok()?;
+    let databases = client.databases().await.ok()?;
+    let rounds = databases.len().div_ceil(DATABASES);
+    let in_database = async |database: &String| {
+        let mut names = client.collections(database).await.ok()?;
+        names.retain(|name| !name.starts_with('_') || name == "_users");
+        let asked = share(&names, COLLECTIONS, turn / rounds).iter();
+        let revisions = join_all(asked.map(|name| client.revision(database, name))).await;
+        revisions.iter().flatten().filter_map(|revision| written_at(revision)).max()
+    };
+    join_all(share(&databases, DATABASES, turn).iter().map(in_database)).await.into_iter().max()?
+}
+
+fn share(names: &[String], size: usize, turn: usize) -> &[String] {
+    names.chunks(size).cycle().nth(turn % names.len().div_ceil(size).max(1)).unwrap_or_default()
+}
+
+/// A revision is the time in milliseconds above twenty bits of a counter, in decimal or in these digits.
+fn written_at(revision: &str) -> Option<Timestamp> {
+    const DIGITS: &str = "-_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+    let add = |high: u64, digit| Some(high << 6 | DIGITS.find(digit)? as u64);
+    let number = revision.parse().ok().or_else(|| revision.chars().try_fold(0, add))?;
+    Timestamp::from_millisecond((number >> 20).try_into().ok()?).ok()
+}
+
+/// Gives the view those of the members' sequence numbers that are news.
+pub fn report(view: &mut View, ledger: &Ledger, answers: &Answers, last_write: Option<Timestamp>) {
+    let agency = view.detail.agency.as_ref();
+    let last_change = last_write.max(agency.and_then(|agency| agency.last_job_end));
+    for member in &ledger.members {
+        let answer = answers.get(&member.name).and_then(|answer| answer.as_ref().ok());
+        let own = answer.filter(|answer| answer.id.as_ref().is_none_or(|id| *id == member.name));
+        let Some(found) = own.and_then(|answer| answer.sequence).map(Position::at) else {
+            continue;
+        };
+        // What a follower has yet to copy is older than its next mark would be, and would never be marked.
+        let is_settled = matches!(member.phase, Phase::Running | Phase::Restarting)
+            && view.is_healthy(&member.name)
+            && !agency.is_some_and(|agency| agency.lags(&member.name));
+        let is_news = member.mark.as_ref().map_or(is_settled, |mark| {
+            let has_moved = last_change.is_some_and(|change| change + READING_TIME >= mark.time.0);
+            found.is_behind(&mark.position) || is_settled && has_moved
+        });
+        if is_news {
+            view.positions.insert(member.name.clone(), found);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_revision_tells_its_time_in_either_spelling() {
+        let time = "2020-03-13T18:21:46.528Z".parse().ok();
+        assert_eq!(written_at("_aLSfdI----"), time);
+        assert_eq!(written_at("1661074099696304128"), time);
+        assert_eq!(written_at("0"), Some(Timestamp::UNIX_EPOCH));
+    }
+
+    #[test]
+    fn every_name_gets_its_turn() {
+        let names: Vec<_> = (0..5).map(|number| number.to_string()).collect();
+        assert_eq!([3, 4, 5].map(|turn| share(&names, 2, turn)).concat(), names);
+        assert!(share(&[], 2, 7).is_empty());
+    }
+}
