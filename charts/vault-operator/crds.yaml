@@ -2392,10 +2392,26 @@ spec:
                     minLength: 1
                     nullable: true
                     type: string
+                  daily:
+                    description: Also keeps the last backup of each of this many days, in UTC. The default is 0.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  daysAfterDrop:
+                    description: >-
+                      When a backup has less than half the bytes or keys of the one before, both stay
+                      for this many days. The default is 14.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
                   keep:
                     description: >-
-                      How many backups of this resource and its current data are kept. The default is
-                      7.
+                      How many of the newest backups of this resource and its current data are kept.
+                      The default is 7.
                     format: int32
                     maximum: 10000.0
                     minimum: 1.0
@@ -2575,6 +2591,15 @@ spec:
                     minLength: 1
                     nullable: true
                     type: string
+                  weekly:
+                    description: >-
+                      Also keeps the last backup of each of this many weeks, from Monday to Sunday.
+                      The default is 0.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                 type: object
                 x-kubernetes-validations:
                 - message: set either claimName or s3
@@ -2790,7 +2815,7 @@ spec:
               conditions:
                 description: >-
                   Ready, Initialized, TLSReady, Degraded, Configured, SnapshotHealthy, Monitored,
-                  Recovering, Reconciling and Stalled.
+                  Recovering, DataBehind, ServerRefusing, Reconciling and Stalled.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -23,12 +23,14 @@ use crate::api::restore::VaultRestore;
 use crate::api::{self, VaultService};
 use crate::apply::Inits;
 use crate::configuration::Configurator;
+use crate::member::Member;
 use crate::metrics::Metrics;
 use crate::names::{CLUSTER, OPERATOR, SOURCE};
 use crate::observe::Observed;
 use crate::plan::{self, Plan};
 use crate::restore::Restorer;
 use crate::snapshots::command;
+use crate::start::Start;
 use crate::{explain, prepare, sidecar, status};
 
 /// The operator. What it holds outlasts a term as leader.
@@ -44,12 +46,14 @@ pub struct VaultOperator {
 pub enum Command {
     /// Prepares the volume and the configuration of a Vault pod
     Prepare(prepare::Orders),
-    /// Reloads the certificate of a Vault pod and serves its metrics
-    Sidecar {
-        /// A name that Vault's certificate covers
-        #[arg(long, env = "DECKHAND_SERVER_NAME")]
-        server_name: String,
-    },
+    /// Reloads the certificate of a Vault pod, serves its metrics and watches whether it can write
+    Sidecar(Member),
+    /// In a Vault pod: checks the files, and then becomes Vault
+    #[command(hide = true)]
+    Start(Start),
+    /// In a Vault pod: fails if Vault gives no answer of any kind
+    #[command(hide = true)]
+    Alive,
     /// In a Job: takes a snapshot and checks it
     #[command(hide = true)]
     Snapshot(command::Vault),
@@ -120,7 +124,9 @@ impl Operator for VaultOperator {
             Command::Snapshot(vault) => vault.snapshot().await,
             Command::Restore { vault, force } => vault.restore(force).await,
             Command::Backup(command) => command.run().await,
-            Command::Sidecar { server_name } => sidecar::run(server_name).await,
+            Command::Sidecar(member) => sidecar::run(member).await,
+            Command::Start(start) => start.run().await,
+            Command::Alive => sidecar::ask_vault().await,
         }
     }
 }

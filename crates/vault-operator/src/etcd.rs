@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::CustomResource;
+use kube::{CustomResource, ResourceExt};
+use operator_core::mark::DATA_BEHIND;
 use operator_core::pki::Certificate;
-use operator_core::{conditions, secrets, text};
+use operator_core::refusal::{Cause, Refusal, SERVER_REFUSING};
+use operator_core::{Failure, conditions, secrets, text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -56,6 +58,34 @@ impl EtcdCluster {
         !members.is_empty()
             && members.len() == self.ready_members()
             && members.iter().all(|member| member.trust == wanted)
+    }
+
+    /// What to report while db-inspector finds that etcd has lost data.
+    pub fn alarm(&self) -> Option<Failure> {
+        let (name, cause) = (self.name_any(), self.message(DATA_BEHIND)?);
+        let message = format!("Vault's storage has lost data. EtcdCluster {name} says: {cause}");
+        Some(Failure::terminal(DATA_BEHIND, message))
+    }
+
+    /// Why etcd takes no write, although it runs.
+    pub fn refusal(&self) -> Option<Refusal> {
+        let all = &self.status.as_ref()?.conditions;
+        let refusing = conditions::find(all, SERVER_REFUSING)?;
+        let stops_writes = conditions::find(all, conditions::READY)
+            .is_some_and(|ready| ready.status == "False" && ready.reason == refusing.reason);
+        let is_full = refusing.reason == Cause::DiskFull.reason();
+        stops_writes.then(|| Refusal {
+            cause: if is_full { Cause::DiskFull } else { Cause::CannotSave },
+            server: format!("EtcdCluster {}", self.name_any()),
+            quote: refusing.message.clone(),
+            advice: String::new(),
+            stops_writes,
+        })
+    }
+
+    pub fn ready_since(&self) -> Option<jiff::Timestamp> {
+        let ready = conditions::find(&self.status.as_ref()?.conditions, conditions::READY)?;
+        (ready.status == "True").then_some(ready.last_transition_time.0)
     }
 
     /// Why db-inspector cannot go on.

@@ -20,6 +20,9 @@ pub fn explain(vault: &VaultService, seen: &Observed, plan: &Plan) -> Explanatio
             None => format!("volume {} has no record of any data", claim.name),
         });
     }
+    if let Some(marks) = &seen.marks {
+        text.sees(format!("the data had reached index {} by {}", marks.index(), marks.mark.time.0));
+    }
     if let Some(cluster) = &seen.etcd.cluster {
         text.sees(format!("the EtcdCluster has {} ready members", cluster.ready_members()));
     }
@@ -61,7 +64,9 @@ pub fn configuration(text: &mut Explanation, plan: &crate::configuration::Plan) 
 
 fn pod(seen: &Observed, node: &Node) -> String {
     let state = match &node.state {
-        State::Silent(cause) => format!("gives no answer ({cause})"),
+        State::Silent(cause) => {
+            node.flaw().map_or(format!("gives no answer ({cause})"), |flaw| flaw.to_string())
+        }
         State::Blank => "is not initialised".into(),
         State::Sealed => "is sealed".into(),
         State::Removed => "was removed from Raft".into(),

@@ -8,6 +8,8 @@
 //! - One pod is disturbed at a time, and a serving pod only while all the others are healthy.
 //! - A recovery or a restore runs only on an order with the current token, and keeps what it replaces
 //!   when the keys or the members change.
+//! - Vault never starts on files that lack what they once had, whether or not the operator runs. They are
+//!   set aside only while a quorum of the others holds the data.
 //! - Unsealing depends on nothing else: it goes on while the spec is refused or a write fails.
 //!
 //! # Modules
@@ -24,7 +26,8 @@
 //! | `snapshots`, `restore` | The Jobs that take snapshots, and the same steps for a `VaultRestore` |
 //! | `status`, `explain`, `metrics` | Tells the user |
 //! | `vault` | Vault's API, and the only module that knows `vaultrs` |
-//! | `prepare`, `sidecar` | The two commands that run in Vault's pods |
+//! | `marks`, `store` | How far the data has come, and the check of Vault's files |
+//! | `prepare`, `start`, `sidecar`, `member` | The commands that run in Vault's pods, and what they share |
 
 mod api;
 mod apply;
@@ -34,6 +37,8 @@ mod controller;
 mod etcd;
 mod explain;
 mod keys;
+mod marks;
+mod member;
 mod metrics;
 mod names;
 mod observe;
@@ -44,8 +49,10 @@ mod restore;
 mod sidecar;
 mod snapshots;
 mod spec;
+mod start;
 mod status;
 mod storage;
+mod store;
 mod tls;
 mod vault;
 

@@ -42,6 +42,10 @@ pub const ORDER: &str = "vault-operator.deckhand/order";
 pub const GENERATION: &str = "vault-operator.deckhand/generation";
 /// On a pod: it ran before a forced restore, and knows the threshold of the old keys until it is replaced.
 pub const OLD_SEAL: &str = "vault-operator.deckhand/old-seal";
+/// On a pod: it checks its files before Vault starts on them.
+pub const CHECKED: &str = "vault-operator.deckhand/checked";
+/// In the selector of each Service for clients, during a hold. No pod has this label.
+pub const HELD: &str = "vault-operator.deckhand/held";
 /// On the resource: each new value asks for a snapshot.
 pub const SNAPSHOT: &str = "vault-operator.deckhand/snapshot";
 /// On the resource: the user's order to recover, as a pod's name, a slash and the token.
@@ -66,13 +70,16 @@ pub const IMAGE: &str = "vault-operator.deckhand/image";
 pub const LED_BY: &str = "vault-operator.deckhand/led-by";
 
 pub const CONTAINER: &str = "vault";
+pub const SIDECAR: &str = "sidecar";
 pub const DATA_VOLUME: &str = "vault-data";
 pub const TLS_VOLUME: &str = "vault-tls";
 pub const CONFIG_KEY: &str = "vault.hcl";
 /// Where the ConfigMap is mounted.
 pub const RENDERED_DIR: &str = "/run/vault/rendered";
-/// Where a pod keeps its own copy of it.
+/// Where a pod keeps its own copy of it, and of the operator's program.
 pub const CONFIG_DIR: &str = "/run/vault/config";
+/// Where the record is mounted.
+pub const RECORD_DIR: &str = "/run/vault/record";
 pub const TLS_DIR: &str = "/run/vault/tls";
 /// Where the volume is mounted.
 pub const VOLUME_DIR: &str = "/vault/data";

@@ -1,4 +1,5 @@
-//! The init container: fixes the pod's configuration, and makes the folder for Vault's storage.
+//! The init container: fixes the pod's configuration, copies this program for Vault's container, and
+//! makes the folder for Vault's storage.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -6,9 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use operator_core::text;
-use serde_json::json;
 
-use crate::names::{CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, RENDERED_DIR, STORE, VOLUME_DIR};
+use crate::names::{CONFIG_DIR, CONFIG_KEY, OPERATOR, RENDERED_DIR, STORE, VOLUME_DIR};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -20,18 +20,6 @@ pub struct Orders {
     /// The init attempt for which the volume's content is to be set aside
     #[arg(long, env = "DECKHAND_SET_ASIDE", default_value = "")]
     set_aside: String,
-    /// The ID of the last recovery
-    #[arg(long, env = "DECKHAND_RECOVERY", default_value = "")]
-    recovery: String,
-    /// The pod whose data that recovery keeps
-    #[arg(long, env = "DECKHAND_SURVIVOR", default_value = "")]
-    survivor: String,
-    /// This pod
-    #[arg(long, env = "POD_NAME")]
-    pod: String,
-    /// The domain under which it has its name
-    #[arg(long, env = "DECKHAND_POD_DOMAIN")]
-    pod_domain: String,
 }
 
 pub async fn run(orders: &Orders) -> Result<()> {
@@ -40,35 +28,15 @@ pub async fn run(orders: &Orders) -> Result<()> {
         tracing::info!("Waiting for the ConfigMap to hold this pod's configuration");
         tokio::time::sleep(POLL).await;
     }
-    let (volume, pod) = (Path::new(VOLUME_DIR), &orders.pod);
-    if !orders.recovery.is_empty() {
-        let address = format!("{pod}.{}:{CLUSTER_PORT}", orders.pod_domain);
-        let peers = json!([{ "id": pod, "address": address, "non_voter": false }]).to_string();
-        recover(volume, &orders.recovery, (orders.survivor == *pod).then_some(&peers))?;
-    }
-    storage(volume, &orders.set_aside)
+    install_program(Path::new(CONFIG_DIR)).context("cannot copy the operator's program")?;
+    storage(Path::new(VOLUME_DIR), &orders.set_aside)
 }
 
-/// Brings a volume past a recovery, once. The survivor gets `peers`, and any other starts empty.
-///
-/// On their old data the others would form a quorum of their own, and depose the survivor.
-fn recover(volume: &Path, id: &str, peers: Option<&str>) -> Result<()> {
-    ensure!(id.chars().all(|c| c.is_ascii_alphanumeric()), "{id:?} is not the ID of a recovery");
-    let (done, raft) = (volume.join(format!("recovery-{id}")), volume.join(STORE).join("raft"));
-    if done.try_exists()? {
-        return Ok(());
-    }
-    match peers {
-        Some(peers) => {
-            ensure!(raft.try_exists()?, "this volume holds no data to recover from");
-            fs::write(raft.join("peers.json"), peers).context("cannot write peers.json")?;
-            File::open(raft.join("peers.json"))?.sync_all()?;
-            File::open(raft)?.sync_all()?;
-        }
-        None if raft.try_exists()? => storage(volume, id)?,
-        None => {}
-    }
-    Ok(File::create(done)?.sync_all()?)
+/// Vault's container runs it, and has another image.
+fn install_program(folder: &Path) -> std::io::Result<()> {
+    let draft = folder.join(format!("{OPERATOR}.next"));
+    fs::copy(std::env::current_exe()?, &draft)?;
+    fs::rename(draft, folder.join(OPERATOR))
 }
 
 /// Gives the pod its own copy of the configuration that it was made for, and says whether it has one.
@@ -84,8 +52,7 @@ fn keep_config(rendered: &Path, own: &Path, checksum: &str) -> Result<bool> {
     Ok(true)
 }
 
-/// `attempt` is empty unless the operator has found that nobody holds the keys to this volume,
-/// or the user has chosen another to recover from.
+/// `attempt` is empty unless the operator has found that nobody holds the keys to this volume.
 ///
 /// The folder that an order makes is also the record that it was carried out, so an order never acts twice.
 fn storage(volume: &Path, attempt: &str) -> Result<()> {
@@ -137,24 +104,6 @@ mod tests {
         assert_eq!(read(data).as_deref(), Some("real"));
         assert_eq!(read(volume.join("set-aside-2-ab/vault.db")).as_deref(), Some("lost"));
         assert!(storage(volume, "../x").is_err());
-    }
-
-    #[test]
-    fn a_recovery_keeps_only_the_survivors_data_in_use_and_acts_once() {
-        for peers in [Some("[]"), None] {
-            let volume = tempfile::tempdir().unwrap();
-            let (volume, raft) = (volume.path(), volume.path().join("store/raft"));
-            assert!(recover(volume, "ab", Some("[]")).is_err(), "an empty volume cannot survive");
-            fs::create_dir_all(&raft).unwrap();
-            recover(volume, "ab", peers).unwrap();
-            assert_eq!(fs::remove_file(raft.join("peers.json")).is_ok(), peers.is_some());
-            assert_eq!(volume.join("set-aside-ab/raft").exists(), peers.is_none());
-            fs::create_dir_all(&raft).unwrap();
-            for again in [Some("[]"), None] {
-                recover(volume, "ab", again).unwrap();
-                assert!(raft.exists() && !raft.join("peers.json").exists());
-            }
-        }
     }
 
     #[test]

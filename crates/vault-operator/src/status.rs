@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use operator_core::conditions::{Conditions, READY, UNSUPPORTED_FIELDS};
-use operator_core::{Verdict, backup, pods};
+use operator_core::{Verdict, backup, mark, pods, refusal};
 
 use crate::api::{RaftStatus, Status, TlsStatus, VaultService, VaultStatus};
 use crate::names::{self, CLIENT_PORT, CLUSTER_ID, Names, RECOVER_FROM, SURVIVOR};
 use crate::observe::{Access, Node, Observed, State};
-use crate::plan::{recovery, tls};
+use crate::plan::{self, recovery, refusals, tls};
 use crate::spec::Split;
 
 pub fn update(
@@ -68,6 +68,10 @@ pub fn update(
         snapshot_health(&mut conditions, vault, seen, &snapshots);
         recovering(&mut conditions, vault, seen);
         ignored_split(&mut conditions, vault, seen);
+        refusal::set_condition(&mut conditions, &refusals::refusals(seen));
+        let in_etcd = || seen.etcd.cluster.as_ref()?.alarm();
+        let alarm = plan::mark::alarm(vault, seen).or_else(in_etcd);
+        mark::set_condition(&mut conditions, alarm.as_ref());
     }
     conditions.conclude(verdict);
 }
@@ -128,7 +132,14 @@ fn ignored_split(conditions: &mut Conditions, vault: &VaultService, seen: &Obser
 /// The active pod, once clients can reach it and its keys are safe.
 fn serving<'a>(vault: &VaultService, seen: &'a Observed) -> Option<&'a Node> {
     seen.active().filter(|node| {
-        pods::is_ready(&node.pod) && !seen.awaits_keys(vault) && !seen.awaits_restore(vault)
+        let is_behind = node
+            .progress
+            .zip(seen.marks.as_ref())
+            .is_some_and(|(own, marks)| own.committed < marks.index());
+        pods::is_ready(&node.pod)
+            && !is_behind
+            && !seen.awaits_keys(vault)
+            && !seen.awaits_restore(vault)
     })
 }
 

@@ -8,7 +8,8 @@ use operator_core::text;
 
 use crate::api::{ExternalEtcd, ManagedEtcd, VaultService};
 use crate::etcd::Side;
-use crate::names::{Names, ORDER};
+use crate::marks::{self, Marks};
+use crate::names::{Names, ORDER, RECOVERY};
 
 pub const RAFT: &str = "raft";
 const MANAGED: &str = "etcd";
@@ -75,6 +76,13 @@ pub struct Record(pub Arc<ConfigMap>);
 impl Record {
     pub fn stamp(&self, name: &str) -> Option<&str> {
         self.0.annotations().get(name).map(String::as_str)
+    }
+
+    pub fn marks(&self) -> Option<Marks> {
+        Marks::read(
+            self.0.data.as_ref()?.get(marks::KEY)?,
+            self.stamp(RECOVERY).unwrap_or_default(),
+        )
     }
 
     /// What a dangerous order must name.

@@ -33,6 +33,8 @@ pub const ACT: Duration = Duration::from_secs(20);
 pub const INIT: Duration = Duration::from_secs(600);
 /// How long a token of the operator's login lasts.
 pub const TOKEN_LIFE: Duration = Duration::from_secs(600);
+/// A follower hears of a commit with the next message, so under load it is always this far behind.
+pub const COMMIT_LAG: Duration = Duration::from_millis(250);
 
 const SNAPSHOT: &str = "sys/storage/raft/snapshot";
 const REPLY_LIMIT: usize = 1 << 20;
@@ -67,6 +69,15 @@ impl Error {
         matches!(self, Self::Refused { code: 403, .. })
     }
 
+    pub fn is_rate_limit(&self) -> bool {
+        matches!(self, Self::Refused { code: 429, .. })
+    }
+
+    /// Whether Vault gave the answer that it gives to everything while no audit device can write.
+    pub fn is_internal(&self) -> bool {
+        matches!(self, Self::Refused { code: 500, cause } if cause == "internal error")
+    }
+
     pub fn says(&self, words: &str) -> bool {
         matches!(self, Self::Refused { cause, .. } if cause.contains(words))
     }
@@ -94,12 +105,14 @@ pub struct SealStatus {
     pub threshold: i32,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Leader {
     #[serde(default)]
     pub is_self: bool,
+    /// The end of its log, which in spite of the name may not be committed yet.
     #[serde(default, rename = "raft_committed_index")]
     pub committed: u64,
+    /// The last entry that is in its `vault.db`.
     #[serde(default, rename = "raft_applied_index")]
     pub applied: u64,
 }

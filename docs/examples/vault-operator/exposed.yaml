@@ -1,4 +1,4 @@
-# Reached from outside through a load balancer, and scraped by Prometheus. Its data goes with it.
+# Reached from outside through a load balancer, and scraped by Prometheus.
 apiVersion: vault.security.coreos.com/v1alpha1
 kind: VaultService
 metadata:
@@ -7,7 +7,7 @@ spec:
   version: "1.21.4"
   unseal: {}
   storage:
-    raft: {size: 1Gi, whenDeleted: Delete}
+    raft: {size: 1Gi}
   TLS:
     generated: {extraSANs: [vault.example.com]}
   service:

@@ -1,4 +1,5 @@
-# A snapshot every hour, of which the last 24 are kept. For a bucket, write s3 in place of claimName.
+# A snapshot every hour, of which the last 24 are kept, and one for each of 7 days and 4 weeks.
+# For a bucket, write s3 in place of claimName.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -18,4 +19,6 @@ spec:
   snapshots:
     schedule: "0 * * * *"
     keep: 24
+    daily: 7
+    weekly: 4
     claimName: snapshots

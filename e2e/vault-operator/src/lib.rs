@@ -285,6 +285,21 @@ impl Vault {
     }
 }
 
+/// An answer that is no success.
+#[derive(Debug)]
+struct Refused {
+    status: reqwest::StatusCode,
+    text: String,
+}
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for Refused {}
+
 /// A client for Vault's API, with a token.
 pub struct Session {
     /// A client that is kept would resume its TLS session, and never see a new certificate.
@@ -306,7 +321,10 @@ impl Session {
         }
         let response = request.send().await?;
         let (status, text) = (response.status(), response.text().await?);
-        ensure!(status.is_success(), "{method} {path}: {status}: {text}");
+        ensure!(
+            status.is_success(),
+            Refused { status, text: format!("{method} {path}: {status}: {text}") }
+        );
         Ok(if text.is_empty() { Value::Null } else { serde_json::from_str(&text)? })
     }
 

@@ -58,6 +58,14 @@ impl Vault {
         self.annotate(&format!("{GROUP}/recover-from"), &format!("{pod}/{token}")).await
     }
 
+    /// Waits until it says that it has lost data, and gives the order that the message names.
+    pub async fn accept_loss(&self) -> Result<()> {
+        let message = self.reports("DataBehind", "DataBehind").await?;
+        let order = message.rsplit(' ').next().and_then(|order| order.split_once('='));
+        let (name, token) = order.with_context(|| message.clone())?;
+        self.annotate(name, token).await
+    }
+
     /// The manifest of a VaultRestore for this Vault, with today's token.
     pub async fn restore_order(&self, name: &str, mut spec: Value) -> Result<Value> {
         spec["vaultService"] = self.name.clone().into();

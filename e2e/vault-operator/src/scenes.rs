@@ -3,13 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use e2e_harness::{Target, eventually};
-use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use crate::Vault;
+use crate::{Refused, Vault};
 
 const WRITE_PAUSE: Duration = Duration::from_millis(100);
 
@@ -19,6 +19,12 @@ pub struct Writes {
     pub keys: Vec<String>,
     /// The longest time between two acknowledgements.
     pub longest_gap: Duration,
+}
+
+/// Vault's Go client follows a redirect, and retries a broken connection and each 5xx but 501.
+fn is_retried(error: &anyhow::Error) -> bool {
+    let status = error.downcast_ref::<Refused>().map(|refused| refused.status.as_u16());
+    status.is_none_or(|status| matches!(status, 307 | 500 | 502..))
 }
 
 impl Vault {
@@ -44,7 +50,8 @@ impl Vault {
         Ok(())
     }
 
-    /// Writes through the Service while `work` runs, and fails if an acknowledged write is lost.
+    /// Writes through the Service while `work` runs. Fails if an acknowledged write is lost, or if one is
+    /// refused in a way that a client takes for final.
     pub async fn under_load<T>(
         &self,
         work: impl Future<Output = Result<T>>,
@@ -56,14 +63,14 @@ impl Vault {
             let mut last = Instant::now();
             for number in 0_u64.. {
                 let key = format!("{run}-{number}");
-                if session
-                    .request("PUT", &format!("data/{key}"), json!({ "n": number }))
-                    .await
-                    .is_ok()
-                {
-                    keys.borrow_mut().push(key);
-                    longest_gap.set(longest_gap.get().max(last.elapsed()));
-                    last = Instant::now();
+                match session.request("PUT", &format!("data/{key}"), json!({ "n": number })).await {
+                    Ok(_) => {
+                        keys.borrow_mut().push(key);
+                        longest_gap.set(longest_gap.get().max(last.elapsed()));
+                        last = Instant::now();
+                    }
+                    Err(error) if is_retried(&error) => {}
+                    Err(error) => return Err(error.context("a client would not retry this")),
                 }
                 tokio::time::sleep(WRITE_PAUSE).await;
             }
@@ -82,7 +89,7 @@ impl Vault {
         };
         let done = tokio::select! {
             done = work => done?,
-            never = write => never,
+            failed = write => failed?,
         };
         let listed =
             eventually("the list of secrets", async || session.get("data?list=true").await).await?;
@@ -95,6 +102,28 @@ impl Vault {
             keys.len()
         );
         Ok((done, Writes { keys, longest_gap: longest_gap.get() }))
+    }
+
+    /// Waits until the mark covers every write so far, and every pod sees it. From then on it is at rest.
+    pub async fn wait_marked(&self) -> Result<()> {
+        let number = |value: &Value| value.as_u64().with_context(|| format!("{value} is no index"));
+        eventually("the mark to cover the last write", async || {
+            let active = self.active().await?;
+            let leader = self.session(Target::Pod(&active), "").await?.get("sys/leader").await?;
+            let record = self.ns.api::<ConfigMap>().get(&format!("{}-record", self.name)).await?;
+            let text = record.data.unwrap_or_default().remove("mark").context("there is none")?;
+            let marked = number(&serde_json::from_str::<Value>(&text)?["mark"]["index"])?;
+            let checked = self.ns.http_get(Target::Pod(&active), 9102, "/checked").await?;
+            let checked: Value = serde_json::from_str(&checked)?;
+            let is_current = number(&checked["index"])? >= number(&leader["raft_applied_index"])?;
+            ensure!(is_current && number(&checked["lastWrite"])? <= marked, "{checked}, {text}");
+            for pod in self.pods().await? {
+                let read = ["cat", "/run/vault/record/mark"];
+                ensure!(self.ns.exec_in(&pod.name_any(), "vault", &read).await?.trim() == text);
+            }
+            Ok(())
+        })
+        .await
     }
 
     /// Each pod's name and UID, and how often its containers have restarted.

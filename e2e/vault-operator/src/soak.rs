@@ -125,7 +125,7 @@ pub async fn hindered(ns: &Namespace) -> Result<()> {
     Ok(())
 }
 
-/// Vault gets there by a race as it joins. The test keeps a removed pod's data, and puts it back once that pod is a member again.
+/// Vault gets there by a race as it joins. The test keeps a removed pod's log, which has the note of it, and puts it back once that pod is a member again.
 pub async fn false_removal(ns: &Namespace) -> Result<()> {
     install(ns).await?;
     let vault = Vault::start(ns, "v", 3).await?;
@@ -160,7 +160,7 @@ pub async fn false_removal(ns: &Namespace) -> Result<()> {
     // Unless the race itself has just happened.
     if volume().await? == first {
         vault.hand_over(|pod| pod != "v-2").await?;
-        restart_after("mv store joined; mv removed store").await?;
+        restart_after("mv removed/raft/raft.db store/raft").await?;
     }
 
     ns.wait_event("VaultService", "v", "RemovingPeer").await?;

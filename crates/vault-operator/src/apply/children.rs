@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Secret};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Secret, Service};
 use kube::ResourceExt;
 use kube::api::{ListParams, ObjectMeta};
 use operator_core::conditions::{self, Conditions};
@@ -16,6 +17,7 @@ use super::{Work, outdated};
 use crate::api::ManagedEtcd;
 use crate::api::restore::{VaultRestore, VaultRestoreSpec};
 use crate::controller::Vaults;
+use crate::marks::{self, Marks};
 use crate::names::FINALIZER;
 use crate::resources::{self, Blueprint};
 use crate::snapshots;
@@ -49,7 +51,7 @@ impl Work<'_> {
         let (key, vault) = (self.subject.key(), self.subject.get());
         let policy = resources::network_policy(&vault, &self.seen.own_namespace)?;
         let guarded = self.keep(policy, self.vaults.policies.get(key)).await;
-        for service in resources::services(&vault)? {
+        for service in resources::services(&vault, self.seen.is_held())? {
             let cached = self.vaults.services.get(&key.sibling(service.name_any()));
             self.owner.apply(&service, cached.as_deref()).await?;
         }
@@ -170,8 +172,35 @@ impl Work<'_> {
         self.vaults.stamp_record(record, stamps).await
     }
 
+    pub(super) async fn mark(&self, marks: Option<&Marks>) -> Result<(), Failure> {
+        let record = &*self.seen.record.as_ref().ok_or_else(outdated)?.0;
+        let patch = json!({
+            "metadata": { "resourceVersion": record.resource_version() },
+            "data": { marks::KEY: marks.map(|marks| json!(marks).to_string()) },
+        });
+        self.vaults.config_maps.wrote(self.cx.merge(&Key::of(record), patch).await?);
+        Ok(())
+    }
+
+    /// Whether the deletion was one that leaves the children.
+    ///
+    /// The garbage collector takes their owner references off before it takes its finalizer off the resource,
+    /// but the caches may show those two in either order.
+    async fn is_orphaned(&self) -> Result<bool, Failure> {
+        let (namespace, selector) = (&self.names.namespace, self.names.selector_text());
+        let ours = ListParams::default().labels(&selector);
+        let sets = self.cx.api::<StatefulSet>(namespace).list_metadata(&ours).await;
+        let services = self.cx.api::<Service>(namespace).list_metadata(&ours).await;
+        let sets = sets.doing("list the StatefulSets")?.into_iter().map(|it| it.metadata);
+        let services = services.doing("list the Services")?.into_iter().map(|it| it.metadata);
+        Ok(sets.chain(services).any(|child| child.owner_references.unwrap_or_default().is_empty()))
+    }
+
     /// The keys go last, so that no volume is ever left without them.
     pub(super) async fn purge(&self) -> Result<(), Failure> {
+        if self.is_orphaned().await? {
+            return self.subject.remove_finalizer(FINALIZER).await;
+        }
         let ours = ListParams::default().labels(&self.names.selector_text());
         let claims = self.cx.api::<PersistentVolumeClaim>(&self.names.namespace).list(&ours).await;
         for claim in claims.doing("list the volumes")? {

@@ -106,6 +106,7 @@ impl Work<'_> {
             Step::IssueEtcd(side, wanted) => self.issue_for_etcd(*side, wanted).await,
             Step::Etcd(wanted) => self.etcd_cluster(wanted).await,
             Step::Record(stamps) => self.record(json!(stamps)).await,
+            Step::Mark(marks) => self.mark(marks.as_ref()).await,
             Step::Finalizer(true) => self.subject.add_finalizer(FINALIZER).await,
             Step::Finalizer(false) => self.subject.remove_finalizer(FINALIZER).await,
             Step::Purge => self.purge().await,

@@ -6,20 +6,24 @@ use std::time::Duration;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use operator_core::http::{self, Dial};
 use operator_core::{Failure, Key, lock, pods, secrets};
 use secrecy::SecretString;
+use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::{Access, Node, Observed, State};
+use super::{Access, Complaint, Node, Observed, State};
 use crate::controller::Vaults;
 use crate::keys::Keys;
-use crate::names::{CLIENT_PORT, Names, TLS_VOLUME};
+use crate::names::{CLIENT_PORT, METRICS_PORT, Names, SIDECAR, TLS_VOLUME};
+use crate::sidecar::{CHECKED_PATH, Checked, FIT_PATH, Unfit};
 use crate::spec::Split;
 use crate::tls::SERVER_CA;
-use crate::vault::{Client, Error, Peer, TOKEN_LIFE};
+use crate::vault::{COMMIT_LAG, Client, Error, Peer, TOKEN_LIFE};
 
-/// A follower hears of a commit with the next message, so under load it is always this far behind.
-const COMMIT_LAG: Duration = Duration::from_millis(250);
+const SIDECAR_LIMIT: usize = 1 << 10;
+/// Short, since a NetworkPolicy of the user's may drop these requests.
+const SIDECAR_DEADLINE: Duration = Duration::from_secs(1);
 
 /// A pod's address and the CA to verify it with, or why it cannot be asked.
 type Route = Result<(SocketAddr, Vec<u8>), String>;
@@ -48,21 +52,30 @@ impl Vaults {
         seen.nodes.sort_by_key(|node| node.ordinal);
 
         let active = seen.active().and_then(|node| node.client.clone());
-        if let Some(active) = &active
-            && let Ok(leader) = active.leader().await
-        {
-            join_all(seen.nodes.iter_mut().map(|node| ask_index(node, leader.committed))).await;
+        if let Some(active) = seen.nodes.iter_mut().find(|node| node.state == State::Active) {
+            ask_progress(active).await;
         }
-        if active.is_none() && seen.is_raft() {
-            join_all(seen.nodes.iter_mut().map(ask_applied)).await;
-        }
-        if let Some(keys) =
+        let committed = seen.active().and_then(|node| node.progress).map(|it| it.committed);
+        join_all(seen.nodes.iter_mut().map(|node| ask_index(node, committed))).await;
+        seen.last_write = ask_last_write(seen).await;
+        let Some(keys) =
             seen.keys.as_ref().filter(|it| it.login.is_some() || it.root_token.is_some())
-        {
-            (seen.access, seen.peers) = match active {
-                Some(active) => self.ask_peers(key, keys, &active, seen.is_raft()).await,
-                None => (Access::Unknown, None),
-            };
+        else {
+            return Ok(());
+        };
+        seen.access = Access::Unknown;
+        let Some(active) = active else { return Ok(()) };
+        match self.ask_peers(key, keys, &active, seen.is_raft()).await {
+            Ok((token, peers)) => (seen.access, seen.peers) = (Access::Granted(token), peers),
+            Err(error) => {
+                tracing::debug!("Cannot use the login: {error}");
+                lock(&self.tokens).remove(key);
+                if error.is_rejection() {
+                    seen.access = Access::Rejected;
+                }
+                let active = seen.nodes.iter_mut().find(|node| node.state == State::Active);
+                active.into_iter().for_each(|node| note_refusal(node, &error));
+            }
         }
         Ok(())
     }
@@ -87,24 +100,14 @@ impl Vaults {
         keys: &Keys,
         active: &Client,
         raft: bool,
-    ) -> (Access, Option<Vec<Peer>>) {
-        let asked = async {
-            let token = self.token(key, keys, active).await?;
-            let client = active.with_token(&token);
-            let peers = match raft {
-                true => Some(client.peers().await?),
-                false => client.read("auth/token/lookup-self").await.map(|_| None)?,
-            };
-            Ok::<_, Error>((token, peers))
+    ) -> Result<(SecretString, Option<Vec<Peer>>), Error> {
+        let token = self.token(key, keys, active).await?;
+        let client = active.with_token(&token);
+        let peers = match raft {
+            true => Some(client.peers().await?),
+            false => client.read("auth/token/lookup-self").await.map(|_| None)?,
         };
-        match asked.await {
-            Ok((token, peers)) => (Access::Granted(token), peers),
-            Err(error) => {
-                tracing::debug!("Cannot use the login: {error}");
-                lock(&self.tokens).remove(key);
-                (if error.is_rejection() { Access::Rejected } else { Access::Unknown }, None)
-            }
-        }
+        Ok((token, peers))
     }
 
     async fn token(&self, key: &Key, keys: &Keys, active: &Client) -> Result<SecretString, Error> {
@@ -144,6 +147,7 @@ async fn ask_pod(mut node: Node, host: String, route: Route) -> Node {
         Ok(client) => node.client = Some(client),
         Err(error) => return Node { state: State::Silent(error.to_string()), ..node },
     }
+    node.complaint = ask_fitness(&node.pod).await.map(Complaint::Unfit);
     ask_state(&mut node).await;
     node
 }
@@ -169,6 +173,7 @@ async fn ask_state(node: &mut Node) {
             node.cluster_id = health.cluster_id.filter(|id| !id.is_empty());
         }
         Err(error) => {
+            note_refusal(node, &error);
             // The time of day in a certificate's refusal would be a new status at every try.
             let cause = error.to_string();
             node.state =
@@ -177,18 +182,50 @@ async fn ask_state(node: &mut Node) {
     }
 }
 
-async fn ask_index(node: &mut Node, committed: u64) {
+/// `committed` is how far the active pod has just come.
+async fn ask_index(node: &mut Node, committed: Option<u64>) {
+    let has_caught_up = |node: &Node| {
+        node.progress.zip(committed).is_some_and(|(own, goal)| own.is_self || own.applied >= goal)
+    };
+    if node.progress.is_none() {
+        ask_progress(node).await;
+    }
+    if node.is_unsealed() && committed.is_some() && !has_caught_up(node) {
+        tokio::time::sleep(COMMIT_LAG).await;
+        ask_progress(node).await;
+    }
+    node.caught_up = has_caught_up(node);
+}
+
+async fn ask_progress(node: &mut Node) {
     let Some(client) = node.client.as_ref().filter(|_| node.is_unsealed()) else { return };
-    for pause in [Duration::ZERO, COMMIT_LAG] {
-        tokio::time::sleep(pause).await;
-        if client.leader().await.is_ok_and(|own| own.is_self || own.applied >= committed) {
-            node.caught_up = true;
-            return;
-        }
+    match client.leader().await {
+        Ok(progress) => node.progress = Some(progress),
+        Err(error) => note_refusal(node, &error),
     }
 }
 
-async fn ask_applied(node: &mut Node) {
-    let Some(client) = node.client.as_ref().filter(|_| node.is_unsealed()) else { return };
-    node.applied = client.leader().await.ok().map(|own| own.applied);
+fn note_refusal(node: &mut Node, error: &Error) {
+    if error.is_rate_limit() {
+        node.complaint.get_or_insert(Complaint::RateLimited);
+    }
+}
+
+/// Why the sidecar keeps its pod out of the Services.
+async fn ask_fitness(pod: &Pod) -> Option<Unfit> {
+    pods::container(pod, SIDECAR).filter(|it| it.started == Some(true) && !it.ready)?;
+    ask_sidecar(pod, FIT_PATH).await
+}
+
+async fn ask_last_write(seen: &Observed) -> Option<u64> {
+    let (active, marks) = seen.active().zip(seen.marks.as_ref())?;
+    active.applied().filter(|applied| *applied > marks.index() && active.is_checked())?;
+    let checked: Checked = ask_sidecar(&active.pod, CHECKED_PATH).await?;
+    Some(checked.last_write)
+}
+
+async fn ask_sidecar<T: DeserializeOwned>(pod: &Pod, path: &str) -> Option<T> {
+    let url = format!("http://{}{path}", pods::address(pod, METRICS_PORT)?);
+    let reply = Dial::default().client(SIDECAR_DEADLINE).ok()?.get(url).send().await.ok()?;
+    serde_json::from_slice(&http::body(reply, SIDECAR_LIMIT).await.ok()?).ok()
 }

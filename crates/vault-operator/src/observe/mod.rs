@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use operator_core::pods::OwnImage;
 use operator_core::{Failure, Key, Owner};
-pub use seen::{Access, Claim, Node, Observed, State};
+pub use seen::{Access, Claim, Complaint, Node, Observed, State};
 
 use crate::api::{VaultService, set};
 use crate::controller::Vaults;

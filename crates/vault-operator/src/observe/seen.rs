@@ -16,11 +16,13 @@ use crate::api::VaultService;
 use crate::api::restore::VaultRestore;
 use crate::etcd::Etcd;
 use crate::keys::Keys;
-use crate::names::{CONTAINER, MEMBER, Names, REVISION};
+use crate::marks::{Flaw, Marks};
+use crate::names::{CHECKED, CONTAINER, MEMBER, Names, REVISION};
+use crate::sidecar::Unfit;
 use crate::spec::Split;
 use crate::storage::{Backend, RAFT, Record};
 use crate::tls::Tls;
-use crate::vault::{Client, Peer};
+use crate::vault::{Client, Leader, Peer};
 
 #[derive(Clone, Default)]
 pub struct Observed {
@@ -34,6 +36,10 @@ pub struct Observed {
     /// The kind of storage that pods run on or that holds data, whatever the spec says.
     pub storage_in_use: Option<String>,
     pub record: Option<Record>,
+    /// The marks in the record, unless a recovery has outdated them.
+    pub marks: Option<Marks>,
+    /// The index since which Vault has only kept house. It is asked only when the index has passed the mark.
+    pub last_write: Option<u64>,
     pub etcd: Etcd,
     pub restores: Vec<Arc<VaultRestore>>,
     pub snapshot_jobs: Vec<Arc<Job>>,
@@ -80,6 +86,13 @@ pub enum State {
     Active,
 }
 
+/// Why a pod that runs turns requests away.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Complaint {
+    Unfit(Unfit),
+    RateLimited,
+}
+
 /// A pod, and what it has just said.
 #[derive(Clone)]
 pub struct Node {
@@ -94,8 +107,9 @@ pub struct Node {
     pub cluster_id: Option<String>,
     /// Whether it has applied all that the active pod had committed a moment before.
     pub caught_up: bool,
-    /// The last Raft index that it has applied. It is asked only while no pod leads.
-    pub applied: Option<u64>,
+    /// How far it has come in Raft, if it is unsealed.
+    pub progress: Option<Leader>,
+    pub complaint: Option<Complaint>,
     /// The certificate that it presents.
     pub certificate: Option<Certificate>,
 }
@@ -112,7 +126,8 @@ impl Node {
             split: None,
             cluster_id: None,
             caught_up: false,
-            applied: None,
+            progress: None,
+            complaint: None,
             certificate: None,
         }
     }
@@ -145,12 +160,37 @@ impl Node {
         vault_image(self.pod.spec.as_ref()?)
     }
 
+    pub fn applied(&self) -> Option<u64> {
+        self.progress.map(|progress| progress.applied)
+    }
+
+    /// Whether it checks its files before Vault starts on them.
+    pub fn is_checked(&self) -> bool {
+        self.annotation(CHECKED).is_some()
+    }
+
+    /// Why it does not start Vault on its files.
+    pub fn flaw(&self) -> Option<Flaw> {
+        let container = pods::container(&self.pod, CONTAINER)?;
+        if self.answers() || self.is_terminating() || container.started == Some(true) {
+            return None;
+        }
+        let mut states = [&container.state, &container.last_state].into_iter().flatten();
+        let ended = states.find_map(|state| state.terminated.as_ref())?;
+        serde_json::from_str(ended.message.as_deref()?).ok()
+    }
+
     /// Why it cannot run. Between two crashes Kubernetes calls it running, and this does not.
     pub fn fault(&self) -> Option<String> {
         if self.answers() || self.is_terminating() {
             return None;
         }
         let name = &self.name;
+        if let Some(flaw) = self.flaw() {
+            return Some(format!(
+                "pod {name} {flaw}. It joins anew once a quorum of the others holds the data"
+            ));
+        }
         pods::fault(&self.pod).or_else(|| {
             let container = pods::container(&self.pod, CONTAINER)?;
             (container.restart_count >= 2 && container.started != Some(true)).then(|| {
@@ -272,7 +312,16 @@ impl Observed {
 
     /// Whether anything stored says that this Vault has been initialised.
     pub fn has_history(&self, vault: &VaultService) -> bool {
-        self.has_keys() || vault.cluster_id().is_some() || self.stamps(MEMBER).next().is_some()
+        self.has_keys()
+            || vault.cluster_id().is_some()
+            || self.stamps(MEMBER).next().is_some()
+            || self.marks.is_some()
+    }
+
+    /// Whether nothing may be served and no volume deleted, because data has been lost here or in etcd.
+    pub fn is_held(&self) -> bool {
+        self.marks.as_ref().is_some_and(|marks| marks.mark.is_held())
+            || self.etcd.cluster.as_ref().is_some_and(|cluster| cluster.alarm().is_some())
     }
 
     /// A pod that presents another certificate than the one in the Secret.

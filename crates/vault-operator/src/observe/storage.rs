@@ -31,6 +31,7 @@ impl Vaults {
         let (key, names) = (Key::of(vault), Names::of(vault));
         let record = self.config_maps.get(&key, &names.record()).await?;
         seen.record = record.filter(|record| owner.owns(&**record)).map(Record);
+        seen.marks = seen.record.as_ref().and_then(Record::marks);
         seen.storage_in_use = match seen.template_annotation(STORAGE) {
             Some(kind) => Some(kind),
             None if seen.workload.is_some() || !seen.claims.is_empty() => Some(RAFT),

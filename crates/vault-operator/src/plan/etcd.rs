@@ -3,20 +3,23 @@
 //! etcd and Vault reread a certificate at once, but trust a new CA only after a restart. So the next CA
 //! signs nothing until every member and every pod has started with it.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use operator_core::conditions::{self, READY};
 use operator_core::{Failure, pki, text};
 
-use super::{CaStep, Decision, Step, tls};
+use super::{CaStep, Decision, Fleet, Step, tls};
 use crate::api::{ExternalEtcd, VaultService, set};
 use crate::etcd::Side;
 use crate::names::{ETCD_TRUST, Names, PREFIX};
-use crate::observe::Observed;
+use crate::observe::{Node, Observed, State};
 use crate::resources::EtcdLink;
 use crate::spec::Certificates;
 use crate::storage::Backend;
 use crate::tls::Ca;
 
 const DEFAULT_PREFIX: &str = "/vault/";
+/// Several times the life of the lock in etcd, which a pod that has gone stops renewing.
+const LOCK_DEADLINE: SignedDuration = SignedDuration::from_mins(2);
 
 pub fn steps(vault: &VaultService, seen: &Observed, now: Timestamp) -> Result<Vec<Step>, Failure> {
     let Backend::Managed(managed) = &seen.backend else { return Ok(Vec::new()) };
@@ -99,6 +102,30 @@ pub(super) fn await_members(vault: &VaultService, seen: &Observed) -> Option<Dec
         }
     };
     fault(vault, seen).or(Some(Decision::Wait("AwaitingEtcd", message)))
+}
+
+/// After etcd has timed out, a standby can keep Vault's lock alive without knowing it, and then nobody leads.
+///
+/// Each pod is replaced at most once in an outage, and only if it is unsealed again with no person's help.
+pub(super) fn free_lock(vault: &VaultService, fleet: &Fleet, now: Timestamp) -> Option<Decision> {
+    let seen = fleet.seen;
+    let ready = conditions::find(&vault.status.as_ref()?.conditions, READY);
+    let mut since = ready.filter(|ready| ready.status == "False")?.last_transition_time.0;
+    if let Some(cluster) = &seen.etcd.cluster {
+        since = since.max(cluster.ready_since()?);
+    }
+    let waits = |node: &Node| {
+        node.state == State::Standby
+            && !node.is_terminating()
+            && (node.unseals_itself || vault.is_automatic() && seen.has_keys())
+    };
+    let is_stuck = !seen.is_raft()
+        && seen.nodes.len() == seen.replicas() as usize
+        && seen.nodes.iter().all(waits)
+        && now.duration_since(since) >= LOCK_DEADLINE;
+    let is_older =
+        |node: &&Node| node.pod.metadata.creation_timestamp.as_ref().is_some_and(|it| it.0 < since);
+    seen.nodes.iter().find(is_older).filter(|_| is_stuck).map(|node| fleet.replace(node))
 }
 
 pub(super) fn fault(vault: &VaultService, seen: &Observed) -> Option<Decision> {

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use operator_core::{Failure, pods};
 
-use super::{Change, Decision, care, recovery, restore};
+use super::{Change, Decision, care, recovery, refusals, restore};
 use crate::api::VaultService;
-use crate::names::{self, CLIENT_PORT, CLUSTER_ID, Names, RESTARTED_AT, REVISION, SET_ASIDE};
+use crate::names::{
+    self, CHECKED, CLIENT_PORT, CLUSTER_ID, Names, RESTARTED_AT, REVISION, SET_ASIDE,
+};
 use crate::observe::{Access, Node, Observed, State};
 use crate::resources::Blueprint;
 
@@ -69,6 +71,7 @@ impl<'a> Fleet<'a> {
     pub(super) fn next(&self) -> Option<Decision> {
         self.refuse_split()
             .or_else(|| self.heal())
+            .or_else(|| refusals::hand_over(self.seen))
             .or_else(|| self.discard())
             .or_else(|| self.missing_data())
             .or_else(|| recovery::guide(self.vault, self.seen))
@@ -88,6 +91,26 @@ impl<'a> Fleet<'a> {
     pub(super) fn is_outdated(&self, node: &Node) -> bool {
         node.annotation(REVISION) != Some(&self.revision)
             || node.annotation(RESTARTED_AT) != self.seen.template_annotation(RESTARTED_AT)
+            || !node.is_checked() && self.rolls_unnoticed(node)
+    }
+
+    /// Whether pods can be replaced with no outage and no person, and so without the user's asking for it.
+    fn rolls_unnoticed(&self, node: &Node) -> bool {
+        self.blueprint.replicas >= self.enough()
+            && (node.unseals_itself || self.vault.is_automatic())
+    }
+
+    /// The number of pods that serve on while one of them is replaced.
+    fn enough(&self) -> u32 {
+        if self.seen.is_raft() { 3 } else { 2 }
+    }
+
+    /// A pod that has restarted without checking its files is replaced, and not unsealed.
+    pub(super) fn awaits_check(&self, node: &Node) -> bool {
+        self.seen.marks.is_some()
+            && !node.is_checked()
+            && node.annotation(REVISION) == Some(&self.revision)
+            && (matches!(node.state, State::Sealed | State::Blank) || node.fault().is_some())
     }
 
     fn refuse_split(&self) -> Option<Decision> {
@@ -101,9 +124,8 @@ impl<'a> Fleet<'a> {
     /// Replaces an outdated pod that serves nobody, whatever the state of the others, so that a bad
     /// change can be taken back.
     pub(super) fn heal(&self) -> Option<Decision> {
-        if let Some(node) =
-            self.nodes().find(|node| care::has_old_seal(node) && !node.is_terminating())
-        {
+        let is_due = |node: &Node| care::has_old_seal(node) || self.awaits_check(node);
+        if let Some(node) = self.nodes().find(|node| is_due(node) && !node.is_terminating()) {
             return Some(self.replace(node));
         }
         let is_down = |node: &Node| match node.state {
@@ -142,8 +164,18 @@ impl<'a> Fleet<'a> {
             (removed || claim.ordinal >= self.blueprint.replicas && !claim.is_terminating())
                 && is_out(self.vault, seen, claim.ordinal)
                 && claim.stamp(CLUSTER_ID).is_none_or(|id| Some(id) == cluster)
+                && (!seen.has_history(self.vault) || self.is_dispensable(claim.ordinal))
         })?;
         Some(Decision::Act(Change::Discard { ordinal: claim.ordinal, claim: claim.name.clone() }))
+    }
+
+    /// Whether most of the other pods have just been seen with all that the leader has.
+    fn is_dispensable(&self, ordinal: u32) -> bool {
+        let is_other = |node: &&Node| node.ordinal != ordinal && node.state != State::Removed;
+        let leaving = self.nodes().filter(|node| !is_other(node)).count();
+        let is_sound = |node: &&Node| node.caught_up && node.complaint.is_none();
+        self.nodes().filter(is_other).filter(is_sound).count() * 2
+            > self.blueprint.replicas as usize - leaving
     }
 
     fn missing_data(&self) -> Option<Decision> {
@@ -163,7 +195,8 @@ impl<'a> Fleet<'a> {
         }
         let message = format!(
             "This Vault has been initialised before, and no pod has its data. Restore the storage. \
-             Or, to start afresh, delete this resource, its volumes, ConfigMap {} and Secret {}",
+             Or, to start afresh, delete this resource, its volumes, ConfigMap {} and, \
+             unless another Vault uses it, Secret {}",
             self.blueprint.spec.names.record(),
             names::keys_secret(self.vault)
         );
@@ -241,14 +274,14 @@ impl<'a> Fleet<'a> {
                 == workload.metadata.generation
         });
         let current = seen.template_annotation(REVISION) == Some(&self.revision)
+            && seen.template_annotation(CHECKED).is_some()
             && seen.template_annotation(SET_ASIDE) == self.blueprint.set_aside.as_deref();
         if !(taken && current) {
             return self.wait("the StatefulSet to take its new template".into());
         }
-        let enough = if seen.is_raft() { 3 } else { 2 };
         let outage = node.is_unsealed()
             && seen.active().is_some()
-            && self.blueprint.replicas < enough
+            && self.blueprint.replicas < self.enough()
             && seen.has_history(self.vault);
         Decision::Act(Change::Replace { pod: node.name.clone(), outage })
     }
@@ -306,6 +339,9 @@ impl<'a> Fleet<'a> {
                 return Some(Decision::Wait("AwaitingUnseal", message));
             }
             _ if seen.active().is_none() => return None,
+            _ if node.complaint.is_some() => {
+                "take requests, as the condition ServerRefusing says".into()
+            }
             _ if !node.caught_up => "catch up".into(),
             _ if !pods::is_ready(&node.pod) => "become ready".into(),
             _ if seen.peers.is_some() && !seen.peer(&pod).is_some_and(|peer| peer.voter) => {

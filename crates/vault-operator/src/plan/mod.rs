@@ -5,7 +5,9 @@ mod care;
 mod etcd;
 mod fleet;
 mod init;
+pub mod mark;
 pub mod recovery;
+pub mod refusals;
 mod restore;
 mod steps;
 #[cfg(test)]
@@ -72,6 +74,17 @@ pub fn plan(vault: &VaultService, seen: &Observed, now: Timestamp) -> Plan {
         return plan;
     }
     plan.steps.extend(care::steps(vault, seen, now));
+    let marks = mark::review(vault, seen, now);
+    let begins_hold = marks.as_ref().is_some_and(|it| it.mark.is_held()) && !seen.is_held();
+    if marks != seen.marks && seen.record.is_some() {
+        plan.steps.insert(0, Step::Mark(marks));
+    }
+    if begins_hold {
+        // Its token is shown, and the Services are closed, only once it is stored.
+        plan.outcome = Ok(Outcome::waiting("Holding", "The data is behind its mark").silent());
+        plan.recheck = AT_WORK;
+        return plan;
+    }
     plan.outcome = match steer(vault, seen, now, &mut plan) {
         Ok(None) => Ok(Outcome::done("Running", "Every pod is unsealed and up to date")),
         Ok(Some(Decision::Act(change))) => {
@@ -82,6 +95,11 @@ pub fn plan(vault: &VaultService, seen: &Observed, now: Timestamp) -> Plan {
         Ok(Some(Decision::Wait(reason, message))) => Ok(Outcome::waiting(reason, message).silent()),
         Ok(Some(Decision::Stop(failure))) | Err(failure) => Err(failure),
     };
+    if let Some(blueprint) = &plan.children {
+        let fleet = Fleet::new(vault, seen, blueprint);
+        let must_wait = |ordinal| seen.node(ordinal).is_some_and(|node| fleet.awaits_check(node));
+        plan.steps.retain(|step| !matches!(step, Step::Unseal(ordinal) if must_wait(*ordinal)));
+    }
     plan.steps.extend(restore::steps(vault, seen, plan.children.as_ref()));
     let waiting = plan.outcome.as_ref().is_ok_and(|outcome| outcome.state() == State::Waiting);
     if waiting || !seen.nodes.iter().all(Node::is_unsealed) {
@@ -119,8 +137,9 @@ fn steer(
     if seen.recorded(STORAGE) != Some(blueprint.storage) {
         plan.steps.push(Step::Record([(STORAGE, blueprint.storage.to_owned())].into()));
     }
-    let first =
-        recovery::next(vault, seen, &mut blueprint).or_else(|| etcd::await_members(vault, seen));
+    let first = recovery::next(vault, seen, &mut blueprint)
+        .or_else(|| hold(vault, seen, &mut blueprint))
+        .or_else(|| etcd::await_members(vault, seen));
     if first.is_some() {
         plan.children = Some(blueprint);
         return Ok(first);
@@ -143,14 +162,24 @@ fn steer(
         Stage::Due => Some(init::next(&fleet)),
         Stage::Stopped(failure) => fleet.heal().or(Some(Decision::Stop(failure))),
         Stage::Over if seen.awaits_restore(vault) => Some(restore::initial(vault, &fleet)),
-        Stage::Over => fleet
-            .next()
+        Stage::Over => etcd::free_lock(vault, &fleet, now)
+            .or_else(|| fleet.next())
             .or(volumes)
             .or_else(|| etcd::fault(vault, seen))
             .or_else(|| tls::await_reload(seen)),
     };
     plan.children = Some(blueprint);
     Ok(decision)
+}
+
+/// While data is missing, every volume keeps its pod, and only a pod that serves nobody is replaced.
+fn hold(vault: &VaultService, seen: &Observed, blueprint: &mut Blueprint) -> Option<Decision> {
+    let etcd = || Some(Decision::Stop(seen.etcd.cluster.as_ref()?.alarm()?));
+    let decision = mark::hold(vault, seen).or_else(etcd)?;
+    let members = seen.marks.iter().flat_map(|marks| marks.members.keys());
+    let ordinals = members.filter_map(|pod| blueprint.spec.names.ordinal(pod));
+    blueprint.replicas = ordinals.map(|it| it + 1).fold(fleet::replicas_with_data(seen), u32::max);
+    Fleet::new(vault, seen, blueprint).heal().or(Some(decision))
 }
 
 fn refuse_legacy(names: &Names) -> Failure {

@@ -11,7 +11,7 @@ use operator_core::Failure;
 use super::{Change, Decision, Fleet};
 use crate::api::VaultService;
 use crate::names::{LED_BY, Names, ORDER, RECOVER_FROM, RECOVERY, SURVIVOR};
-use crate::observe::{Claim, Observed, State};
+use crate::observe::{Claim, Node, Observed, State};
 use crate::resources::{Blueprint, Recovery};
 
 const REASON: &str = "Recovering";
@@ -46,11 +46,11 @@ pub(super) fn next(
     if under_way.is_none() {
         blueprint.replicas = seen.replicas();
     }
-    let claim = blueprint.spec.names.ordinal(pod).and_then(|ordinal| seen.claim(ordinal));
+    let ordinal = blueprint.spec.names.ordinal(pod);
     let cause = match seen.active() {
         _ if !seen.is_raft() => "the storage is not Raft".to_owned(),
         Some(active) => format!("pod {} is active, so there is a quorum", active.name),
-        None if !claim.is_some_and(can_survive) => {
+        None if !ordinal.is_some_and(|ordinal| can_survive(seen, ordinal)) => {
             format!("there is no pod {pod} whose volume holds data")
         }
         None => {
@@ -64,8 +64,10 @@ pub(super) fn next(
 }
 
 /// A pod is stamped as a member as soon as it asks to join, and with this only once it has been unsealed.
-fn can_survive(claim: &Claim) -> bool {
-    claim.stamp(LED_BY).is_some() && !claim.is_terminating()
+pub(super) fn can_survive(seen: &Observed, ordinal: u32) -> bool {
+    let flaw = seen.node(ordinal).and_then(Node::flaw);
+    seen.claim(ordinal).is_some_and(|it| it.stamp(LED_BY).is_some() && !it.is_terminating())
+        && flaw.is_none_or(|flaw| flaw.index() > 0)
 }
 
 fn advance(
@@ -115,8 +117,8 @@ pub(super) fn guide(vault: &VaultService, seen: &Observed) -> Option<Decision> {
     }
     let candidates = seen.nodes.iter().filter(|node| node.state == State::Standby);
     let candidates: Vec<_> = candidates
-        .filter(|node| seen.claim(node.ordinal).is_some_and(can_survive))
-        .filter_map(|node| Some(format!("{} (index {})", node.name, node.applied?)))
+        .filter(|node| can_survive(seen, node.ordinal))
+        .filter_map(|node| Some(format!("{} (index {})", node.name, node.applied()?)))
         .collect();
     let message = format!(
         "Too few pods have data to elect a leader: {}. If the other volumes cannot return, choose the one \

@@ -9,6 +9,7 @@ use operator_core::pki::Certificate;
 
 use crate::api::ManagedEtcd;
 use crate::etcd::Side;
+use crate::marks::Marks;
 use crate::spec::{Certificates, Split};
 use crate::tls::Ca;
 
@@ -44,6 +45,8 @@ pub enum Step {
     Etcd(ManagedEtcd),
     /// Stamps the record, and makes it if there is none.
     Record(BTreeMap<&'static str, String>),
+    /// Writes the marks into the record, or drops them.
+    Mark(Option<Marks>),
     /// Adds or removes the finalizer.
     Finalizer(bool),
     Purge,
@@ -189,6 +192,9 @@ impl fmt::Display for Step {
             Self::IssueEtcd(side, _) => write!(f, "issue etcd's {} certificate", side.name()),
             Self::Etcd(etcd) => write!(f, "keep the EtcdCluster at {} members", etcd.members()),
             Self::Record(_) => write!(f, "bring the record of the storage up to date"),
+            Self::Mark(Some(marks)) if marks.mark.is_held() => write!(f, "stop all service"),
+            Self::Mark(Some(marks)) => write!(f, "mark the data as at index {}", marks.index()),
+            Self::Mark(None) => write!(f, "forget how far the data had come"),
             Self::Finalizer(true) => {
                 write!(f, "see to it that the volumes and keys go with the resource")
             }

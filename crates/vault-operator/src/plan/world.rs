@@ -12,12 +12,13 @@ use serde_json::{Value, json};
 use super::{Plan, plan};
 use crate::api::VaultService;
 use crate::keys::{Keys, Progress};
+use crate::marks::{Flaw, Marks};
 use crate::names::{CLUSTER_ID, FLAVOR, IMAGE, LED_BY, MEMBER, Names, ROLE, SEAL, STORAGE};
 use crate::observe::{Access, Claim, Node, Observed, State};
 use crate::spec::Certificates;
 use crate::storage::Record;
 use crate::tls::{Authorities, Bundle, CLIENT_CA, Pair, SERVER, Tls};
-use crate::vault::Peer;
+use crate::vault::{Leader, Peer};
 
 pub fn from<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -46,6 +47,15 @@ pub fn issue(ca: &Authority, wanted: &Certificates, now: Timestamp) -> Pair {
 
 pub fn bundle(certificates: Vec<Certificate>) -> Bundle {
     Bundle { certificates, key: CLIENT_CA }
+}
+
+/// Marks from `start()`, with the first `members` pods all at `index`.
+pub fn marks(index: u64, members: u32) -> Marks {
+    Marks {
+        mark: from(json!({ "index": index, "time": start() })),
+        members: (0..members).map(|ordinal| (format!("v-{ordinal}"), index)).collect(),
+        recovery: String::new(),
+    }
 }
 
 #[derive(Clone)]
@@ -172,7 +182,7 @@ impl World {
 
     pub fn set(&mut self, ordinal: u32, state: State) {
         let node = self.node(ordinal);
-        node.state = state;
+        (node.state, node.progress) = (state, None);
         node.caught_up = node.is_unsealed();
         node.cluster_id = node.is_unsealed().then(|| "id".into());
         let ready = if node.is_unsealed() { "True" } else { "False" };
@@ -184,6 +194,22 @@ impl World {
         self.set(ordinal, silent());
         Arc::make_mut(&mut self.node(ordinal).pod).status = from(json!({ "containerStatuses": [{
             "name": "vault", "image": "i", "imageID": "", "ready": false, "restartCount": 3,
+        }] }));
+    }
+
+    /// Has an unsealed pod say that it has applied this index.
+    pub fn reach(&mut self, ordinal: u32, index: u64) {
+        let node = self.node(ordinal);
+        let is_self = node.state == State::Active;
+        node.progress = Some(Leader { is_self, committed: index, applied: index });
+    }
+
+    /// Has a pod refuse to start Vault on its files.
+    pub fn hold_back(&mut self, ordinal: u32, flaw: Flaw) {
+        self.set(ordinal, silent());
+        let ended = json!({ "terminated": { "exitCode": 1, "message": json!(flaw).to_string() } });
+        Arc::make_mut(&mut self.node(ordinal).pod).status = from(json!({ "containerStatuses": [{
+            "name": "vault", "image": "i", "imageID": "", "ready": false, "restartCount": 1, "lastState": ended,
         }] }));
     }
 

@@ -9,18 +9,20 @@ use crate::api::PodPolicy;
 use crate::config::SHAMIR;
 use crate::etcd::Side;
 use crate::names::{
-    CLIENT_PORT, CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, CONTAINER, DATA_VOLUME, ETCD_TRUST, FLAVOR,
-    METRICS_PORT, OPERATOR, PREFIX, RECOVERY, RENDERED_DIR, REVISION, SEAL, SET_ASIDE, STORAGE,
-    TLS_DIR, TLS_VOLUME, VOLUME_DIR,
+    CHECKED, CLIENT_PORT, CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, CONTAINER, DATA_VOLUME, ETCD_TRUST,
+    FLAVOR, METRICS_PORT, OPERATOR, PREFIX, RECORD_DIR, RECOVERY, RENDERED_DIR, REVISION, SEAL,
+    SET_ASIDE, SIDECAR, STORAGE, TLS_DIR, TLS_VOLUME, VOLUME_DIR,
 };
+use crate::sidecar::FIT_PATH;
 use crate::tls::{SERVER, SERVER_CA};
 
 const CONFIG_VOLUME: &str = "vault-config";
 const RENDERED_VOLUME: &str = "vault-rendered";
+const RECORD_VOLUME: &str = "vault-operator-record";
 const TMP_VOLUME: &str = "vault-tmp";
 /// The volumes that every pod has.
-pub const VOLUMES: [&str; 5] =
-    [DATA_VOLUME, TLS_VOLUME, RENDERED_VOLUME, CONFIG_VOLUME, TMP_VOLUME];
+pub const VOLUMES: [&str; 6] =
+    [DATA_VOLUME, TLS_VOLUME, RENDERED_VOLUME, CONFIG_VOLUME, TMP_VOLUME, RECORD_VOLUME];
 
 /// The account of the official image.
 const USER: i64 = 100;
@@ -42,6 +44,7 @@ impl Blueprint {
         let notes = [
             ("kubectl.kubernetes.io/default-container", Some(CONTAINER.to_owned())),
             (REVISION, Some(self.revision())),
+            (CHECKED, Some("true".to_owned())),
             (SEAL, Some(self.config.seal.clone())),
             (FLAVOR, Some(self.spec.flavor.name().to_owned())),
             (STORAGE, Some(self.storage.to_owned())),
@@ -102,6 +105,7 @@ impl Blueprint {
             json!({ "name": RENDERED_VOLUME, "configMap": { "name": self.config_copy } }),
             json!({ "name": CONFIG_VOLUME, "emptyDir": {} }),
             json!({ "name": TMP_VOLUME, "emptyDir": {} }),
+            json!({ "name": RECORD_VOLUME, "configMap": { "name": self.spec.names.record(), "optional": true } }),
             json!({ "name": TLS_VOLUME, "projected": { "defaultMode": 0o440, "sources": sources } }),
         ];
         // With etcd it stays empty.
@@ -123,23 +127,14 @@ impl Blueprint {
             mount(CONFIG_VOLUME, CONFIG_DIR),
             mount(TLS_VOLUME, TLS_DIR),
             mount(TMP_VOLUME, "/tmp"),
+            mount(RECORD_VOLUME, RECORD_DIR),
         ];
         mounts.extend(pod.volume_mounts.iter().flatten().map(|mount| json!(mount)));
-        let probe = |path: &str, period: u32, failures: u32| {
-            json!({
-                "httpGet": { "path": format!("/v1/sys/{path}"), "port": CLIENT_PORT, "scheme": "HTTPS" },
-                "periodSeconds": period,
-                "timeoutSeconds": 5,
-                "failureThreshold": failures,
-            })
-        };
-        // On etcd, seal-status hangs while etcd is down, and a restart would only seal the pod.
-        let alive = if self.etcd.is_some() { "metrics" } else { "seal-status" };
+        let health = json!({ "path": "/v1/sys/health?standbyok=true", "port": CLIENT_PORT, "scheme": "HTTPS" });
         json!({
             "name": CONTAINER,
             "image": self.spec.image,
-            // The image's own entrypoint adds a second configuration folder and wants to be root.
-            "command": [self.spec.flavor.program(), "server", format!("-config={CONFIG_DIR}/{CONFIG_KEY}")],
+            "command": self.command(),
             "env": self.variables(),
             "envFrom": pod.env_from,
             "ports": [
@@ -150,11 +145,40 @@ impl Blueprint {
             "resources": pod.resources,
             "securityContext": security,
             "terminationMessagePolicy": "FallbackToLogsOnError",
-            // seal-status answers in every state, so a sealed or leaderless pod is not restarted.
-            "startupProbe": probe("seal-status", 1, 600),
-            "livenessProbe": probe(alive, 10, 6),
-            "readinessProbe": probe("health?standbyok=true", 2, 2),
+            "startupProbe": probe("tcpSocket", json!({ "port": CLIENT_PORT }), 1, 1800),
+            "livenessProbe": probe("exec", json!({ "command": [own_program(), "alive"] }), 10, 6),
+            "readinessProbe": probe("httpGet", health, 2, 2),
+            // Vault goes on answering until the Services have stopped sending clients here.
+            "lifecycle": { "preStop": { "sleep": { "seconds": 2 } } },
         })
+    }
+
+    /// The image's own entrypoint adds a second configuration folder and wants to be root.
+    fn command(&self) -> Vec<String> {
+        let config = format!("-config={CONFIG_DIR}/{CONFIG_KEY}");
+        let vault = vec![self.spec.flavor.program().to_owned(), "server".to_owned(), config];
+        if self.etcd.is_some() {
+            return vault;
+        }
+        let survivor = self.recovery.as_ref().and_then(|it| it.survivor.as_deref());
+        let own = vec![
+            format!("--survivor={}", survivor.unwrap_or_default()),
+            format!("--vault-version={}", self.spec.version),
+            "--".to_owned(),
+        ];
+        [vec![own_program(), "start".to_owned()], self.member(), own, vault].concat()
+    }
+
+    /// The options that tell one of our commands which pod it is in.
+    fn member(&self) -> Vec<String> {
+        let names = &self.spec.names;
+        let mut options = vec![format!("--server-name={}", names.host())];
+        if self.etcd.is_none() {
+            options.push("--pod=$(POD_NAME)".to_owned());
+            options.push(format!("--pod-domain={}", names.pod_domain()));
+            options.extend(self.recovery.as_ref().map(|it| format!("--recovery={}", it.id)));
+        }
+        options
     }
 
     fn variables(&self) -> Vec<Value> {
@@ -189,23 +213,28 @@ impl Blueprint {
                 (CONFIG_VOLUME, CONFIG_DIR),
             ],
         );
-        let recovery = self.recovery.as_ref();
         let order = format!("metadata.annotations['{SET_ASIDE}']");
         container["env"] = json!([
             pods::field_variable("DECKHAND_SET_ASIDE", &order),
             { "name": "DECKHAND_CONFIG_CHECKSUM", "value": text::checksum(&self.config.text) },
-            pods::field_variable("POD_NAME", "metadata.name"),
-            { "name": "DECKHAND_RECOVERY", "value": recovery.map(|it| &it.id) },
-            { "name": "DECKHAND_SURVIVOR", "value": recovery.and_then(|it| it.survivor.as_ref()) },
-            { "name": "DECKHAND_POD_DOMAIN", "value": self.spec.names.pod_domain() },
         ]);
         container
     }
 
     fn sidecar(&self) -> Value {
-        let mut container = self.own_container("sidecar", &[(TLS_VOLUME, TLS_DIR)]);
-        container["env"] =
-            json!([{ "name": "DECKHAND_SERVER_NAME", "value": self.spec.names.host() }]);
+        let mut container = self.own_container(
+            SIDECAR,
+            &[
+                (TLS_VOLUME, TLS_DIR),
+                (DATA_VOLUME, VOLUME_DIR),
+                (CONFIG_VOLUME, CONFIG_DIR),
+                (RECORD_VOLUME, RECORD_DIR),
+            ],
+        );
+        container["args"] = json!(self.member());
+        container["env"] = json!([pods::field_variable("POD_NAME", "metadata.name")]);
+        container["readinessProbe"] =
+            probe("httpGet", json!({ "path": FIT_PATH, "port": METRICS_PORT }), 2, 2);
         container["ports"] = json!([{ "name": "prometheus", "containerPort": METRICS_PORT }]);
         container
     }
@@ -226,6 +255,15 @@ impl Blueprint {
             "securityContext": pods::restricted_container(),
         })
     }
+}
+
+/// The copy that `prepare` makes.
+fn own_program() -> String {
+    format!("{CONFIG_DIR}/{OPERATOR}")
+}
+
+fn probe(kind: &str, action: Value, period: u32, failures: u32) -> Value {
+    json!({ kind: action, "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures })
 }
 
 fn mount(volume: &str, path: &str) -> Value {

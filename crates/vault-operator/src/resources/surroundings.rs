@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 
 use super::build;
 use crate::api::{ServiceType, VaultService};
-use crate::names::{CLIENT_PORT, CLUSTER_PORT, METRICS_PORT, Names, OPERATOR, ROLE};
+use crate::names::{CLIENT_PORT, CLUSTER_PORT, HELD, METRICS_PORT, Names, OPERATOR, ROLE};
 
 /// Only one Service has the metrics port, so that a monitor that selects by label scrapes once.
-pub fn services(vault: &VaultService) -> Result<Vec<Service>, Failure> {
+///
+/// During a hold those for clients select no pod.
+pub fn services(vault: &VaultService, is_held: bool) -> Result<Vec<Service>, Failure> {
     let (names, policy) = (Names::of(vault), vault.spec.service.clone().unwrap_or_default());
     let port = |name: &str, port: u16| json!({ "name": name, "port": port, "targetPort": port });
     let client = port("vault-client", CLIENT_PORT);
@@ -22,8 +24,10 @@ pub fn services(vault: &VaultService) -> Result<Vec<Service>, Failure> {
             json!({ "metadata": { "name": name, "labels": names.labels() }, "spec": spec }),
         )
     };
+    let mut serving = names.selector();
+    serving.extend(is_held.then(|| (HELD.to_owned(), "true".to_owned())));
     let for_role = |role: &str| {
-        let mut selector = names.selector();
+        let mut selector = serving.clone();
         selector.insert(ROLE.into(), role.into());
         service(names.with(role), json!({ "selector": selector, "ports": [client] }))
     };
@@ -35,7 +39,7 @@ pub fn services(vault: &VaultService) -> Result<Vec<Service>, Failure> {
         Some(_) => (json!([client]), json!([client, cluster, metrics])),
     };
     let type_ = policy.type_.unwrap_or(ServiceType::ClusterIP);
-    let main = json!({ "type": type_, "selector": names.selector(), "ports": main_ports });
+    let main = json!({ "type": type_, "selector": serving, "ports": main_ports });
     let mut main = service(names.name.clone(), main)?;
     main.metadata.annotations = policy.annotations;
     let internal = json!({
@@ -91,6 +95,8 @@ pub fn network_policy(
         (json!([pods]), CLUSTER_PORT),
         (clients, CLIENT_PORT),
         (scrapers, METRICS_PORT),
+        // The sidecar tells there why its pod is not ready.
+        (json!([operator]), METRICS_PORT),
     ];
     // A rule with no peers would admit everybody.
     let rules = rules.into_iter().filter(|(peers, _)| *peers != json!([]));

@@ -74,7 +74,7 @@ fn the_network_policy_always_admits_our_own_and_never_everybody() {
     };
     assert!(rules(json!({})).is_empty());
     let closed = rules(json!({ "enabled": true, "clients": [] }));
-    assert!(closed.len() == 2 && closed[0].to_string().contains("deckhand"), "{closed:?}");
+    assert!(closed.len() == 3 && closed[0].to_string().contains("deckhand"), "{closed:?}");
     let open = rules(json!({ "enabled": true, "metrics": [{ "namespaceSelector": {} }] }));
     assert_eq!(open[2]["from"], json!([{ "podSelector": {} }]));
     assert_eq!(

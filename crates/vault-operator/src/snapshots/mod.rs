@@ -70,6 +70,7 @@ pub fn recipe(vault: &VaultService, seen: &Observed) -> Result<Option<Recipe>, F
         suspended: vault.cluster_id().is_none()
             || matches!(seen.access, Access::Missing)
             || seen.awaits_restore(vault)
+            || seen.is_held()
             || restore.is_some_and(|restore| restore.phase() == Some(Phase::Running)),
     }))
 }

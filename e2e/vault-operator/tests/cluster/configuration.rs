@@ -32,6 +32,7 @@ async fn declared_items_are_kept_in_place_and_only_ours_are_pruned() -> Result<(
             Ok(())
         })
         .await?;
+        vault.wait_marked().await?;
         operator.assert_quiet(2).await?;
         let issuers = root.get("pki/issuers?list=true").await?;
         ensure!(issuers["data"]["keys"].as_array().context("no list")?.len() == 1, "{issuers}");

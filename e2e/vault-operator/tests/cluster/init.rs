@@ -42,6 +42,7 @@ async fn init_survives_a_kill_at_each_step_and_is_never_repeated() -> Result<()>
         let folders = ns.exec_in("v-0", "vault", &["ls", "/vault/data"]).await?;
         ensure!(folders.matches("set-aside-2-").count() == 1, "{folders}");
         vault.seed().await?;
+        vault.wait_marked().await?;
         operator.assert_quiet(2).await?;
 
         // The keys are missing, and so is every other record but the stamp on the volume.
@@ -62,6 +63,7 @@ async fn init_survives_a_kill_at_each_step_and_is_never_repeated() -> Result<()>
         vault.assert_data().await?;
 
         ns.kubectl(&["delete", "pvc/vault-data-v-0", "pod/v-0"]).await?;
+        vault.accept_loss().await?;
         vault.reports("Stalled", "DataMissing").await?;
         ensure!(ns.api::<Secret>().get("v-unseal-keys").await?.data == Some(data));
         Ok(())

@@ -1,6 +1,7 @@
 //! vault-operator on a real cluster, with real Vault.
 
 mod configuration;
+mod disks;
 mod etcd;
 mod init;
 mod lifecycle;

@@ -1,6 +1,7 @@
 //! Recovery from a lost quorum.
 
 use anyhow::{Result, ensure};
+use e2e_harness::eventually;
 use e2e_vault_operator::{Vault, install};
 use serde_json::json;
 
@@ -18,12 +19,14 @@ async fn a_survivor_brings_the_data_back_and_old_voters_cannot_depose_it() -> Re
         vault.settled().await?;
         ns.kubectl(&["delete", "pvc", "vault-data-v-0", "vault-data-v-2", "--wait=false"]).await?;
         ns.kubectl(&["delete", "pod", "v-0", "v-2", "--grace-period=1"]).await?;
-        let message = vault.reports("Ready", "QuorumLost").await?;
+        eventually("the good copy to be named", async || {
+            let message = vault.reports("Ready", "DataBehind").await?;
+            ensure!(message.contains("Pod v-1 has all that it had"), "{message}");
+            Ok(())
+        })
+        .await?;
         let token = vault.recovery_token().await?;
-        ensure!(
-            message.contains("v-1 (index ") && message.ends_with(&token) && token != early,
-            "{message}"
-        );
+        ensure!(token != early, "the early order has not spent its token");
         vault.recover_from("v-1", "guessed").await?;
         vault.reports("Recovering", "TokenMismatch").await?;
 

@@ -142,6 +142,7 @@ async fn a_forced_restore_keeps_the_old_data_and_both_sets_of_keys() -> Result<(
             .iter()
             .any(|(key, value)| key.starts_with("before-") && value.0 == own_key.as_bytes());
         ensure!(kept && data.contains_key("vault-unseal-4"), "{:?}", data.keys());
+        vault.wait_marked().await?;
         operator.assert_quiet(4).await
     })
     .await

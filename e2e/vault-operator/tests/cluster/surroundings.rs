@@ -1,7 +1,7 @@
 //! What stands around the pods, and what goes when the resource does.
 
 use anyhow::{Result, ensure};
-use e2e_harness::{eventually, wait_gone};
+use e2e_harness::{Operator, eventually, wait_gone};
 use e2e_vault_operator::{Vault, apply_example};
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Secret, Service};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
@@ -18,6 +18,8 @@ async fn optional_children_come_and_go_and_a_namesake_keeps_its_data() -> Result
         let (vault, namesake) = tokio::try_join!(Vault::attach(ns, "exposed"), Vault::start(&other, "exposed", 1))?;
         ensure!(vault.status().await?["clusterID"] != namesake.status().await?["clusterID"]);
         namesake.seed().await?;
+        let perishable = json!({ "storage": { "raft": { "whenDeleted": "Delete" } } });
+        tokio::try_join!(vault.patch(perishable.clone()), namesake.patch(perishable))?;
 
         let service = json!(ns.api::<Service>().get("exposed").await?);
         let ports = service["spec"]["ports"].as_array().map(Vec::len);
@@ -32,6 +34,7 @@ async fn optional_children_come_and_go_and_a_namesake_keeps_its_data() -> Result
         let pod = json!(operator.pods().await?[0].metadata.labels);
         let matches = admitted.as_object().is_some_and(|it| it.iter().all(|(name, value)| pod[name] == *value));
         ensure!(matches && policy.to_string().contains("192.0.2.0/24"), "{policy}");
+        tokio::try_join!(vault.wait_marked(), namesake.wait_marked())?;
         operator.assert_quiet(4).await?;
 
         let budgets = ns.api::<PodDisruptionBudget>();
@@ -52,7 +55,27 @@ async fn optional_children_come_and_go_and_a_namesake_keeps_its_data() -> Result
         }
         wait_gone(&ns.api::<Secret>(), "exposed-unseal-keys").await?;
         wait_gone(&ns.api::<ConfigMap>(), "exposed-record").await?;
-        namesake.assert_data().await
+        orphaning_deletes_nothing(&operator, &namesake).await
     })
     .await
+}
+
+/// With the operator down, the garbage collector has taken its own finalizer off before the operator looks.
+async fn orphaning_deletes_nothing(operator: &Operator, vault: &Vault) -> Result<()> {
+    let ns = vault.namespace();
+    let resources = ns.dynamic("vault.security.coreos.com/v1alpha1", "VaultService").await?;
+    operator.stop().await?;
+    ns.kubectl(&["delete", "vault/exposed", "--cascade=orphan", "--wait=false"]).await?;
+    eventually("only the operator's finalizer to be left", async || {
+        let finalizers = json!(vault.object().await?.metadata.finalizers);
+        ensure!(finalizers == json!(["vault-operator.deckhand/delete-data"]), "{finalizers}");
+        Ok(())
+    })
+    .await?;
+    ns.kubectl(&["delete", "statefulset/exposed", "--cascade=orphan"]).await?;
+    operator.start().await?;
+    wait_gone(&resources, "exposed").await?;
+    let claim = ns.api::<PersistentVolumeClaim>().get("vault-data-exposed-0").await?;
+    ensure!(claim.metadata.deletion_timestamp.is_none(), "the volume is being deleted");
+    vault.assert_data().await
 }

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::SignedDuration;
 use operator_core::{pki, text};
 use serde_json::json;
 
@@ -155,4 +156,82 @@ fn pods_are_scaled_away_once_the_rest_can_serve() {
     );
     world.set(0, State::Sealed);
     assert_eq!(world.replicas(), 3);
+}
+
+/// Two unsealed pods that were made an hour ago, on an EtcdCluster with these conditions.
+fn serving(conditions: &[(&str, &str, &str)]) -> World {
+    let mut world = managed();
+    world.vault.spec.nodes = Some(2);
+    world.keys(Stored, 1).shares = vec!["share".into()];
+    world.sync();
+    for (ordinal, state) in [(0, State::Active), (1, State::Standby)] {
+        world.spawn(ordinal, state);
+        let made = &mut Arc::make_mut(&mut world.node(ordinal).pod).metadata.creation_timestamp;
+        *made = from(json!(start() - SignedDuration::from_hours(1)));
+    }
+    let conditions: Vec<_> = conditions.iter().map(|it| condition(*it, 10)).collect();
+    let cluster = json!({ "metadata": {}, "spec": {}, "status": { "conditions": conditions } });
+    world.seen.etcd.cluster = Some(Arc::new(from(cluster)));
+    world
+}
+
+fn condition((type_, status, reason): (&str, &str, &str), minutes: i64) -> serde_json::Value {
+    let since = start() - SignedDuration::from_mins(minutes);
+    json!({ "type": type_, "status": status, "reason": reason, "message": "etcd's words", "lastTransitionTime": since })
+}
+
+#[test]
+fn vault_is_not_ready_on_an_etcd_that_has_lost_data_or_takes_no_write() {
+    for (conditions, ready, is_held) in [
+        (vec![("Ready", "True", "Serving")], "Serving", false),
+        (vec![("DataBehind", "True", "DataBehind")], "DataBehind", true),
+        (
+            vec![("Ready", "False", "DiskFull"), ("ServerRefusing", "True", "DiskFull")],
+            "DiskFull",
+            false,
+        ),
+        (
+            vec![("Ready", "True", "Serving"), ("ServerRefusing", "True", "DiskFull")],
+            "Serving",
+            false,
+        ),
+    ] {
+        let world = serving(&conditions);
+        let mut status = from(json!({}));
+        let verdict = operator_core::Verdict {
+            state: operator_core::State::Done,
+            reason: "Running",
+            message: String::new(),
+            failures: 0,
+        };
+        crate::status::update(&mut status, &world.vault, Some(&world.seen), &verdict, start());
+        let reason = &operator_core::conditions::find(&status.conditions, "Ready").unwrap().reason;
+        assert_eq!((reason.as_str(), world.next() == "DataBehind"), (ready, is_held));
+    }
+}
+
+#[test]
+fn standbys_that_elect_nobody_on_a_healthy_etcd_are_replaced_once() {
+    fn leaderless_for(world: &mut World, minutes: i64) {
+        let ready = condition(("Ready", "False", "NoActivePod"), minutes);
+        world.vault.status = from(json!({ "conditions": [ready] }));
+    }
+    let mut world = serving(&[("Ready", "True", "Serving")]);
+    world.set(0, State::Standby);
+    leaderless_for(&mut world, 5);
+    check(
+        &world,
+        &[
+            ("stuck", |_| {}, "replace pod v-0"),
+            ("one has been replaced", |w| w.spawn(0, State::Standby), "replace pod v-1"),
+            ("both have", |w| (0..2).for_each(|it| w.spawn(it, State::Standby)), "Starting"),
+            ("an election", |w| leaderless_for(w, 1), "Starting"),
+            ("a person must unseal", |w| w.vault.spec.unseal = None, "Starting"),
+            (
+                "etcd is down",
+                |w| w.seen.etcd.cluster = serving(&[("Ready", "False", "Down")]).seen.etcd.cluster,
+                "Starting",
+            ),
+        ],
+    );
 }

@@ -3,7 +3,9 @@
 mod etcd;
 mod fleet;
 mod init;
+mod mark;
 mod recovery;
+mod refusals;
 mod tls;
 
 use super::world::World;

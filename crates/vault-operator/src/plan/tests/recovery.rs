@@ -12,7 +12,7 @@ fn without_quorum() -> World {
     (world.seen.peers, world.seen.access) = (None, Access::Unknown);
     world.seen.claims.drain(..2);
     (0..2).for_each(|ordinal| world.spawn(ordinal, State::Blank));
-    world.node(2).applied = Some(42);
+    world.reach(2, 42);
     world
 }
 

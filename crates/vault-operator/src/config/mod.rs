@@ -2,6 +2,8 @@
 //!
 //! A change to the text replaces every pod, so it must stay the same from one release to the next.
 
+mod listener;
+
 use std::collections::BTreeMap;
 
 use hcl_edit::structure::Body;
@@ -9,7 +11,7 @@ use operator_core::Failure;
 
 use crate::api::{ExternalEtcd, Flavor, Seal, VaultService, set};
 use crate::etcd::Side;
-use crate::names::{CLIENT_PORT, CLUSTER_PORT, Names, STORE, TLS_DIR, VOLUME_DIR};
+use crate::names::{CLIENT_PORT, Names, STORE, TLS_DIR, VOLUME_DIR};
 use crate::spec::invalid;
 
 pub const SHAMIR: &str = "shamir";
@@ -58,6 +60,12 @@ pub fn render(
         format!("{user}\n").parse().map_err(|error: hcl_edit::parser::Error| {
             refuse(&format!("is not valid HCL at line {}", error.location().line()))
         })?;
+    let listener = listener::render(&body).map_err(|cause| refuse(&cause))?;
+    if body.get_attribute("disable_mlock").is_some_and(|it| !listener::is_true(&it.value)) {
+        return Err(refuse(
+            "asks for mlock, which needs a capability that the pods do not get. Remove disable_mlock, and keep swap off on the nodes",
+        ));
+    }
     for name in REPLACED {
         body.remove_blocks(name);
         body.remove_attribute(name);
@@ -92,26 +100,10 @@ pub fn render(
         Flavor::OpenBao => format!("{NO_STALE_READS} = true\n\n{}", audit_stanzas(vault)?),
     };
     let telemetry = block("telemetry", &telemetry);
-    let parts = [body.to_string(), listener(), storage, telemetry, stanza, openbao];
+    let parts = [body.to_string(), listener, storage, telemetry, stanza, openbao];
     let parts: Vec<_> =
         parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect();
     Ok(Config { text: parts.join("\n\n") + "\n", seal })
-}
-
-fn listener() -> String {
-    format!(
-        r#"disable_mlock = true
-
-listener "tcp" {{
-  address = "[::]:{CLIENT_PORT}"
-  cluster_address = "[::]:{CLUSTER_PORT}"
-  tls_cert_file = "{TLS_DIR}/server.crt"
-  tls_key_file = "{TLS_DIR}/server.key"
-  telemetry {{
-    unauthenticated_metrics_access = true
-  }}
-}}"#
-    )
 }
 
 /// Nodes join through the Service, so that the text does not depend on their number.
@@ -236,7 +228,7 @@ mod tests {
 
     #[test]
     fn storage_and_listeners_are_replaced_and_telemetry_is_merged() {
-        let user = "ui = true\ndisable_mlock = false\nstorage \"file\" {\n path = \"/x\"\n}\n\
+        let user = "ui = true\ndisable_mlock = true\nstorage \"file\" {\n path = \"/x\"\n}\n\
                     listener \"tcp\" { tls_disable = 1 }\n\
                     telemetry {\n disable_hostname = false # ours\n statsd_address = \"a:1\"\n}";
         let text = render(&resource(json!({})), user).unwrap().text;
@@ -250,6 +242,35 @@ mod tests {
             assert!(text.contains(kept), "{text}");
         }
         assert!(!text.contains("/x") && !text.contains("tls_disable"), "{text}");
+    }
+
+    #[test]
+    fn a_setting_that_secures_the_server_is_honoured_or_refused() {
+        let render = |user: &str| render(&resource(json!({})), user).map(|config| config.text);
+        let listener = |settings: &str| format!("listener \"tcp\" {{\n{settings}\n}}\n");
+        let replaced = listener("address = \"127.0.0.1:1\"\ntls_disable = 1\ntls_key_file = \"k\"");
+        assert_eq!(render(&replaced), render(""), "no pod is replaced for it");
+
+        let strict = "tls_min_version = \"tls13\" # new\nmax_request_size = 1024\n\
+                      custom_response_headers {\ndefault = { \"X-A\" = [\"b\"] }\n}";
+        let text = render(&(replaced + &listener(strict))).unwrap();
+        assert_eq!(text.matches("listener").count(), 1, "{text}");
+        for kept in ["tls_min_version = \"tls13\"", "max_request_size = 1024", "X-A"] {
+            assert!(text.split("storage").next().unwrap().contains(kept), "{text}");
+        }
+
+        for (user, named) in [
+            (listener("tls_require_and_verify_client_cert = \"true\""), "tls_require_and_verify"),
+            (listener("x_forwarded_for_authorized_addrs = \"10.0.0.0/8\""), "x_forwarded_for"),
+            (listener("proxy_protocol_behavior = \"deny_unauthorized\""), "proxy_protocol"),
+            (listener("telemetry {\nunauthenticated_metrics_access = false\n}"), "metrics_access"),
+            (listener("tls_min_version = \"tls12\"") + &listener(strict), "tls_min_version"),
+            ("listener = { tcp = { tls_min_version = \"tls13\" } }".into(), "as a block"),
+            ("disable_mlock = false".into(), "disable_mlock"),
+        ] {
+            let refusal = render(&user).unwrap_err();
+            assert!(refusal.message().contains(named), "{refusal}");
+        }
     }
 
     #[test]

@@ -1,17 +1,23 @@
-//! Runs beside Vault: has it reload a changed certificate, and serves its metrics over plain HTTP.
+//! Runs beside Vault: has it reload a changed certificate, serves its metrics over plain HTTP, and tells
+//! the kubelet and the operator whether the pod is fit to serve.
+
+mod fitness;
 
 use std::fs;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::http::{StatusCode, header};
 use axum::routing::get;
+pub use fitness::{CHECKED_PATH, Checked, FIT_PATH, Unfit};
 use operator_core::http::{self, Dial, Trust};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::net::TcpStream;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::member::Member;
 use crate::names::{CLIENT_PORT, METRICS_PORT, TLS_DIR};
 use crate::tls::{SERVER, SERVER_CA};
 
@@ -20,8 +26,20 @@ const SCRAPE_DEADLINE: Duration = Duration::from_secs(10);
 const SCRAPE_LIMIT: usize = 32 << 20;
 const VAULT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), CLIENT_PORT);
 
-pub async fn run(server_name: String) -> Result<()> {
+pub async fn run(pod: Member) -> Result<()> {
+    let server_name = pod.server_name.clone();
+    let fitness = Arc::new(fitness::Fitness::of((!pod.pod.is_empty()).then(|| pod.clone())));
+    let asked = fitness.clone();
+    let fit = move || async move {
+        match asked.unfit() {
+            Some(unfit) => (StatusCode::SERVICE_UNAVAILABLE, serde_json::json!(unfit).to_string()),
+            None => (StatusCode::OK, String::new()),
+        }
+    };
     let listener = operator_core::listen((Ipv6Addr::UNSPECIFIED, METRICS_PORT).into())?;
+    let asked = fitness.clone();
+    let checked =
+        move || async move { serde_json::json!(*operator_core::lock(&asked.checked)).to_string() };
     let metrics = move || async move {
         let (status, body) = match scrape(&server_name).await {
             Ok(body) => (StatusCode::OK, body),
@@ -29,13 +47,25 @@ pub async fn run(server_name: String) -> Result<()> {
         };
         (status, [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], body)
     };
-    let routes = axum::Router::new().route("/metrics", get(metrics));
+    let routes = axum::Router::new()
+        .route("/metrics", get(metrics))
+        .route(FIT_PATH, get(fit))
+        .route(CHECKED_PATH, get(checked));
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
         served = axum::serve(listener, routes).into_future() => Ok(served?),
         () = follow_certificate() => Ok(()),
+        () = fitness.follow_audit(&pod) => Ok(()),
+        () = fitness.follow_files() => Ok(()),
         _ = terminate.recv() => Ok(()),
     }
+}
+
+/// The liveness probe. Any answer will do, since a quota or a slow storage can fail every path of the API.
+pub async fn ask_vault() -> Result<()> {
+    // Nothing is sent or believed, and a certificate that has ended is no reason to restart.
+    let client = Dial { trust: Trust::Anybody, ..Dial::default() }.client(SCRAPE_DEADLINE)?;
+    Ok(client.head(format!("https://{VAULT}/")).send().await.map(drop)?)
 }
 
 async fn scrape(server_name: &str) -> Result<Vec<u8>> {
@@ -54,8 +84,11 @@ async fn follow_certificate() {
         let mounted = fs::read(format!("{TLS_DIR}/{}", SERVER.0)).ok();
         // Until Vault listens, the signal could end it.
         if mounted != loaded && TcpStream::connect(VAULT).await.is_ok() {
-            match reload() {
-                Ok(()) => loaded = mounted,
+            match signal_vault(Signal::HUP) {
+                Ok(()) => {
+                    tracing::info!("Had Vault reload its certificate");
+                    loaded = mounted;
+                }
                 Err(error) => tracing::warn!("Cannot have the certificate reloaded: {error:#}"),
             }
         }
@@ -63,14 +96,12 @@ async fn follow_certificate() {
     }
 }
 
-fn reload() -> Result<()> {
+fn signal_vault(signal: Signal) -> Result<()> {
     let server = fs::read_dir("/proc")?.flatten().find_map(|process| {
         let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
         let command = fs::read(process.path().join("cmdline")).ok()?;
         (command.starts_with(b"vault\0server\0") || command.starts_with(b"bao\0server\0"))
             .then_some(pid)
     });
-    kill_process(server.context("Vault is not among the pod's processes")?, Signal::HUP)?;
-    tracing::info!("Had Vault reload its certificate");
-    Ok(())
+    Ok(kill_process(server.context("Vault is not among the pod's processes")?, signal)?)
 }
