@@ -5,7 +5,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use reqwest::{Certificate, Client, Identity, Response, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, Identity, Response, redirect};
 
 use crate::text;
 
@@ -72,9 +72,11 @@ pub struct Dial<'a> {
 impl Dial<'_> {
     /// A client whose requests, body included, end within `deadline`.
     pub fn client(self, deadline: Duration) -> Result<Client, Error> {
-        let setup = |what: &'static str| {
-            move |error: reqwest::Error| Error::Setup(format!("{what}: {}", text::chain(&error)))
-        };
+        self.builder(deadline)?.build().map_err(setup("cannot set up TLS"))
+    }
+
+    /// What [`Self::client`] builds, for a caller that has more to set.
+    pub fn builder(self, deadline: Duration) -> Result<ClientBuilder, Error> {
         let mut builder = Client::builder()
             .no_proxy()
             .http1_only()
@@ -102,8 +104,12 @@ impl Dial<'_> {
         if let Some((name, address)) = self.pin {
             builder = builder.resolve(name, address);
         }
-        builder.build().map_err(setup("cannot set up TLS"))
+        Ok(builder)
     }
+}
+
+fn setup(what: &'static str) -> impl Fn(reqwest::Error) -> Error {
+    move |error| Error::Setup(format!("{what}: {}", text::chain(&error)))
 }
 
 /// The body of a reply, refused as soon as it passes `limit` bytes.
