@@ -386,7 +386,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               allowUnsafeUpgrade:
-                description: Restarts members even while others are down or shards are out of sync.
+                description: >-
+                  Restarts members even while others are down or shards are out of sync. For an
+                  upgrade that needs preparing, it only confirms that.
                 nullable: true
                 type: boolean
               annotations:
@@ -412,7 +414,7 @@ spec:
                   passwordSecretNames:
                     additionalProperties:
                       type: string
-                    description: "For root: None (the default) leaves its password empty, and Auto means NAME-root-password. That Secret has the key password, and is made if it is absent."
+                    description: "For root: Auto (the default) means NAME-root-password, and None leaves its password empty. That Secret has the key password, and is made if it is absent."
                     nullable: true
                     type: object
                 type: object
@@ -1139,7 +1141,7 @@ spec:
                     nullable: true
                     type: integer
                   type:
-                    description: "None, LoadBalancer, NodePort, or Auto (the default): a LoadBalancer that becomes a NodePort after a minute without an address."
+                    description: "None, LoadBalancer, NodePort, or Auto: a LoadBalancer that becomes a NodePort after a minute without an address. The default is None, or Auto if another of these fields is set."
                     nullable: true
                     type: string
                 type: object
@@ -1259,8 +1261,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               image:
                 description: >-
-                  ArangoDB 3.10 to 3.12. The default, arangodb/arangodb:latest, is not allowed in
-                  Production.
+                  ArangoDB 3.10 to 3.12. Without one, a new database gets arangodb:3.12 and keeps
+                  it. Production needs one.
                 nullable: true
                 type: string
               imageDiscoveryMode:
@@ -1354,7 +1356,7 @@ spec:
                 description: What happens to the volumes, and to the keys that the operator made.
                 properties:
                   whenDeleted:
-                    description: When the resource is deleted. The default is Delete.
+                    description: When the resource is deleted. The default is Retain.
                     enum:
                     - Delete
                     - Retain
@@ -1919,10 +1921,73 @@ spec:
                 description: The Service for metrics.
                 nullable: true
                 type: string
+              founding:
+                additionalProperties:
+                  type: string
+                description: >-
+                  What was decided when the database was founded, and holds for every later
+                  member.
+                type: object
               layout:
                 description: The settings that cannot change while the data lives.
                 nullable: true
                 type: string
+              mark:
+                description: >-
+                  How far the data is known to have come. Nothing is served from data that is
+                  behind it.
+                nullable: true
+                properties:
+                  hold:
+                    description: >-
+                      Present from when the data came back behind the mark until a person accepts
+                      that.
+                    nullable: true
+                    properties:
+                      found:
+                        description: What came back.
+                        properties:
+                          index:
+                            description: >-
+                              A number that rises with writes and deletes alike, such as a revision or a Raft
+                              index.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          keys:
+                            description: The number of keys that do not expire, if the database counts them.
+                            format: int64
+                            nullable: true
+                            type: integer
+                        type: object
+                      token:
+                        description: >-
+                          The value of the annotation accept-data-loss that ends this hold, and no later
+                          one.
+                        type: string
+                    required:
+                    - found
+                    - token
+                    type: object
+                  index:
+                    description: >-
+                      A number that rises with writes and deletes alike, such as a revision or a Raft
+                      index.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  keys:
+                    description: The number of keys that do not expire, if the database counts them.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  time:
+                    description: When that was recorded.
+                    format: date-time
+                    type: string
+                required:
+                - time
+                type: object
               marks:
                 description: >-
                   What the operator has switched on in the database, and what it has done once
@@ -1935,6 +2000,9 @@ spec:
                 items:
                   description: One server of a database.
                   properties:
+                    ephemeral:
+                      description: It has no volume, so its data lives and dies with its Pod.
+                      type: boolean
                     group:
                       description: The group that it belongs to.
                       type: string
@@ -1945,6 +2013,60 @@ spec:
                     image:
                       description: The image of its Pod, also of one that is made again.
                       type: string
+                    mark:
+                      description: How far its own data is known to have come.
+                      nullable: true
+                      properties:
+                        hold:
+                          description: >-
+                            Present from when the data came back behind the mark until a person accepts
+                            that.
+                          nullable: true
+                          properties:
+                            found:
+                              description: What came back.
+                              properties:
+                                index:
+                                  description: >-
+                                    A number that rises with writes and deletes alike, such as a revision or a Raft
+                                    index.
+                                  format: int64
+                                  nullable: true
+                                  type: integer
+                                keys:
+                                  description: The number of keys that do not expire, if the database counts them.
+                                  format: int64
+                                  nullable: true
+                                  type: integer
+                              type: object
+                            token:
+                              description: >-
+                                The value of the annotation accept-data-loss that ends this hold, and no later
+                                one.
+                              type: string
+                          required:
+                          - found
+                          - token
+                          type: object
+                        index:
+                          description: >-
+                            A number that rises with writes and deletes alike, such as a revision or a Raft
+                            index.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        keys:
+                          description: The number of keys that do not expire, if the database counts them.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        time:
+                          description: When that was recorded.
+                          format: date-time
+                          type: string
+                      required:
+                      - time
+                      type: object
                     name:
                       description: Chosen at random, and never used again.
                       type: string
@@ -2277,10 +2399,26 @@ spec:
                     minLength: 1
                     nullable: true
                     type: string
+                  daily:
+                    description: Also keeps the last backup of each of this many days, in UTC. The default is 0.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  daysAfterDrop:
+                    description: >-
+                      When a backup has less than half the bytes or keys of the one before, both stay
+                      for this many days. The default is 14.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
                   keep:
                     description: >-
-                      How many backups of this resource and its current data are kept. The default is
-                      7.
+                      How many of the newest backups of this resource and its current data are kept.
+                      The default is 7.
                     format: int32
                     maximum: 10000.0
                     minimum: 1.0
@@ -2460,6 +2598,15 @@ spec:
                     minLength: 1
                     nullable: true
                     type: string
+                  weekly:
+                    description: >-
+                      Also keeps the last backup of each of this many weeks, from Monday to Sunday.
+                      The default is 0.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                 type: object
                 x-kubernetes-validations:
                 - message: set either claimName or s3
@@ -2473,7 +2620,7 @@ spec:
                 nullable: true
                 properties:
                   whenDeleted:
-                    description: When the resource is deleted. The default is Delete.
+                    description: When the resource is deleted. The default is Retain.
                     enum:
                     - Delete
                     - Retain
@@ -2490,7 +2637,7 @@ spec:
                     pattern: ^(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   DNSTimeoutInSecond:
-                    description: "Not supported: members have no init container."
+                    description: "Not supported: members do not wait for DNS."
                     format: int64
                     nullable: true
                     type: integer
@@ -3341,9 +3488,15 @@ spec:
                     description: Allows only one member on a host. Without it they are spread as far as possible.
                     type: boolean
                   busyboxImage:
-                    description: "Not supported: members have no init container."
+                    description: "Not supported: members do not wait for DNS."
                     nullable: true
                     type: string
+                  ephemeral:
+                    description: >-
+                      Gives the members no volumes, so that each one's data lives only as long as its
+                      Pod.
+                    nullable: true
+                    type: boolean
                   etcdEnv:
                     description: Variables for etcd. One that repeats a flag of the operator's is refused.
                     items:
@@ -3471,7 +3624,9 @@ spec:
                     description: As in a Pod.
                     type: object
                   persistentVolumeClaimSpec:
-                    description: Each member's volume. Without it, a member's data lives only as long as its Pod.
+                    description: >-
+                      Each member's volume. The default is 8Gi of the default class. A cluster that
+                      has no volumes gets them, member by member, when this is set.
                     nullable: true
                     properties:
                       accessModes:
@@ -4127,10 +4282,12 @@ spec:
             - size
             type: object
             x-kubernetes-validations:
-            - message: spec.pod.persistentVolumeClaimSpec cannot be added or removed
+            - message: spec.pod.persistentVolumeClaimSpec cannot be removed
               rule: >-
-                self.?pod.?persistentVolumeClaimSpec.hasValue() ==
-                oldSelf.?pod.?persistentVolumeClaimSpec.hasValue()
+                self.?pod.?persistentVolumeClaimSpec.hasValue() ||
+                !oldSelf.?pod.?persistentVolumeClaimSpec.hasValue()
+            - message: spec.pod.ephemeral and spec.pod.persistentVolumeClaimSpec exclude each other
+              rule: "!(self.?pod.?ephemeral.orValue(false) && self.?pod.?persistentVolumeClaimSpec.hasValue())"
             - message: spec.pod.ClusterDomain cannot change
               rule: "(has(self.pod) && has(self.pod.ClusterDomain) ? self.pod.ClusterDomain : '') == (has(oldSelf.pod) && has(oldSelf.pod.ClusterDomain) ? oldSelf.pod.ClusterDomain : '')"
             - message: spec.TLS.static.member.peerSecret cannot be added or removed
@@ -4254,6 +4411,13 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              founding:
+                additionalProperties:
+                  type: string
+                description: >-
+                  What was decided when the database was founded, and holds for every later
+                  member.
+                type: object
               knownImages:
                 description: >-
                   What was found in the images that are in use or asked for, if their names do
@@ -4302,6 +4466,62 @@ spec:
                 description: The settings that cannot change while the data lives.
                 nullable: true
                 type: string
+              mark:
+                description: >-
+                  How far the data is known to have come. Nothing is served from data that is
+                  behind it.
+                nullable: true
+                properties:
+                  hold:
+                    description: >-
+                      Present from when the data came back behind the mark until a person accepts
+                      that.
+                    nullable: true
+                    properties:
+                      found:
+                        description: What came back.
+                        properties:
+                          index:
+                            description: >-
+                              A number that rises with writes and deletes alike, such as a revision or a Raft
+                              index.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          keys:
+                            description: The number of keys that do not expire, if the database counts them.
+                            format: int64
+                            nullable: true
+                            type: integer
+                        type: object
+                      token:
+                        description: >-
+                          The value of the annotation accept-data-loss that ends this hold, and no later
+                          one.
+                        type: string
+                    required:
+                    - found
+                    - token
+                    type: object
+                  index:
+                    description: >-
+                      A number that rises with writes and deletes alike, such as a revision or a Raft
+                      index.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  keys:
+                    description: The number of keys that do not expire, if the database counts them.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  time:
+                    description: When that was recorded.
+                    format: date-time
+                    type: string
+                required:
+                - time
+                type: object
               marks:
                 description: >-
                   What the operator has switched on in the database, and what it has done once
@@ -4314,6 +4534,9 @@ spec:
                 items:
                   description: One server of a database.
                   properties:
+                    ephemeral:
+                      description: It has no volume, so its data lives and dies with its Pod.
+                      type: boolean
                     group:
                       description: The group that it belongs to.
                       type: string
@@ -4324,6 +4547,60 @@ spec:
                     image:
                       description: The image of its Pod, also of one that is made again.
                       type: string
+                    mark:
+                      description: How far its own data is known to have come.
+                      nullable: true
+                      properties:
+                        hold:
+                          description: >-
+                            Present from when the data came back behind the mark until a person accepts
+                            that.
+                          nullable: true
+                          properties:
+                            found:
+                              description: What came back.
+                              properties:
+                                index:
+                                  description: >-
+                                    A number that rises with writes and deletes alike, such as a revision or a Raft
+                                    index.
+                                  format: int64
+                                  nullable: true
+                                  type: integer
+                                keys:
+                                  description: The number of keys that do not expire, if the database counts them.
+                                  format: int64
+                                  nullable: true
+                                  type: integer
+                              type: object
+                            token:
+                              description: >-
+                                The value of the annotation accept-data-loss that ends this hold, and no later
+                                one.
+                              type: string
+                          required:
+                          - found
+                          - token
+                          type: object
+                        index:
+                          description: >-
+                            A number that rises with writes and deletes alike, such as a revision or a Raft
+                            index.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        keys:
+                          description: The number of keys that do not expire, if the database counts them.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        time:
+                          description: When that was recorded.
+                          format: date-time
+                          type: string
+                      required:
+                      - time
+                      type: object
                     name:
                       description: Chosen at random, and never used again.
                       type: string

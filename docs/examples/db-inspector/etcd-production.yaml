@@ -6,8 +6,6 @@ spec:
   size: 3
   repository: quay.io/coreos/etcd
   version: 3.4.23
-  persistentVolumeClaimRetentionPolicy:
-    whenDeleted: Retain
   pod:
     antiAffinity: true
     labels:

@@ -1,4 +1,4 @@
-# The three Secrets are yours to make. With no volume, each member's data lives as long as its Pod.
+# The three Secrets are yours to make. Each member gets a volume of the default size and class.
 apiVersion: etcd.database.coreos.com/v1beta2
 kind: EtcdCluster
 metadata:

@@ -71,6 +71,15 @@ impl Etcd {
         Ok(result)
     }
 
+    pub fn acknowledged(&self) -> Vec<String> {
+        self.acknowledged.borrow().clone()
+    }
+
+    /// Gives up the keys that were acknowledged after the first `count`.
+    pub fn forget_keys_after(&self, count: usize) {
+        self.acknowledged.borrow_mut().truncate(count);
+    }
+
     /// Returns how many keys were checked.
     pub async fn assert_no_key_lost(&self) -> Result<usize> {
         let all = json!({ "key": BASE64.encode("keys/"), "range_end": BASE64.encode("keys0") });

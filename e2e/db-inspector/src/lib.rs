@@ -2,6 +2,7 @@
 
 pub mod arango;
 mod data;
+mod marks;
 mod resource;
 mod snapshots;
 mod tls;

@@ -46,8 +46,12 @@ use crate::api::{Ledger, RetentionPolicy};
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "self.?pod.?persistentVolumeClaimSpec.hasValue() == oldSelf.?pod.?persistentVolumeClaimSpec.hasValue()",
-        "message": "spec.pod.persistentVolumeClaimSpec cannot be added or removed",
+        "rule": "self.?pod.?persistentVolumeClaimSpec.hasValue() || !oldSelf.?pod.?persistentVolumeClaimSpec.hasValue()",
+        "message": "spec.pod.persistentVolumeClaimSpec cannot be removed",
+    },
+    {
+        "rule": "!(self.?pod.?ephemeral.orValue(false) && self.?pod.?persistentVolumeClaimSpec.hasValue())",
+        "message": "spec.pod.ephemeral and spec.pod.persistentVolumeClaimSpec exclude each other",
     },
     {
         "rule": "(has(self.pod) && has(self.pod.ClusterDomain) ? self.pod.ClusterDomain : '') == (has(oldSelf.pod) && has(oldSelf.pod.ClusterDomain) ? oldSelf.pod.ClusterDomain : '')",
@@ -126,17 +130,20 @@ pub struct PodPolicy {
     /// Variables for etcd. One that repeats a flag of the operator's is refused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub etcd_env: Vec<EnvVar>,
-    /// Each member's volume. Without it, a member's data lives only as long as its Pod.
+    /// Gives the members no volumes, so that each one's data lives only as long as its Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ephemeral: Option<bool>,
+    /// Each member's volume. The default is 8Gi of the default class. A cluster that has no volumes gets them, member by member, when this is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub persistent_volume_claim_spec: Option<PersistentVolumeClaimSpec>,
     /// Appended to the members' names after .svc, as in .cluster.local.
     #[serde(rename = "ClusterDomain", skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128), regex(pattern = r"^(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"))]
     pub cluster_domain: Option<String>,
-    /// Not supported: members have no init container.
+    /// Not supported: members do not wait for DNS.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub busybox_image: Option<String>,
-    /// Not supported: members have no init container.
+    /// Not supported: members do not wait for DNS.
     #[serde(rename = "DNSTimeoutInSecond", skip_serializing_if = "Option::is_none")]
     pub dns_timeout_in_second: Option<i64>,
 }

@@ -1,4 +1,4 @@
-//! etcd's JSON gateway. The only module that knows the HTTP client and the wire format.
+//! etcd's JSON gateway, and one gRPC call that it lacks. The only module that knows the HTTP client and the wire format.
 //!
 //! The gateway writes 64-bit numbers as strings and leaves out zero and false.
 
@@ -15,15 +15,21 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::protobuf::{self, Message};
+
 /// A member that hangs delays each pass of its own cluster by this long.
 const READ_DEADLINE: Duration = Duration::from_secs(3);
 const WRITE_DEADLINE: Duration = Duration::from_secs(10);
+/// For a request that reads every key.
+const SCAN_DEADLINE: Duration = Duration::from_secs(30);
 /// How long a snapshot may stand still.
 const SILENCE: Duration = Duration::from_secs(60);
 const REPLY_LIMIT: usize = 1 << 20;
 
 /// gRPC's codes. The HTTP status that goes with each differs between builds.
+const UNKNOWN: u32 = 2;
 pub const NOT_FOUND: u32 = 5;
+pub const RESOURCE_EXHAUSTED: u32 = 8;
 pub const FAILED_PRECONDITION: u32 = 9;
 pub const UNAVAILABLE: u32 = 14;
 
@@ -33,6 +39,25 @@ pub enum Error {
     Http(#[from] http::Error),
     #[error("{message}")]
     Refused { code: u32, message: String },
+}
+
+/// While user authentication is on, the gateway says this in plain text to a client with a certificate.
+const NO_LOGIN_BY_CERTIFICATE: &str = "CommonName of client sending a request against gateway";
+
+impl Error {
+    /// The codes for this differ between requests and versions.
+    pub fn wants_login(&self) -> bool {
+        let words = ["user name is empty", "permission denied", NO_LOGIN_BY_CERTIFICATE];
+        matches!(self, Self::Refused { message, .. } if words.iter().any(|it| message.contains(it)))
+    }
+}
+
+/// A member's hash of all its keys and values between two revisions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Digest {
+    pub compacted: u64,
+    pub revision: u64,
+    pub hash: u64,
 }
 
 /// The operator's side of TLS, in PEM.
@@ -60,6 +85,8 @@ pub struct Gateway {
 pub struct Header {
     pub cluster_id: String,
     pub member_id: String,
+    #[serde(deserialize_with = "number")]
+    pub revision: u64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -68,6 +95,8 @@ pub struct Status {
     pub header: Header,
     pub version: String,
     pub leader: Option<String>,
+    #[serde(deserialize_with = "number")]
+    pub raft_index: u64,
     #[serde(deserialize_with = "number")]
     pub raft_applied_index: u64,
     #[serde(deserialize_with = "number")]
@@ -106,6 +135,13 @@ pub enum Request {
     Defragment,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Count {
+    #[serde(deserialize_with = "number")]
+    count: u64,
+}
+
 #[derive(Deserialize)]
 struct Refusal {
     code: u32,
@@ -120,6 +156,35 @@ impl Endpoint {
     pub fn connect(&self) -> Result<Gateway, Error> {
         Gateway::new(&self.url, self.credentials.as_deref(), Some((&self.host, self.address)))
     }
+
+    /// Up to `revision`, or to the member's latest. Before 3.5 the gateway has no path for this call.
+    pub async fn digest(&self, revision: Option<u64>) -> Result<Digest, Error> {
+        let dial = dial(self.credentials.as_deref(), Some((&self.host, self.address)));
+        let message = protobuf::number_field(1, revision.unwrap_or_default());
+        // A gRPC message follows a flag for compression and four bytes of length.
+        let frame = [&[0, 0, 0, 0, message.len().to_le_bytes()[0]], message.as_slice()].concat();
+        let client = dial.builder(SCAN_DEADLINE)?.http2_prior_knowledge().build();
+        let request = (client.map_err(http::Error::from)?)
+            .post(format!("{}/etcdserverpb.Maintenance/HashKV", self.url))
+            .header("content-type", "application/grpc")
+            .header("te", "trailers");
+        let response = request.body(frame).send().await.map_err(http::Error::from)?;
+        let body = http::body(response, REPLY_LIMIT).await?;
+        let digest = body.get(5..).and_then(Message::parse).and_then(|reply| {
+            let latest = Message::parse(reply.bytes(1))?.number(3);
+            let revision = revision.unwrap_or(latest);
+            Some(Digest { compacted: reply.number(3), revision, hash: reply.number(2) })
+        });
+        digest.ok_or(Error::Refused { code: UNKNOWN, message: "it gives no hash".into() })
+    }
+}
+
+fn dial<'a>(credentials: Option<&'a Credentials>, pin: Option<(&'a str, SocketAddr)>) -> Dial<'a> {
+    Dial {
+        trust: credentials.map_or(Trust::Nobody, |it| Trust::Only(&it.authority)),
+        identity: credentials.map(|it| it.identity.as_slice()),
+        pin,
+    }
 }
 
 impl Gateway {
@@ -128,12 +193,7 @@ impl Gateway {
         credentials: Option<&Credentials>,
         pin: Option<(&str, SocketAddr)>,
     ) -> Result<Self, Error> {
-        let dial = Dial {
-            trust: credentials.map_or(Trust::Nobody, |it| Trust::Only(&it.authority)),
-            identity: credentials.map(|it| it.identity.as_slice()),
-            pin,
-        };
-        Ok(Self { client: dial.client(WRITE_DEADLINE)?, url: url.into() })
+        Ok(Self { client: dial(credentials, pin).client(WRITE_DEADLINE)?, url: url.into() })
     }
 
     /// Hands over the member's database file piece by piece, followed by its SHA-256.
@@ -176,6 +236,12 @@ impl Gateway {
         self.post::<IgnoredAny>("kv/range", body, READ_DEADLINE).await.map(drop)
     }
 
+    pub async fn count_keys(&self) -> Result<u64, Error> {
+        // From the byte 0 to the byte 0 means all keys.
+        let body = json!({ "key": "AA==", "range_end": "AA==", "count_only": true });
+        Ok(self.post::<Count>("kv/range", body, SCAN_DEADLINE).await?.count)
+    }
+
     /// 3.4 answers this from memory, so it is current only after [`Self::prove_quorum`].
     pub async fn members(&self) -> Result<MemberList, Error> {
         self.post("cluster/member/list", json!({ "linearizable": true }), READ_DEADLINE).await
@@ -210,6 +276,10 @@ impl Gateway {
         let broken = |_| http::Error::Broken(format!("a reply with status {status} is not etcd's"));
         if status.is_success() {
             return Ok(serde_json::from_slice(&body).map_err(broken)?);
+        }
+        if body.starts_with(NO_LOGIN_BY_CERTIFICATE.as_bytes()) {
+            let message = operator_core::text::shorten(String::from_utf8_lossy(&body).trim(), 300);
+            return Err(Error::Refused { code: UNKNOWN, message });
         }
         let Refusal { code, message } = serde_json::from_slice(&body).map_err(broken)?;
         Err(Error::Refused { code, message: operator_core::text::shorten(&message, 300) })

@@ -2,9 +2,13 @@
 
 use std::fmt;
 
+use operator_core::refusal::Cause;
 use operator_core::{Failure, http};
 
-use super::gateway::{Error, FAILED_PRECONDITION, NOT_FOUND, Request, UNAVAILABLE};
+use super::compare::Comparison;
+use super::gateway::{
+    Error, FAILED_PRECONDITION, NOT_FOUND, RESOURCE_EXHAUSTED, Request, UNAVAILABLE,
+};
 use super::{DEFRAGMENT_ORDER, Spec, View, resources};
 use crate::engine::{Answer, Change, Chore, Operation, Progress};
 use crate::plan::actions::{
@@ -69,6 +73,17 @@ fn others_are_healthy(view: &View, member: &str) -> Result<(), String> {
     }
 }
 
+/// No copy is given up or made while it is unknown whether the others are right.
+fn others_hold_the_data(view: &View, member: &str) -> Result<(), String> {
+    match view.detail.comparison {
+        Comparison::Disputed => Err("the members' data differs, and no majority agrees".into()),
+        Comparison::Failed if view.damaged.contains_key(member) => {
+            Err("the other members' data has yet to be compared".into())
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn may(view: &View, operation: Operation, member: &str) -> Result<(), String> {
     if operation == Operation::Retire {
         return Ok(());
@@ -76,6 +91,9 @@ pub fn may(view: &View, operation: Operation, member: &str) -> Result<(), String
     view.roster.as_ref().ok_or(NO_QUORUM)?;
     if let Some(Health::Foreign(id)) = view.health(member) {
         return Err(format!("it holds the data of cluster {id}"));
+    }
+    if matches!(operation, Operation::Remove | Operation::DeleteVolume) {
+        others_hold_the_data(view, member)?;
     }
     match operation {
         Operation::DeleteVolume if view.has_dropped(member) => Ok(()),
@@ -133,14 +151,15 @@ pub fn progress(spec: &Spec, view: &View, action: &str, member: &str) -> Progres
     let call = |to: &str, request| Call { to: to.into(), request };
     let applied = |name: &str| view.detail.statuses.get(name).map(|it| it.raft_applied_index);
     let when = |allowed: Result<(), String>, step| allowed.map_or_else(Progress::Wait, |()| step);
-    let heir =
-        other_voters(view, member).filter(|it| view.is_healthy(it)).max_by_key(|it| applied(it));
+    let is_sound = |name: &&String| view.is_healthy(name) && !view.damaged.contains_key(*name);
+    let heir = other_voters(view, member).filter(is_sound).max_by_key(|it| applied(it));
 
     match (action, view.seat(member)) {
         (ADD_LEARNER, Some(_)) | (REMOVE_MEMBER, None) => Progress::Done,
         (ADD_LEARNER, None) => {
             let request = Request::AddLearner { peer_url: resources::peer_url(spec, member) };
-            when(others_are_healthy(view, member), Progress::Do(call(leader, request)))
+            let allowed = others_are_healthy(view, member).and(others_hold_the_data(view, member));
+            when(allowed, Progress::Do(call(leader, request)))
         }
         (PROMOTE_LEARNER, Some(seat)) if seat.full => Progress::Done,
         (PROMOTE_LEARNER, Some(seat)) => {
@@ -186,11 +205,20 @@ pub async fn call(view: &View, call: &Call) -> Result<Answer, Failure> {
         Ok(()) => Ok(Answer::Accepted),
         // The next look shows what came of it. etcd also asks for five calm seconds between changes.
         Err(
-            error @ (Error::Refused { code: NOT_FOUND | FAILED_PRECONDITION | UNAVAILABLE, .. }
+            error @ (Error::Refused {
+                code: NOT_FOUND | RESOURCE_EXHAUSTED | FAILED_PRECONDITION | UNAVAILABLE,
+                ..
+            }
             | Error::Http(
                 http::Error::TimedOut | http::Error::Connect(_) | http::Error::Broken(_),
             )),
         ) => Ok(Answer::NotYet(error.to_string())),
+        Err(error) if error.wants_login() => Err(Failure::terminal(
+            Cause::LoginRequired.reason(),
+            format!(
+                "Cannot {call}: {error}. Run etcdctl auth disable, and use client certificates"
+            ),
+        )),
         Err(error) => Err(Failure::transient("DatabaseError", format!("Cannot {call}: {error}"))),
     }
 }

@@ -1,30 +1,48 @@
 //! The engine for `EtcdCluster`: one group of members that grows through learners.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `api`, `spec`, `status` | The resource; its defaults and checks; what users read |
+//! | `gateway`, `protobuf` | etcd's protocols |
+//! | `observe`, `faults`, `compare` | One look at the members; who is damaged or says no; whose data differs |
+//! | `membership` | What raft allows, and the actions that only etcd has |
+//! | `resources`, `backups` | Pods, Services and Jobs |
+//! | `commands`, `start`, `files`, `snapshot` | What the operator's program does inside those Pods |
 
 mod api;
 mod backups;
+mod commands;
+mod compare;
+mod faults;
+mod files;
 mod gateway;
 mod membership;
 mod observe;
+mod protobuf;
 mod resources;
 mod snapshot;
 mod spec;
+mod start;
 mod status;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 pub use api::crd;
 use api::{EtcdCluster, EtcdClusterStatus};
+pub use commands::Command;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use operator_core::{Failure, Key, Referenced};
 use semver::Version;
 use serde_json::Value;
-pub use snapshot::Command;
 
 use crate::api::{Action, Image, Ledger, Member};
 use crate::engine::{
-    Answer, Change, Chore, Engine, Labels, Operation, Orders, Progress, Shared, Surroundings,
+    Answer, Change, Chore, Engine, Errands, Labels, Operation, Orders, Progress, Shared,
+    Surroundings,
 };
 use crate::observe::ByName;
 use crate::status::Summary;
@@ -64,6 +82,8 @@ impl Engine for Etcd {
     const SPELLINGS: &[&str] = &["etcdcluster", "etcdclusters", "etcd"];
     const CAN_FORCE_QUORUM: bool = true;
     const CONVERTS_DATA: bool = false;
+    // The members' own names resolve through the headless Service, ready or not.
+    const STOPS_WHEN_HELD: bool = true;
 
     fn orders(cluster: &EtcdCluster) -> Orders {
         spec::orders(cluster)
@@ -76,6 +96,14 @@ impl Engine for Etcd {
         settings: &crate::settings::Settings,
     ) -> Result<Spec, String> {
         spec::accept(key, text, running, settings)
+    }
+
+    fn inherit(spec: &mut Spec, layout: &str) {
+        spec::inherit(spec, layout);
+    }
+
+    fn can_convert(from_layout: &str, to_layout: &str) -> bool {
+        spec::adds_volumes(from_layout, to_layout)
     }
 
     fn check_upgrade(_: &Spec, from: &Version, to: &Version) -> Result<(), String> {
@@ -136,6 +164,16 @@ impl Engine for Etcd {
         membership::chore(spec, view)
     }
 
+    fn errands(
+        _: &Spec,
+        ledger: &Ledger,
+        view: &View,
+        _: &BTreeSet<String>,
+        _: Timestamp,
+    ) -> Errands<Self::Call> {
+        Errands { marks: compare::marks(ledger, &view.detail.comparison), ..Errands::default() }
+    }
+
     fn progress(spec: &Spec, view: &View, action: &Action, _: Timestamp) -> Progress<Self::Call> {
         membership::progress(spec, view, &action.type_, &action.member)
     }
@@ -151,7 +189,11 @@ impl Engine for Etcd {
     }
 
     fn ledger(status: &EtcdClusterStatus) -> Ledger {
-        status.ledger.clone()
+        let mut ledger = status.ledger.clone();
+        if ledger.layout.as_deref().is_some_and(spec::lacks_volumes) {
+            ledger.members.iter_mut().for_each(|member| member.ephemeral = true);
+        }
+        ledger
     }
 
     fn store(status: &mut EtcdClusterStatus, ledger: Ledger) {

@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
+use operator_core::mark::{Mark, Position};
 use operator_core::{Referenced, http, pods, text};
 
+use super::compare::{self, Comparison};
 use super::gateway::{Credentials, Endpoint, Error, Gateway, MemberList, Status, UNAVAILABLE};
-use super::{CLIENT_PORT, DEFRAGMENT_ORDER, GROUP, Spec, View, resources};
+use super::{CLIENT_PORT, DEFRAGMENT_ORDER, GROUP, Spec, View, faults, resources};
 use crate::api::Ledger;
 use crate::observe::ByName;
 use crate::view::{Health, Reply, Roster, Seat};
+
+const CORRUPT: &str = "CORRUPT: a member's data differs from the others', and etcd refuses writes. Have the member replaced that etcdctl alarm list names, then run etcdctl alarm disarm";
 
 #[derive(Default)]
 pub struct Detail {
@@ -21,6 +25,7 @@ pub struct Detail {
     pub strange_voters: usize,
     /// The members whose Pods are annotated to be defragmented.
     pub to_defragment: BTreeSet<String>,
+    pub comparison: Comparison,
 }
 
 /// What one member said: its status, and whether it then served a read.
@@ -57,8 +62,9 @@ pub async fn observe(
         lists.extend(list);
     }
 
-    let mut view = interpret(spec, ledger, probes, lists);
+    let mut view = interpret(spec, ledger, running, probes, lists);
     view.detail.endpoints = endpoints;
+    compare::run(spec, ledger, running, &mut view).await;
     let is_asked =
         |pod: &Pod| pod.annotations().get(DEFRAGMENT_ORDER).is_some_and(|it| it == "true");
     let asked = running.iter().filter(|(_, pod)| is_asked(pod));
@@ -72,15 +78,21 @@ pub async fn observe(
 
 async fn probe(endpoint: &Endpoint) -> (Probe, Option<MemberList>) {
     let ask = async |gateway: Gateway| {
-        let status = gateway.status().await?;
+        let mut status = gateway.status().await?;
         if status.leader.is_none() {
             let refusal = Error::Refused { code: UNAVAILABLE, message: "it has no leader".into() };
             return Ok((status, Err(refusal), None));
         }
         let read = if status.is_learner { Ok(()) } else { gateway.prove_quorum().await };
-        let leads = read.is_ok() && status.leader.as_ref() == Some(&status.header.member_id);
-        let list = if leads { gateway.members().await.ok() } else { None };
-        Ok::<_, Error>((status, read, list))
+        if !proves_quorum(&read) || status.leader.as_ref() != Some(&status.header.member_id) {
+            return Ok((status, read, None));
+        }
+        // Only after the read does its revision cover all that was committed.
+        status = gateway.status().await?;
+        Ok::<_, Error>(match gateway.members().await {
+            Err(error) if error.wants_login() => (status, Err(error), None),
+            list => (status, read, list.ok()),
+        })
     };
     match async { ask(endpoint.connect()?).await }.await {
         Ok((status, read, list)) => (Ok((status, read)), list),
@@ -88,10 +100,16 @@ async fn probe(endpoint: &Endpoint) -> (Probe, Option<MemberList>) {
     }
 }
 
+/// etcd waits for the quorum before it looks at who asks.
+fn proves_quorum(read: &Result<(), Error>) -> bool {
+    read.as_ref().err().is_none_or(Error::wants_login)
+}
+
 /// `lists` come from members that claimed to lead and had just proved a quorum.
 pub fn interpret(
     spec: &Spec,
     ledger: &Ledger,
+    running: &ByName<Pod>,
     probes: BTreeMap<String, Probe>,
     lists: Vec<MemberList>,
 ) -> View {
@@ -127,30 +145,54 @@ pub fn interpret(
             Ok(answer) => answer,
             Err(error) => {
                 view.obstacle = view.obstacle.or_else(|| obstacle(spec, &error));
+                view.refusals.extend(faults::in_error(&name, &error));
                 let health = Health::Unproven(format!("port {CLIENT_PORT} of its pod: {error}"));
                 view.members.insert(name, Reply { health, version: None });
                 continue;
             }
         };
         let header = &status.header;
-        let health = match read {
+        let health = match &read {
             _ if ledger.cluster_id.as_ref().is_some_and(|id| *id != header.cluster_id) => {
                 Health::Foreign(header.cluster_id.clone())
             }
             _ if view.seat(&name).is_some_and(|seat| seat.id != header.member_id) => {
                 Health::Unproven("another member answers at its address".into())
             }
-            Err(error) => Health::Unproven(error.to_string()),
-            Ok(()) => Health::Healthy,
+            Err(error) if !proves_quorum(&read) => Health::Unproven(error.to_string()),
+            _ => Health::Healthy,
         };
         if !matches!(health, Health::Foreign(_)) {
             alarms.extend(status.errors.iter().filter_map(|error| alarm(error)));
+            let in_read = || faults::in_error(&name, read.as_ref().err()?);
+            view.refusals.extend(faults::in_status(&name, &status).or_else(in_read));
         }
         view.members.insert(name.clone(), Reply { health, version: Some(status.version.clone()) });
         view.detail.statuses.insert(name, status);
     }
+    view.unserved = alarms.contains(CORRUPT).then(|| CORRUPT.into());
     view.alarms = alarms.into_iter().map(String::from).collect();
+    add_positions(&mut view, ledger);
+    faults::read_ends(&mut view, ledger, running);
     view
+}
+
+/// The database's position is its revision. A member's is its Raft index, which its start check can read from the log.
+fn add_positions(view: &mut View, ledger: &Ledger) {
+    let leader = view.roster.as_ref().and_then(|roster| roster.leader.as_ref());
+    let Some(leader) = leader.and_then(|name| view.detail.statuses.get(name)) else { return };
+    view.position = Some(Position::at(leader.header.revision));
+    // The index also rises at rest, with each election and in 3.4 with each readiness probe.
+    let has_moved = ledger.mark.as_ref().map(|mark| mark.position) != view.position;
+    for member in &ledger.members {
+        let Some(status) = view.detail.statuses.get(&member.name) else { continue };
+        let found = Position::at(status.raft_applied_index);
+        // One that has just started is still applying its log.
+        let is_news = |mark: &Mark| has_moved && !found.is_behind(&mark.position);
+        if view.is_healthy(&member.name) && member.mark.as_ref().is_none_or(is_news) {
+            view.positions.insert(member.name.clone(), found);
+        }
+    }
 }
 
 /// The name of the member that has these URLs, if the operator could have given them out.
@@ -168,7 +210,7 @@ fn alarm(error: &str) -> Option<&'static str> {
             "NOSPACE: etcd refuses writes. Compact its history or raise ETCD_QUOTA_BACKEND_BYTES, then run etcdctl alarm disarm",
         )
     } else {
-        error.contains("CORRUPT").then_some("CORRUPT: a member's data differs from the others'. etcdctl alarm list names it; have it replaced")
+        error.contains("CORRUPT").then_some(CORRUPT)
     }
 }
 

@@ -13,10 +13,18 @@ use operator_core::{Key, pods, text};
 use serde_json::json;
 
 use super::api::PodPolicy;
+use super::start::{CLUSTER_VARIABLE, HAS_DATA_VARIABLE, LEAST_INDEX_VARIABLE};
 use super::{CLIENT_PORT, PEER_PORT, Spec, View, backups};
-use crate::api::{Ledger, Member, Phase, SERVING};
+use crate::api::{HAS_DATA, Ledger, Member, Phase, SERVING};
 use crate::engine::{Labels, Shared};
+use crate::launcher;
 
+/// On a Pod: a Raft index that its member's log has reached.
+pub const LEAST_INDEX: &str = "db-inspector.deckhand/least-index";
+/// On a Pod: the cluster that its member's log must belong to.
+const CLUSTER_ID: &str = "db-inspector.deckhand/cluster-id";
+
+pub const CONTAINER: &str = "etcd";
 const PROGRAM: &str = "/usr/local/bin/etcd";
 pub const DATA_VOLUME: &str = "etcd-data";
 pub const VOLUME_FOLDER: &str = "/var/etcd";
@@ -84,12 +92,13 @@ pub fn revision(spec: &Spec, member: &Member) -> String {
         labels: Labels::new(),
         annotations: Labels::new(),
         persistent_volume_claim_spec: None,
+        ephemeral: None,
         busybox_image: None,
         dns_timeout_in_second: None,
         ..config.pod.clone()
     };
     text::revision(&json!({
-    "image": member.image, "pod": pod,
+    "image": member.image, "pod": pod, "startCheck": true,
     "peerSecret": config.peer_secret, "serverSecret": config.server_secret,
     "priming": member.priming.then_some(true),
     "restore": config.restore.as_ref().filter(|_| member.seed),
@@ -148,7 +157,7 @@ fn tls_folder(side: &str) -> String {
 }
 
 fn volumes(spec: &Spec, member: &Member) -> (Vec<Volume>, Vec<VolumeMount>) {
-    let persistent = spec.claim(&member.group).is_some();
+    let persistent = spec.claim_of(member).is_some();
     let data = Volume {
         name: DATA_VOLUME.into(),
         persistent_volume_claim: persistent.then(|| PersistentVolumeClaimVolumeSource {
@@ -186,7 +195,28 @@ fn environment(policy: &PodPolicy, member: &Member) -> Vec<EnvVar> {
             value_from: None,
         });
     }
+    // The kubelet reads these anew each time that it starts the container.
+    let known = [
+        (HAS_DATA_VARIABLE, HAS_DATA),
+        (LEAST_INDEX_VARIABLE, LEAST_INDEX),
+        (CLUSTER_VARIABLE, CLUSTER_ID),
+    ];
+    variables.extend(known.map(|(variable, annotation)| {
+        pods::field_variable(variable, &format!("metadata.annotations['{annotation}']"))
+    }));
     variables
+}
+
+/// What the start check holds the member's volume against.
+fn known_of(ledger: &Ledger, member: &Member) -> [(String, String); 3] {
+    let has_data =
+        member.mark.is_some() || !matches!(member.phase, Phase::Pending | Phase::Joining);
+    let index = member.mark.as_ref().and_then(|mark| mark.position.index);
+    [
+        (HAS_DATA.into(), has_data.to_string()),
+        (LEAST_INDEX.into(), index.unwrap_or_default().to_string()),
+        (CLUSTER_ID.into(), ledger.cluster_id.clone().unwrap_or_else(|| "0".into())),
+    ]
 }
 
 pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
@@ -221,6 +251,8 @@ pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
         startup_probe: Some(alive(2, 1800)),
         liveness_probe: Some(alive(10, 6)),
         readiness_probe: Some(Probe { http_get: Some(health), tcp_socket: None, ..alive(3, 3) }),
+        // The operator reads from it why etcd ended.
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
         ..container(policy, &member.image)
     };
 
@@ -229,6 +261,7 @@ pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
     pod_labels.insert("etcd_node".into(), member.name.clone());
     let mut annotations = policy.annotations.clone();
     annotations.insert("etcd.version".into(), member.version.clone());
+    annotations.extend(known_of(ledger, member));
     let mut pod = PodSpec {
         hostname: Some(member.name.clone()),
         subdomain: Some(spec.key.name.clone()),
@@ -238,6 +271,7 @@ pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
         ..pod_spec(policy, vec![container])
     };
     backups::add_restore(spec, member, &mut pod);
+    launcher::wrap(&mut pod, &spec.config.own_image, vec!["etcd-start".into()]);
     Pod {
         metadata: ObjectMeta {
             labels: Some(pod_labels),
@@ -267,7 +301,7 @@ pub fn image_probe(spec: &Spec) -> Pod {
 
 pub fn container(policy: &PodPolicy, image: &str) -> Container {
     Container {
-        name: "etcd".into(),
+        name: CONTAINER.into(),
         image: Some(image.into()),
         resources: policy.resources.clone(),
         security_context: Some(pods::restricted_container()),

@@ -2,75 +2,37 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use aws_lc_rs::digest;
-use operator_core::backup::FILE;
+use operator_core::backup::{FILE, KEYS_FILE};
 
 use super::gateway::{Credentials, Gateway};
-use super::resources::{DATA, VOLUME_FOLDER};
+use super::resources::DATA;
 
 /// Where a snapshot is unpacked, beside the data directory.
 pub const DRAFT: &str = "restored";
 
-#[derive(clap::Subcommand, Debug)]
-#[command(about = None, long_about = None)]
-#[expect(clippy::enum_variant_names, reason = "they are the names of the commands")]
-pub enum Command {
-    /// Takes a snapshot from a member that has a quorum, and checks it
-    #[command(hide = true)]
-    EtcdSnapshot {
-        #[arg(long)]
-        url: String,
-        #[arg(long)]
-        cluster_id: String,
-        /// A folder with the files of the operator's Secret
-        #[arg(long)]
-        credentials: Option<PathBuf>,
-    },
-    /// Checks a fetched snapshot, and makes room to unpack it
-    #[command(hide = true)]
-    EtcdCheck,
-    /// Makes the unpacked snapshot the member's data, unless it has some
-    #[command(hide = true)]
-    EtcdInstall,
-}
-
-impl Command {
-    pub async fn run(self) -> Result<()> {
-        let volume = Path::new(VOLUME_FOLDER);
-        match self {
-            Self::EtcdSnapshot { url, cluster_id, credentials } => {
-                take(&url, &cluster_id, credentials.as_deref())
-                    .await
-                    .context("cannot take a snapshot")?;
-                check(Path::new(FILE))
-            }
-            Self::EtcdCheck => check(Path::new(FILE)).and_then(|()| clear(volume)),
-            Self::EtcdInstall => install(volume),
-        }
-    }
-}
-
-async fn take(url: &str, cluster_id: &str, folder: Option<&Path>) -> Result<()> {
+pub async fn take(url: &str, cluster_id: &str, folder: Option<&Path>) -> Result<()> {
     let credentials = folder.map(|folder| -> Result<_> {
         let read =
             |name| fs::read(folder.join(name)).with_context(|| format!("cannot read {name}"));
         let identity = [read("etcd-client.crt")?, read("etcd-client.key")?].join(&b'\n');
         Ok(Credentials { authority: read("etcd-client-ca.crt")?, identity })
     });
-    // All three requests share a connection, and so reach the same member behind the Service.
+    // All requests share a connection, and so reach the same member behind the Service.
     let gateway = Gateway::new(url, credentials.transpose()?.as_ref(), None)?;
     let found = gateway.status().await?.header.cluster_id;
     ensure!(found == cluster_id, "cluster {found} answers, not {cluster_id}");
-    gateway.prove_quorum().await?;
+    // The count needs a quorum. A file does not shrink when keys are deleted, so retention needs the count too.
+    fs::write(KEYS_FILE, gateway.count_keys().await?.to_string())?;
     let mut file = File::create(FILE)?;
     gateway.snapshot(|piece| Ok(file.write_all(piece)?)).await
 }
 
 /// A snapshot ends in the SHA-256 of all that comes before.
-fn check(path: &Path) -> Result<()> {
+pub fn check(path: &Path) -> Result<()> {
     const FAULT: &str = "the snapshot is cut short or damaged, or is no snapshot of etcd";
     let mut file = File::open(path)?;
     let mut sum = [0; digest::SHA256_OUTPUT_LEN];
@@ -85,14 +47,14 @@ fn check(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn clear(volume: &Path) -> Result<()> {
+pub fn clear(volume: &Path) -> Result<()> {
     match fs::remove_dir_all(volume.join(DRAFT)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.context("cannot remove an earlier attempt"),
     }
 }
 
-fn install(volume: &Path) -> Result<()> {
+pub fn install(volume: &Path) -> Result<()> {
     if volume.join(DATA).try_exists()? {
         return clear(volume);
     }

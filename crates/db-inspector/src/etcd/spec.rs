@@ -1,5 +1,7 @@
 //! Defaults and checks of an `EtcdCluster`, and the rules for versions.
 
+use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, VolumeResourceRequirements};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use operator_core::backup::{Backup, Restore};
 use operator_core::pods::OwnImage;
@@ -9,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::{EtcdCluster, EtcdClusterSpec, PodPolicy};
+use super::start::{CLUSTER_VARIABLE, HAS_DATA_VARIABLE, LEAST_INDEX_VARIABLE};
 use super::{GROUP, resources};
 use crate::api::{BACKUP, Image, Retention};
 use crate::engine::Orders;
@@ -20,6 +23,11 @@ const REPOSITORY: &str = "quay.io/coreos/etcd";
 const OLDEST: Version = Version::new(3, 4, 0);
 /// Earlier ones could store promoted learners and removed members wrongly, which 3.6 then believes.
 const FIT_FOR_3_6: Version = Version::new(3, 5, 26);
+/// etcd's default quota of 2 GiB, a second copy while it is defragmented or sent, and the log.
+const VOLUME_SIZE: &str = "8Gi";
+/// How a layout starts.
+const WITH_VOLUMES: &str = "persistentVolumeClaimSpec=true";
+const WITHOUT_VOLUMES: &str = "persistentVolumeClaimSpec=false";
 const SCOPE: &str = "etcd.database.coreos.com/scope";
 
 pub struct Config {
@@ -51,7 +59,7 @@ pub fn orders(cluster: &EtcdCluster) -> Orders {
     Orders {
         spec: text::without_nulls(json!(spec)),
         paused: spec.paused == Some(true),
-        retain_volumes: policy.and_then(|it| it.when_deleted) == Some(Retention::Retain),
+        retain_volumes: policy.and_then(|it| it.when_deleted) != Some(Retention::Delete),
         unsupported: unsupported
             .iter()
             .filter(|(_, set)| *set)
@@ -92,12 +100,13 @@ pub fn accept(
     check_pod(&config.pod)?;
 
     let mut claim = config.pod.persistent_volume_claim_spec.clone();
-    if let Some(claim) = &mut claim {
+    if config.pod.ephemeral != Some(true) {
+        let claim = claim.get_or_insert_with(default_claim);
         claim.access_modes.get_or_insert_with(|| vec!["ReadWriteOnce".into()]);
     }
     let layout = format!(
-        "persistentVolumeClaimSpec={} peerSecret={} serverSecret={} ClusterDomain={}",
-        claim.is_some(),
+        "{} peerSecret={} serverSecret={} ClusterDomain={}",
+        if claim.is_some() { WITH_VOLUMES } else { WITHOUT_VOLUMES },
         config.peer_secret.is_some(),
         config.server_secret.is_some(),
         config.pod.cluster_domain.as_deref().unwrap_or_default(),
@@ -121,6 +130,32 @@ pub fn accept(
         layout,
         config,
     })
+}
+
+fn default_claim() -> PersistentVolumeClaimSpec {
+    let requests = Some([("storage".into(), Quantity(VOLUME_SIZE.into()))].into());
+    let resources = Some(VolumeResourceRequirements { requests, limits: None });
+    PersistentVolumeClaimSpec { resources, ..PersistentVolumeClaimSpec::default() }
+}
+
+pub fn lacks_volumes(layout: &str) -> bool {
+    layout.starts_with(WITHOUT_VOLUMES)
+}
+
+pub fn adds_volumes(from_layout: &str, to_layout: &str) -> bool {
+    from_layout.replace(WITHOUT_VOLUMES, WITH_VOLUMES) == to_layout
+}
+
+/// A cluster that has no volumes gets them only when its spec asks for them.
+pub fn inherit(spec: &mut Spec<Config>, layout: &str) {
+    let pod = &spec.config.pod;
+    if lacks_volumes(layout)
+        && pod.ephemeral.is_none()
+        && pod.persistent_volume_claim_spec.is_none()
+    {
+        spec.groups.iter_mut().for_each(|group| group.claim = None);
+        spec.layout = spec.layout.replace(WITH_VOLUMES, WITHOUT_VOLUMES);
+    }
 }
 
 pub fn version(text: &str) -> Result<Version, String> {
@@ -150,6 +185,10 @@ fn check_pod(pod: &PodPolicy) -> Result<(), String> {
     };
     if let Some(variable) = pod.etcd_env.iter().find(|variable| repeats(&variable.name)) {
         return Err(format!("spec.pod.etcdEnv: the operator decides {}. Remove it", variable.name));
+    }
+    let of_start_check = [HAS_DATA_VARIABLE, LEAST_INDEX_VARIABLE, CLUSTER_VARIABLE];
+    if let Some(variable) = pod.etcd_env.iter().find(|it| of_start_check.contains(&&*it.name)) {
+        return Err(format!("spec.pod.etcdEnv: {} is reserved. Remove it", variable.name));
     }
     let Some(claim) = &pod.persistent_volume_claim_spec else { return Ok(()) };
     let field = "spec.pod.persistentVolumeClaimSpec";

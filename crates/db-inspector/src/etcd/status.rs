@@ -10,6 +10,7 @@ use crate::observe::Observed;
 use crate::plan::actions::{ADD, RECOVER_INTENT, REMOVE};
 use crate::status::Summary;
 
+const EPHEMERAL: &str = "Ephemeral";
 const EVEN_SIZE: &str = "EvenSize";
 const RESTORED_CONDITION: &str = "Restored";
 
@@ -37,7 +38,9 @@ pub fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Etcd>) {
     {
         let view = &observed.view;
         let names = ledger.members.iter().map(|member| member.name.clone());
-        let (ready, unready) = names.partition(|name| view.is_full(name) && view.is_healthy(name));
+        let (ready, unready) = names.partition(|name| {
+            view.is_full(name) && view.is_healthy(name) && !view.damaged.contains_key(name)
+        });
         status.members = Some(MemberNames { ready, unready });
         status.service_name = Some(resources::client_service(&spec.key));
         status.client_port = Some(CLIENT_PORT.into());
@@ -66,6 +69,12 @@ pub fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Etcd>) {
         }
         None if observed.is_some() => conditions.remove(EVEN_SIZE),
         None => {}
+    }
+    if ledger.members.iter().any(|member| member.ephemeral) {
+        let message = "Members have no volumes, so the data is lost if most of their Pods are. Set spec.pod.persistentVolumeClaimSpec to give them volumes, one at a time";
+        conditions.set(EPHEMERAL, true, "NoVolumes", message);
+    } else {
+        conditions.remove(EPHEMERAL);
     }
     let during = |intents: &[&str]| {
         let action =

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use operator_core::mark::{self, Mark};
 use operator_core::{Failure, Operator, Severity};
 
-use super::Planner;
+use super::{Effect, Planner};
 use crate::DbInspector;
 use crate::api::Ledger;
 use crate::engine::Engine;
@@ -69,9 +69,13 @@ impl<E: Engine> Planner<'_, E> {
 
     /// One order ends every hold. What the volumes hold is marked when it is next seen.
     fn accept_loss(&mut self) {
-        let is_all_behind = self.ledger.mark.take().is_some_and(|mark| mark.is_held());
-        for member in &mut self.ledger.members {
-            member.mark.take_if(|mark| is_all_behind || mark.is_held());
+        self.ledger.mark = None;
+        for member in self.ledger.members.clone() {
+            self.ledger.edit(&member.name, |member| member.mark = None);
+            // Its start check has refused it, and the kubelet would wait minutes before the next try.
+            let was_refused = member.mark.is_some() && self.is_damaged(&member);
+            let pod = self.live_pod(&member).filter(|_| was_refused && !self.lives_in_pod(&member));
+            self.effects.extend(pod.cloned().map(Effect::DeletePod));
         }
         let message = "The database goes on with what its volumes hold".into();
         self.event(Severity::Warning, "DataLossAccepted", message);

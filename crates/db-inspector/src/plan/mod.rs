@@ -24,7 +24,7 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
-use operator_core::refusal::Refusal;
+use operator_core::refusal::{Cause, Refusal};
 use operator_core::{Failure, Outcome, Severity, text};
 use serde_json::Value;
 
@@ -214,8 +214,10 @@ impl<E: Engine> Planner<'_, E> {
             return self.begin();
         }
         self.ledger.layout = Some(self.spec.layout.clone());
+        // In the pass that ends a hold, the view still shows what the old marks led to.
+        let was_held = self.ledger.is_held();
         self.review_marks();
-        let step = if self.ledger.is_held() {
+        let step = if was_held || self.ledger.is_held() {
             self.hold();
             None
         } else if self.adopt() {
@@ -265,7 +267,7 @@ impl<E: Engine> Planner<'_, E> {
             };
         }
         if let Some(refusal) = self.refusal_in_place_of_quorum() {
-            return Err(refused(refusal));
+            return refused(refusal);
         }
         if let Some(outage) = self.outage(&troubles) {
             return outage;
@@ -280,8 +282,8 @@ impl<E: Engine> Planner<'_, E> {
         if !self.view.alarms.is_empty() {
             return Err(Failure::terminal("Alarm", self.view.alarms.join("; ")));
         }
-        if let Some(refusal) = self.view.refusals.first() {
-            return Err(refused(refusal));
+        if let Some(refusal) = self.view.refusals.iter().min_by_key(|it| passes_by_itself(it)) {
+            return refused(refusal);
         }
         if !troubles.is_empty() {
             return Ok(waiting("Degraded", troubles, AT_REST / 4));
@@ -332,8 +334,16 @@ impl<E: Engine> Planner<'_, E> {
     }
 }
 
-fn refused(refusal: &Refusal) -> Failure {
-    Failure::terminal(refusal.cause.reason(), refusal.message()).recheck(AT_REST / 4)
+fn passes_by_itself(refusal: &Refusal) -> bool {
+    matches!(refusal.cause, Cause::Loading | Cause::Busy)
+}
+
+fn refused(refusal: &Refusal) -> Result<Outcome, Failure> {
+    let (reason, message) = (refusal.cause.reason(), refusal.message());
+    if passes_by_itself(refusal) {
+        return Ok(waiting(reason, message, AT_REST / 4));
+    }
+    Err(Failure::terminal(reason, message).recheck(AT_REST / 4))
 }
 
 /// The plan's own Events tell of progress, so waiting adds none.

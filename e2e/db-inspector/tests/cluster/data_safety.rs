@@ -8,7 +8,8 @@ use serde_json::json;
 const RECOVER: &str = "db-inspector.deckhand/recover";
 
 #[tokio::test]
-async fn a_cluster_returns_from_its_volumes_until_they_are_deleted_with_it() -> Result<()> {
+async fn a_cluster_returns_from_its_volumes_which_outlive_it_unless_it_says_otherwise() -> Result<()>
+{
     test("volumes", async |ns| {
         let operator = install(ns, json!({})).await?;
         let mut manifest = manifest("etcd.yaml")?;
@@ -31,16 +32,18 @@ async fn a_cluster_returns_from_its_volumes_until_they_are_deleted_with_it() -> 
         operator.start().await?;
         is_the_same().await?;
 
+        let discard =
+            json!({ "persistentVolumeClaimRetentionPolicy": { "whenDeleted": "Delete" } });
+        etcd.set(discard.clone()).await?;
+        etcd.settled(3).await?;
         let pods = uids(&etcd.pods().await?);
         ns.kubectl(&["delete", "etcd/store", "--cascade=orphan"]).await?;
         ns.apply(&manifest).await?;
         is_the_same().await?;
         assert_eq!(uids(&etcd.pods().await?), pods);
 
-        etcd.set(json!({ "persistentVolumeClaimRetentionPolicy": { "whenDeleted": "Retain" } }))
-            .await?;
         ns.kubectl(&["delete", "etcd/store", "--cascade=foreground"]).await?;
-        let claim = manifest["spec"]["pod"].take();
+        let claim = std::mem::replace(&mut manifest["spec"]["pod"], json!({ "ephemeral": true }));
         ns.apply(&manifest).await?;
         etcd.held_by("UnusableVolumes", "persistentVolumeClaimSpec=true").await?;
         ns.wait_pods("app=etcd", 0).await?;
@@ -49,6 +52,7 @@ async fn a_cluster_returns_from_its_volumes_until_they_are_deleted_with_it() -> 
         ns.apply(&manifest).await?;
         is_the_same().await?;
 
+        etcd.set(discard).await?;
         etcd.set(json!({ "paused": true })).await?;
         etcd.held_by("Paused", "").await?;
         etcd.api.delete("store", &Default::default()).await?;

@@ -10,6 +10,7 @@ use serde_json::json;
 async fn single(ns: &Namespace, name: &str) -> Result<Etcd> {
     let mut manifest = manifest("etcd.yaml")?;
     (manifest["metadata"]["name"], manifest["spec"]["size"]) = (name.into(), 1.into());
+    manifest["spec"]["persistentVolumeClaimRetentionPolicy"] = json!({ "whenDeleted": "Delete" });
     Etcd::apply(ns, &manifest).await
 }
 

@@ -2,10 +2,13 @@
 
 mod arango;
 mod data_safety;
+mod disks;
 mod isolation;
 mod manifests;
 mod membership;
+mod refusals;
 mod rollout;
 mod snapshots;
 mod tls;
 mod upkeep;
+mod watchers;

@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result};
 use e2e_db_inspector::{Certificates, Etcd, KIND, OPERATOR, install, manifest};
-use e2e_harness::{TOOLBOX, documents, restricted_pod, samples, test, wait_condition};
+use e2e_harness::{
+    TOOLBOX, condition, documents, restricted_pod, samples, test, wait_condition, wait_gone,
+};
 use serde_json::{Value, json};
 
 fn cluster(name: &str, spec: Value) -> Value {
@@ -26,7 +28,7 @@ async fn a_bad_manifest_is_refused_at_admission_or_in_a_condition() -> Result<()
             ("a", json!({ "size": 3, "pod": { "ClusterDomain": "a,b" } }), "spec.pod.ClusterDomain"),
             ("a", tls(json!({ "operatorSecret": "s" })), "must be set together"),
             ("old", tls(json!({ "member": { "peerSecret": "s" } })), "cannot be added or removed"),
-            ("old", manifest("etcd.yaml")?["spec"].take(), "cannot be added or removed"),
+            ("a", json!({ "size": 3, "pod": { "ephemeral": true, "persistentVolumeClaimSpec": {} } }), "exclude each other"),
         ] {
             ns.assert_refused(cluster(name, spec), refusal).await?;
         }
@@ -47,7 +49,6 @@ async fn a_bad_manifest_is_refused_at_admission_or_in_a_condition() -> Result<()
     .await
 }
 
-/// It also covers members with no volume, which is what these manifests ask for.
 #[tokio::test]
 async fn manifests_for_the_etcd_operator_run_or_say_which_version_to_set() -> Result<()> {
     test("samples", async |ns| {
@@ -58,11 +59,7 @@ async fn manifests_for_the_etcd_operator_run_or_say_which_version_to_set() -> Re
         }
         manifests.push(manifest("etcd-tls.yaml")?);
 
-        let mut last: Option<Etcd> = None;
         for manifest in &manifests {
-            if let Some(earlier) = last.take() {
-                earlier.api.delete(&earlier.name, &Default::default()).await?;
-            }
             let etcd =
                 Etcd::named(ns, manifest["metadata"]["name"].as_str().context("no name")?).await?;
             if manifest["spec"]["TLS"].is_object() {
@@ -72,13 +69,29 @@ async fn manifests_for_the_etcd_operator_run_or_say_which_version_to_set() -> Re
             if manifest["spec"]["version"] == "3.2.13" {
                 etcd.held_by("InvalidSpec", "Set it to 3.4.0 or later").await?;
             } else {
-                etcd.settled(3).await?;
+                etcd.claims_become(&etcd.settled(3).await?).await?;
             }
-            last = Some(etcd);
+            // The next manifest may have the same name.
+            etcd.api.delete(&etcd.name, &Default::default()).await?;
+            wait_gone(&etcd.api, &etcd.name).await?;
+            ns.kubectl(&["delete", "pvc", "--all"]).await?;
         }
+        Ok(())
+    })
+    .await
+}
 
-        let etcd = last.context("there is no manifest")?;
-        let members = etcd.members().await?;
+#[tokio::test]
+async fn members_without_volumes_are_replaced_and_can_be_given_volumes() -> Result<()> {
+    test("ephemeral", async |ns| {
+        install(ns, json!({})).await?;
+        let spec = json!({ "size": 3, "pod": { "ephemeral": true } });
+        let etcd = Etcd::apply(ns, &cluster("cache", spec)).await?;
+        etcd.settled(3).await?;
+        // A cluster from before volumes were the default says nothing of them.
+        etcd.set(json!({ "pod": null })).await?;
+        let members = etcd.settled(3).await?;
+        wait_condition(&etcd.api, "cache", "Ephemeral", "True").await?;
         let work = async {
             etcd.delete_pod(&members[0]).await?;
             etcd.settled_without(3, &[&members[0]]).await?;
@@ -89,6 +102,13 @@ async fn manifests_for_the_etcd_operator_run_or_say_which_version_to_set() -> Re
         let plans = etcd.events("PlanCreated").await?;
         let intents: Vec<_> = plans.iter().filter_map(|plan| plan.split(' ').next()).collect();
         assert_eq!(intents, ["Remove", "Add", "Add", "Remove"], "{plans:?}");
+        assert!(etcd.claims().await?.is_empty());
+
+        etcd.set(json!({ "pod": manifest("etcd.yaml")?["spec"]["pod"].take() })).await?;
+        etcd.claims_become(&etcd.under_writes(etcd.settled(3)).await?).await?;
+        assert_eq!(condition(&etcd.api.get("cache").await?, "Ephemeral"), None);
+        let removal = etcd.set(json!({ "pod": null })).await.err().context("it is accepted")?;
+        assert!(removal.to_string().contains("cannot be removed"), "{removal}");
         Ok(())
     })
     .await

@@ -53,6 +53,7 @@ async fn a_cluster_forms_grows_through_learners_heals_and_shrinks() -> Result<()
         operator.wait_explained(ns, "etcdcluster/store", &facts).await?;
         let metrics = operator.metrics().await?;
         assert!(metrics.get("inspect_deployment_duration", &[("name", "store")]) > Some(0.0));
+        etcd.mark().await?;
         operator.assert_quiet(1).await
     })
     .await
@@ -78,7 +79,7 @@ async fn a_member_with_no_room_harms_nothing_and_one_that_stays_down_is_replaced
             assert_eq!(members[0], founders[0]);
             etcd.claims_become(&members).await?;
 
-            // The claim stays, and etcd cannot start on what is left in it.
+            // The claim stays, and nothing shows that its data is bad.
             let broken = &members[0];
             let mut shell = restricted_pod(TOOLBOX, &["sleep", "3600"]);
             shell["containers"][0]["securityContext"]["runAsUser"] = json!(65532);
@@ -89,11 +90,7 @@ async fn a_member_with_no_room_harms_nothing_and_one_that_stays_down_is_replaced
             ns.run_pod("shell", shell).await?;
             ns.exec(
                 "shell",
-                &[
-                    "sh",
-                    "-c",
-                    "echo damaged > /data/data/member/wal/ffffffffffffffff-0000000000000000.wal",
-                ],
+                &["sh", "-c", "mkdir /data/data/member/wal/ffffffffffffffff-0000000000000000.wal"],
             )
             .await?;
             ns.kubectl(&["delete", "--wait=false", "pod", "shell", broken]).await?;

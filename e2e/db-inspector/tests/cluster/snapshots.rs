@@ -1,7 +1,7 @@
 //! Snapshots, and clusters that start from one.
 
 use anyhow::{Result, ensure};
-use e2e_db_inspector::{Certificates, Etcd, install, manifest};
+use e2e_db_inspector::{Certificates, Etcd, install, manifest, texts};
 use e2e_harness::{
     condition, documents, eventually, example, restricted_pod, test, wait_condition, wait_gone,
 };
@@ -45,6 +45,8 @@ async fn a_snapshot_of_a_secured_cluster_seeds_a_new_one_once() -> Result<()> {
         ns.apply(&objects[0]).await?;
         let file = source.snapshot_after("").await?;
 
+        assert!(file.ends_with(".5keys.db"), "{file}");
+
         let restore = |file: &str| json!({ "claimName": "snapshots", "file": file });
         source.set(json!({ "restore": restore(&file) })).await?;
         restore_reports(&source, "NotNew", "under a new name").await?;
@@ -57,8 +59,10 @@ async fn a_snapshot_of_a_secured_cluster_seeds_a_new_one_once() -> Result<()> {
         restore_reports(&copy, "Restored", "").await?;
         copy.assert_no_key_lost().await?;
         for pod in copy.pods().await? {
-            assert_eq!(json!(pod.spec).get("initContainers"), None, "{}", pod.name_any());
+            let init_containers = texts(&json!(pod.spec)["initContainers"], "name");
+            assert_eq!(init_containers, ["launcher"], "{}", pod.name_any());
         }
+        source.mark().await?;
         operator.assert_quiet(2).await
     })
     .await

@@ -131,6 +131,9 @@ async fn reports_alarms(etcd: &Etcd) -> Result<()> {
             .message
             .starts_with("NOSPACE")
     );
+    assert_eq!(wait_condition(&etcd.api, &etcd.name, "Ready", "False").await?.reason, "DiskFull");
+    let refusing = wait_condition(&etcd.api, &etcd.name, "ServerRefusing", "True").await?;
+    assert!(refusing.message.contains("alarm:NOSPACE"), "{}", refusing.message);
     eventually("its end", async || alarm("DEACTIVATE").await).await?;
     etcd.settled(3).await.map(drop)
 }

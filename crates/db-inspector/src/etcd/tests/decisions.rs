@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::model::{BAD_VERSION, Model};
 use crate::api::{MAINTENANCE, REPLACE, Retention, RetentionPolicy, SERVING, STAMP};
-use crate::plan::plan;
+use crate::etcd::api::PodPolicy;
+use crate::plan::{Effect, plan};
 use crate::testing::World;
 use crate::view::Health;
 
@@ -123,16 +124,53 @@ fn volumes_without_a_status() {
         it.model.resource.metadata.deletion_timestamp = Some(Time(it.model.now));
         it.model.claims.retain(|name, _| *name == it.names[0]);
     }
+    fn discard(it: &mut Case) {
+        delete(it);
+        it.model.resource.spec.persistent_volume_claim_retention_policy = Some(RetentionPolicy { when_deleted: Some(Retention::Delete) });
+    }
     check(&[
         ("stamped", |it| it.model.resource.status = None, "Adopting: "),
         ("an unreadable stamp", |it| { it.model.resource.status = None; it.stamp(b'a', |_| "?".into()) }, "UnusableVolumes: "),
         ("of two clusters", |it| { it.model.resource.status = None; it.stamp(b'a', |old| old.replace("\"77\"", "\"78\"")) }, "UnusableVolumes: "),
-        ("under a spec with no volumes", |it| { it.model.resource.status = None; it.model.resource.spec.pod = None }, "UnusableVolumes: "),
-        ("deletion", delete, "Deleted: delete volume a"),
-        ("...with no record of them", |it| { delete(it); it.model.resource.status = None }, "Deleted: "),
-        ("...that orphans", |it| { delete(it); it.model.resource.finalizers_mut().push("orphan".into()) }, "Deleted: "),
+        ("under a spec with no volumes", |it| { it.model.resource.status = None; it.model.resource.spec.pod = Some(PodPolicy { ephemeral: Some(true), ..PodPolicy::default() }) }, "UnusableVolumes: "),
+        ("deletion", delete, "Deleted: "),
+        ("...that asks for it", discard, "Deleted: delete volume a"),
+        ("...with no record of them", |it| { discard(it); it.model.resource.status = None }, "Deleted: "),
+        ("...that orphans", |it| { discard(it); it.model.resource.finalizers_mut().push("orphan".into()) }, "Deleted: "),
         ("...that retains", |it| { delete(it); it.model.resource.spec.persistent_volume_claim_retention_policy = Some(RetentionPolicy { when_deleted: Some(Retention::Retain) }) }, "Deleted: "),
     ]);
+}
+
+#[test]
+fn orphaning_deletes_nothing_also_when_no_pod_is_left_to_show_it() {
+    let mut model = Model::formed(3);
+    let policy = RetentionPolicy { when_deleted: Some(Retention::Delete) };
+    model.resource.spec.persistent_volume_claim_retention_policy = Some(policy);
+    assert_eq!(model.plan().finalizer, Some(true));
+    model.resource.metadata.deletion_timestamp = Some(Time(model.now));
+    model.pods.clear();
+    let mut observed = model.observe();
+    assert_eq!(plan(&model.resource, &observed, model.now).effects.len(), 3);
+    observed.services.insert("db".into(), Arc::default());
+    assert_eq!(plan(&model.resource, &observed, model.now).effects.len(), 0);
+}
+
+#[test]
+fn a_new_cluster_has_volumes_that_outlive_it_unless_none_was_ever_bound() {
+    let mut model = Model::new(3);
+    model.resource.spec.pod = None;
+    model.run(2, 0);
+    let mut unbound = model.clone();
+    for claim in unbound.claims.values_mut() {
+        Arc::make_mut(claim).status =
+            serde_json::from_value(json!({ "phase": "Pending" })).unwrap();
+    }
+    unbound.resource.metadata.deletion_timestamp = Some(Time(model.now));
+    let effects = unbound.plan().effects;
+    assert_eq!(effects.iter().filter(|it| matches!(it, Effect::DiscardClaim(_))).count(), 3);
+
+    model.settle();
+    assert_eq!((model.claims.len(), model.plan().finalizer), (3, Some(false)));
 }
 
 #[test]

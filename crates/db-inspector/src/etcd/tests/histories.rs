@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::model::{BAD_VERSION, Model};
 use crate::api::{Phase, RECOVER};
+use crate::etcd::api::PodPolicy;
 use crate::plan::Effect;
 use crate::testing::World;
 
@@ -73,6 +74,42 @@ fn a_replacement_survives_every_crash() {
 }
 
 #[test]
+fn rebuilding_an_emptied_member_survives_every_crash() {
+    let mut model = Model::formed(3);
+    model.write_and_mark(100);
+    model.crash(&model.raft.leader.clone().unwrap(), None);
+    survives_every_crash(model);
+}
+
+#[test]
+fn a_cluster_without_volumes_stays_so_until_it_is_given_them_member_by_member() {
+    let mut model = Model::new(3);
+    let with_volumes = model.resource.spec.pod.take();
+    model.resource.spec.pod = Some(PodPolicy { ephemeral: Some(true), ..PodPolicy::default() });
+    model.settle();
+    model.write_and_mark(100);
+
+    // As it was stored before volumes were the default.
+    model.resource.spec.pod = None;
+    let stored = &mut model.resource.status.as_mut().unwrap().ledger;
+    stored.members.iter_mut().for_each(|member| member.ephemeral = false);
+    let pods: Vec<_> = model.pods.values().map(|pod| pod.uid()).collect();
+    for loses_status in [false, true] {
+        let mut model = model.clone();
+        model.resource.status.take_if(|_| loses_status);
+        model.settle();
+        assert!(
+            model.claims.is_empty() && model.pods.values().map(|pod| pod.uid()).eq(pods.clone())
+        );
+    }
+
+    model.resource.spec.pod = with_volumes;
+    survives_every_crash(model.clone());
+    model.settle();
+    assert_eq!((model.claims.len(), model.revision()), (3, 101));
+}
+
+#[test]
 fn a_recovery_survives_every_crash_and_keeps_the_other_volumes() {
     let mut model = Model::formed(3);
     let names = model.names();
@@ -121,6 +158,7 @@ fn history(mut random: StdRng) {
             usize::MAX
         };
         model.carry_out(pass, writes);
+        assert!(!model.ledger().is_held(), "a false alarm");
         if let Some(Effect::Call(call)) = late {
             model.pass(usize::MAX);
             model.raft.receive(&call.request, &model.up);
@@ -145,7 +183,11 @@ fn disturb(model: &mut Model, random: &mut StdRng) {
     intact.retain(|name| *name != victim && !model.broken.contains(name));
     let expendable =
         model.raft.has_quorum(&intact) && model.broken.iter().all(|it| !members.contains(it));
-    match random.random_range(0..60) {
+    // Each copy that is bad, and has yet to be replaced, could be the one that a quorum needs next.
+    let all_sound =
+        members.iter().all(|name| model.up.contains(name)) && model.raft.learners.is_empty();
+    let log = model.logs.get(&victim).copied();
+    match random.random_range(0..70) {
         0..3 => model.resource.spec.size = random.random_range(1..=5),
         3..5 => {
             let versions = ["3.4.16", "3.4.23", "3.2.13", BAD_VERSION];
@@ -165,6 +207,10 @@ fn disturb(model: &mut Model, random: &mut StdRng) {
             model.raft.leader = Some(victim);
             model.raft.elect(&model.up);
         }
+        19..30 => model.replicate(random.random_range(1..100)),
+        30 => members.iter().for_each(|name| model.crash(name, model.logs.get(name).copied())),
+        31 if expendable && all_sound => model.crash(&victim, None),
+        32 if expendable && all_sound => model.crash(&victim, log.map(|index| index / 2)),
         _ => {}
     }
 }

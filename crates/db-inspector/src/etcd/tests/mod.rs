@@ -1,7 +1,10 @@
 //! The real planner and engine, against a model of Kubernetes and etcd.
 
 mod decisions;
+mod disks;
+mod files;
 mod histories;
+mod losses;
 mod model;
 mod raft;
 mod specs;

@@ -15,10 +15,10 @@ use super::raft::{CLUSTER_ID, Raft};
 use crate::api::{IMAGE_PROBE, Ledger, REPLACE};
 use crate::engine::Engine;
 use crate::etcd::api::EtcdCluster;
-use crate::etcd::gateway::{Error, Header, Listed, MemberList, Request, Status};
+use crate::etcd::gateway::{Digest, Error, Header, Listed, MemberList, Request, Status};
 use crate::etcd::membership::Call;
 use crate::etcd::observe::{Probe, interpret};
-use crate::etcd::{Etcd, View};
+use crate::etcd::{Etcd, View, compare};
 use crate::observe::{ByName, Observed, ledger_of};
 use crate::plan::{Effect, Pass, plan};
 use crate::settings::Settings;
@@ -40,6 +40,17 @@ pub struct Model {
     pub hidden: BTreeSet<String>,
     /// Members whose Pods a person annotates to be replaced.
     pub condemned: BTreeSet<String>,
+    /// By member, the index that its log has reached. An empty volume has no entry.
+    pub logs: BTreeMap<String, u64>,
+    /// Members in whose values a byte has changed.
+    pub changed: BTreeSet<String>,
+    /// Members that end at every start, with the last line of their output.
+    pub last_words: BTreeMap<String, &'static str>,
+    pub restarts: BTreeMap<String, u32>,
+    /// The Pods run no start check.
+    pub unchecked: bool,
+    /// User authentication is on, and if true it also guards the status.
+    pub login: Option<bool>,
     pub now: Timestamp,
     settings: Arc<Settings>,
     serial: u32,
@@ -63,6 +74,7 @@ impl Model {
             "spec": { "size": size, "version": "3.4.16", "pod": { "persistentVolumeClaimSpec": claim } },
         });
         let (pods, claims, raft, up, broken, hidden, condemned, serial) = Default::default();
+        let (logs, changed, last_words, restarts, unchecked, login) = Default::default();
         let (resource, settings) =
             (serde_json::from_value(resource).unwrap(), Arc::new(settings()));
         Self {
@@ -74,6 +86,12 @@ impl Model {
             broken,
             hidden,
             condemned,
+            logs,
+            changed,
+            last_words,
+            restarts,
+            unchecked,
+            login,
             now: Timestamp::UNIX_EPOCH,
             settings,
             serial,
@@ -90,6 +108,10 @@ impl Model {
         self.ledger().members.into_iter().map(|member| member.name).collect()
     }
 
+    pub fn marked(&self) -> Option<u64> {
+        self.ledger().mark?.position.index
+    }
+
     pub fn delete_pod(&mut self, name: &str) {
         if let Some(pod) = self.pods.get_mut(name) {
             Arc::make_mut(pod).metadata.deletion_timestamp = Some(Time(self.now));
@@ -104,7 +126,10 @@ impl Model {
     }
 
     fn runs(&mut self, name: &str, pod: &Pod) -> bool {
-        let Some(disk) = self.claims.get(name).and_then(|claim| claim.uid()) else { return false };
+        let has_claim = json!(pod.spec)["volumes"][0]["persistentVolumeClaim"].is_object();
+        let disk =
+            if has_claim { self.claims.get(name).and_then(|it| it.uid()) } else { pod.uid() };
+        let Some(disk) = disk else { return false };
         let peers = flag(pod, "--initial-cluster=")
             .unwrap()
             .split(',')
@@ -122,12 +147,16 @@ impl Model {
         );
         match self.raft.disks.get(name) {
             _ if !known || self.broken.contains(name) => return false,
-            Some(first) => assert_eq!(*first, disk, "{name} starts on an empty volume"),
+            Some(first) => {
+                let has_data = self.logs.contains_key(name) || self.raft.learners.contains(name);
+                assert!(*first == disk && has_data, "{name} starts on an empty volume");
+            }
             None if founding || peers == self.raft.members => {
                 drop(self.raft.disks.insert(name.into(), disk))
             }
             None => return false,
         }
+        self.logs.entry(name.into()).or_insert(1);
         if version(pod).starts_with("3.4") {
             self.raft.old_logs.insert(name.into());
         } else if json!(pod.spec).to_string().contains("ETCD_SNAPSHOT_COUNT") {
@@ -151,13 +180,21 @@ impl Model {
         if !self.up.contains(name) || self.hidden.contains(name) {
             return Err(http::Error::TimedOut.into());
         }
+        let no_login =
+            || Error::Refused { code: 3, message: "etcdserver: user name is empty".into() };
+        if self.login == Some(true) {
+            return Err(no_login());
+        }
+        let revision = self.logs[name];
         let status = Status {
-            header: Header { cluster_id: CLUSTER_ID.into(), member_id: name.into() },
+            header: Header { cluster_id: CLUSTER_ID.into(), member_id: name.into(), revision },
+            raft_applied_index: revision,
             version: version(pod).into(),
             is_learner: self.raft.learners.contains(name),
             ..Status::default()
         };
-        Ok((status, self.raft.leader.as_ref().map(drop).ok_or(Error::Http(http::Error::TimedOut))))
+        let read = self.raft.leader.as_ref().map(drop).ok_or(Error::Http(http::Error::TimedOut));
+        Ok((status, read.and(self.login.map_or(Ok(()), |_| Err(no_login())))))
     }
 
     pub fn observe(&mut self) -> Observed<Etcd> {
@@ -171,7 +208,11 @@ impl Model {
             let leader =
                 self.raft.leader.iter().filter(|it| probes.get(*it).is_some_and(Result::is_ok));
             let lists = leader.map(|leader| MemberList {
-                header: Header { cluster_id: CLUSTER_ID.into(), member_id: leader.clone() },
+                header: Header {
+                    cluster_id: CLUSTER_ID.into(),
+                    member_id: leader.clone(),
+                    revision: 1,
+                },
                 members: (self.raft.members.iter())
                     .map(|(name, url)| Listed {
                         id: name.clone(),
@@ -181,7 +222,17 @@ impl Model {
                     .collect(),
             });
             let lists = lists.collect();
-            interpret(spec, &ledger, probes, lists)
+            let mut view = interpret(spec, &ledger, &running, probes, lists);
+            let voters = running.keys().filter(|it| view.is_healthy(it) && view.is_full(it));
+            let digests = voters.zip(1..).map(|(name, number)| {
+                let hash = if self.changed.contains(name) { number } else { 0 };
+                (name.clone(), Digest { hash, ..Digest::default() })
+            });
+            let digests: BTreeMap<_, _> = digests.collect();
+            if digests.len() > 1 && compare::is_due(&view, &ledger, &running) {
+                compare::judge(&mut view, &running, &digests);
+            }
+            view
         });
         Observed {
             settings: self.settings.clone(),
@@ -230,6 +281,9 @@ impl World for Model {
                 json!({ "waiting": { "reason": "ErrImagePull" } })
             } else if probe {
                 json!({ "terminated": { "exitCode": 0 } })
+            } else if let Some(end) = self.early_end(&name, &pod) {
+                self.up.remove(&name);
+                json!({ "terminated": end })
             } else if self.runs(&name, &pod) {
                 self.up.insert(name.clone());
                 json!({ "running": {} })
@@ -238,9 +292,10 @@ impl World for Model {
                 json!({ "waiting": { "reason": "CrashLoopBackOff" } })
             };
             let ready = self.up.contains(&name) && self.raft.has_quorum(&self.up);
+            let id = format!("{:?}", self.restarts.get(&name));
             let status = json!({
                 "conditions": [{ "type": "Ready", "status": if ready { "True" } else { "False" } }],
-                "containerStatuses": [{ "name": "a-proxy" }, { "name": "etcd", "state": state }],
+                "containerStatuses": [{ "name": "a-proxy" }, { "name": "etcd", "containerID": id, "state": state }],
             });
             let pod = Arc::make_mut(self.pods.get_mut(&name).unwrap());
             pod.status = serde_json::from_value(status).unwrap();
@@ -249,6 +304,7 @@ impl World for Model {
             }
         }
         self.raft.elect(&self.up);
+        self.replicate(0);
     }
 
     fn plan(&mut self) -> Pass<Call> {
@@ -262,7 +318,8 @@ impl World for Model {
                 || !raft.voters().any(|it| it == name)
                 || raft.voters().all(|it| up.contains(it))
         };
-        let nothing_to_lose = self.ledger().epoch.is_some() || !self.raft.has_quorum(&self.up);
+        let (ledger, has_quorum) = (self.ledger(), self.raft.has_quorum(&self.up));
+        let nothing_to_lose = ledger.epoch.is_some() || ledger.is_held() || !has_quorum;
         match effect {
             Effect::CreateClaim(mut claim) => {
                 claim.metadata.uid = Some(self.fresh());
@@ -310,7 +367,10 @@ impl World for Model {
         assert_eq!(self.raft.voters().count(), usize::try_from(self.resource.spec.size).unwrap());
         assert_eq!(self.up.iter().collect::<Vec<_>>(), members);
         assert_eq!(self.pods.keys().collect::<Vec<_>>(), members);
-        assert!(self.ledger().epoch.is_some() || self.claims.keys().eq(members));
+        assert!(members.iter().all(|member| !self.changed.contains(*member)));
+        let ledger = self.ledger();
+        let with_volumes = members.into_iter().filter(|it| !ledger.member(it).unwrap().ephemeral);
+        assert!(ledger.epoch.is_some() || self.claims.keys().eq(with_volumes));
         for pod in self.pods.values() {
             assert!(self.resource.spec.version.as_ref().is_none_or(|it| it == version(pod)));
             assert!(flag(pod, "--force-new-cluster").is_none());

@@ -47,7 +47,8 @@ fn versions_move_by_patches_and_single_minors() {
         ("3.5.26", "3.4.23", false),
         ("3.7.0", "4.0.0", false),
     ] {
-        let verdict = crate::etcd::spec::check_upgrade(&from.parse().unwrap(), &to.parse().unwrap());
+        let verdict =
+            crate::etcd::spec::check_upgrade(&from.parse().unwrap(), &to.parse().unwrap());
         assert_eq!(verdict.is_ok(), allowed, "{from} to {to}: {verdict:?}");
     }
 }
@@ -56,16 +57,21 @@ fn versions_move_by_patches_and_single_minors() {
 fn the_revision_is_pinned_because_a_new_one_would_restart_every_member() {
     let spec = json!({ "size": 3, "pod": { "antiAffinity": true, "labels": { "a": "b" } } });
     let member = Member { image: "etcd:v3.4.23".into(), ..Member::default() };
-    // printf '{"image":"etcd:v3.4.23","pod":{"antiAffinity":true}}' | sha256sum
-    assert_eq!(Etcd::revision(&accept(&spec).unwrap(), &member), "7018d6064600cfac");
+    // printf '{"image":"etcd:v3.4.23","pod":{"antiAffinity":true},"startCheck":true}' | sha256sum
+    assert_eq!(Etcd::revision(&accept(&spec).unwrap(), &member), "6ddb9e06045f4ae1");
 }
 
 #[test]
 fn the_stamp_is_pinned_because_retained_volumes_outlive_releases() {
     let (name, claim) = Model::formed(1).claims.pop_first().unwrap();
-    let stamp: Value =
+    let mut stamp: Value =
         serde_json::from_str(&claim.metadata.annotations.as_ref().unwrap()[STAMP]).unwrap();
+    for mark in ["mark", "databaseMark"] {
+        assert!(stamp[mark]["time"].take().is_string());
+    }
+    let mark = json!({ "index": 1, "time": null });
     let expected = json!({
+        "mark": mark, "databaseMark": mark,
         "member": name, "group": "members", "clusterID": "77", "joined": true,
         "image": "quay.io/coreos/etcd:v3.4.16", "version": "3.4.16",
         "layout": "persistentVolumeClaimSpec=true peerSecret=false serverSecret=false ClusterDomain=",

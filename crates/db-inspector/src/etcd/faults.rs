@@ -1,0 +1,129 @@
+//! Tells the members that are damaged from those that only say no.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, Pod};
+use operator_core::mark::Position;
+use operator_core::pods;
+use operator_core::refusal::{Cause, Refusal};
+
+use super::gateway::{Error, RESOURCE_EXHAUSTED, Status};
+use super::start::Unfit;
+use super::{View, resources};
+use crate::api::{Ledger, Phase};
+use crate::observe::ByName;
+use crate::view::{Health, Reply};
+
+/// etcd refuses writes while it has more than this many committed entries still to apply.
+const BACKLOG: u64 = 5000;
+const TOO_MANY_REQUESTS: &str = "etcdserver: too many requests";
+const NO_SPACE: &str = "no space left on device";
+
+/// What etcd says as it ends over its files, and what that means. The start check cannot see these.
+const LAST_WORDS: [(&str, &str); 8] = [
+    ("walpb: crc mismatch", "its log is damaged"),
+    ("wal: crc mismatch", "its log is damaged"),
+    ("wal: file not found", "a part of its log is missing"),
+    ("wal: snapshot not found", "a part of its log is missing"),
+    ("Was the raft log corrupted", "its log lacks entries that it had acknowledged"),
+    ("failed to find database snapshot file", "its database file is missing or older than its log"),
+    ("cannot be downgraded", "its data is too new for its image"),
+    ("invalid downgrade", "its data is too new for its image"),
+];
+
+fn refusal(cause: Cause, member: &str, quote: &str, advice: &str) -> Refusal {
+    let (server, quote, advice) = (member.into(), quote.into(), advice.into());
+    Refusal { cause, server, quote, advice, stops_writes: false }
+}
+
+/// The refusal in a failed request, if it is one.
+pub fn in_error(member: &str, error: &Error) -> Option<Refusal> {
+    let Error::Refused { code, message } = error else { return None };
+    if error.wants_login() {
+        let advice = "User authentication is on, and the operator has no login. It still puts Pods back, but cannot change the members or take snapshots. Run etcdctl auth disable, and use client certificates.";
+        return Some(refusal(Cause::LoginRequired, member, message, advice));
+    }
+    (*code == RESOURCE_EXHAUSTED).then(|| busy(member, message))
+}
+
+fn busy(member: &str, quote: &str) -> Refusal {
+    refusal(Cause::Busy, member, quote, "Lower the load, or give it a faster disk.")
+}
+
+/// The refusal that a member's status shows.
+pub fn in_status(member: &str, status: &Status) -> Option<Refusal> {
+    if status.errors.iter().any(|error| error.contains("NOSPACE")) {
+        let advice = "It has used up its quota, and refuses writes. Compact its history or raise ETCD_QUOTA_BACKEND_BYTES, then run etcdctl alarm disarm.";
+        let full = refusal(Cause::DiskFull, member, "alarm:NOSPACE", advice);
+        return Some(Refusal { stops_writes: true, ..full });
+    }
+    (status.raft_index.saturating_sub(status.raft_applied_index) > BACKLOG)
+        .then(|| busy(member, TOO_MANY_REQUESTS))
+}
+
+/// How the server last ended, and whether it has been started again since.
+fn last_end(pod: &Pod) -> Option<(&ContainerStateTerminated, bool)> {
+    let container = pods::container(pod, resources::CONTAINER)?;
+    let state = container.state.as_ref()?;
+    let end =
+        state.terminated.as_ref().or_else(|| container.last_state.as_ref()?.terminated.as_ref())?;
+    Some((end, state.running.is_some()))
+}
+
+fn in_end(member: &str, end: &ContainerStateTerminated) -> Option<Refusal> {
+    if end.reason.as_deref() == Some("OOMKilled") {
+        let advice = "Raise the memory in spec.pod.resources.";
+        return Some(refusal(Cause::OutOfMemory, member, "OOMKilled", advice));
+    }
+    let advice =
+        "Raise the size in spec.pod.persistentVolumeClaimSpec, or make room on its volume.";
+    let is_full = end.message.as_ref()?.contains(NO_SPACE);
+    is_full.then(|| refusal(Cause::DiskFull, member, NO_SPACE, advice))
+}
+
+/// Adds what the containers of the silent members said as they ended.
+pub fn read_ends(view: &mut View, ledger: &Ledger, running: &ByName<Pod>) {
+    let mut log_ends = BTreeMap::new();
+    for (name, pod) in running.iter().filter(|(name, _)| !view.detail.statuses.contains_key(*name))
+    {
+        let Some((end, runs_again)) = last_end(pod) else { continue };
+        if let Some(refusal) = in_end(name, end) {
+            view.refusals.push(refusal);
+            continue;
+        }
+        // Its volume may have been mended since.
+        let Some(message) = end.message.as_ref().filter(|_| !runs_again) else { continue };
+        match serde_json::from_str(message) {
+            Ok(Unfit::Damaged { cause, index }) => {
+                view.damaged.insert(name.clone(), cause);
+                log_ends.insert(name.clone(), Position::at(index));
+            }
+            Ok(Unfit::Foreign { cluster }) => {
+                let reply = Reply { health: Health::Foreign(cluster), version: None };
+                view.members.insert(name.clone(), reply);
+            }
+            // etcd exits with 1 on a fatal error and with 2 on a panic.
+            Err(_) if matches!(end.exit_code, 1 | 2) => {
+                let known = LAST_WORDS.iter().find(|(words, _)| message.contains(words));
+                view.damaged.extend(known.map(|(_, cause)| (name.clone(), (*cause).to_owned())));
+            }
+            Err(_) => {}
+        }
+    }
+
+    let voters =
+        ledger.members.iter().filter(|it| matches!(it.phase, Phase::Running | Phase::Restarting));
+    let voters: Vec<_> = voters.map(|member| &member.name).collect();
+    if view.roster.is_some() {
+        return;
+    }
+    // With no sound copy left, these logs are all that has come back.
+    if voters.iter().all(|name| view.damaged.contains_key(*name)) {
+        view.positions.extend(log_ends);
+    }
+    let is_alive =
+        |name: &str| view.detail.statuses.contains_key(name) || view.refusal(name).is_some();
+    if voters.iter().filter(|name| is_alive(name)).count() > voters.len() / 2 {
+        view.refusals.iter_mut().for_each(|refusal| refusal.stops_writes = true);
+    }
+}

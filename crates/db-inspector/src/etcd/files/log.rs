@@ -1,0 +1,101 @@
+//! etcd's write-ahead log: whose it is, and how far it goes.
+//!
+//! A segment is a row of records, each behind an 8-byte length, and then zeros. etcd takes the first record
+//! that is cut short for the end of the log, and starts without all that came after it.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use crate::etcd::protobuf::Message;
+
+// The types of record.
+const METADATA: u64 = 1;
+const ENTRY: u64 = 2;
+const HARD_STATE: u64 = 3;
+const CHECKSUM: u64 = 4;
+const SNAPSHOT: u64 = 5;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Log {
+    /// Absent if the segment has lost its header.
+    pub cluster_id: Option<u64>,
+    /// The highest Raft index that it holds.
+    pub index: u64,
+    /// Whether the last sound record is followed by the zeros that etcd reserves.
+    pub ends_cleanly: bool,
+}
+
+/// Reads the newest segment in `folder`, if there is one.
+pub fn read(folder: &Path) -> io::Result<Option<Log>> {
+    let Some((path, first_index)) = newest_segment(folder)? else { return Ok(None) };
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let mut reader = BufReader::new(file);
+    let mut log = Log { index: first_index.saturating_sub(1), ..Log::default() };
+    let (mut checksum, mut frame) = (0, Vec::new());
+    loop {
+        let length = match read_frame(&mut reader, size, &mut frame) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(Some(log)),
+            length => length?,
+        };
+        log.ends_cleanly = length == 0;
+        if length == 0 || take_record(&frame[..length], &mut checksum, &mut log).is_none() {
+            return Ok(Some(log));
+        }
+    }
+}
+
+/// Segments are named `SEQUENCE-INDEX.wal`, in hexadecimal of fixed width.
+fn newest_segment(folder: &Path) -> io::Result<Option<(PathBuf, u64)>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        entries => entries?.collect::<io::Result<Vec<_>>>()?,
+    };
+    let segments = entries.iter().filter_map(|entry| {
+        let name = entry.file_name().into_string().ok()?;
+        let (_, index) = name.strip_suffix(".wal")?.split_once('-')?;
+        Some((entry.path(), u64::from_str_radix(index, 16).ok()?))
+    });
+    Ok(segments.max())
+}
+
+/// Fills `frame` with a record and its padding, and returns the record's length.
+fn read_frame(reader: &mut impl Read, file_size: u64, frame: &mut Vec<u8>) -> io::Result<usize> {
+    let mut header = [0; 8];
+    reader.read_exact(&mut header)?;
+    let top = std::mem::take(&mut header[7]);
+    let padding = if top & 0x80 == 0 { 0 } else { usize::from(top & 7) };
+    let length = Some(u64::from_le_bytes(header))
+        .filter(|length| *length <= file_size && (*length > 0 || top == 0));
+    let length = length.and_then(|it| usize::try_from(it).ok()).ok_or(ErrorKind::UnexpectedEof)?;
+    frame.resize(length + padding, 0);
+    reader.read_exact(frame)?;
+    Ok(length)
+}
+
+/// Each record carries the checksum of all data so far. `None` if this one is not sound.
+fn take_record(bytes: &[u8], checksum: &mut u32, log: &mut Log) -> Option<()> {
+    let record = Message::parse(bytes)?;
+    let (kind, stated) = (record.number(1), u32::try_from(record.number(2)).ok()?);
+    *checksum = if kind == CHECKSUM { stated } else { crc32c(*checksum, record.bytes(3)) };
+    let data = Message::parse(record.bytes(3)).filter(|_| *checksum == stated)?;
+    match kind {
+        METADATA => log.cluster_id = Some(data.number(2)),
+        ENTRY | HARD_STATE => log.index = log.index.max(data.number(3)),
+        SNAPSHOT => log.index = log.index.max(data.number(1)),
+        _ => {}
+    }
+    Some(())
+}
+
+fn crc32c(so_far: u32, bytes: &[u8]) -> u32 {
+    static TABLE: std::sync::LazyLock<Vec<u32>> = std::sync::LazyLock::new(|| {
+        let shift = |sum: u32, _| (sum >> 1) ^ if sum & 1 == 1 { 0x82f6_3b78 } else { 0 };
+        (0..256).map(|byte| (0..8).fold(byte, shift)).collect()
+    });
+    let table = TABLE.as_slice();
+    !bytes
+        .iter()
+        .fold(!so_far, |sum, byte| table[usize::from(sum.to_le_bytes()[0] ^ byte)] ^ (sum >> 8))
+}

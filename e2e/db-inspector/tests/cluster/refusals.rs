@@ -1,0 +1,40 @@
+//! A cluster that wants a login is alive.
+
+use anyhow::Result;
+use e2e_db_inspector::{Certificates, Etcd, install, manifest};
+use e2e_harness::{eventually, test, wait_condition};
+use serde_json::json;
+
+/// What `etcdctl user add root`, `user grant-role` and `auth enable` send.
+async fn enable_authentication(etcd: &Etcd) -> Result<()> {
+    etcd.post("auth/user/add", json!({ "name": "root", "password": "sesame" })).await?;
+    etcd.post("auth/user/grant", json!({ "user": "root", "role": "root" })).await?;
+    etcd.post("auth/enable", json!({})).await.map(drop)
+}
+
+#[tokio::test]
+async fn user_authentication_is_named_and_is_no_lost_quorum() -> Result<()> {
+    test("login", async |ns| {
+        install(ns, json!({ "settings": { "memberFailureTimeout": "1s" } })).await?;
+        let (mut plain, mut secure) = (manifest("etcd.yaml")?, manifest("etcd-tls.yaml")?);
+        (plain["spec"]["size"], secure["spec"]["size"]) = (1.into(), 1.into());
+        let secured = Etcd::named(ns, "secure").await?;
+        Certificates::new()?.issue(&secured, &secure).await?;
+        ns.apply(&secure).await?;
+        let plain = Etcd::apply(ns, &plain).await?;
+
+        for (etcd, words) in [(&plain, "user name is empty"), (&secured, "CommonName")] {
+            let members = etcd.settled(1).await?;
+            eventually("a read", async || etcd.post("maintenance/status", json!({})).await).await?;
+            enable_authentication(etcd).await?;
+            etcd.held_by("LoginRequired", "etcdctl auth disable").await?;
+            let refusing = wait_condition(&etcd.api, &etcd.name, "ServerRefusing", "True").await?;
+            assert!(refusing.message.contains(words), "{}", refusing.message);
+            etcd.kill_and_await(&members[0]).await?;
+            etcd.held_by("LoginRequired", words).await?;
+            assert_eq!(etcd.status().await?.get("recoveryToken"), None);
+        }
+        wait_condition(&plain.api, &plain.name, "Ready", "True").await.map(drop)
+    })
+    .await
+}
