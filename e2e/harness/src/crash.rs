@@ -9,7 +9,10 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Namespace, eventually, nodes};
+use crate::{Namespace, eventually, nodes, process};
+
+/// Joins the cgroup in `$0`, and there grows until it is killed or has 2 GiB.
+const TAKE_MEMORY: &str = r#"ulimit -v 2097152; echo $$ >"$0/cgroup.procs"; exec tail /dev/zero"#;
 
 /// Runs `body` while the pods' processes stand still, and then lets them go on.
 pub async fn freeze<T>(
@@ -35,7 +38,7 @@ pub async fn crash<T>(
     Ok(value)
 }
 
-/// Has the kernel kill the first container of a pod for want of memory. That needs a limit, and `tail` in the image.
+/// Has the kernel kill the first container of a pod for want of memory. It must have a limit, below 2 GiB.
 pub async fn exhaust_memory(ns: &Namespace, pod: &str) -> Result<()> {
     let spec = ns.api::<Pod>().get(pod).await?.spec.unwrap_or_default();
     let server = spec.containers.first().context("the pod has no container")?;
@@ -43,22 +46,28 @@ pub async fn exhaust_memory(ns: &Namespace, pod: &str) -> Result<()> {
     ensure!(limits.is_some_and(|limits| limits.contains_key("memory")), "{pod} has no limit");
     let mut containers = running(ns, &[pod]).await?;
     containers.retain(|status| status.name == server.name);
-    let command = ["sh", "-c", "echo 0 >/proc/self/oom_score_adj; exec tail /dev/zero"];
     eventually(&format!("the server of {pod} to be killed"), async || {
         let left = processes(&containers)?;
-        if left.is_empty() {
-            return Ok(());
-        }
-        // The kernel would otherwise choose the process that took the memory.
+        let Some(&server) = left.first() else { return Ok(()) };
+        // The kernel would otherwise choose the process that takes the memory.
         for process in left {
             fs::write(format!("/proc/{}/oom_score_adj", process.as_raw_nonzero()), "1000")?;
         }
-        let ended = ns.exec_in(pod, &server.name, &command).await;
-        ensure!(processes(&containers)?.is_empty(), "it lives: {ended:?}");
+        let ended = process::run("sh", &["-ec", TAKE_MEMORY, &memory_cgroup(server)?], "").await?;
+        ensure!(processes(&containers)?.is_empty(), "it lives: {}", ended.stderr);
         Ok(())
     })
     .await?;
     wait_ended(ns, &containers).await
+}
+
+/// The folder of the cgroup that limits a process's memory, in version 1 or 2.
+fn memory_cgroup(process: Pid) -> Result<String> {
+    let cgroups = fs::read_to_string(format!("/proc/{}/cgroup", process.as_raw_nonzero()))?;
+    let path = |controller| cgroups.lines().find_map(|line| Some(line.split_once(controller)?.1));
+    let folder = path(":memory:").map(|path| format!("/memory{path}"));
+    let folder = folder.or(path("0::").map(str::to_owned)).context("it is in no cgroup")?;
+    Ok(format!("/sys/fs/cgroup{folder}"))
 }
 
 async fn stopped_until<T>(
