@@ -1,14 +1,18 @@
 //! Upgrades the operators from an older commit, then uninstalls and reinstalls them, under a tenant of every kind.
 //!
+//! The upgrade may roll a database once, under writes, and must leave it able to survive a crash of all its servers.
+//!
 //! xtask builds that commit, and names its images' tag and its charts in the environment. The releases own
 //! the CRDs here, as a user's do, so nothing else may use the cluster meanwhile.
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use e2e_harness::programs::Part;
-use e2e_harness::{HOME, Namespace, Operator, eventually, root};
+use e2e_harness::{HOME, Namespace, Operator, crash, eventually, root};
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
@@ -23,6 +27,11 @@ use crate::{Kind, Step, Tenant};
 const NOT_THE_OPERATORS: &str = "app.kubernetes.io/component!=operator,owner!=helm";
 /// More than any operator here has objects, three times over.
 const RECONCILES: u32 = 15;
+/// Those whose pods the changelog says that the upgrade replaces.
+const ROLLED: [Kind; 3] = [Kind::Vault, Kind::Etcd, Kind::Arango];
+const PACE: Duration = Duration::from_millis(500);
+
+type Tenants = [(Kind, Box<dyn Tenant>)];
 
 pub fn part() -> Part {
     Part::soak(
@@ -87,21 +96,34 @@ async fn run(ns: &Namespace) -> Result<()> {
     for kind in Kind::ALL {
         let tenant = kind.tenant(ns, kind.name()).await?;
         tenant.take(ns, Step::Create).await?;
+        if kind == Kind::Vault {
+            tenant.take(ns, Step::Grow).await?;
+        }
         tenants.push((kind, tenant));
     }
 
-    let before = identities(ns).await?;
-    try_join_all(releases.iter().map(|it| it.helm(&["upgrade"], &current, None))).await?;
-    unchanged(ns, &releases, &tenants, &before).await.context("after the upgrade")?;
-    println!("  upgraded: {} pods, Secrets, volumes and workloads are as they were", before.len());
+    let mut before = identities(ns).await?;
+    before.retain(|object, _| !object.strip_prefix("pod ").is_some_and(is_rolled));
+    let upgrade = async {
+        try_join_all(releases.iter().map(|it| it.helm(&["upgrade"], &current, None))).await?;
+        unchanged(ns, &releases, &tenants, &before).await
+    };
+    let rolled = rolling_once(ns, &tenants, upgrade).await.context("in the upgrade")?;
+    try_join_all(tenants.iter().map(|(_, tenant)| tenant.verify())).await?;
+    println!("  upgraded: {rolled} pods were replaced once, with no write lost");
+    println!("  {} other pods, Secrets, volumes and workloads are as they were", before.len());
 
+    let before = identities(ns).await?;
     try_join_all(releases.iter().map(Release::uninstall)).await?;
     try_join_all(tenants.iter().map(|(_, tenant)| tenant.verify()))
         .await
         .context("with no operator")?;
     try_join_all(releases.iter().map(|it| it.helm(&["install"], &current, None))).await?;
     unchanged(ns, &releases, &tenants, &before).await.context("after the reinstallation")?;
-    println!("  reinstalled: they still are");
+    try_join_all(tenants.iter().map(|(_, tenant)| tenant.verify())).await?;
+    println!("  reinstalled: all {} are as they were", before.len());
+
+    crash_all_servers(ns, &tenants).await.context("after a crash of all servers")?;
 
     // The new operators must be able to work with what the old ones made.
     for (kind, tenant) in &tenants {
@@ -109,6 +131,59 @@ async fn run(ns: &Namespace) -> Result<()> {
         tenant.take(ns, step).await.with_context(|| format!("{kind:?}, {step:?}"))?;
     }
     try_join_all(tenants.iter().map(|(_, tenant)| tenant.take(ns, Step::Delete))).await.map(drop)
+}
+
+/// Each tenant has the name of its kind, and so have its pods.
+fn is_rolled(pod: &str) -> bool {
+    ROLLED.iter().any(|kind| pod.starts_with(kind.name()))
+}
+
+/// Writes to the databases all through `work`, and fails if a pod is replaced twice. Returns how many were replaced.
+async fn rolling_once(
+    ns: &Namespace,
+    tenants: &Tenants,
+    work: impl Future<Output = Result<()>>,
+) -> Result<usize> {
+    let (is_over, mut seen) = (Cell::new(false), BTreeMap::<_, BTreeSet<_>>::new());
+    let watch = async {
+        while !is_over.get() {
+            for (pod, (uid, _restarts)) in runs(&servers(ns).await?) {
+                seen.entry(pod).or_default().insert(uid);
+            }
+            tokio::time::sleep(PACE).await;
+        }
+        anyhow::Ok(())
+    };
+    let write = async |(_, tenant): &(Kind, Box<dyn Tenant>)| {
+        while !is_over.get() {
+            tenant.write().await?;
+            tokio::time::sleep(PACE).await;
+        }
+        anyhow::Ok(())
+    };
+    let databases = tenants.iter().filter(|(kind, _)| Kind::DATABASES.contains(kind));
+    let work = async { work.await.map(|()| is_over.set(true)) };
+    tokio::try_join!(work, watch, try_join_all(databases.map(write)))?;
+    seen.retain(|_, uids| uids.len() > 1);
+    ensure!(seen.values().all(|uids| uids.len() == 2), "some were replaced twice: {seen:?}");
+    Ok(seen.len())
+}
+
+async fn crash_all_servers(ns: &Namespace, tenants: &Tenants) -> Result<()> {
+    let mut pods: Vec<_> = servers(ns).await?.iter().map(ResourceExt::name_any).collect();
+    pods.retain(|pod| Kind::DATABASES.iter().any(|kind| pod.starts_with(kind.name())));
+    tenants.iter().for_each(|(_, tenant)| tenant.expect_outage());
+    crash(ns, &pods, async || Ok(())).await?;
+    for (kind, tenant) in tenants.iter().filter(|(kind, _)| Kind::DATABASES.contains(kind)) {
+        let back = async {
+            tenant.write().await?;
+            tenant.settled().await?;
+            tenant.verify().await
+        };
+        back.await.context(kind.name())?;
+    }
+    println!("  all {} servers crashed at once, and came back with every write", pods.len());
+    Ok(())
 }
 
 /// Helm would otherwise refuse them to the releases of the manual and the demo.
@@ -122,17 +197,17 @@ async fn return_crds(ns: &Namespace) -> Result<()> {
 async fn unchanged(
     ns: &Namespace,
     releases: &[Release],
-    tenants: &[(Kind, Box<dyn Tenant>)],
+    tenants: &Tenants,
     before: &BTreeMap<String, String>,
 ) -> Result<()> {
     try_join_all(releases.iter().map(|it| it.operator.wait_reconciles(RECONCILES))).await?;
     for (_, tenant) in tenants {
         tenant.settled().await?;
-        tenant.verify().await?;
     }
     let after = identities(ns).await?;
     // A new release may add a Secret of its own, but no pod.
-    let added = after.keys().filter(|it| it.starts_with("pod") && !before.contains_key(*it));
+    let is_new_pod = |pod: &str| !is_rolled(pod) && !before.contains_key(&format!("pod {pod}"));
+    let added = after.keys().filter(|it| it.strip_prefix("pod ").is_some_and(is_new_pod));
     let changed = before.keys().filter(|it| after.get(*it) != before.get(*it));
     let differing: Vec<_> = changed.chain(added).collect();
     ensure!(differing.is_empty(), "these have changed: {differing:?}");

@@ -18,7 +18,7 @@ const OTHERS: [(&str, &str); 3] = [
 ];
 
 /// A field whose name holds one of these is chosen by Kubernetes, by chance, or by who leads.
-const VARYING: [&str; 16] = [
+const VARYING: [&str; 17] = [
     "clusterIP",
     "nodeName",
     "nodePort",
@@ -35,6 +35,7 @@ const VARYING: [&str; 16] = [
     "expiry",
     "cluster-id",
     "init-volume",
+    "least-index",
 ];
 
 /// A line that holds one of these tells which install this is, or what it has been through.
