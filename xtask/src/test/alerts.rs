@@ -11,7 +11,7 @@ use crate::workspace::{self, OPERATORS};
 
 /// An alert, the series that it reads, and two hours of it by the minute: in trouble, and well.
 #[rustfmt::skip]
-const CASES: [[&str; 4]; 21] = [
+const CASES: [[&str; 4]; 22] = [
     ["OperatorDown", "up{}", "0x120", "1x120"],
     ["NoLeader", "leader_election_master_status{}", "0x120", "1x120"],
     ["ReconcilesFailing", "controller_runtime_reconcile_errors_total{}", "0+1x120", "0x110 3x10"],
@@ -21,6 +21,7 @@ const CASES: [[&str; 4]; 21] = [
     ["ResourceInTrouble", "deckhand_resource_condition{type='Degraded',}", "1x120", "0x115 1x5"],
     ["ResourceInTrouble", "deckhand_resource_condition{type='BackupFailed',}", "1x120", "0x120"],
     ["ResourceInTrouble", "deckhand_resource_condition{type='Alarm',}", "1x120", "0x120"],
+    ["ResourceInTrouble", "deckhand_resource_condition{type='ServerRefusing',}", "1x120", "0x115 1x5"],
     ["RedisFailoverBlocked", "deckhand_redis_failover_blocked{}", "0x115 1x5", "0x120"],
     ["RedisDataLost", "deckhand_redis_promotions_total{reason='DataLost',}", "0x100 1x20", "1x120"],
     ["VaultSealed", "deckhand_vault_sealed_pods{}", "2x120", "0x115 1x5"],
