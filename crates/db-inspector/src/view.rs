@@ -16,8 +16,8 @@ pub struct View<D> {
     pub members: BTreeMap<String, Reply>,
     /// How far the data of the database as a whole has come. Behind the ledger's mark, it starts a hold.
     pub position: Option<Position>,
-    /// How far each member's own data has come. One that is behind its mark starts a hold, so a member
-    /// that can be rebuilt from the others belongs in `damaged` instead.
+    /// How far each member's own data has come. One that is behind its mark starts a hold, unless it is
+    /// a damaged replica and another replica is left.
     pub positions: BTreeMap<String, Position>,
     /// The members whose files cannot be used, each with the cause. They are replaced without delay.
     pub damaged: BTreeMap<String, String>,
@@ -25,6 +25,8 @@ pub struct View<D> {
     pub refusals: Vec<Refusal>,
     /// While this is set, no further Pod is opened to clients.
     pub withholds_service: bool,
+    /// While this is set, every Pod is closed to clients.
+    pub ends_service: bool,
     /// A checksum of the certificate authorities that a member would start with now.
     pub trust: Option<String>,
     /// Faults that the database reports about itself.

@@ -20,6 +20,8 @@ use crate::observe::ByName;
 /// A mark in the ledger, followed by a member and its container: their data was found to equal the others'.
 const COMPARED: &str = "compared/";
 
+const DISPUTED: &str = "compared/disputed";
+
 /// Running members are compared again for a moment of each hour, long enough for one pass at rest.
 const PERIOD_SECONDS: i64 = 3600;
 const WINDOW_SECONDS: i64 = 15;
@@ -62,6 +64,7 @@ pub async fn run(spec: &Spec, ledger: &Ledger, running: &ByName<Pod>, view: &mut
     let is_time = (Timestamp::now().as_second() + offset) % PERIOD_SECONDS < WINDOW_SECONDS;
     let members: Vec<_> = candidates(view, running).into_keys().collect();
     let wants_login = view.refusals.iter().any(|it| it.cause == Cause::LoginRequired);
+    view.withholds_service = ledger.marks.contains(DISPUTED);
     if members.len() < 2 || wants_login || !(is_time || is_due(view, ledger, running)) {
         return;
     }
@@ -131,11 +134,12 @@ pub fn judge(view: &mut View, running: &ByName<Pod>, digests: &BTreeMap<String, 
     }
     let names: Vec<_> = digests.keys().map(String::as_str).collect();
     let message = format!(
-        "The keys and values of {} differ, and no majority agrees. Restore a backup, or annotate the Pods of all but the right one with {REPLACE}=true",
+        "The keys and values of {} differ, and no majority agrees, so the client Service is empty. Restore a backup, or annotate the Pods of all but the right one with {REPLACE}=true",
         names.join(", ")
     );
     view.alarms.push(message.clone());
     view.unserved = Some(message);
+    view.ends_service = true;
     view.detail.comparison = Comparison::Disputed;
 }
 
@@ -145,8 +149,10 @@ pub fn marks(ledger: &Ledger, comparison: &Comparison) -> BTreeSet<String> {
     if !matches!(comparison, Comparison::NotDue | Comparison::Failed) {
         marks.retain(|mark| !mark.starts_with(COMPARED));
     }
-    if let Comparison::Equal(new) = comparison {
-        marks.extend(new.iter().cloned());
+    match comparison {
+        Comparison::Equal(new) => marks.extend(new.iter().cloned()),
+        Comparison::Disputed => marks.extend([DISPUTED.to_owned()]),
+        _ => {}
     }
     marks
 }

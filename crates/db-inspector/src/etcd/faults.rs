@@ -1,7 +1,5 @@
 //! Tells the members that are damaged from those that only say no.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, Pod};
 use operator_core::mark::Position;
 use operator_core::pods;
@@ -61,13 +59,14 @@ pub fn in_status(member: &str, status: &Status) -> Option<Refusal> {
         .then(|| busy(member, TOO_MANY_REQUESTS))
 }
 
-/// How the server last ended, and whether it has been started again since.
+/// How the server last ended, and whether it is starting again. `None` once it has come up since.
 fn last_end(pod: &Pod) -> Option<(&ContainerStateTerminated, bool)> {
     let container = pods::container(pod, resources::CONTAINER)?;
     let state = container.state.as_ref()?;
     let end =
         state.terminated.as_ref().or_else(|| container.last_state.as_ref()?.terminated.as_ref())?;
-    Some((end, state.running.is_some()))
+    let runs_again = state.running.is_some();
+    (!runs_again || container.started != Some(true)).then_some((end, runs_again))
 }
 
 fn in_end(member: &str, end: &ContainerStateTerminated) -> Option<Refusal> {
@@ -83,7 +82,6 @@ fn in_end(member: &str, end: &ContainerStateTerminated) -> Option<Refusal> {
 
 /// Adds what the containers of the silent members said as they ended.
 pub fn read_ends(view: &mut View, ledger: &Ledger, running: &ByName<Pod>) {
-    let mut log_ends = BTreeMap::new();
     for (name, pod) in running.iter().filter(|(name, _)| !view.detail.statuses.contains_key(*name))
     {
         let Some((end, runs_again)) = last_end(pod) else { continue };
@@ -96,7 +94,7 @@ pub fn read_ends(view: &mut View, ledger: &Ledger, running: &ByName<Pod>) {
         match serde_json::from_str(message) {
             Ok(Unfit::Damaged { cause, index }) => {
                 view.damaged.insert(name.clone(), cause);
-                log_ends.insert(name.clone(), Position::at(index));
+                view.positions.insert(name.clone(), Position::at(index));
             }
             Ok(Unfit::Foreign { cluster }) => {
                 let reply = Reply { health: Health::Foreign(cluster), version: None };
@@ -117,13 +115,42 @@ pub fn read_ends(view: &mut View, ledger: &Ledger, running: &ByName<Pod>) {
     if view.roster.is_some() {
         return;
     }
-    // With no sound copy left, these logs are all that has come back.
-    if voters.iter().all(|name| view.damaged.contains_key(*name)) {
-        view.positions.extend(log_ends);
-    }
     let is_alive =
         |name: &str| view.detail.statuses.contains_key(name) || view.refusal(name).is_some();
     if voters.iter().filter(|name| is_alive(name)).count() > voters.len() / 2 {
         view.refusals.iter_mut().for_each(|refusal| refusal.stops_writes = true);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn cause_of_end(container: Value) -> Option<Cause> {
+        let pod = serde_json::from_value(json!({ "status": { "containerStatuses": [container] } }));
+        let mut view = View::default();
+        read_ends(&mut view, &Ledger::default(), &[("a".into(), pod.unwrap())].into());
+        view.refusals.first().map(|refusal| refusal.cause)
+    }
+
+    #[test]
+    fn a_kill_for_memory_excuses_a_member_only_until_it_has_come_up_again() {
+        let last = json!({ "terminated": { "exitCode": 137, "reason": "OOMKilled" } });
+        let container = |state: &str, started: bool| json!({ "name": "etcd", "state": { state: {} }, "started": started, "lastState": last });
+        assert_eq!(cause_of_end(container("waiting", false)), Some(Cause::OutOfMemory));
+        assert_eq!(cause_of_end(container("running", false)), Some(Cause::OutOfMemory));
+        assert_eq!(cause_of_end(container("running", true)), None);
+    }
+
+    #[test]
+    fn a_member_that_is_far_behind_with_applying_is_busy() {
+        let cause = |raft_index| {
+            in_status("a", &Status { raft_index, ..Status::default() }).map(|it| it.cause)
+        };
+        assert_eq!((cause(BACKLOG), cause(BACKLOG + 1)), (None, Some(Cause::Busy)));
+        let error = Error::Refused { code: RESOURCE_EXHAUSTED, message: TOO_MANY_REQUESTS.into() };
+        assert_eq!(in_error("a", &error).unwrap().quote, TOO_MANY_REQUESTS);
     }
 }

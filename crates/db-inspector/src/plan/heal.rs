@@ -212,6 +212,7 @@ impl<E: Engine> Planner<'_, E> {
             && !self.is_forced(member)
             && !self.is_damaged(member)
             && !self.ledger.is_held()
+            && !self.view.ends_service
             && (is_serving || !self.view.withholds_service)
             && findable;
         resources::pod::<E>(self.spec, &self.ledger, self.view, member, serving)

@@ -8,8 +8,9 @@ use operator_core::{Failure, Operator, Severity};
 
 use super::{Effect, Planner};
 use crate::DbInspector;
-use crate::api::Ledger;
+use crate::api::{Ledger, Phase};
 use crate::engine::Engine;
+use crate::spec::Nature;
 use crate::view::View;
 
 /// What to tell the user, if the database is held.
@@ -22,9 +23,10 @@ pub fn alarm(ledger: &Ledger) -> Option<Failure> {
     })
 }
 
-/// Whether the view shows less than the ledger knows to have been there.
+/// Whether the view shows less than the ledger knows to have been there, other than on damaged members.
 pub fn is_behind<D>(ledger: &Ledger, view: &View<D>) -> bool {
-    let members = ledger.members.iter().map(|it| (&it.mark, view.positions.get(&it.name)));
+    let members = ledger.members.iter().filter(|it| !view.damaged.contains_key(&it.name));
+    let members = members.map(|it| (&it.mark, view.positions.get(&it.name)));
     let mut all = members.chain([(&ledger.mark, view.position.as_ref())]);
     all.any(|(mark, found)| {
         mark.as_ref().zip(found).is_some_and(|(mark, found)| found.is_behind(&mark.position))
@@ -55,7 +57,8 @@ impl<E: Engine> Planner<'_, E> {
         let is_due = (self.ledger.all_marks())
             .all(|mark| now.duration_since(mark.time.0).abs() >= mark::INTERVAL);
         let may_move = is_due && !is_behind(&self.ledger, view);
-        let members = self.ledger.members.iter_mut();
+        let spare = self.damaged_spares();
+        let members = self.ledger.members.iter_mut().filter(|it| !spare.contains(&it.name));
         let members = members.map(|it| (&mut it.mark, view.positions.get(&it.name).copied()));
         for (stored, found) in members.chain([(&mut self.ledger.mark, view.position)]) {
             let reviewed = mark::review(stored.as_ref(), found, order, now);
@@ -65,6 +68,17 @@ impl<E: Engine> Planner<'_, E> {
                 (*stored, self.has_moved_marks) = (reviewed, true);
             }
         }
+    }
+
+    /// The damaged replicas, unless they are all that is left of the data.
+    fn damaged_spares(&self) -> Vec<String> {
+        let members = self.ledger.members.iter();
+        let replicas = members.filter(|it| self.spec.nature(&it.group) == Nature::Replica);
+        let (damaged, others): (Vec<_>, Vec<_>) = replicas.partition(|it| self.is_damaged(it));
+        let has_copy = others.iter().any(|it| {
+            matches!(it.phase, Phase::Running | Phase::Restarting) && !self.has_lost_data(it)
+        });
+        damaged.into_iter().filter(|_| has_copy).map(|it| it.name.clone()).collect()
     }
 
     /// One order ends every hold. What the volumes hold is marked when it is next seen.

@@ -90,7 +90,7 @@ async fn nothing_is_served_from_old_or_emptied_disks_with_or_without_the_operato
         .await?;
         refuse_to_start(&etcd, &emptied, "its volume has been emptied").await?;
         operator.start().await?;
-        let message = etcd.held_by("QuorumLost", &format!("one of {good} (applied index")).await?;
+        let message = etcd.held_by("QuorumLost", &format!("one of {good}")).await?;
         assert!(message.contains("its volume has been emptied"), "{message}");
         assert_eq!(uids(&etcd.claims().await?), volumes);
         let token = etcd.status().await?["recoveryToken"].take();

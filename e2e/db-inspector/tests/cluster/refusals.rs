@@ -1,15 +1,23 @@
 //! A cluster that wants a login is alive.
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use e2e_db_inspector::{Certificates, Etcd, install, manifest};
 use e2e_harness::{eventually, test, wait_condition};
 use serde_json::json;
 
-/// What `etcdctl user add root`, `user grant-role` and `auth enable` send.
+/// What `etcdctl user add root --no-password`, `user grant-role` and `auth enable` send.
 async fn enable_authentication(etcd: &Etcd) -> Result<()> {
-    etcd.post("auth/user/add", json!({ "name": "root", "password": "sesame" })).await?;
-    etcd.post("auth/user/grant", json!({ "user": "root", "role": "root" })).await?;
-    etcd.post("auth/enable", json!({})).await.map(drop)
+    let root = json!({ "name": "root", "options": { "no_password": true } });
+    eventually("authentication to be on", async || {
+        // A step whose answer was lost is refused the second time, so only the outcome counts.
+        let _ = etcd.post("auth/user/add", root.clone()).await;
+        let _ = etcd.post("auth/user/grant", json!({ "user": "root", "role": "root" })).await;
+        let _ = etcd.post("auth/enable", json!({})).await;
+        let refusal = etcd.put("key", "value").await.err().context("a write is taken")?.to_string();
+        ensure!(refusal.contains("user name is empty") || refusal.contains("CommonName"), refusal);
+        Ok(())
+    })
+    .await
 }
 
 #[tokio::test]
@@ -25,7 +33,6 @@ async fn user_authentication_is_named_and_is_no_lost_quorum() -> Result<()> {
 
         for (etcd, words) in [(&plain, "user name is empty"), (&secured, "CommonName")] {
             let members = etcd.settled(1).await?;
-            eventually("a read", async || etcd.post("maintenance/status", json!({})).await).await?;
             enable_authentication(etcd).await?;
             etcd.held_by("LoginRequired", "etcdctl auth disable").await?;
             let refusing = wait_condition(&etcd.api, &etcd.name, "ServerRefusing", "True").await?;

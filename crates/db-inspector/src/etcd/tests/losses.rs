@@ -110,6 +110,22 @@ fn disks_that_are_all_emptied_never_found_a_cluster_even_after_the_order() {
 }
 
 #[test]
+fn an_old_volume_that_is_the_only_one_left_takes_both_orders() {
+    let (mut model, names) = marked();
+    model.crash(&names[0], Some(50));
+    model.lose_volume(&names[1]);
+    model.lose_volume(&names[2]);
+    let (reason, message) = stalls(&mut model);
+    assert_eq!(reason, "DataBehind");
+    accept_loss(&mut model, &message);
+    assert_eq!(stalls(&mut model).0, "QuorumLost");
+    let order = format!("{}/{}", names[0], model.ledger().recovery_token.unwrap());
+    model.resource.annotations_mut().insert(RECOVER.into(), order);
+    model.settle();
+    assert_eq!(model.marked(), Some(50));
+}
+
+#[test]
 fn a_recovery_from_a_member_that_lags_starts_no_hold() {
     let (mut model, names) = marked();
     model.broken.insert(names[0].clone());
@@ -156,7 +172,7 @@ fn copies_that_all_differ_are_kept_until_a_person_chooses_one() {
     }
     let (reason, message) = stalls(&mut model);
     assert!(reason == "Alarm" && message.contains(REPLACE), "{message}");
-    assert!(model.observe().view.unserved.is_some());
+    assert!(model.observe().view.unserved.is_some() && model.serving().is_empty());
 
     model.condemned.extend(names[1..].iter().cloned());
     model.settle();
