@@ -10,12 +10,12 @@ use operator_core::{Doing, Failure, Outcome, Severity, Subject, lock};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::api::{LastFailover, Redis, Topology};
-use crate::controller::{Replication, topology};
+use crate::api::{LastFailover, Marked, Redis, Topology};
+use crate::controller::{Replication, pod_of_name, topology};
 use crate::links::Session;
 use crate::names;
 use crate::observe::{Observed, master_selector};
-use crate::plan::{Plan, Route, Standing, Step};
+use crate::plan::{Member, Plan, Route, Standing, Step};
 use crate::redis::{Connection, Error};
 
 const POLL: Duration = Duration::from_millis(500);
@@ -35,7 +35,8 @@ pub async fn apply(
 ) -> Result<Outcome, Failure> {
     let poll = match plan.standing {
         _ if plan.prepares_promotion() => Duration::ZERO,
-        _ if !plan.steps.is_empty() => POLL_AFTER_ACTING,
+        _ if !plan.steps.iter().all(Step::is_routine) => POLL_AFTER_ACTING,
+        _ if observed.view.pods.iter().any(Member::is_draining) => POLL_IN_DOUBT,
         Standing::Unsure | Standing::Electing(_) => POLL_IN_DOUBT,
         _ => until_next_poll(replication.world.started.elapsed()),
     };
@@ -63,7 +64,8 @@ impl Actor<'_> {
     async fn run(&self) -> Result<(), Failure> {
         let steps = self.steps;
         // Writing the record proves just as well that no other operator has changed it.
-        if steps.first().is_some_and(|first| !matches!(first, Step::Record(_)))
+        let first = steps.iter().find(|step| !step.is_routine());
+        if first.is_some_and(|first| !matches!(first, Step::Record(_) | Step::Mark(_)))
             && topology(&*self.subject.refresh().await?) != self.observed.view.record.as_ref()
         {
             return Err(Failure::conflict("status.topology has changed"));
@@ -83,6 +85,8 @@ impl Actor<'_> {
     async fn take(&self, step: &Step) -> Result<(), Failure> {
         let result = match step {
             Step::Record(record) => return self.record(record).await,
+            Step::Mark(marked) => return self.mark(marked).await,
+            Step::CopyMark(pod) => return self.copy_mark(pod).await,
             Step::Label(pod, role) => return self.label(self.pod(pod)?, role).await,
             Step::Route(route) => return self.route(route).await,
             Step::Delete(pod) => return self.delete(self.pod(pod)?).await,
@@ -94,13 +98,32 @@ impl Actor<'_> {
                 self.subject.event(*severity, reason, message).await;
                 Ok(())
             }
-            Step::Fence(pod) => self.connection(pod)?.fence().await,
+            Step::Checkpoint(pod, checkpoint) => {
+                // The next one is tried later, and what stops writes has a condition of its own.
+                if let Err(error) = self.connection(pod)?.set_checkpoint(checkpoint).await {
+                    tracing::warn!("Cannot {step}: {error}");
+                }
+                Ok(())
+            }
+            Step::Fence(pod) => {
+                let session = self.session(pod)?;
+                evict_if_blocked(session).await.and(session.connection.fence().await)
+            }
+            Step::Release(pod) => {
+                let session = self.session(pod)?;
+                lock(&session.notes).draining = None;
+                session.connection.release().await
+            }
             Step::SetQuorum(pod, quorum) => {
                 self.connection(pod)?.config_set("min-replicas-to-write", &quorum.to_string()).await
             }
             Step::Promote(pod) => self.connection(pod)?.promote().await,
-            Step::Attach(pod, master) => self.connection(pod)?.attach(*master).await,
+            Step::Attach(pod, master) => {
+                let session = self.session(pod)?;
+                evict_if_blocked(session).await.and(session.connection.attach(*master).await)
+            }
             Step::HandOver(master, heir) => {
+                lock(&self.session(master)?.notes).draining = None;
                 hand_over(self.connection(master)?, self.connection(heir)?).await
             }
             Step::Evict(pod) => evict(self.session(pod)?).await,
@@ -128,11 +151,31 @@ impl Actor<'_> {
             }),
             _ => None,
         });
+        let marked = self.steps.iter().find_map(|step| match step {
+            Step::Mark(marked) => Some((**marked).clone()),
+            _ => None,
+        });
         let write = self.subject.write_status(|status| {
+            status.mark = marked.or(status.mark.take());
             status.topology = Some(record.clone());
             status.last_failover = completed.or(status.last_failover.take());
         });
         write.await.map(drop)
+    }
+
+    async fn mark(&self, marked: &Marked) -> Result<(), Failure> {
+        self.subject.write_status(|status| status.mark = Some(marked.clone())).await.map(drop)
+    }
+
+    async fn copy_mark(&self, pod: &str) -> Result<(), Failure> {
+        let (world, key) = (&self.replication.world, self.subject.key());
+        let text = json!(self.observed.view.mark).to_string();
+        let claims = self.observed.claims.iter();
+        for claim in claims.filter(|it| pod_of_name(key, &it.name_any()).as_deref() == Some(pod)) {
+            let patch = json!({ "metadata": { "annotations": { names::MARK: text } } });
+            world.cx.merge_into(&world.claims, claim, patch).await?;
+        }
+        Ok(())
     }
 
     fn session(&self, pod: &str) -> Result<&Session, Failure> {
@@ -200,7 +243,7 @@ fn unobserved(pod: &str) -> Failure {
     Failure::transient("InternalError", format!("The plan names pod {pod}, which was not observed"))
 }
 
-/// Ends with the master fenced, or leaves it as it was.
+/// Ends with the master fenced and draining, or leaves it as it was.
 ///
 /// Nothing is lost however it ends: the election that follows counts the old master among the copies.
 /// The servers' own `FAILOVER` can end with two masters when its last reply is lost.
@@ -210,11 +253,9 @@ async fn hand_over(master: &Connection, heir: &Connection) -> Result<(), Error> 
         // The pause is left to run out, because the pod's stop hook may have begun a longer one.
         return Ok(());
     }
-    master.fence().await?;
-    let told = master.unpause().await;
+    master.drain().await?;
     // A ping may have slipped in, and would win the old master the election.
-    catches_up(master, heir, LAST_BYTES).await?;
-    told
+    catches_up(master, heir, LAST_BYTES).await.map(drop)
 }
 
 async fn catches_up(
@@ -231,6 +272,12 @@ async fn catches_up(
         sleep(Duration::from_millis(5)).await;
     }
     Ok(true)
+}
+
+/// `REPLICAOF` answers blocked clients with an error that few of them expect.
+async fn evict_if_blocked(session: &Session) -> Result<(), Error> {
+    let blocked = lock(&session.notes).info.as_ref().map(|(_, info)| info.blocked_clients);
+    if blocked > Some(0) { evict(session).await } else { Ok(()) }
 }
 
 async fn evict(session: &Session) -> Result<(), Error> {

@@ -22,7 +22,13 @@ pub fn explain(
                 )
             },
         ));
-        observed.view.pods.iter().for_each(|pod| explanation.sees(describe(pod)));
+        if let Some(marked) = observed.view.mark() {
+            explanation.sees(format!("the data had reached {}", marked.mark.position));
+        }
+        for pod in &observed.view.pods {
+            explanation.sees(describe(pod));
+            pod.refusal.iter().for_each(|refusal| explanation.sees(refusal.message()));
+        }
         let routed = observed.view.route.as_ref().filter(|route| !route.pod.is_empty());
         explanation.sees(format!(
             "the master Service points at {}",
@@ -31,15 +37,18 @@ pub fn explain(
     }
     if let Ok(Some(plan)) = &replication.plan {
         // These follow from what the leader remembers of its own connections, which this process lacks.
-        let steps = plan
-            .steps
-            .iter()
-            .filter(|step| !matches!(step, Step::Tune(_) | Step::Evict(_) | Step::Count(..)));
+        let steps = plan.steps.iter().filter(|step| {
+            !matches!(step, Step::Tune(_) | Step::Evict(_) | Step::Count(..) | Step::Checkpoint(..))
+        });
         steps.for_each(|step| explanation.next(step.to_string()));
         match &plan.standing {
             Standing::Serving | Standing::Paused => {}
             Standing::Short => {
                 explanation.next("wait for replicas, without which the master refuses writes")
+            }
+            Standing::Busy => explanation.next("wait for the master to finish its script"),
+            Standing::Behind => {
+                explanation.next("serve nothing until a person answers the condition DataBehind")
             }
             Standing::Unsure => explanation.next("wait and see whether what is missing comes back"),
             Standing::Unreachable(why) => explanation
@@ -61,6 +70,7 @@ fn describe(pod: &Member) -> String {
     let info = &server.info;
     let role = match info.heard() {
         _ if info.is_master() => format!("master of {} replicas", info.downstream.len()),
+        _ if server.draining => "draining".to_owned(),
         _ if info.is_fenced() => "fenced".to_owned(),
         Some(_) => "a linked replica".to_owned(),
         None => "a replica whose link is down".to_owned(),
@@ -71,8 +81,9 @@ fn describe(pod: &Member) -> String {
         (pod.cordoned, ", cordoned"),
     ];
     let marks: String = marks.into_iter().filter_map(|(set, mark)| set.then_some(mark)).collect();
+    let index = server.checkpoint.map(|it| format!(" and index {}", it.index)).unwrap_or_default();
     format!(
-        "pod {} ({}) is {role}, with {} keys at offset {}{marks}",
+        "pod {} ({}) is {role}, with {} keys at offset {}{index}{marks}",
         pod.name, info.version, info.keys, info.offset
     )
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
+use crate::api::Log;
 use crate::names::{PORT, TLS_PORT};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,6 +23,23 @@ pub struct Info {
     /// Where it last stood. Unlike `offset`, this outlasts a failed sync, whether or not the data did.
     pub last_offset: u64,
     pub keys: u64,
+    /// The keys that do not expire.
+    pub lasting_keys: u64,
+    /// Changes to the data since the last snapshot.
+    pub changes: u64,
+    pub log: Option<Log>,
+    /// The field that says that it failed to write its log or a snapshot.
+    pub disk_error: Option<&'static str>,
+    /// Bytes in use, apart from the buffers of replication and of the log.
+    pub memory: u64,
+    /// Never if it may evict any key, since it then makes room for each write.
+    pub is_over_maxmemory: bool,
+    pub oom_errors: u64,
+    /// Clients and replicas, which both count towards `max_clients`.
+    pub connections: u64,
+    pub max_clients: Option<u64>,
+    pub rejected_connections: u64,
+    pub blocked_clients: u64,
     /// Zero means never to be promoted.
     pub priority: u32,
     /// Whether a restart would find an append-only file with its data.
@@ -81,6 +99,22 @@ impl Info {
             heard: number("master_last_io_seconds_ago")
                 .filter(|_| text("master_link_status") == Some("up")),
         });
+        let count = |name: &str| number(name).unwrap_or(0);
+        let errors = |name: &str| part(text(name)?, "count")?.parse().ok();
+        let in_databases = |name: &str| -> u64 {
+            numbered("db").filter_map(|line| part(line, name)?.parse::<u64>().ok()).sum()
+        };
+        let evictable = count("used_memory").saturating_sub(count("mem_not_counted_for_evict"));
+        let log = set("aof_enabled").then(|| Log {
+            // Redis 6.2 keeps one file, and after a restart calls all of that the base.
+            base: match text("redis_version") {
+                Some(version) if version.starts_with("6.") => 0,
+                _ => count("aof_base_size").cast_signed(),
+            },
+            size: count("aof_current_size")
+                .saturating_add(count("aof_buffer_length"))
+                .cast_signed(),
+        });
         Some(Self {
             run_id: text("run_id")?.to_owned(),
             version: match text("valkey_version") {
@@ -99,15 +133,31 @@ impl Info {
             downstream: numbered("slave").filter_map(downstream).collect(),
             replid: text("master_replid")?.to_owned(),
             parent: text("master_replid2").map(str::to_owned).zip(number("second_repl_offset")),
-            keys: numbered("db").filter_map(|line| part(line, "keys")?.parse::<u64>().ok()).sum(),
+            keys: in_databases("keys"),
+            lasting_keys: in_databases("keys").saturating_sub(in_databases("expires")),
+            changes: count("rdb_changes_since_last_save"),
+            log,
+            disk_error: [
+                "aof_last_write_status",
+                "rdb_last_bgsave_status",
+                "aof_last_bgrewrite_status",
+            ]
+            .into_iter()
+            .find(|field| text(field) == Some("err")),
+            memory: evictable.saturating_sub(count("mem_replication_backlog")),
+            is_over_maxmemory: (1..evictable).contains(&count("maxmemory"))
+                && text("maxmemory_policy").is_none_or(|policy| !policy.starts_with("allkeys")),
+            oom_errors: errors("errorstat_OOM").unwrap_or(0),
+            connections: count("connected_clients").saturating_add(count("connected_slaves")),
+            max_clients: number("maxclients"),
+            rejected_connections: count("rejected_connections"),
+            blocked_clients: count("blocked_clients"),
             priority: text("slave_priority").and_then(|value| value.parse().ok()).unwrap_or(100),
             aof_ready: set("aof_enabled")
                 && !set("aof_rewrite_in_progress")
                 && !set("aof_rewrite_scheduled")
                 && text("aof_last_bgrewrite_status") == Some("ok"),
-            readonly_errors: text("errorstat_READONLY")
-                .and_then(|line| part(line, "count")?.parse().ok())
-                .unwrap_or(0),
+            readonly_errors: errors("errorstat_READONLY").unwrap_or(0),
         })
     }
 
@@ -119,6 +169,10 @@ impl Info {
     pub fn scripts_ignore_quorum(&self) -> bool {
         let patch = self.version.strip_prefix("redis 6.2.").and_then(|it| it.parse::<u32>().ok());
         patch.is_some_and(|patch| patch < 7)
+    }
+
+    pub fn has_functions(&self) -> bool {
+        !self.version.starts_with("redis 6.")
     }
 
     pub fn is_fenced(&self) -> bool {

@@ -16,6 +16,9 @@
 //!    uncached before any order is sent.
 //! 8. **Failover waits for nothing else.** It has a queue of its own, and needs neither a valid spec nor
 //!    the user's Secrets.
+//! 9. **Never less than the mark.** A copy on a volume is promoted after a restart only if it has come as
+//!    far as `status.mark`, by the `checkpoint` that it holds, or a person has accepted the loss.
+//! 10. **A server that says no is alive.** Its `refusals` are reported, and are no reason to fail over.
 //!
 //! # Modules
 //!
@@ -30,6 +33,7 @@
 mod access;
 pub mod api;
 mod apply;
+mod checkpoint;
 mod config;
 mod controller;
 mod explain;
@@ -41,6 +45,7 @@ mod objects;
 mod observe;
 mod plan;
 mod redis;
+mod refusals;
 mod relay;
 mod resources;
 mod settings;

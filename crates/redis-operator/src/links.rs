@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use operator_core::refusal::Refusal;
 use operator_core::{Context, Key, Queue, lock};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::watch;
@@ -19,7 +20,7 @@ use crate::access::{Access, OPERATOR_USER};
 use crate::info::Info;
 use crate::names::TLS_PORT;
 use crate::plan::Trouble;
-use crate::redis::Connection;
+use crate::redis::{Connection, Unreached};
 use crate::tls::{self, Tls};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
@@ -47,13 +48,17 @@ pub struct Notes {
     pub evicted_at: Option<u64>,
     /// When it first answered on this connection, and that count at the time.
     pub first: Option<(Instant, u64)>,
+    /// Whether it is draining, once that has been asked.
+    pub draining: Option<bool>,
+    /// The limit that it last ran into, and when.
+    pub refusal: Option<(Instant, Refusal)>,
 }
 
 #[derive(Clone)]
 pub enum State {
     Dialling,
     Open(Arc<Session>),
-    Down { trouble: Trouble, since: Instant },
+    Down { why: Unreached, since: Instant },
 }
 
 /// What to dial.
@@ -147,12 +152,12 @@ struct Dialler {
 impl Dialler {
     async fn run(self) {
         let (mut since, mut pause) = (Instant::now(), FIRST_PAUSE);
-        let mut accepted = since;
+        let (mut accepted, mut spoke) = (since, since);
         // The last session and when it closed, for as long as every dial since has been refused.
         let mut last: Option<(Arc<Session>, Instant)> = None;
         loop {
             let dialled = self.dial().await;
-            last.take_if(|_| !matches!(dialled, Err(Trouble::Refused)));
+            last.take_if(|_| !matches!(dialled, Err(Unreached { trouble: Trouble::Refused, .. })));
             let exited = |(session, closed): &(Arc<Session>, Instant)| {
                 session.connection.tripwire.tripped_near(*closed)
             };
@@ -164,19 +169,28 @@ impl Dialler {
                     if let Some((answered, _)) = &lock(&session.notes).info {
                         (since, pause) = (*answered, FIRST_PAUSE);
                     }
-                    self.publish(State::Down { trouble: Trouble::Stalled, since });
+                    self.publish(State::Down {
+                        why: Trouble::Stalled.into(),
+                        since: since.max(spoke),
+                    });
                     last = Some((session, Instant::now()));
                 }
                 Err(_) if last.as_ref().is_some_and(exited) => {
-                    self.publish(State::Down { trouble: Trouble::Exited, since });
+                    self.publish(State::Down { why: Trouble::Exited.into(), since });
                 }
                 // A server that has been slow for long has not been silent for as long.
-                Err(trouble @ Trouble::Silent) => {
-                    self.publish(State::Down { trouble, since: since.max(accepted) });
+                Err(why) if why.trouble == Trouble::Silent => {
+                    self.publish(State::Down { why, since: since.max(accepted).max(spoke) });
                 }
-                Err(trouble) => {
-                    accepted = if trouble == Trouble::Stalled { Instant::now() } else { accepted };
-                    self.publish(State::Down { trouble, since });
+                // One long script may follow another, and each begins with seconds of silence.
+                Err(why) if why.trouble == Trouble::Busy => {
+                    spoke = Instant::now();
+                    self.publish(State::Down { why, since });
+                }
+                Err(why) => {
+                    accepted =
+                        if why.trouble == Trouble::Stalled { Instant::now() } else { accepted };
+                    self.publish(State::Down { why, since: since.max(spoke) });
                 }
             }
             sleep(pause).await;
@@ -184,7 +198,7 @@ impl Dialler {
         }
     }
 
-    async fn dial(&self) -> Result<Arc<Session>, Trouble> {
+    async fn dial(&self) -> Result<Arc<Session>, Unreached> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let connection = self.connect().await?;
         if self.wake.is_some() {
@@ -196,22 +210,22 @@ impl Dialler {
     }
 
     /// A server that has restarted from an outdated file, or was away, may have only the other port open.
-    async fn connect(&self) -> Result<Connection, Trouble> {
+    async fn connect(&self) -> Result<Connection, Unreached> {
         let tls = self.tls.borrow().clone();
         for &port in tls::ports(tls.as_deref()) {
             let address = SocketAddr::new(self.address.ip(), port);
             let tls = tls.as_deref().filter(|_| port == TLS_PORT);
             match Connection::open(address, tls, &self.uid, self.password.expose_secret()).await {
-                Err(Trouble::Refused) => {}
+                Err(Unreached { trouble: Trouble::Refused, .. }) => {}
                 other => return other,
             }
         }
-        Err(Trouble::Refused)
+        Err(Trouble::Refused.into())
     }
 
     fn publish(&self, state: State) {
         let trouble = |state: &State| match state {
-            State::Down { trouble, .. } => Some(*trouble),
+            State::Down { why, .. } => Some(why.trouble),
             _ => None,
         };
         let new = trouble(&state);

@@ -70,7 +70,7 @@ impl Metrics {
             Some(master.info.offset.saturating_sub(slowest) as f64)
         });
         let values = [
-            Some(matches!(standing, Standing::Blocked(_)).into()),
+            Some(matches!(standing, Standing::Blocked(_) | Standing::Behind).into()),
             record.map(|record| record.in_sync().count() as f64),
             master.and_then(|master| master.quorum).map(f64::from),
             lag,

@@ -19,6 +19,8 @@ pub const COMPONENT: (&str, &str) = ("k8s.amaiz.com/component", "server");
 pub const ROLE: &str = "role";
 pub const MASTER: &str = "master";
 pub const REPLICA: &str = "replica";
+/// The role of a master that has just handed over, which keeps it out of the replicas Service.
+pub const DRAINING: &str = "draining";
 pub const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 
 /// The user's orders, on the resource.
@@ -30,12 +32,18 @@ pub const PAUSED: &str = "k8s.amaiz.com/paused";
 
 /// On the master Service and on a volume claim: the last epoch in which it served the master.
 pub const EPOCH: &str = "redis-operator.deckhand/epoch";
+/// On a volume claim: a copy of `status.mark`, from when it last served the master.
+pub const MARK: &str = "redis-operator.deckhand/mark";
 /// On the StatefulSet: the configuration that the servers have accepted.
 pub const CONFIG: &str = "redis-operator.deckhand/config";
 /// On a pod: the checksum of those parts of the spec that take a restart.
 pub const REVISION: &str = "redis-operator.deckhand/revision";
 /// On a pod: the checksum of its certificates. Any change to a pod has its kubelet refresh its files.
 pub const CERTIFICATES: &str = "redis-operator.deckhand/certificates";
+/// On a pod: the order to set its unreadable files aside when its container next starts.
+pub const SET_ASIDE: &str = "redis-operator.deckhand/set-aside";
+/// On a pod: the checksum of the ConfigMap, so that its kubelet refreshes those files at once.
+pub const FILES: &str = "redis-operator.deckhand/files";
 
 /// The StatefulSet, ConfigMap, Secret, disruption budget and the Service of all pods.
 pub fn child(group: &str) -> String {

@@ -7,19 +7,22 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Pod, Service};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use kube::{Resource, ResourceExt};
-use operator_core::{Key, lock, pods};
+use operator_core::refusal::Refusal;
+use operator_core::{Key, lock, mark, pods};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, timeout};
 
-use crate::api::{Redis, Topology};
+use crate::api::{Marked, Redis, Topology};
 use crate::config::Stored;
 use crate::controller::{World, pod_of_name, topology};
 use crate::links::{Endpoint, Session, State};
+use crate::objects::damage;
 use crate::plan::{Contact, Member, NodeState, Route, STALE_ROUTES, Server, Trouble, View};
+use crate::redis::{Error, Unreached};
 use crate::settings::Settings;
-use crate::{names, spec};
+use crate::{names, refusals, spec};
 
 /// A new link has its first result by then, unless its server is stalled.
 const FIRST_DIAL: Duration = Duration::from_millis(1200);
@@ -30,6 +33,7 @@ pub struct Observed {
     pub sessions: BTreeMap<String, Arc<Session>>,
     pub pods: Vec<Arc<Pod>>,
     pub service: Option<Arc<Service>>,
+    pub claims: Vec<Arc<PersistentVolumeClaim>>,
     /// Nothing while the StatefulSet, which stores them, is missing.
     pub settings: Option<Settings>,
 }
@@ -52,14 +56,19 @@ pub async fn observe(world: &World, redis: &Redis) -> Option<Observed> {
         })
     });
     let mut links = world.links.keep(&key, endpoints.collect(), &access);
-    let probes =
-        pods.iter().map(|pod| probe(pod, links.remove(&pod.name_any()), settings.as_ref()));
+    let (mut policy, claims) = (spec::policy(redis), world.claims_of(&key));
+    // A StatefulSet cannot be given volumes later, whatever the spec has come to say.
+    let has_volumes = set.as_deref().map_or(!claims.is_empty(), is_persistent);
+    policy.cache |= !has_volumes;
+    let probes = pods
+        .iter()
+        .map(|pod| probe(pod, links.remove(&pod.name_any()), settings.as_ref(), policy.cache));
     let probes = join_all(probes.collect::<Vec<_>>()).await;
 
     let (mut members, mut sessions) = (Vec::new(), BTreeMap::new());
-    for (pod, (contact, session)) in pods.iter().zip(probes) {
+    for (pod, Probed { contact, session, refusal }) in pods.iter().zip(probes) {
         sessions.extend(session.map(|session| (pod.name_any(), session)));
-        members.push(member(world, pod, set.as_deref(), contact));
+        members.push(Member { refusal, ..member(world, pod, set.as_deref(), contact) });
     }
     let service = world.services.get(&key.sibling(names::master_service(&key.name)));
     let processes = || record.iter().flat_map(Topology::processes);
@@ -67,11 +76,17 @@ pub async fn observe(world: &World, redis: &Redis) -> Option<Observed> {
         processes().map(|it| it.uid.clone()).filter(|uid| lock(&world.ended).contains_key(uid));
     let nodes = processes().filter_map(|it| Some((it.node.clone(), node_state(world, &it.node)?)));
     let orders = [names::FORCE_PROMOTE, names::SWITCHOVER].into_iter();
+    let claim_mark = newest_mark(&claims);
+    let stored_mark = redis.status.as_ref().and_then(|status| status.mark.clone());
     let view = View {
         name: key.name.clone(),
         uid: redis.uid().unwrap_or_default(),
         clock: world.started.elapsed(),
-        policy: spec::policy(redis),
+        policy,
+        has_volumes,
+        mark: stored_mark.or_else(|| claim_mark.clone().filter(|_| record.is_none())),
+        claim_mark,
+        acceptance: redis.annotations().get(&mark::order(names::OPERATOR)).cloned(),
         provisioned: set.as_deref().and_then(provisioned).unwrap_or(redis.spec.replicas),
         pods: members,
         route: service.as_deref().map(|service| route(&key, service)),
@@ -83,65 +98,113 @@ pub async fn observe(world: &World, redis: &Redis) -> Option<Observed> {
         memory: lock(&world.memories).get(&key).cloned().unwrap_or_default(),
         record,
     };
-    Some(Observed { view, sessions, pods, service, settings })
+    Some(Observed { view, sessions, pods, service, claims, settings })
+}
+
+#[derive(Default)]
+struct Probed {
+    contact: Contact,
+    session: Option<Arc<Session>>,
+    refusal: Option<Refusal>,
 }
 
 async fn probe(
     pod: &Pod,
     link: Option<Receiver<State>>,
     settings: Option<&Settings>,
-) -> (Contact, Option<Arc<Session>>) {
+    is_cache: bool,
+) -> Probed {
     let Some((mut link, address)) = link.zip(pods::address(pod, names::PORT)) else {
-        return (Contact::NoAddress, None);
+        return Probed::default();
     };
-    let fails = |trouble, lasting| (Contact::Fails { trouble, lasting }, None);
+    let name = pod.name_any();
+    let fails = |why: Unreached, lasting| Probed {
+        contact: Contact::Fails { trouble: why.trouble, lasting },
+        session: None,
+        refusal: refusals::of_unreached(&name, &why),
+    };
     // Whether or not it ends in time, the state is read next.
     let _ =
         timeout(FIRST_DIAL, link.wait_for(|state| !matches!(state, State::Dialling))).await.is_ok();
     let state = link.borrow().clone();
     let session = match state {
         State::Open(session) => session,
-        State::Down { trouble, since } => return fails(trouble, since.elapsed()),
-        State::Dialling => return fails(Trouble::Stalled, Duration::ZERO),
+        State::Down { why, since } => return fails(why, since.elapsed()),
+        State::Dialling => return fails(Trouble::Stalled.into(), Duration::ZERO),
     };
-    let asked = Instant::now();
-    let answers = async {
-        let info = session.connection.info().await.ok()?;
-        let mut quorum = None;
-        if info.is_master() {
-            quorum =
-                session.connection.config_get("min-replicas-to-write").await.ok()??.parse().ok();
+    match ask(&name, address.ip(), &session, settings, is_cache).await {
+        Ok((server, refusal)) => {
+            Probed { contact: Contact::Answers(Box::new(server)), session: Some(session), refusal }
         }
-        Some((info, quorum))
+        Err(_) => {
+            // A new connection finds out whether it is dead, silent or busy.
+            session.connection.close();
+            fails(Trouble::Stalled.into(), Duration::ZERO)
+        }
+    }
+}
+
+async fn ask(
+    pod: &str,
+    ip: IpAddr,
+    session: &Session,
+    settings: Option<&Settings>,
+    is_cache: bool,
+) -> Result<(Server, Option<Refusal>), Error> {
+    let (asked, connection) = (Instant::now(), &session.connection);
+    let info = connection.info().await?;
+    let mut quorum = None;
+    if info.is_master() {
+        let value = connection.config_get("min-replicas-to-write").await?;
+        quorum = value.and_then(|value| value.parse().ok());
+    }
+    let mut checkpoint = None;
+    if !is_cache && info.has_functions() && !info.loading {
+        checkpoint = connection.checkpoint().await?;
+    }
+    let (draining, before) = {
+        let notes = lock(&session.notes);
+        (notes.draining, notes.info.clone().map(|(_, info)| info))
     };
-    let Some((info, quorum)) = answers.await else {
-        // A new connection finds out whether it is dead, silent or busy.
-        session.connection.close();
-        return fails(Trouble::Stalled, Duration::ZERO);
+    let draining = match draining {
+        Some(known) => known,
+        None => connection.is_draining().await?,
     };
+    lock(&session.notes).draining = Some(draining);
+    let refusal = refusals::of_server(pod, session, &info, before.as_ref()).await?;
+
     let mut notes = lock(&session.notes);
     notes.info = Some((asked, info.clone()));
     let errors = info.readonly_errors;
     let (opened, errors_then) = *notes.first.get_or_insert((asked, errors));
     let server = Server {
         session: session.id,
-        ip: address.ip(),
+        ip,
         quorum,
+        checkpoint,
+        draining,
         tuned: settings.is_none_or(|settings| !settings.are_due(&notes, &info)),
         misdialled: settings.is_some_and(|it| it.are_on(&notes, &info) && it.is_misdialled(&info)),
         has_stale_clients: notes.evicted_at != Some(errors),
         found_refusing: opened.elapsed() < STALE_ROUTES && errors > errors_then,
         info,
     };
-    drop(notes);
-    (Contact::Answers(Box::new(server)), Some(session))
+    Ok((server, refusal))
+}
+
+fn is_persistent(set: &StatefulSet) -> bool {
+    set.spec.iter().flat_map(|spec| spec.volume_claim_templates.iter().flatten()).next().is_some()
+}
+
+fn newest_mark(claims: &[Arc<PersistentVolumeClaim>]) -> Option<Marked> {
+    let copies = claims.iter().filter_map(|claim| claim.annotations().get(names::MARK));
+    let marks = copies.filter_map(|text| serde_json::from_str::<Marked>(text).ok());
+    marks.max_by_key(|marked| (marked.mark.time.0, marked.mark.position.index))
 }
 
 fn member(world: &World, pod: &Pod, set: Option<&StatefulSet>, contact: Contact) -> Member {
     let node = pod.spec.as_ref().and_then(|spec| spec.node_name.clone()).unwrap_or_default();
-    let template = set.and_then(|set| set.spec.as_ref());
-    let persistent =
-        template.is_some_and(|spec| spec.volume_claim_templates.iter().flatten().next().is_some());
+    let damage = damage::of(pod);
     // Until its controller has seen a new template, a deleted pod would return from the old one.
     let current = set.filter(|set| {
         set.status.as_ref().and_then(|it| it.observed_generation) == set.metadata.generation
@@ -156,8 +219,10 @@ fn member(world: &World, pod: &Pod, set: Option<&StatefulSet>, contact: Contact)
         cordoned: world.nodes.get(&Key::new("", &node)).is_some_and(|node| node.cordoned),
         outdated: current.is_some_and(|set| is_outdated(pod, set)),
         stopped: !is_running(pod),
-        fault: pods::fault(pod),
-        disposable: persistent || !has_run(pod),
+        damaged: damage.is_some(),
+        fault: damage.or_else(|| pods::fault(pod)),
+        disposable: set.is_some_and(is_persistent) || !has_run(pod),
+        refusal: None,
         node,
         contact,
     }

@@ -7,12 +7,13 @@ use std::time::Duration;
 use fred::error::ErrorKind;
 use fred::prelude::{Client, ClientLike, Config, ConnectionConfig, ServerConfig, TcpConfig};
 use fred::types::config::{PerformanceConfig, TlsConnector};
-use fred::types::{ClusterHash, CustomCommand};
+use fred::types::{ClusterHash, CustomCommand, FromValue, Value};
 use tokio::net::TcpStream;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 
-use crate::access::{INTERNAL_USERS, OPERATOR_USER};
+use crate::access::{OPERATOR_USER, is_internal};
+use crate::checkpoint::{self, Checkpoint};
 use crate::info::Info;
 use crate::names::{PORT, TLS_PORT};
 use crate::plan::Trouble;
@@ -23,6 +24,37 @@ use crate::tripwire::Tripwire;
 /// Short, because a failover waits this long to learn that a node is silent.
 const PROBE_DEADLINE: Duration = Duration::from_secs(1);
 const ORDER_DEADLINE: Duration = Duration::from_secs(3);
+/// A year, in milliseconds. A draining server would acknowledge writes if its pause ran out.
+const UNTIL_RELEASED: &str = "31536000000";
+const FENCE: Command = ("REPLICAOF", &["127.0.0.1", "0"]);
+
+type Command<'a> = (&'static str, &'a [&'a str]);
+
+/// Why there is no connection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unreached {
+    pub trouble: Trouble,
+    /// What the server said, if it turned the operator away.
+    pub words: Option<String>,
+}
+
+impl From<Trouble> for Unreached {
+    fn from(trouble: Trouble) -> Self {
+        Self { trouble, words: None }
+    }
+}
+
+impl Unreached {
+    fn saying(words: &str) -> Self {
+        let trouble = match words.split(' ').next() {
+            Some("BUSY") => Trouble::Busy,
+            Some("NOAUTH" | "WRONGPASS") => Trouble::Stranger,
+            _ if words.starts_with("ERR max number of clients") => Trouble::Crowded,
+            _ => return Trouble::Stalled.into(),
+        };
+        Self { trouble, words: Some(words.to_owned()) }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -40,6 +72,8 @@ pub struct Connection {
     address: SocketAddr,
     pub tripwire: Tripwire,
     closed: watch::Sender<bool>,
+    /// Keeps the other queue's commands out of a transaction.
+    turn: Mutex<()>,
 }
 
 impl Drop for Connection {
@@ -55,9 +89,10 @@ impl Connection {
         tls: Option<&Tls>,
         uid: &str,
         password: &str,
-    ) -> Result<Self, Trouble> {
-        let tripwire = Tripwire::new(dial(address).await?, address);
-        let server = dial(address).await.map_err(|_| Trouble::Stalled)?;
+    ) -> Result<Self, Unreached> {
+        // First, so that it gets the last free connection of a crowded server.
+        let server = dial(address).await?;
+        let tripwire = Tripwire::new(dial(address).await.map_err(|_| Trouble::Stalled)?, address);
         let relay = Relay::new().await.map_err(|_| Trouble::Stalled)?;
         let relayed = relay.address().map_err(|_| Trouble::Stalled)?;
         let tls = tls.map(Tls::client_config).transpose().map_err(|_| Trouble::Stranger)?;
@@ -78,7 +113,8 @@ impl Connection {
         // Each client allocates nine channels of this size, for events that nobody here reads.
         let lean = PerformanceConfig { broadcast_channel_capacity: 1, ..Default::default() };
         let client = Client::new(config, Some(lean), Some(options), None);
-        let connection = Self { client, address, tripwire, closed: watch::Sender::new(false) };
+        let closed = watch::Sender::new(false);
+        let connection = Self { client, address, tripwire, closed, turn: Mutex::default() };
         // Dropping a client does not end its task, which holds the socket.
         let (mut task, closed) = (connection.client.connect(), connection.closed.clone());
         let (failed, failure) = tokio::sync::oneshot::channel();
@@ -98,12 +134,13 @@ impl Connection {
         });
         match connection.config_get("syslog-ident").await {
             Ok(Some(ident)) if ident == uid => Ok(connection),
-            Ok(_) => Err(Trouble::Stranger),
-            Err(_) => {
+            Ok(_) => Err(Trouble::Stranger.into()),
+            Err(error) => {
                 connection.close();
-                Err(match failure.await {
-                    Ok(Ok(Err(error))) if *error.kind() == ErrorKind::Auth => Trouble::Stranger,
-                    _ => Trouble::Stalled,
+                Err(match (failure.await, error) {
+                    (Ok(Ok(Err(error))), _) => Unreached::saying(error.details()),
+                    (_, Error::Refused(words)) => Unreached::saying(&words),
+                    _ => Trouble::Stalled.into(),
                 })
             }
         }
@@ -119,7 +156,39 @@ impl Connection {
         let _ = self.closed.subscribe().wait_for(|closed| *closed).await;
     }
 
-    async fn call<R: fred::types::FromValue>(
+    async fn call<R: FromValue>(
+        &self,
+        deadline: Duration,
+        command: &'static str,
+        arguments: &[&str],
+    ) -> Result<R, Error> {
+        let _turn = self.turn.lock().await;
+        self.send(deadline, command, arguments).await
+    }
+
+    /// Runs the commands with no client's in between, or none of them if the server refuses one.
+    ///
+    /// The library's own transactions redial, and hide why a command was refused.
+    async fn transaction(&self, commands: &[Command<'_>]) -> Result<(), Error> {
+        let _turn = self.turn.lock().await;
+        self.send::<Value>(ORDER_DEADLINE, "MULTI", &[]).await?;
+        let mut result = Ok(());
+        for (command, arguments) in commands.iter().chain([&("EXEC", &[][..])]) {
+            let reply = self.send::<Value>(ORDER_DEADLINE, command, arguments).await;
+            result = result.and(reply.map(drop));
+        }
+        result
+    }
+
+    /// Disconnects the applications and runs the commands, with nothing in between.
+    async fn evict_and(&self, commands: &[Command<'_>]) -> Result<(), Error> {
+        let users = self.users().await?;
+        let kills: Vec<_> = users.iter().map(|user| ["KILL", "USER", user.as_str()]).collect();
+        let kills = kills.iter().map(|arguments| ("CLIENT", &arguments[..]));
+        self.transaction(&kills.chain(commands.iter().copied()).collect::<Vec<_>>()).await
+    }
+
+    async fn send<R: FromValue>(
         &self,
         deadline: Duration,
         command: &'static str,
@@ -144,7 +213,7 @@ impl Connection {
     }
 
     async fn order(&self, command: &'static str, arguments: &[&str]) -> Result<(), Error> {
-        self.call::<fred::types::Value>(ORDER_DEADLINE, command, arguments).await.map(drop)
+        self.call::<Value>(ORDER_DEADLINE, command, arguments).await.map(drop)
     }
 
     pub async fn info(&self) -> Result<Info, Error> {
@@ -164,7 +233,70 @@ impl Connection {
 
     /// Makes it the replica of nowhere: it keeps its data, and neither takes nor serves changes.
     pub async fn fence(&self) -> Result<(), Error> {
-        self.order("REPLICAOF", &["127.0.0.1", "0"]).await
+        self.order(FENCE.0, FENCE.1).await
+    }
+
+    /// Fences a master whose writes are paused, so that its clients see nothing but a closed connection.
+    ///
+    /// Clients keep arriving until kube-proxy has moved the Service. A replica answers their writes with
+    /// `READONLY` even while it is paused, so this one is made writable, and the pause alone holds them.
+    pub async fn drain(&self) -> Result<(), Error> {
+        let pause = ("CLIENT", &["PAUSE", UNTIL_RELEASED, "WRITE"][..]);
+        self.evict_and(&[pause, ("CONFIG", &["SET", "replica-read-only", "no"]), FENCE]).await
+    }
+
+    pub async fn is_draining(&self) -> Result<bool, Error> {
+        Ok(self.config_get("replica-read-only").await?.is_some_and(|value| value == "no"))
+    }
+
+    /// Undoes [`drain`](Self::drain), but for the fence.
+    pub async fn release(&self) -> Result<(), Error> {
+        self.evict_and(&[
+            ("CONFIG", &["SET", "replica-read-only", "yes"]),
+            ("CLIENT", &["UNPAUSE"]),
+        ])
+        .await
+    }
+
+    /// What the server says to a command that it checks as it does a write, but which changes nothing.
+    pub async fn refusal_of_writes(&self, info: &Info) -> Result<Option<String>, Error> {
+        let reply = if info.has_functions() {
+            self.call_granted("FUNCTION", &["LOAD", ""]).await.map(drop)
+        } else {
+            self.transaction(&[("PING", &[])]).await
+        };
+        match reply {
+            Err(Error::Refused(words)) => Ok(Some(words)),
+            other => other.map(|()| None),
+        }
+    }
+
+    /// Nothing if the data holds none.
+    pub async fn checkpoint(&self) -> Result<Option<Checkpoint>, Error> {
+        match self.call_granted("FCALL_RO", &[checkpoint::FUNCTION, "0"]).await {
+            Err(Error::Refused(words)) if words.starts_with("ERR") => Ok(None),
+            other => Ok(other?.as_str().and_then(|text| Checkpoint::parse(&text))),
+        }
+    }
+
+    /// For the commands about functions. Redis 6.2 would not start with those rights in its file.
+    async fn call_granted(
+        &self,
+        command: &'static str,
+        arguments: &[&str],
+    ) -> Result<Value, Error> {
+        match self.call(PROBE_DEADLINE, command, arguments).await {
+            Err(Error::Refused(words)) if words.starts_with("NOPERM") => {
+                self.order("ACL", &["SETUSER", OPERATOR_USER, "+fcall_ro", "+function|load"])
+                    .await?;
+                self.call(PROBE_DEADLINE, command, arguments).await
+            }
+            other => other,
+        }
+    }
+
+    pub async fn set_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), Error> {
+        self.call_granted("FUNCTION", &["LOAD", "REPLACE", &checkpoint.library()]).await.map(drop)
     }
 
     pub async fn promote(&self) -> Result<(), Error> {
@@ -182,10 +314,6 @@ impl Connection {
         self.order("CLIENT", &["PAUSE", &duration.as_millis().to_string(), "WRITE"]).await
     }
 
-    pub async fn unpause(&self) -> Result<(), Error> {
-        self.order("CLIENT", &["UNPAUSE"]).await
-    }
-
     /// Closes the user's connections, subscribers included, but never this one.
     pub async fn disconnect(&self, user: &str) -> Result<(), Error> {
         self.order("CLIENT", &["KILL", "USER", user]).await
@@ -200,7 +328,7 @@ impl Connection {
     /// The users that applications log in as.
     pub async fn users(&self) -> Result<Vec<String>, Error> {
         let users: Vec<String> = self.call(ORDER_DEADLINE, "ACL", &["USERS"]).await?;
-        Ok(users.into_iter().filter(|user| !INTERNAL_USERS.contains(&user.as_str())).collect())
+        Ok(users.into_iter().filter(|user| !is_internal(user)).collect())
     }
 
     /// Replaces all of the user's passwords and rights at once. Its connections stay open.

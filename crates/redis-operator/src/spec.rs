@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use operator_core::{Failure, parse_duration};
 
 use crate::access::DEFAULT_USER;
-use crate::api::{Redis, RedisSpec};
+use crate::api::{OnTotalLoss, Redis, RedisSpec};
+use crate::config;
 use crate::names::{self, PAUSED};
 use crate::plan::Policy;
 
@@ -35,16 +36,29 @@ pub fn policy(redis: &Redis) -> Policy {
     let patience = |text: Option<String>, seconds| {
         duration(text.as_ref(), Duration::from_secs(seconds)).max(SHORTEST_PATIENCE)
     };
+    let cache = config::is_cache(&redis.spec);
+    let on_total_loss = if cache { OnTotalLoss::Bootstrap } else { OnTotalLoss::Wait };
     Policy {
         replicas: redis.spec.replicas,
+        cache,
         down_after: patience(failover.down_after, 2),
-        stalled_after: patience(failover.stalled_after, 10),
+        stalled_after: patience(failover.stalled_after, silent_script(&redis.spec) + 5),
         write_quorum: failover.write_quorum.unwrap_or_default(),
         wait_for_lease: failover.wait_for_lease.unwrap_or(true),
-        on_total_loss: failover.on_total_loss.unwrap_or_default(),
+        on_total_loss: failover.on_total_loss.unwrap_or(on_total_loss),
         restore: redis.spec.restore.is_some(),
         paused: redis.annotations().get(PAUSED).is_some_and(|value| value == "true"),
     }
+}
+
+/// For how many seconds a server that runs a script answers nothing, before it starts to say `BUSY`.
+fn silent_script(spec: &RedisSpec) -> u64 {
+    const NAMES: [&str; 2] = ["busy-reply-threshold", "lua-time-limit"];
+    let given = spec.config.iter().flatten().filter_map(|(key, value)| {
+        let milliseconds = value.trim_matches([' ', '"', '\'']).parse::<u32>().ok()?;
+        NAMES.contains(&key.to_ascii_lowercase().as_str()).then_some(milliseconds.div_ceil(1000))
+    });
+    given.fold(5, u32::max).into()
 }
 
 /// The Secret that `spec.tls` names.

@@ -2,12 +2,17 @@
 
 use jiff::Timestamp;
 use operator_core::conditions::{self, Conditions, READY};
+use operator_core::mark::{self, DATA_BEHIND};
+use operator_core::refusal::{self, Refusal, SERVER_REFUSING};
+use operator_core::text::checksum;
 use operator_core::{Failure, Severity, State, Subject, Verdict};
 
 use crate::api::{Phase, Redis, RedisStatus, Topology};
 use crate::names;
-use crate::plan::{Standing, View, token};
+use crate::plan::{Member, Standing, View, token};
 
+const CACHE: &str = "Cache";
+const DATA_LOST: &str = "DataLost";
 const DEGRADED: &str = "Degraded";
 const MASTER_UNREACHABLE: &str = "MasterUnreachable";
 const FAILOVER_BLOCKED: &str = "FailoverBlocked";
@@ -31,7 +36,14 @@ pub async fn report(
         .await?;
     let after = subject.get();
     let (old, new) = (conditions_of(&before), conditions_of(&after));
-    for alarm in [MASTER_UNREACHABLE, FAILOVER_BLOCKED, ORDER_IGNORED, SCRIPTS_UNFENCED] {
+    for alarm in [
+        MASTER_UNREACHABLE,
+        FAILOVER_BLOCKED,
+        ORDER_IGNORED,
+        SCRIPTS_UNFENCED,
+        DATA_BEHIND,
+        SERVER_REFUSING,
+    ] {
         if let Some(raised) =
             conditions::find(new, alarm).filter(|_| !conditions::is_true(old, alarm))
         {
@@ -63,14 +75,18 @@ fn update(
     status.selector = selector.collect::<Vec<_>>().join(",");
     status.token = token(view, record);
     status.ready_replicas = view.pods.iter().filter(|pod| pod.ready).count();
-    let serving =
-        matches!(standing, Standing::Serving | Standing::Short | Standing::Unreachable(_));
+    let serving = matches!(
+        standing,
+        Standing::Serving | Standing::Short | Standing::Unreachable(_) | Standing::Busy
+    );
     if *standing != Standing::Paused {
         let serving = record.filter(|_| serving);
         status.master = serving.map(|record| record.master.pod.clone()).unwrap_or_default();
         status.replicas = serving.map_or(0, |record| record.in_sync().count() + 1);
     }
 
+    let reason = |type_| conditions::find(&status.conditions, type_).map(|it| &it.reason);
+    let was_refusing = reason(SERVER_REFUSING).is_some_and(|cause| reason(READY) == Some(cause));
     let mut conditions = Conditions::new(&mut status.conditions, generation, now);
     match standing {
         Standing::Serving => {
@@ -90,12 +106,25 @@ fn update(
             "Paused",
             &format!("There is no failover while {} is set", names::PAUSED),
         ),
-        Standing::Unsure | Standing::Unreachable(_) => {}
+        // Only a refusal that has since ended can have made it false.
+        Standing::Unreachable(_) if was_refusing => {
+            conditions.set(READY, true, "Serving", &format!("Pod {} is master", status.master))
+        }
+        Standing::Unsure | Standing::Unreachable(_) | Standing::Busy | Standing::Behind => {}
     }
+    if *standing != Standing::Paused {
+        refusal::set_condition(&mut conditions, &refusals(view, record.filter(|_| serving)));
+    }
+    let marked = status.mark.as_ref().filter(|_| !view.policy.cache);
+    let alarm = marked.and_then(|it| it.mark.alarm(names::OPERATOR, "The best copy of the data"));
+    mark::set_condition(&mut conditions, alarm.as_ref());
     let mut raise = |type_, cause: Option<(&str, String)>| match cause {
         Some((reason, message)) => conditions.set(type_, true, reason, &message),
         None => conditions.remove(type_),
     };
+    let master = record.and_then(|record| view.pod_of(&record.master));
+    raise(CACHE, cache(view));
+    raise(DATA_LOST, record.and_then(|record| data_lost(view, record)));
     raise(
         FAILOVER_BLOCKED,
         match standing {
@@ -106,7 +135,7 @@ fn update(
     raise(
         MASTER_UNREACHABLE,
         match standing {
-            Standing::Unreachable(why) => Some((
+            Standing::Unreachable(why) if !master.is_some_and(is_crowded) => Some((
                 "ReplicasHearIt",
                 format!(
                     "No failover, because the replicas hear the master, but {why}. Check NetworkPolicies"
@@ -138,10 +167,50 @@ fn update(
     );
 }
 
+/// The master's first. Only its refusal can stop the group's writes.
+fn refusals(view: &View, serving: Option<&Topology>) -> Vec<Refusal> {
+    let refusals = view.pods.iter().filter_map(|pod| {
+        let is_master = serving.is_some_and(|record| record.master.uid == pod.uid);
+        let refusal = pod.refusal.clone()?;
+        Some((!is_master, Refusal { stops_writes: refusal.stops_writes && is_master, ..refusal }))
+    });
+    let mut refusals: Vec<_> = refusals.collect();
+    refusals.sort_by_key(|(is_replica, _)| *is_replica);
+    refusals.into_iter().map(|(_, refusal)| refusal).collect()
+}
+
+fn is_crowded(pod: &Member) -> bool {
+    pod.refusal.as_ref().is_some_and(|refusal| refusal.cause == refusal::Cause::TooManyClients)
+}
+
+fn cache(view: &View) -> Option<(&'static str, String)> {
+    let (reason, message) = if view.has_volumes {
+        ("Declared", "spec.config makes this a cache, so a loss of data does not stop it")
+    } else {
+        (
+            "NoVolumes",
+            "This is a cache: it has no spec.dataVolumeClaimTemplate, so its data is gone if all pods stop at once",
+        )
+    };
+    view.policy.cache.then(|| (reason, message.into()))
+}
+
+/// It stays until a person has taken note of it.
+fn data_lost(view: &View, record: &Topology) -> Option<(&'static str, String)> {
+    let time = record.emptied.as_ref()?.0;
+    let token = format!("{:.8}", checksum(&(&view.uid, time.as_second())));
+    let message = format!(
+        "Every pod had lost its data by {time:.0}, and the group went on empty. To clear this condition, annotate this resource with {}={token}",
+        mark::order(names::OPERATOR)
+    );
+    (view.acceptance.as_deref().map(str::trim) != Some(&token)).then_some(("TotalLoss", message))
+}
+
 fn missing_replica(view: &View, record: &Topology) -> Option<String> {
     let names = (0..view.policy.replicas).map(|ordinal| names::pod(&view.name, ordinal));
     let mut absent = names
-        .filter(|name| *name != record.master.pod && record.in_sync().all(|it| it.pod != *name));
+        .filter(|name| *name != record.master.pod && record.in_sync().all(|it| it.pod != *name))
+        .filter(|name| !view.pod(name).is_some_and(Member::is_draining));
     let name = absent.next()?;
     let why = match view.pod(&name) {
         Some(pod) if pod.seen().is_none() => pod.absence(),

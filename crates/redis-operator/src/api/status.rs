@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use operator_core::backup;
 use operator_core::conditions::never_observed;
+use operator_core::mark::Mark;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +37,9 @@ pub struct RedisStatus {
     /// Who is master, since when and why. It is written before the operator acts on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,
+    /// How far the data on the volumes is known to have come. A cache has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Marked>,
     /// The last change of master, planned or not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_failover: Option<LastFailover>,
@@ -58,11 +62,35 @@ impl Default for RedisStatus {
             selector: String::new(),
             token: String::new(),
             topology: None,
+            mark: None,
             last_failover: None,
             last_backup: None,
             conditions: Vec::new(),
         }
     }
+}
+
+/// How far the data is known to have come. The index is when it last moved, in Unix seconds.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Marked {
+    #[serde(flatten)]
+    pub mark: Mark,
+    /// The master's replication offset at that point.
+    #[serde(default)]
+    #[schemars(with = "i64")]
+    pub offset: u64,
+    /// The append-only logs at that point, by pod.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub logs: BTreeMap<String, Log>,
+}
+
+/// The size of an append-only log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub struct Log {
+    /// The bytes that its last rewrite left. Always 0 for Redis 6.2.
+    pub base: i64,
+    /// All of its bytes.
+    pub size: i64,
 }
 
 /// A completed change of master.
@@ -96,6 +124,9 @@ pub struct Topology {
     /// Whether the group started from spec.restore.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restored: bool,
+    /// When the group last lost all of its data and went on empty, without waiting for a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub emptied: Option<Time>,
     /// Stable, Promoting, or Switching to the successor.
     pub phase: Phase,
     /// The only process that may be master.
@@ -167,6 +198,8 @@ pub enum Cause {
     RollingUpdate,
     /// Its pod is being scaled away.
     ScaleDown,
+    /// It could not write to its disk.
+    CannotSave,
     /// A reason that a later version of the operator wrote.
     #[serde(other)]
     Other,

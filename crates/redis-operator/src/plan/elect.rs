@@ -1,7 +1,5 @@
 //! No recorded master answers as master: make sure that it has stopped, then promote another.
 
-use std::time::Duration;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use operator_core::Severity;
 
@@ -12,9 +10,6 @@ use super::{
 };
 use crate::api::{Cause, Follower, Phase, Process, Topology, WriteQuorum};
 use crate::names::FORCE_PROMOTE;
-
-/// The record's word on who is in sync is trusted for this long after the master last answered.
-const FRESH_FOR: Duration = Duration::from_secs(30);
 
 /// How the recorded master stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,7 +51,10 @@ impl<'a> Planner<'a> {
 
         let verdict = self.contain(record, fate).and_then(|()| self.in_sight(record));
         let (choice, forced) = match verdict.and_then(|()| rank::choose(view)) {
-            Ok(choice) => (choice, false),
+            Ok(choice) => match self.forced().filter(|_| view.is_held()) {
+                Some(named) => (named, true),
+                None => (choice, false),
+            },
             Err(why) => match self.forced() {
                 Some(choice) => (choice, true),
                 None => return self.block(&why),
@@ -73,6 +71,9 @@ impl<'a> Planner<'a> {
         if !released {
             return electing("waiting until it can take no more writes");
         }
+        if let Some(held) = self.start_hold(&choice) {
+            return held;
+        }
         let cause = match fate {
             _ if forced => Cause::Forced,
             Fate::Stopped(cause) => cause,
@@ -86,6 +87,10 @@ impl<'a> Planner<'a> {
     fn judge(&self, record: &Topology) -> Result<Fate, Standing> {
         let view = self.view;
         let Some(pod) = view.pod_of(&record.master) else { return Ok(Fate::Missing) };
+        let is_busy = matches!(pod.contact, Contact::Fails { trouble: Trouble::Busy, .. });
+        if is_busy && self.forced().is_none() {
+            return Err(Standing::Busy);
+        }
         let followers = || view.seen().filter(|(_, server)| server.info.follows(record.master.ip));
         let hearing =
             followers().filter(|(_, it)| it.info.heard().is_some_and(|ago| ago < MAX_LAG));
@@ -148,10 +153,9 @@ impl<'a> Planner<'a> {
     /// Fails if the replicas that took the last writes may all be out of sight.
     fn in_sight(&self, record: &Topology) -> Result<(), String> {
         let view = self.view;
-        let fresh = view.memory.served.is_some_and(|served| view.clock < served + FRESH_FOR);
         let hidden: Vec<_> = record.in_sync().filter(|it| self.is_beyond_reach(it)).collect();
         match hidden.get(record.write_quorum.max(1) as usize - 1) {
-            Some(follower) if !fresh && view.server_of(&record.master).is_none() => {
+            Some(follower) if !view.is_fresh() && view.server_of(&record.master).is_none() => {
                 Err(format!("A newer copy may be out of sight: {}", self.absence(follower)))
             }
             _ => Ok(()),
@@ -225,9 +229,9 @@ impl<'a> Planner<'a> {
             || forced && expiring == 0
     }
 
-    fn forced(&self) -> Option<Choice<'a>> {
+    pub(super) fn forced(&self) -> Option<Choice<'a>> {
         let pod = self.view.pod(self.view.order(FORCE_PROMOTE)?)?;
-        Some(Choice { pod, server: pod.seen()?, loss: None })
+        Some(Choice::of(pod, pod.seen()?))
     }
 
     fn block(&mut self, why: &str) -> Standing {
@@ -258,6 +262,7 @@ impl<'a> Planner<'a> {
     fn start(&mut self) -> Standing {
         let view = self.view;
         let (choice, cause) = match (rank::choose(view), self.forced()) {
+            (_, Some(choice)) if view.is_held() => (choice, Cause::Forced),
             (Ok(choice), _) if choice.server.info.is_master() => (choice, Cause::Adopted),
             (Ok(choice), _) => (choice, Cause::Bootstrap),
             (Err(_), Some(choice)) => (choice, Cause::Forced),
@@ -269,6 +274,9 @@ impl<'a> Planner<'a> {
                 return Standing::Starting(format!("Waiting for every pod: {waiting}"));
             }
         };
+        if let Some(held) = self.start_hold(&choice) {
+            return held;
+        }
         self.fence(|server| server.info.is_master() && server.session != choice.server.session);
         if !self.steps.is_empty() && cause != Cause::Adopted {
             return Standing::Electing("Fencing a master that is not on record".into());
@@ -296,6 +304,9 @@ impl<'a> Planner<'a> {
             epoch,
             generation: same_data.map_or(epoch, |old| old.generation),
             restored: cause == Cause::Restored || old.is_some_and(|old| old.restored),
+            emptied: (emptied && !view.is_held())
+                .then_some(Time(self.now))
+                .or_else(|| old?.emptied.clone()),
             phase: Phase::Promoting,
             master,
             since: Time(self.now),
@@ -320,7 +331,9 @@ impl<'a> Planner<'a> {
         }
         self.memory.handover = None;
         self.memory.lost = view.memory.lost.or(view.memory.served).filter(|_| old.is_some());
+        let mark = self.mark_for(choice, cause == Cause::Forced);
         let standing = self.promote(next);
+        self.steps.extend(mark.map(|mark| Step::Mark(Box::new(mark))));
         if let Some(loss) = &choice.loss {
             self.steps.push(Step::Tell(Severity::Warning, "DataLost", loss.message.clone()));
         }
@@ -355,7 +368,10 @@ impl<'a> Planner<'a> {
             self.steps.extend([set_quorum, Step::Evict(pod.clone()), Step::Promote(pod.clone())]);
         }
         self.attach(&record);
-        self.route(&record);
+        // After a handover the Service moves once the successor takes writes.
+        if !self.view.pods.iter().any(Member::is_draining) {
+            self.route(&record);
+        }
         Standing::Electing(format!("Pod {pod} is being promoted"))
     }
 }

@@ -4,15 +4,19 @@
 //!
 //! | The recorded master | Then | In |
 //! |---|---|---|
-//! | answers as master | attach the others, keep the quorum and the route, do planned work | `serve`, `upkeep` |
+//! | any, after the data came back behind the mark | keep every server fenced until a person answers | `marks` |
+//! | answers as master | attach the others, keep the quorum, the route and the mark, do planned work | `serve`, `upkeep`, `marks` |
 //! | has never served, and there is a backup to start from | have one pod load it, and promote that | `restore` |
 //! | answers as a replica, being promoted | finish the promotion | `elect` |
-//! | answers as a replica otherwise, or has ended | fence the others and promote the best copy | `elect`, `rank` |
+//! | answers as a replica otherwise, or has ended | fence the others and promote the best copy, if that reaches the mark | `elect`, `rank`, `copies` |
+//! | says that it is busy | nothing: it is about to acknowledge a script's writes | `elect` |
 //! | does not answer, but its replicas hear it | nothing: clients are probably served | `elect` |
 //! | does not answer | fence enough replicas to end its lease, wait that out, promote the best copy | `elect`, `rank` |
 //! | may still take writes, or a better copy may be out of sight | block, and say how to override | `elect`, `rank` |
 
+mod copies;
 mod elect;
+mod marks;
 mod orders;
 mod rank;
 mod restore;
@@ -31,10 +35,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use operator_core::Severity;
 pub use orders::token;
-pub use view::{Contact, Member, Memory, NodeState, Policy, Route, Server, Timer, Trouble, View};
+pub use view::{
+    Contact, Member, Memory, NodeState, Policy, Route, Sample, Server, Timer, Trouble, View,
+};
 
-use crate::api::{Cause, Process, Topology, WriteQuorum};
-use crate::names::{MASTER, REPLICA};
+use crate::api::{Cause, Marked, Process, Topology, WriteQuorum};
+use crate::checkpoint::Checkpoint;
+use crate::names::{DRAINING, MASTER, REPLICA};
 
 /// A master counts a replica towards its quorum until it has been silent for more seconds than this.
 pub const MAX_LAG: u64 = 2;
@@ -72,12 +79,19 @@ impl Plan {
 pub enum Step {
     /// Write `status.topology`, unless anyone has changed the resource.
     Record(Box<Topology>),
+    /// Write `status.mark` likewise. If the plan has a record too, both go in one write.
+    Mark(Box<Marked>),
+    /// Copy `status.mark` to the pod's volume claim.
+    CopyMark(String),
+    Checkpoint(String, Checkpoint),
     Fence(String),
     SetQuorum(String, u32),
     Promote(String),
     Attach(String, IpAddr),
-    /// Pause the first one's writes, and fence it once the second has them all.
+    /// Pause the first one's writes, and once the second has them all, fence it and have it drain.
     HandOver(String, String),
+    /// End its draining.
+    Release(String),
     /// Give it the stored users and configuration.
     Tune(String),
     /// Disconnect the applications.
@@ -95,8 +109,17 @@ impl Step {
     pub fn is_essential(&self) -> bool {
         matches!(
             self,
-            Self::Record(_) | Self::SetQuorum(..) | Self::Promote(_) | Self::HandOver(..)
+            Self::Record(_)
+                | Self::Mark(_)
+                | Self::SetQuorum(..)
+                | Self::Promote(_)
+                | Self::HandOver(..)
         )
+    }
+
+    /// Whether it comes again and again, and does no harm if the record has just changed.
+    pub fn is_routine(&self) -> bool {
+        matches!(self, Self::Checkpoint(..) | Self::Evict(_))
     }
 }
 
@@ -108,6 +131,13 @@ impl fmt::Display for Step {
                 "record epoch {}: {:?}, with master {}",
                 it.epoch, it.phase, it.master.pod
             ),
+            Self::Mark(it) if it.mark.is_held() => {
+                write!(f, "serve nothing: the data is behind the mark")
+            }
+            Self::Mark(it) => write!(f, "mark the data at {}", it.mark.position),
+            Self::CopyMark(pod) => write!(f, "copy the mark to the volume claim of {pod}"),
+            Self::Checkpoint(pod, _) => write!(f, "write a checkpoint on {pod}"),
+            Self::Release(pod) => write!(f, "end the draining of {pod}"),
             Self::Fence(pod) => write!(f, "fence {pod}"),
             Self::SetQuorum(pod, quorum) => {
                 write!(f, "set min-replicas-to-write to {quorum} on {pod}")
@@ -136,6 +166,10 @@ pub enum Standing {
     Unsure,
     /// The operator cannot reach the master, but its replicas can.
     Unreachable(String),
+    /// The master is running a long script.
+    Busy,
+    /// The data came back behind the mark.
+    Behind,
     /// There has never been a master.
     Starting(String),
     Electing(String),
@@ -144,19 +178,19 @@ pub enum Standing {
 }
 
 pub fn plan(view: &View, now: Timestamp) -> Plan {
-    let Memory { served, lost, handover, .. } = view.memory;
-    let memory = Memory { served, lost, handover, ..Memory::default() };
+    let Memory { served, lost, handover, checkpoint, .. } = view.memory;
+    let memory = Memory { served, lost, handover, checkpoint, ..Memory::default() };
     let mut planner = Planner { view, now, steps: Vec::new(), memory };
     planner.count_the_dead();
     let serving = view.record.as_ref().and_then(|record| {
         let server = view.server_of(&record.master).filter(|server| server.info.is_master())?;
         Some((record, view.pod_of(&record.master)?, server))
     });
-    let standing = match serving {
-        _ if view.policy.paused => Standing::Paused,
+    let halted = if view.policy.paused { Some(Standing::Paused) } else { planner.hold() };
+    let standing = halted.unwrap_or_else(|| match serving {
         Some((record, pod, server)) => planner.serve(record, pod, server),
         None => planner.restore().unwrap_or_else(|| planner.replace()),
-    };
+    });
     Plan { steps: planner.steps, standing, memory: planner.memory }
 }
 
@@ -222,7 +256,7 @@ impl Planner<'_> {
         }
         let others = view.pods.iter().filter(|pod| pod.uid != master.uid);
         let roles = (view.pod_of(master).map(|pod| (pod, MASTER)).into_iter())
-            .chain(others.map(|pod| (pod, REPLICA)));
+            .chain(others.map(|pod| (pod, if pod.is_draining() { DRAINING } else { REPLICA })));
         for (pod, role) in roles.filter(|(pod, role)| pod.role.as_deref() != Some(role)) {
             self.steps.push(Step::Label(pod.name.clone(), role));
         }
@@ -231,7 +265,15 @@ impl Planner<'_> {
     /// Points every other server at the recorded master. Each must be among the recorded followers.
     fn attach(&mut self, record: &Topology) {
         let master = &record.master;
-        for (pod, server) in self.view.seen().filter(|(pod, _)| pod.uid != master.uid) {
+        let view = self.view;
+        // A paused replica applies nothing, and needs a full sync if its link breaks meanwhile.
+        let linkable = view.seen().filter(|(pod, server)| {
+            let is_in_sync = record.in_sync().any(|process| process.uid == pod.uid);
+            !server.draining && (is_in_sync || server.info.heard().is_some())
+        });
+        let needs_draining = linkable.count() < self.enforced(record.write_quorum) as usize;
+        let others = view.seen().filter(|(pod, _)| pod.uid != master.uid);
+        for (pod, server) in others.filter(|(_, server)| !server.draining || needs_draining) {
             // One that is linked changes ports in `upkeep`, while the others keep the quorum.
             if !server.info.follows(master.ip) || server.misdialled && server.info.heard().is_none()
             {

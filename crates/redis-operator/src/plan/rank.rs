@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Member, Server, View};
+use super::{Member, Server, View, copies as volumes};
 use crate::api::{OnTotalLoss, Phase};
 use crate::info::Info;
 use crate::names;
@@ -12,6 +12,14 @@ pub(super) struct Choice<'a> {
     pub server: &'a Server,
     /// What promoting it is known to lose.
     pub loss: Option<Loss>,
+    /// Whether it is behind the mark, so that only a person may have it promoted.
+    pub is_behind: bool,
+}
+
+impl<'a> Choice<'a> {
+    pub fn of(pod: &'a Member, server: &'a Server) -> Self {
+        Self { pod, server, loss: None, is_behind: false }
+    }
 }
 
 pub(super) struct Loss {
@@ -41,11 +49,13 @@ struct Candidate<'a> {
     place: Place,
 }
 
-/// `kept_up` says that this very process was in sync with the last master.
-fn place(info: &Info, replids: &[String], kept_up: bool) -> Place {
-    // Redis 6.2 gives up its offset, but not its data, when a restarted master turns it away.
-    let offset =
-        if kept_up && info.keys > 0 { info.offset.max(info.last_offset) } else { info.offset };
+/// Redis 6.2 gives up its offset, but not its data, when a restarted master turns it away.
+fn offset(info: &Info) -> u64 {
+    if info.keys > 0 { info.offset.max(info.last_offset) } else { info.offset }
+}
+
+fn place(info: &Info, replids: &[String]) -> Place {
+    let offset = offset(info);
     let age = |id: &String| replids.iter().position(|known| known == id).map(|index| index + 1);
     let known = |age| Place::Known { age: Reverse(age), offset };
     let parent = info.parent.as_ref().and_then(|(id, fork)| Some((age(id)?, *fork)));
@@ -63,12 +73,16 @@ fn place(info: &Info, replids: &[String], kept_up: bool) -> Place {
 
 /// The first pod that may hold the newest data and cannot be examined.
 pub(super) fn unseen(view: &View) -> Option<String> {
+    unseen_among(view, |_| true)
+}
+
+fn unseen_among(view: &View, counts: impl Fn(&Member) -> bool) -> Option<String> {
     let size = view.record.as_ref().map_or(view.provisioned, |record| record.size);
     let expected = (0..size).map(|ordinal| names::pod(&view.name, ordinal));
     let last_master =
         view.stamp.as_ref().filter(|_| view.record.is_none()).map(|it| it.pod.clone());
     expected.chain(last_master).find_map(|name| match view.pod(&name) {
-        Some(pod) => pod.seen().is_none().then(|| pod.absence()),
+        Some(pod) => (pod.seen().is_none() && counts(pod)).then(|| pod.absence()),
         None => Some(format!("pod {name} does not exist")),
     })
 }
@@ -82,11 +96,7 @@ pub(super) fn choose(view: &View) -> Result<Choice<'_>, String> {
         current.any(|process| process.run_id == server.info.run_id)
     };
     let copies: Vec<_> = (view.seen())
-        .map(|(pod, server)| Candidate {
-            pod,
-            server,
-            place: place(&server.info, replids, kept_up(server)),
-        })
+        .map(|(pod, server)| Candidate { pod, server, place: place(&server.info, replids) })
         .collect();
     let known = || copies.iter().filter(|copy| matches!(copy.place, Place::Known { .. }));
 
@@ -101,7 +111,9 @@ pub(super) fn choose(view: &View) -> Result<Choice<'_>, String> {
         return Err(unordered(&copies));
     }
     // A survivor kept up with the master and has not restarted since, so no restarted pod is far ahead.
-    let survivor = known().filter(|copy| kept_up(copy.server));
+    let survivor = known().filter(|Candidate { pod, server, .. }| {
+        kept_up(server) && (server.checkpoint.is_none() || !volumes::is_behind(view, pod, server))
+    });
     match survivor.map(|copy| copy.place).min() {
         Some(floor) if !unrecorded => {
             let ahead = best(view, known(), |copy| copy.place);
@@ -112,15 +124,91 @@ pub(super) fn choose(view: &View) -> Result<Choice<'_>, String> {
                 total: false,
                 message: format!("Pod {} was ahead of {} but has replica-priority 0, so its last writes are lost", ahead.pod.name, winner.pod.name),
             });
-            Ok(Choice { pod: winner.pod, server: winner.server, loss })
+            // While no operator watched, the survivor may have fallen behind a pod that then restarted.
+            let may_be_stale = !view.is_fresh()
+                && !matches!(winner.place, Place::Known { age: Reverse(0), .. })
+                && record.is_some_and(|record| view.server_of(&record.master).is_none());
+            let further = volumes::further(view, (winner.pod, winner.server))
+                .filter(|(_, server)| may_be_stale && !kept_up(server));
+            let (pod, server) = further.unwrap_or((winner.pod, winner.server));
+            Ok(Choice { loss, ..Choice::of(pod, server) })
         }
         _ => match unseen(view) {
-            Some(absence) => Err(format!(
-                "No running replica is known to be in sync, and a newer copy may be out of sight: {absence}"
-            )),
-            None => cold_start(view, &copies),
+            None if view.policy.cache => cold_start(view, &copies),
+            None => from_volumes(view, &copies),
+            Some(absence) => without_the_damaged(view, &copies).ok_or_else(|| {
+                format!(
+                    "No running replica is known to be in sync, and a newer copy may be out of sight: {absence}"
+                )
+            }),
         },
     }
+}
+
+/// Pods that cannot read their files are not waited for, if a copy that was in sync reaches the mark.
+fn without_the_damaged<'a>(view: &'a View, copies: &[Candidate<'a>]) -> Option<Choice<'a>> {
+    if unseen_among(view, |pod| !pod.damaged).is_some() {
+        return None;
+    }
+    let marked = view.mark()?;
+    from_volumes(view, copies).ok().filter(|Choice { pod, server, loss, .. }| {
+        let was_current = match view.record {
+            Some(_) => volumes::was_current(view, pod),
+            None => marked.logs.contains_key(&pod.name),
+        };
+        was_current && loss.is_none() && volumes::holds_data(view, pod, server)
+    })
+}
+
+/// A [`cold_start`] among the copies that have come furthest, and how its winner compares with the mark.
+fn from_volumes<'a>(view: &'a View, copies: &[Candidate<'a>]) -> Result<Choice<'a>, String> {
+    let merit = |copy: &Candidate| volumes::merit(view, copy.pod, copy.server);
+    let holds_data = |copy: &Candidate| volumes::holds_data(view, copy.pod, copy.server);
+    let is_behind = |copy: &Candidate| volumes::is_behind(view, copy.pod, copy.server);
+    let top = copies.iter().map(merit).max();
+    let furthest: Vec<_> = copies.iter().filter(|copy| Some(merit(copy)) == top).copied().collect();
+    let any_of_them = || {
+        let last_master = last_master(view);
+        let likeliest = |Candidate { pod, server, .. }: &Candidate| {
+            (offset(&server.info).max(1), Some(&pod.name) == last_master, server.info.keys)
+        };
+        let copy = best(view, furthest.iter(), likeliest).filter(|it| it.server.info.priority != 0);
+        copy.map(|copy| Choice::of(copy.pod, copy.server)).ok_or_else(never_master)
+    };
+    let has_data = furthest.iter().any(holds_data);
+    if !has_data && view.policy.on_total_loss == OnTotalLoss::Bootstrap {
+        return cold_start(view, copies);
+    }
+    if furthest.iter().any(is_behind) {
+        let message = "The data is behind the mark, and a person has accepted that".into();
+        let loss = Some(Loss { total: !has_data, message });
+        return Ok(Choice { loss, is_behind: true, ..any_of_them()? });
+    }
+    let mut placed = furthest.iter().filter(|copy| copy.place > Place::Unplaced);
+    let is_one_history = placed
+        .next()
+        .is_none_or(|one| placed.all(|other| other.server.info.replid == one.server.info.replid));
+    let live = live_master(view, copies).filter(|master| holds_data(master) && !is_behind(master));
+    let choice = match live {
+        Some(master) => return Ok(Choice::of(master.pod, master.server)),
+        // Clients have deleted every key.
+        None if has_data && furthest.iter().all(|copy| copy.place == Place::Empty) => {
+            any_of_them()?
+        }
+        // They have the same checkpoint, and no replication IDs that tell them apart.
+        None if is_one_history && furthest.iter().all(|copy| copy.server.checkpoint.is_some()) => {
+            cold_start(view, &furthest).or_else(|_| any_of_them())?
+        }
+        None if view.mark().is_some() => cold_start(view, &furthest)?,
+        None => cold_start(view, copies)?,
+    };
+    let (pod, server) =
+        volumes::further(view, (choice.pod, choice.server)).unwrap_or((choice.pod, choice.server));
+    Ok(Choice { pod, server, ..choice })
+}
+
+fn last_master(view: &View) -> Option<&String> {
+    view.record.as_ref().map(|it| &it.master.pod).or(view.stamp.as_ref().map(|it| &it.pod))
 }
 
 /// Every pod is in sight, and none is known to have kept up with the last master.
@@ -128,17 +216,11 @@ fn cold_start<'a>(view: &View, copies: &[Candidate<'a>]) -> Result<Choice<'a>, S
     let record = view.record.as_ref();
     let at = |place| copies.iter().filter(move |copy| copy.place == place);
     let known = || copies.iter().filter(|copy| matches!(copy.place, Place::Known { .. }));
-    let last_master = record.map(|it| &it.master.pod).or(view.stamp.as_ref().map(|it| &it.pod));
-    let last_master = copies.iter().find(|copy| Some(&copy.pod.name) == last_master);
-    let was_current = |copy: &&Candidate| {
-        record
-            .into_iter()
-            .flat_map(|it| it.in_sync().chain([&it.master]))
-            .any(|it| it.pod == copy.pod.name)
-    };
+    let last_master = copies.iter().find(|copy| Some(&copy.pod.name) == last_master(view));
+    let was_current = |copy: &&Candidate| volumes::was_current(view, copy.pod);
     let furthest_in = |replid: &String| {
         let same = at(Place::Foreign).filter(|copy| copy.server.info.replid == *replid);
-        best(view, same, |copy| copy.server.info.offset)
+        best(view, same, |copy| offset(&copy.server.info))
     };
     let most_keys = |copy: &Candidate| copy.server.info.keys;
 
@@ -153,7 +235,13 @@ fn cold_start<'a>(view: &View, copies: &[Candidate<'a>]) -> Result<Choice<'a>, S
     } else if let Some(last) =
         last_master.filter(|it| record.is_none() && it.place == Place::Foreign)
     {
-        furthest_in(&last.server.info.replid)
+        // Its snapshot may be from before its promotion, and its replicas hold what came after.
+        let own = &last.server.info;
+        let continued = at(Place::Foreign).find(|copy| {
+            let parent = copy.server.info.parent.as_ref();
+            parent.is_some_and(|(id, fork)| *id == own.replid && own.offset < *fork)
+        });
+        furthest_in(&continued.unwrap_or(last).server.info.replid)
     } else if let Some(first) = at(Place::Foreign).next() {
         let replid = &first.server.info.replid;
         let same = |it: &Candidate| it.place == Place::Foreign && it.server.info.replid == *replid;
@@ -189,7 +277,7 @@ fn cold_start<'a>(view: &View, copies: &[Candidate<'a>]) -> Result<Choice<'a>, S
         best(view, copies.iter(), |_| ())
     };
     let winner = winner.filter(|it| it.server.info.priority != 0).ok_or_else(never_master)?;
-    Ok(Choice { pod: winner.pod, server: winner.server, loss })
+    Ok(Choice { loss, ..Choice::of(winner.pod, winner.server) })
 }
 
 /// With no record, the master to keep. Being the only one is not enough: it may have been deposed unseen.

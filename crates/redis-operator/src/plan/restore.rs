@@ -22,7 +22,7 @@ impl Planner<'_> {
         let others_hold_data = view.seen().skip(1).any(|(_, other)| other.info.keys > 0);
         let loaded = server.info.heard().is_some() || server.info.keys > 0;
         if follows && loaded && !others_hold_data {
-            return Some(self.elect(&Choice { pod, server, loss: None }, Cause::Restored));
+            return Some(self.elect(&Choice::of(pod, server), Cause::Restored));
         }
         // What the volumes hold is never replaced.
         if others_hold_data || server.info.keys > 0 {

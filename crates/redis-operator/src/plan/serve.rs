@@ -14,6 +14,11 @@ use crate::names::FORCE_PROMOTE;
 const SHORT_FOR: Duration = Duration::from_secs(5);
 /// A replica that is silent for more seconds is no longer in sync.
 const SYNC_LAG: u64 = 5;
+/// How long clients may still reach a master that has handed over, after the Service was pointed away.
+/// The record's time is rounded down, which takes up to a second from this.
+const DRAINS_FOR: Duration = Duration::from_secs(6);
+/// How long the Service waits for the successor of a handover to have its replicas.
+const UNROUTED_FOR: Duration = Duration::from_secs(2);
 const HISTORIES: usize = 8;
 
 impl Planner<'_> {
@@ -79,7 +84,11 @@ impl Planner<'_> {
         }
         self.steps.extend(after);
         self.attach(&next);
-        self.route(&next);
+        // Clients wait unharmed at a draining server, and would get NOREPLICAS here.
+        let is_early = !writable && !routed && view.pods.iter().any(Member::is_draining);
+        if !is_early || self.lasted(Timer::Unrouted) >= UNROUTED_FOR {
+            self.route(&next);
+        }
         self.tend_servers(&next);
         if next.write_quorum < record.write_quorum.min(full) {
             let message = format!(
@@ -106,6 +115,12 @@ impl Planner<'_> {
         {
             self.upkeep(record, pod, master);
         }
+        let is_handing_over = self.steps.iter().any(|step| matches!(step, Step::HandOver(..)));
+        if next == *record && next.phase == Phase::Stable && writable && !is_handing_over {
+            self.keep_mark(record, pod, master);
+        } else {
+            self.memory.sample.clone_from(&view.memory.sample);
+        }
         match next.phase {
             _ if short && !writable => Standing::Short,
             Phase::Promoting => Standing::Electing(format!("Pod {} is being promoted", pod.name)),
@@ -115,14 +130,21 @@ impl Planner<'_> {
     }
 
     /// Only the master's word takes a replica out. Its own link also drops when the master dies.
-    fn mark_in_sync(&self, record: &mut Topology, master: &Server) {
+    fn mark_in_sync(&mut self, record: &mut Topology, master: &Server) {
         let ip = record.master.ip;
         for follower in &mut record.followers {
             let linked = (self.view.server_of(&follower.process))
-                .is_some_and(|server| server.info.follows(ip) && server.info.heard().is_some());
+                .filter(|server| server.info.follows(ip) && server.info.heard().is_some());
+            // A link that is up may still have much to carry.
+            let has_caught_up = linked.filter(|_| !follower.in_sync).is_some_and(|server| {
+                let goal = self.view.memory.joining.get(&server.session);
+                let goal = goal.copied().unwrap_or(master.info.offset);
+                self.memory.joining.insert(server.session, goal);
+                server.info.offset >= goal
+            });
             follower.in_sync = master.info.hears(follower.process.ip, SYNC_LAG)
                 && self.view.pod_of(&follower.process).is_some()
-                && (follower.in_sync || linked);
+                && (follower.in_sync || has_caught_up);
         }
     }
 
@@ -145,6 +167,7 @@ impl Planner<'_> {
     }
 
     fn tend_servers(&mut self, record: &Topology) {
+        let served_for = self.now.duration_since(record.since.0).unsigned_abs();
         let (recent, former) = (self.is_recent(record), former_masters(record));
         for (pod, server) in self.view.seen() {
             if !server.tuned {
@@ -152,7 +175,12 @@ impl Planner<'_> {
             }
             // An operator that was down may have missed the time in which they arrived.
             let stale = server.has_stale_clients && (recent || server.found_refusing);
-            if stale && former.contains(&pod.name) {
+            let is_drained = server.draining
+                && (pod.uid == record.master.uid
+                    || record.phase == Phase::Stable && served_for >= DRAINS_FOR);
+            if is_drained {
+                self.steps.push(Step::Release(pod.name.clone()));
+            } else if server.draining || stale && former.contains(&pod.name) {
                 self.steps.push(Step::Evict(pod.name.clone()));
             }
         }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use operator_core::Severity;
+use operator_core::refusal::Cause as Refused;
 
+use super::serve::former_masters;
 use super::{Member, Planner, Server, Step, Timer};
 use crate::api::{Cause, Phase, Successor, Topology};
 use crate::names::SWITCHOVER;
@@ -12,6 +14,10 @@ use crate::names::SWITCHOVER;
 const BETWEEN_HANDOVERS: Duration = Duration::from_secs(10);
 const BETWEEN_URGENT_HANDOVERS: Duration = Duration::from_secs(2);
 const ORDER_WAITS: Duration = Duration::from_secs(5);
+/// Replicas whose disks are as full as the master's fail within this time too.
+const CANNOT_SAVE_FOR: Duration = Duration::from_secs(3);
+/// A pod that gave up being master for its disk is not tried again for so long: a restart hides its errors.
+const DISK_SUSPECT_FOR: Duration = Duration::from_mins(10);
 
 impl Planner<'_> {
     pub(super) fn upkeep(&mut self, record: &Topology, pod: &Member, master: &Server) {
@@ -32,7 +38,8 @@ impl Planner<'_> {
             .filter(|other| other.seen().is_some_and(|server| server.info.priority != 0))
             .collect();
         heirs.sort_by_key(|heir| {
-            (heir.cordoned, heir.outdated, heir.seen().map(|it| it.info.priority))
+            let priority = heir.seen().map(|it| it.info.priority);
+            (self.has_bad_disk(record, heir), heir.cordoned, heir.outdated, priority)
         });
 
         // A replica that is in sync and has only just missed a beat should not cost the user the order.
@@ -60,8 +67,16 @@ impl Planner<'_> {
         if let Some(heir) = heirs.first() {
             let last_outdated =
                 pod.outdated && staying().all(|it| it.uid == pod.uid || !it.outdated);
+            let cannot_save = pod.refusal.as_ref().is_some_and(|refusal| {
+                refusal.stops_writes
+                    && matches!(refusal.cause, Refused::DiskFull | Refused::CannotSave)
+            });
             let cause = if pod.terminating {
                 Some(Cause::PodTerminating)
+            } else if heir.cannot_save() {
+                None
+            } else if cannot_save && !self.has_bad_disk(record, heir) {
+                (self.lasted(Timer::CannotSave) >= CANNOT_SAVE_FOR).then_some(Cause::CannotSave)
             } else if pod.cordoned && !heir.cordoned {
                 Some(Cause::NodeCordoned)
             } else if pod.ordinal >= wanted {
@@ -107,6 +122,13 @@ impl Planner<'_> {
         }
     }
 
+    fn has_bad_disk(&self, record: &Topology, pod: &Member) -> bool {
+        let gave_up = record.reason == Cause::CannotSave
+            && self.now.duration_since(record.since.0).unsigned_abs() < DISK_SUSPECT_FOR
+            && former_masters(record).contains(&pod.name);
+        gave_up || pod.cannot_save()
+    }
+
     fn hand_over(&mut self, mut record: Topology, heir: &Member, cause: Cause) {
         self.memory.handover = Some(self.view.clock);
         let master = record.master.pod.clone();
@@ -120,7 +142,8 @@ impl Planner<'_> {
 /// Whether both ends say, just now, that it follows the master closely.
 fn keeps_up(pod: &Member, master: &Server) -> bool {
     pod.seen().is_some_and(|server| {
-        server.info.follows(master.ip)
+        !server.draining
+            && server.info.follows(master.ip)
             && server.info.heard().is_some()
             && master.info.hears(server.ip, 1)
     })

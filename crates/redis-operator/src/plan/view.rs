@@ -4,8 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::api::{OnTotalLoss, Process, Topology, WriteQuorum};
+use operator_core::mark::Position;
+use operator_core::refusal::Refusal;
+
+use crate::api::{Log, Marked, OnTotalLoss, Process, Topology, WriteQuorum};
+use crate::checkpoint::Checkpoint;
 use crate::info::Info;
+
+const FRESH_FOR: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub struct View {
@@ -16,6 +22,13 @@ pub struct View {
     pub clock: Duration,
     pub policy: Policy,
     pub record: Option<Topology>,
+    pub has_volumes: bool,
+    /// That of the status, or `claim_mark` if the status is lost.
+    pub mark: Option<Marked>,
+    /// The newest copy of the mark on a volume claim.
+    pub claim_mark: Option<Marked>,
+    /// The value of the annotation that accepts a loss of data.
+    pub acceptance: Option<String>,
     /// The StatefulSet's number of pods.
     pub provisioned: u32,
     /// By ordinal.
@@ -39,6 +52,8 @@ pub struct View {
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub replicas: u32,
+    /// Whether the data may be lost, so that no mark guards it.
+    pub cache: bool,
     pub down_after: Duration,
     pub stalled_after: Duration,
     pub write_quorum: WriteQuorum,
@@ -78,6 +93,10 @@ pub struct Member {
     pub stopped: bool,
     /// Why Kubernetes cannot run it.
     pub fault: Option<String>,
+    /// Its server exits because it cannot read its files.
+    pub damaged: bool,
+    /// What its server says no to.
+    pub refusal: Option<Refusal>,
     /// Deleting it would delete no data: it has a volume, or has never run.
     pub disposable: bool,
     pub contact: Contact,
@@ -106,6 +125,10 @@ pub enum Trouble {
     Stalled,
     /// What answers rejects the operator's password, or is another pod.
     Stranger,
+    /// It answers only that it is running a script.
+    Busy,
+    /// It has no connection to spare.
+    Crowded,
 }
 
 #[derive(Clone, Debug)]
@@ -116,6 +139,9 @@ pub struct Server {
     pub info: Info,
     /// A master's `min-replicas-to-write`.
     pub quorum: Option<u32>,
+    pub checkpoint: Option<Checkpoint>,
+    /// It has handed over, and holds the writes of late clients until they are disconnected.
+    pub draining: bool,
     /// Whether it has the stored users and configuration.
     pub tuned: bool,
     /// Whether it follows its master on the port that replication is leaving.
@@ -141,6 +167,23 @@ pub struct Memory {
     pub lost: Option<Duration>,
     /// When a handover was last tried.
     pub handover: Option<Duration>,
+    /// By session: the master's offset when a replica that is not yet in sync was first seen linked.
+    pub joining: BTreeMap<u64, u64>,
+    /// When a checkpoint was last tried, and which.
+    pub checkpoint: Option<(Duration, Checkpoint)>,
+    /// What the mark may become, once it is durable.
+    pub sample: Option<Sample>,
+}
+
+/// How far the data had come at one moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sample {
+    /// The master's.
+    pub session: u64,
+    pub taken: Duration,
+    pub position: Position,
+    pub offset: u64,
+    pub logs: BTreeMap<String, Log>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -155,9 +198,33 @@ pub enum Timer {
     Fenced(u64),
     /// The process with this run ID has ended.
     Dead(String),
+    /// The successor of a handover cannot take writes yet.
+    Unrouted,
+    /// The master refuses writes because it cannot write to its disk.
+    CannotSave,
 }
 
 impl View {
+    /// The mark that guards the data.
+    pub fn mark(&self) -> Option<&Marked> {
+        self.mark.as_ref().filter(|_| !self.policy.cache)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.mark().is_some_and(|marked| marked.mark.is_held())
+    }
+
+    /// Whether a person has answered the hold with its token.
+    pub fn accepts_loss(&self) -> bool {
+        let hold = self.mark().and_then(|marked| marked.mark.hold.as_ref());
+        hold.is_some_and(|hold| self.acceptance.as_deref().map(str::trim) == Some(&hold.token))
+    }
+
+    /// Whether the master answered recently enough to trust the record's word on who is in sync.
+    pub fn is_fresh(&self) -> bool {
+        self.memory.served.is_some_and(|served| self.clock < served + FRESH_FOR)
+    }
+
     pub fn pod(&self, name: &str) -> Option<&Member> {
         self.pods.iter().find(|pod| pod.name == name)
     }
@@ -197,6 +264,15 @@ impl Member {
         self.server().filter(|server| !server.info.loading)
     }
 
+    pub fn is_draining(&self) -> bool {
+        self.server().is_some_and(|server| server.draining)
+    }
+
+    /// Whether its server is known to fail at writing to its disk.
+    pub fn cannot_save(&self) -> bool {
+        self.server().is_some_and(|server| server.info.disk_error.is_some())
+    }
+
     pub fn is_refused(&self) -> bool {
         matches!(self.contact, Contact::Fails { trouble: Trouble::Refused | Trouble::Exited, .. })
     }
@@ -223,6 +299,12 @@ impl Member {
             Contact::Answers(_) => format!("pod {name} is loading its data"),
             Contact::Fails { trouble: Trouble::Stranger, .. } => {
                 format!("what answers at the address of pod {name} does not know the operator")
+            }
+            Contact::Fails { trouble: Trouble::Busy, .. } => {
+                format!("pod {name} is busy with a script")
+            }
+            Contact::Fails { trouble: Trouble::Crowded, .. } => {
+                format!("pod {name} has reached maxclients")
             }
             Contact::Fails { .. } => {
                 format!("pod {name} does not answer the operator on port {port}")

@@ -4,6 +4,7 @@
 //! a write that all pods once had, and the group settles when the faults end. `DECKHAND_SEEDS=FROM..TO`
 //! picks the histories, and a failure prints its own.
 
+mod disks;
 mod operator;
 mod servers;
 mod world;
@@ -11,6 +12,7 @@ mod world;
 use std::ops::Range;
 use std::time::Duration;
 
+pub use disks::Harm;
 use rand::RngExt;
 pub use servers::Storage;
 pub use world::World;
@@ -23,6 +25,7 @@ use crate::names;
 pub fn policy(replicas: u32) -> Policy {
     Policy {
         replicas,
+        cache: false,
         down_after: Duration::from_secs(2),
         stalled_after: Duration::from_secs(10),
         write_quorum: WriteQuorum::Preferred,
@@ -66,7 +69,7 @@ impl World {
         self.settle().map_err(|standing| format!("it did not settle: {standing:?}"))
     }
 
-    /// With every pod in sight, histories that cannot be ordered are all that may need a person.
+    /// With every pod in sight, only histories that cannot be ordered and old snapshots may need a person.
     fn settled_or_forced(&mut self) -> Result<(), String> {
         match self.settle() {
             Err(Some(Standing::Blocked(why))) if why.contains("cannot be put in order") => {
@@ -74,11 +77,15 @@ impl World {
                 self.order(names::FORCE_PROMOTE, &names::pod(operator::NAME, 0));
                 self.settled()
             }
+            Err(Some(Standing::Behind)) if self.storage == Storage::Snapshot => {
+                self.accept_loss();
+                self.settled()
+            }
             result => result.map_err(|standing| format!("it did not settle: {standing:?}")),
         }
     }
 
-    fn holds(&self, writes: impl IntoIterator<Item = u64>) -> Result<(), String> {
+    pub fn holds(&self, writes: impl IntoIterator<Item = u64>) -> Result<(), String> {
         let master = self.pods[self.master().unwrap()].process.as_ref().unwrap();
         let lost =
             writes.into_iter().find(|write| master.data.writes.binary_search(write).is_err());
@@ -165,7 +172,7 @@ impl World {
                 self.note(format!("lag: pod {}", self.pods[index].ordinal));
             }
             5 if self.rng.random_ratio(1, 3) => {
-                self.record = None;
+                (self.record, self.mark) = (None, None);
                 self.note("the status is lost");
             }
             _ => self.fault(),

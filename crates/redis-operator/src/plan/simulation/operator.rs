@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use operator_core::refusal::{Cause, Refusal};
 use rand::RngExt;
 
-use super::servers::TICKS_PER_SECOND;
+use super::servers::{Storage, TICKS_PER_SECOND};
 use super::world::{BACKUP, World};
 use crate::api::{Phase, Topology};
-use crate::info::Source;
+use crate::info::{Info, Source};
 use crate::names;
 use crate::plan::{
     Contact, Member, Memory, NodeState, Plan, Server, Standing, Step, Trouble, View, plan,
@@ -67,7 +68,13 @@ impl World {
                 return Contact::Answers(Box::new(Server {
                     session: session.1,
                     ip: pod.ip,
-                    info: process.info(now, self.storage),
+                    info: Info {
+                        version: if self.forgetful { "redis 6.2.6" } else { "redis 8.0.0" }.into(),
+                        disk_error: pod.cannot_save.then_some("aof_last_write_status"),
+                        ..process.info(now, self.storage)
+                    },
+                    checkpoint: process.data.checkpoint,
+                    draining: process.draining,
                     quorum: Some(process.quorum),
                     tuned: true,
                     misdialled: false,
@@ -102,6 +109,14 @@ impl World {
                     cordoned: pod.cordoned,
                     outdated: pod.revision != self.revision,
                     stopped: pod.process.is_none() && pod.hidden.is_none(),
+                    damaged: pod.damaged,
+                    refusal: pod.cannot_save.then(|| Refusal {
+                        cause: Cause::DiskFull,
+                        server: String::new(),
+                        quote: "MISCONF".into(),
+                        advice: String::new(),
+                        stops_writes: true,
+                    }),
                     contact,
                     ..Member::default()
                 });
@@ -122,6 +137,10 @@ impl World {
             clock: duration(self.now),
             policy: self.policy.clone(),
             record: self.record.clone(),
+            has_volumes: self.storage != Storage::Nothing,
+            mark: self.mark.clone().or(self.claim_mark.clone().filter(|_| self.record.is_none())),
+            claim_mark: self.claim_mark.clone(),
+            acceptance: self.acceptance.clone(),
             provisioned: self.provisioned(),
             pods,
             route: Some(self.route.clone()),
@@ -152,11 +171,19 @@ impl World {
                 self.crash_operator(ticks);
             }
             if !self.operator.is_up(self.now)
-                || matches!(step, Step::Record(_)) && self.record != record
+                || matches!(step, Step::Record(_) | Step::Mark(_)) && self.record != record
             {
                 break;
             }
             let done = self.take(&view, step).is_some();
+            if let Step::Record(_) = step {
+                for mark in plan.steps.iter().filter(|step| matches!(step, Step::Mark(_))) {
+                    self.take(&view, mark);
+                }
+            }
+            if let Step::Checkpoint(..) = step {
+                continue;
+            }
             self.note(match step {
                 Step::Record(it) => {
                     record = Some((**it).clone());
@@ -207,6 +234,19 @@ impl World {
                     self.pods[index].process.iter_mut().for_each(|process| process.promoted = id);
                 }
             }
+            Step::Mark(marked) => self.mark = Some((**marked).clone()),
+            Step::CopyMark(_) => self.claim_mark.clone_from(&view.mark),
+            Step::Checkpoint(pod, checkpoint) => {
+                let (index, now) = (self.reach(view, pod)?, self.now);
+                let master = self.pods[index].process.as_mut().filter(|it| it.takes_writes(now))?;
+                master.data.checkpoint = Some(*checkpoint);
+                master.data.count_change();
+            }
+            Step::Release(pod) => {
+                let index = self.reach(view, pod)?;
+                let process = self.pods[index].process.as_mut()?;
+                (process.draining, process.paused_until) = (false, 0);
+            }
             Step::Fence(pod) => self.follow(self.reach(view, pod)?, Source::Fence)?,
             Step::Attach(pod, ip) => self.follow(self.reach(view, pod)?, Source::Pod(*ip))?,
             Step::SetQuorum(pod, quorum) => {
@@ -227,7 +267,7 @@ impl World {
                     |index: usize| self.pods[index].process.as_ref().map(|it| it.data.offset);
                 if offset(heir) >= offset(index) {
                     self.follow(index, Source::Fence)?;
-                    self.pods[index].process.as_mut()?.paused_until = 0;
+                    self.pods[index].process.as_mut()?.draining = true;
                 }
             }
             Step::Label(pod, role) => {
@@ -253,7 +293,7 @@ impl World {
         self.tick();
         let mut last = self.reconcile(&mut meanwhile)?;
         for _ in 0..2 {
-            if !last.steps.is_empty() {
+            if !last.steps.iter().all(Step::is_routine) {
                 last = self.reconcile(&mut meanwhile)?;
             }
         }
@@ -265,9 +305,10 @@ impl World {
         let (mut standing, mut calm) = (None, 0);
         for _ in 0..240 * TICKS_PER_SECOND {
             let plan = self.advance(|_| {});
-            let idle = plan
-                .as_ref()
-                .is_some_and(|it| it.steps.is_empty() && it.standing == Standing::Serving);
+            let idle = plan.as_ref().is_some_and(|it| {
+                it.steps.iter().all(|step| matches!(step, Step::Checkpoint(..)))
+                    && it.standing == Standing::Serving
+            });
             calm = if idle && self.is_settled() { calm + 1 } else { 0 };
             if calm == 3 {
                 return Ok(());

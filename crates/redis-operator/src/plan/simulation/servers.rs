@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use crate::api::Log;
+use crate::checkpoint::Checkpoint;
 use crate::info::{Downstream, Info, Source, Upstream};
 
 /// Time is counted in these.
 pub const TICKS_PER_SECOND: u64 = 2;
+/// The bytes of a write, in the replication stream and in a log.
+pub const WRITE: u64 = 400;
 /// A master counts a silent replica for just under four seconds, which is the worst that a real one does.
 const COUNTED_FOR: u64 = 4 * TICKS_PER_SECOND - 1;
 
@@ -25,6 +29,16 @@ pub struct Data {
     pub replid: u64,
     /// Zero until it has a backlog.
     pub offset: u64,
+    pub checkpoint: Option<Checkpoint>,
+    /// Writes and checkpoints.
+    pub changes: u64,
+}
+
+impl Data {
+    pub fn count_change(&mut self) {
+        self.changes += 1;
+        self.offset += if self.offset > 0 { WRITE } else { 0 };
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +58,7 @@ pub struct Process {
     pub priority: u32,
     pub loading_until: u64,
     pub paused_until: u64,
+    pub draining: bool,
     /// Orders all promotions.
     pub promoted: u64,
 }
@@ -54,7 +69,7 @@ impl Process {
         let data = match storage {
             Storage::Snapshot if disk.offset > 0 => disk.clone(),
             Storage::Nothing => Data { replid: run, ..Data::default() },
-            _ => Data { writes: disk.writes.clone(), replid: run, offset: 0 },
+            _ => Data { replid: run, offset: 0, ..disk.clone() },
         };
         Self {
             run,
@@ -68,13 +83,17 @@ impl Process {
             priority: 100,
             loading_until,
             paused_until: 0,
+            draining: false,
             promoted: 0,
         }
     }
 
     pub fn takes_writes(&self, now: u64) -> bool {
         let counted = self.acks.values().filter(|(_, at)| now - at <= COUNTED_FOR).count();
-        self.source.is_none() && now >= self.paused_until && counted >= self.quorum as usize
+        self.source.is_none()
+            && now >= self.paused_until
+            && !self.draining
+            && counted >= self.quorum as usize
     }
 
     pub fn promote(&mut self, id: u64) {
@@ -111,6 +130,10 @@ impl Process {
             offset: if self.forgot { 1 } else { self.data.offset },
             last_offset: self.data.offset,
             keys: self.data.writes.len() as u64,
+            lasting_keys: self.data.writes.len() as u64,
+            changes: self.data.changes,
+            log: (storage == Storage::AppendOnly)
+                .then(|| Log { base: 0, size: (self.data.changes * WRITE).cast_signed() }),
             priority: self.priority,
             aof_ready: storage == Storage::AppendOnly,
             ..Info::default()

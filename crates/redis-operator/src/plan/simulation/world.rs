@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::operator::Operator;
 use super::servers::{Data, Process, Storage, TICKS_PER_SECOND};
-use crate::api::Topology;
+use crate::api::{Marked, Topology};
 use crate::info::Source;
 use crate::plan::{Policy, Route, Trouble, quorum};
 
@@ -39,6 +39,9 @@ pub struct Pod {
     pub misleads: bool,
     /// It acknowledges, but applies nothing.
     pub lagging: bool,
+    pub cannot_save: bool,
+    /// Its server exits on its files.
+    pub damaged: bool,
 }
 
 pub struct World {
@@ -46,12 +49,21 @@ pub struct World {
     pub now: u64,
     ids: u64,
     pub storage: Storage,
-    /// As Redis 6.2, a replica forgets its offset when a server that has never served turns it away.
+    /// As Redis 6.2, it has no checkpoints, and a replica forgets its offset when a server that has never
+    /// served turns it away.
     pub forgetful: bool,
     pub policy: Policy,
     pub revision: u32,
     pub pods: Vec<Pod>,
     pub disks: BTreeMap<u32, Data>,
+    /// The master's data at each tick, and one of those kept aside.
+    pub past: Vec<Data>,
+    pub old_disk: Option<Data>,
+    /// No client writes.
+    pub is_idle: bool,
+    pub mark: Option<Marked>,
+    pub claim_mark: Option<Marked>,
+    pub acceptance: Option<String>,
     pub backup: Option<Process>,
     pub record: Option<Topology>,
     pub route: Route,
@@ -62,7 +74,7 @@ pub struct World {
     /// Writes that a replica has had, as `WAIT 1` would confirm.
     pub replicated: BTreeSet<u64>,
     /// Writes that all pods have had at once.
-    everywhere: BTreeSet<u64>,
+    pub everywhere: BTreeSet<u64>,
     /// A person or an Event has accepted that data is lost.
     pub loss_accepted: bool,
     last_promotion_to_write: u64,
@@ -78,10 +90,16 @@ impl World {
             ids: 0,
             storage,
             forgetful: seed % 2 == 1,
-            policy,
+            policy: Policy { cache: storage == Storage::Nothing, ..policy },
             revision: 0,
             pods: Vec::new(),
             disks: BTreeMap::new(),
+            past: Vec::new(),
+            old_disk: None,
+            is_idle: false,
+            mark: None,
+            claim_mark: None,
+            acceptance: None,
             backup: None,
             record: None,
             route: Route::default(),
@@ -191,11 +209,12 @@ impl World {
         if saves && self.storage == Storage::Snapshot {
             self.disks.insert(pod.ordinal, process.data.clone());
         }
-        if !process.takes_writes(now) {
+        if !process.takes_writes(now) || self.is_idle || pod.cannot_save {
             return;
         }
         process.data.writes.push(write);
-        process.data.offset += if process.data.offset > 0 { 10 } else { 0 };
+        process.data.count_change();
+        self.past.push(process.data.clone());
         self.acknowledged.push(write);
         let (promoted, uid) = (process.promoted, pod.uid);
         if promoted < self.last_promotion_to_write {
@@ -222,6 +241,11 @@ impl World {
         }
         let (own_ip, lagging, ordinal) =
             (self.pods[index].ip, self.pods[index].lagging, self.pods[index].ordinal);
+        // A replica of a replica gets in time what the one in between has yet to apply.
+        let link = found.and_then(|at| self.pods[at].process.as_ref()?.link);
+        let mut processes = self.pods.iter().filter_map(|pod| pod.process.as_ref());
+        let origin = link.and_then(|(run, _)| processes.find(|process| process.run == run));
+        let coming = origin.map(|origin| origin.data.writes.clone()).unwrap_or_default();
         let master = found.and_then(|at| self.pods[at].process.as_mut());
         let master = master.or(self.backup.as_mut().filter(|_| ip == BACKUP));
         let turned_away =
@@ -236,7 +260,9 @@ impl World {
             if master.data.offset == 0 {
                 (master.data.replid, master.data.offset, master.parent) = (id, 2, None);
             }
-            let gone = |write: &&u64| master.data.writes.binary_search(write).is_err();
+            let gone = |write: &&u64| {
+                [&master.data.writes, &coming].iter().all(|it| it.binary_search(write).is_err())
+            };
             wiped = replica
                 .data
                 .writes
@@ -254,7 +280,7 @@ impl World {
                 replica.parent = Some((replica.data.replid, replica.data.offset + 1));
                 replica.data.replid = master.data.replid;
             }
-            if !lagging {
+            if !lagging && !replica.draining {
                 self.replicated.extend(master.data.writes.iter().skip(replica.data.writes.len()));
                 replica.data = master.data.clone();
             }
@@ -366,6 +392,8 @@ impl World {
             frozen: false,
             misleads: false,
             lagging: false,
+            cannot_save: false,
+            damaged: false,
         };
         self.pods.push(pod);
     }

@@ -1,5 +1,8 @@
 //! One history for each row of the decision table, and for each that a simpler table gets wrong.
 
+mod marks;
+mod refusals;
+
 use super::simulation::{Storage, World, policy};
 use super::{Standing, Step, Trouble};
 use crate::api::{Cause, OnTotalLoss, WriteQuorum};
