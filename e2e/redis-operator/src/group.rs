@@ -76,7 +76,7 @@ impl Group {
         spec["serviceAccountName"] = name.into();
         spec["redis"]["image"] = spec["redis"]["image"].as_str().unwrap_or(IMAGE).into();
         // With no request, a server starves for seconds on a busy machine, and is rightly replaced.
-        spec["redis"]["resources"] = json!({ "requests": { "cpu": "100m" } });
+        spec["redis"]["resources"]["requests"]["cpu"] = "100m".into();
         ns.apply(Self::manifest(name, &spec)).await?;
         let shared = Patch::Merge(
             json!({ "spec": { "template": { "spec": { "shareProcessNamespace": true } } } }),

@@ -1,7 +1,7 @@
 //! Several servers end at once.
 
 use anyhow::{Result, ensure};
-use e2e_harness::{Fault, Namespace, TOOLBOX, eventually, restricted_pod};
+use e2e_harness::{Fault, Namespace, TOOLBOX, condition, eventually, restricted_pod};
 use serde_json::{Value, json};
 
 use super::begin;
@@ -54,6 +54,13 @@ pub async fn cold_starts(ns: &Namespace, image: &str) -> Result<()> {
     group.change(json!({ "failover": null })).await?;
     group.promoted_since(epoch).await?;
     ns.wait_event("Redis", "db", "DataLost").await?;
+    let loss = group.reports("DataLost", "went on empty").await?;
+    ns.kubectl(&["annotate", "redis", "db", loss.rsplit(' ').next().unwrap_or_default()]).await?;
+    eventually("the loss to be cleared", async || {
+        ensure!(condition(&group.api.get("db").await?, "DataLost").is_none());
+        Ok(())
+    })
+    .await?;
     ensure!(group.status().await?["topology"]["generation"] != generation);
 
     let mut writer = Writer::start(&group, "appended").await?;

@@ -109,7 +109,10 @@ async fn advance(group: &Group, planned: bool, last: Done) -> Result<String> {
     if last >= Done::Attached {
         for pod in all().filter(|pod| **pod != heir) {
             allow(pod, "+replicaof").await?;
-            group.shows(pod, "master_link_status", "up").await?;
+            // A master that has handed over drains until the Service has moved.
+            if !planned || *pod != master {
+                group.shows(pod, "master_link_status", "up").await?;
+            }
         }
     }
     if last >= Done::Routed {

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use e2e_harness::{eventually, test};
+use e2e_redis_operator::scenarios::refusals;
 use e2e_redis_operator::{Group, Writer, install};
 use serde_json::json;
 
@@ -105,4 +106,20 @@ async fn a_failover_that_could_lose_data_waits_for_its_token() -> Result<()> {
         writer.finish().await.map(drop)
     })
     .await
+}
+
+#[tokio::test]
+async fn a_master_that_says_no_is_quoted_and_replaced_only_where_that_helps() -> Result<()> {
+    test("redis-refusing", async |ns| refusals::alive(ns, "redis:8").await).await
+}
+
+mod disks {
+    use e2e_redis_operator::scenarios::marks;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_restart_of_all_serves_the_best_copy_and_never_less_than_the_mark() -> Result<()> {
+        test("redis-mark", async |ns| marks::never_less(ns, "redis:8").await).await
+    }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use e2e_harness::{eventually, test};
+use e2e_redis_operator::scenarios::handovers;
 use e2e_redis_operator::{Group, Writer, install};
 use kube::ResourceExt;
 use serde_json::json;
@@ -62,4 +63,9 @@ async fn scaling_updating_and_deleting_lose_no_write() -> Result<()> {
         writer.finish().await?.assert_none_lost()
     })
     .await
+}
+
+#[tokio::test]
+async fn a_handover_is_a_closed_connection_to_every_client() -> Result<()> {
+    test("redis-closed", async |ns| handovers::closed_connections(ns, "redis:8").await).await
 }

@@ -54,6 +54,6 @@ impl Database for Group {
     }
 
     async fn marked_at(&self) -> Result<Timestamp> {
-        time_of(&self.status().await?["topology"]["mark"])
+        time_of(&self.status().await?["mark"])
     }
 }
