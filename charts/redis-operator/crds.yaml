@@ -443,10 +443,26 @@ spec:
                     minLength: 1
                     nullable: true
                     type: string
+                  daily:
+                    description: Also keeps the last backup of each of this many days, in UTC. The default is 0.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  daysAfterDrop:
+                    description: >-
+                      When a backup has less than half the bytes or keys of the one before, both stay
+                      for this many days. The default is 14.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
                   keep:
                     description: >-
-                      How many backups of this resource and its current data are kept. The default is
-                      7.
+                      How many of the newest backups of this resource and its current data are kept.
+                      The default is 7.
                     format: int32
                     maximum: 10000.0
                     minimum: 1.0
@@ -534,6 +550,15 @@ spec:
                     minLength: 1
                     nullable: true
                     type: string
+                  weekly:
+                    description: >-
+                      Also keeps the last backup of each of this many weeks, from Monday to Sunday.
+                      The default is 0.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                 type: object
                 x-kubernetes-validations:
                 - message: set either claimName or s3
@@ -543,7 +568,9 @@ spec:
                   type: string
                 description: |-
                   Directives, written as in redis.conf. A change is tried on one replica first, and restarts
-                  the pods only if the server cannot take it live or a key was removed.
+                  the pods only if the server cannot take it live or a key was removed. With volumes, appendonly
+                  is yes unless an allkeys maxmemory-policy or an empty save declares a cache. With a memory
+                  limit, maxmemory is a little under half of it.
                 maxProperties: 256
                 nullable: true
                 type: object
@@ -891,7 +918,9 @@ spec:
                     pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
                     type: string
                   onTotalLoss:
-                    description: "What to do when every pod has lost its data: Bootstrap, the default, starts empty, and Wait blocks."
+                    description: |-
+                      What to do when every pod has lost its data: Wait blocks, and Bootstrap starts empty. The default
+                      is Wait with volumes, unless config declares a cache.
                     enum:
                     - Bootstrap
                     - Wait
@@ -2195,7 +2224,7 @@ spec:
                       pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
                       type: string
                     rules:
-                      description: ACL rules without passwords, such as "~app:* &app:* +@all -@admin".
+                      description: ACL rules without passwords, such as "~app:* &app:* +@all -@dangerous".
                       maxLength: 4096
                       type: string
                   required:
@@ -3156,6 +3185,82 @@ spec:
                 - time
                 - to
                 type: object
+              mark:
+                description: How far the data on the volumes is known to have come. A cache has none.
+                nullable: true
+                properties:
+                  hold:
+                    description: >-
+                      Present from when the data came back behind the mark until a person accepts
+                      that.
+                    nullable: true
+                    properties:
+                      found:
+                        description: What came back.
+                        properties:
+                          index:
+                            description: >-
+                              A number that rises with writes and deletes alike, such as a revision or a Raft
+                              index.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          keys:
+                            description: The number of keys that do not expire, if the database counts them.
+                            format: int64
+                            nullable: true
+                            type: integer
+                        type: object
+                      token:
+                        description: >-
+                          The value of the annotation accept-data-loss that ends this hold, and no later
+                          one.
+                        type: string
+                    required:
+                    - found
+                    - token
+                    type: object
+                  index:
+                    description: >-
+                      A number that rises with writes and deletes alike, such as a revision or a Raft
+                      index.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  keys:
+                    description: The number of keys that do not expire, if the database counts them.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  logs:
+                    additionalProperties:
+                      properties:
+                        base:
+                          description: The bytes that its last rewrite left. Always 0 for Redis 6.2.
+                          format: int64
+                          type: integer
+                        size:
+                          description: All of its bytes.
+                          format: int64
+                          type: integer
+                      required:
+                      - base
+                      - size
+                      type: object
+                    description: The append-only logs at that point, by pod.
+                    type: object
+                  offset:
+                    default: 0
+                    description: The master's replication offset at that point.
+                    format: int64
+                    type: integer
+                  time:
+                    description: When that was recorded.
+                    format: date-time
+                    type: string
+                required:
+                - time
+                type: object
               master:
                 default: ""
                 description: The master's pod.
@@ -3196,6 +3301,13 @@ spec:
                     items:
                       type: string
                     type: array
+                  emptied:
+                    description: >-
+                      When the group last lost all of its data and went on empty, without waiting for
+                      a person.
+                    format: date-time
+                    nullable: true
+                    type: string
                   epoch:
                     description: Rises with each promotion.
                     format: int64

@@ -104,6 +104,9 @@ impl Part {
             (RELIABILITY, "cargo-crates") => {
                 on(testbed, &[(PROGRAMS, installs::from_crates()?.into())])
             }
+            ("redis-operator", "workers") => {
+                on(testbed, &[("DECKHAND_WORKERS", tools::workers::ensure()?.into())])
+            }
             _ => on(testbed, &[]),
         }
     }

@@ -27,15 +27,23 @@ pub const PASSWORD: &str = "password";
 pub const EXPORTER_PASSWORD: &str = "exporter-password";
 pub const REPLICATION_PASSWORD: &str = "replication-password";
 
+/// Starts the name that replicas log in under. No user of a spec can have such a name.
+const REPLICA_USER_PREFIX: &str = "-replica-";
+const REPLICATION_RULES: &str = "+psync +sync +replconf +ping +info";
 const OPERATOR_RULES: &str = "+acl +client +config +failover +info +multi +exec +ping +replicaof";
 const SHARED_USERS: [(&str, &str); 3] = [
-    // A backup logs in as a replica does.
-    ("replication", "+psync +sync +replconf +ping +info"),
-    ("probe", "+info +ping +client|pause"),
+    // Backups log in as this one.
+    ("replication", REPLICATION_RULES),
+    ("probe", "+info +ping +client|pause +replicaof"),
     (EXPORTER_USER, "+info +ping +select +client|setname +config|get +slowlog +latency"),
 ];
 /// A user keeps at most this many replaced passwords, the newest.
 const RETIRING_LIMIT: usize = 8;
+
+/// Whether the user is the operator's own, as opposed to an application's.
+pub fn is_internal(user: &str) -> bool {
+    INTERNAL_USERS.contains(&user) || user.starts_with(REPLICA_USER_PREFIX)
+}
 
 /// The contents of a group's Secret.
 #[derive(Clone)]
@@ -109,6 +117,29 @@ impl Access {
         self.derive(&format!("{OPERATOR_USER}/{pod}")).into()
     }
 
+    /// The user that replicas log in as. A server that takes over a master's address does not have
+    /// this user, so it turns them away even if it would accept any password.
+    pub fn replica_user(&self) -> String {
+        format!("{REPLICA_USER_PREFIX}{:.32}", self.derive("replica-user"))
+    }
+
+    /// The internal users that all servers share, each with its arguments of `ACL SETUSER`.
+    pub fn shared_users(&self) -> Vec<(String, Vec<String>)> {
+        let acl = |login: &str, rules: &str| {
+            let hash = format!("#{}", sha256(self.derive(login).as_bytes()));
+            ["on", "resetchannels", &hash]
+                .into_iter()
+                .chain(rules.split(' '))
+                .map(String::from)
+                .collect()
+        };
+        let named = SHARED_USERS.map(|(user, rules)| (user.to_owned(), acl(user, rules)));
+        named
+            .into_iter()
+            .chain([(self.replica_user(), acl("replication", REPLICATION_RULES))])
+            .collect()
+    }
+
     fn derive(&self, name: &str) -> String {
         let key = hmac::Key::new(hmac::HMAC_SHA256, self.seed.expose_secret().as_bytes());
         hex::encode(hmac::sign(&key, name.as_bytes()))
@@ -127,9 +158,16 @@ impl Access {
         let internal = |user: &str, password: &str, rules: &str| {
             format!("user {user} on resetchannels #{} {rules}\n", sha256(password.as_bytes()))
         };
-        let mut auth =
-            format!("masteruser replication\nmasterauth {}\n", self.derive("replication"));
-        auth.extend(SHARED_USERS.map(|(user, rules)| internal(user, &self.derive(user), rules)));
+        let mut auth = format!(
+            "masteruser {}\nmasterauth {}\n",
+            self.replica_user(),
+            self.derive("replication")
+        );
+        auth.extend(
+            self.shared_users()
+                .iter()
+                .map(|(user, acl)| format!("user {user} {}\n", acl.join(" "))),
+        );
         auth.extend(self.accounts.iter().map(|(user, account)| {
             let words: Vec<_> = account.acl().iter().map(|word| quote(word)).collect();
             format!("user {user} {}\n", words.join(" "))

@@ -11,7 +11,7 @@ use operator_core::text::checksum;
 use tokio::time::Instant;
 
 use crate::access::Access;
-use crate::config::{STALE_READS, Stored, Tried};
+use crate::config::{MAXMEMORY, STALE_READS, Stored, Tried};
 use crate::info::{Info, Source};
 use crate::links::{Notes, Session};
 use crate::names::{PORT, TLS_PORT};
@@ -24,6 +24,8 @@ const BETWEEN_LOADS: Duration = Duration::from_secs(2);
 
 pub struct Settings {
     users: BTreeMap<String, Vec<String>>,
+    /// The operator's own, which a server that started long ago may lack.
+    shared_users: Vec<(String, Vec<String>)>,
     config: BTreeMap<String, String>,
     tls: Option<Arc<Tls>>,
     /// It covers password hashes, so it never leaves the process.
@@ -34,12 +36,12 @@ impl Settings {
     pub fn new(access: &Access, stored: &Stored) -> Self {
         let users =
             access.accounts.iter().map(|(name, account)| (name.clone(), account.acl())).collect();
-        let mut config: BTreeMap<_, _> =
-            stored.live().map(|(key, value)| (key.to_owned(), value)).collect();
+        let mut config: BTreeMap<_, _> = stored.live().collect();
+        config.insert("masteruser".into(), access.replica_user());
         config.entry(STALE_READS.into()).or_insert_with(|| "yes".into());
         let tls = access.tls.clone();
         let checksum = checksum(&(&users, &config, tls::directives(tls.as_deref())));
-        Self { users, config, tls, checksum }
+        Self { users, shared_users: access.shared_users(), config, tls, checksum }
     }
 
     pub fn are_on(&self, notes: &Notes, info: &Info) -> bool {
@@ -92,20 +94,30 @@ impl Settings {
             }
             _ => Ok(()),
         };
-        for (user, rules) in &self.users {
+        let shared = self.shared_users.iter().map(|(user, rules)| (user, rules, true));
+        for (user, rules, own) in
+            shared.chain(self.users.iter().map(|(user, rules)| (user, rules, false)))
+        {
             // The server's own words may quote a password's hash.
             let result = connection.set_user(user, rules).await.map_err(|error| match error {
                 Error::Refused(_) => Error::Refused("its rules do not suit this version".into()),
                 Error::NoAnswer => error,
             });
-            note(format!("user {user}"), result)?;
+            note(
+                if own { "a user of the operator's".into() } else { format!("user {user}") },
+                result,
+            )?;
         }
         for user in connection.users().await? {
             if !self.users.contains_key(&user) && user != TRIAL_USER {
                 note(format!("user {user}"), connection.delete_user(&user).await)?;
             }
         }
-        for (key, value) in self.config.iter().filter(|(key, _)| fed || *key != STALE_READS) {
+        let mut config: Vec<_> =
+            self.config.iter().filter(|(key, _)| fed || *key != STALE_READS).collect();
+        // Last, because a backlog that has yet to shrink would count against it and have keys evicted.
+        config.sort_by_key(|(key, _)| *key == MAXMEMORY);
+        for (key, value) in config {
             note(format!("spec.config[{key:?}]"), connection.config_set(key, value).await)?;
         }
         let loaded = match self.listen(connection).await {

@@ -1,4 +1,5 @@
 # Valkey on volumes, with a password and a user that may touch only its own keys.
+# With volumes, the servers keep an append-only log.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -15,16 +16,15 @@ spec:
   replicas: 3
   redis:
     image: valkey/valkey:9
-  config:
-    appendonly: "yes"
+    resources:
+      limits: { memory: 512Mi }
   password:
     secretKeyRef: { name: shop-passwords, key: admin }
   users:
     - name: orders
       passwordSecretRef: { name: shop-passwords, key: orders }
-      rules: "~orders:* +@all -@admin"
-  failover:
-    onTotalLoss: Wait
+      # A key pattern does not stop FLUSHALL, which is among the dangerous commands.
+      rules: "~orders:* +@all -@dangerous -function -script|flush"
   dataVolumeClaimTemplate:
     metadata:
       name: data

@@ -1,4 +1,11 @@
-# TLS from serving-cert, nightly backups to a volume, a PodMonitor and a NetworkPolicy.
+# A password, TLS from serving-cert, nightly backups to a volume, a PodMonitor and a NetworkPolicy.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: sessions-password
+stringData:
+  password: replace-this-password
+---
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -16,6 +23,10 @@ spec:
   replicas: 3
   redis:
     image: redis:8
+    resources:
+      limits: { memory: 512Mi }
+  password:
+    secretKeyRef: { name: sessions-password, key: password }
   tls:
     servingCert: true
   backup:

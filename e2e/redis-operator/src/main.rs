@@ -3,6 +3,7 @@
 mod bench;
 mod sentinel;
 mod soak;
+mod workers;
 
 use std::process::ExitCode;
 

@@ -4,7 +4,8 @@ use anyhow::Result;
 use e2e_harness::programs::Part;
 use e2e_harness::{Fault, Namespace};
 use e2e_redis_operator::scenarios::{
-    backups, clients, crashes, losses, migration, nodes, partitions, settings, steps, tls, versions,
+    backups, clients, crashes, files, handovers, limits, losses, marks, migration, nodes,
+    partitions, refusals, settings, steps, strangers, tls, versions,
 };
 
 const VALKEY: &str = "valkey/valkey:9";
@@ -103,8 +104,64 @@ pub fn parts() -> Vec<Part> {
         Part::soak("to-valkey", "Upgrades from Redis 7.2 to Valkey", async |ns| {
             versions::upgrades(ns, &["redis:7.2", VALKEY], None).await
         }),
+        Part::soak(
+            "workers",
+            "Rolls the pods under Celery, RQ and ioredis workers",
+            crate::workers::through_a_roll,
+        ),
         Part::soak("nodes", "Drains, cuts off and stops nodes under writes", nodes::failures)
             .alone(),
     ];
-    on_images.into_iter().flatten().chain(others).collect()
+    on_images.into_iter().chain(data_safety()).flatten().chain(others).collect()
+}
+
+fn data_safety() -> Vec<Vec<Part>> {
+    let (six, eight) = (&["redis:6"], &["redis:8"]);
+    vec![
+        on(
+            ALL,
+            "marks",
+            "Restarts all on emptied disks, and on disks from before the mark",
+            marks::never_less,
+        ),
+        on(
+            ALL,
+            "refusals",
+            "Runs a long script, and has the master refuse in three more ways",
+            refusals::alive,
+        ),
+        on(
+            ALL,
+            "closed",
+            "Hands over under blocked clients that reconnect at once",
+            handovers::closed_connections,
+        ),
+        on(
+            ALL,
+            "logs",
+            "Starts from a snapshot, a log, and a snapshot beside a stale log",
+            files::newest_file_wins,
+        ),
+        on(ALL, "damage", "Damages one pod's files, and then those of all", files::damaged_copies),
+        on(six, "taken-back", "Takes an upgrade back after one replica", files::upgrade_taken_back),
+        on(
+            &["redis:7.2"],
+            "old-image",
+            "Restores with too old an image, and corrects it",
+            files::restore_with_an_older_image,
+        ),
+        on(ALL, "full", "Fills a master's memory and connections", limits::full_servers),
+        on(
+            eight,
+            "limit",
+            "Limits the memory of a group that holds much",
+            limits::limit_after_the_data,
+        ),
+        on(
+            ALL,
+            "stranger",
+            "Deletes the master while the operator is down",
+            strangers::deleted_master,
+        ),
+    ]
 }

@@ -1,4 +1,4 @@
-//! Lints the scripts: CI's, those that the operators put into pods, and the health check for Argo CD.
+//! Lints the scripts: CI's, those that the operators put into pods, the health check for Argo CD, and the soak's Python.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,6 +16,13 @@ pub fn lint() -> Result<()> {
     process::run(Command::new(tools::SHELLCHECK.program("shellcheck")?).args(scripts))?;
 
     let scratch = tempfile::tempdir()?;
+    let python = workspace::root().join(tools::workers::SOURCES);
+    let checker = |name| anyhow::Ok(Command::new(tools::PYTHON_CHECKERS.program(name)?));
+    process::run(checker("ruff")?.args(["check", "--no-cache"]).arg(&python))?;
+    // The libraries that it imports are fetched only for the soak.
+    let strict = ["--strict", "--ignore-missing-imports", "--cache-dir"];
+    process::run(checker("mypy")?.args(strict).arg(scratch.path().join("mypy")).arg(&python))?;
+
     let mut lua = Command::new(tools::LUA_CHECKER.program("lua-language-server")?);
     lua.arg("--check").arg(workspace::root().join(LUA_FOLDER)).arg("--checklevel=Hint");
     process::run(lua.arg("--logpath").arg(scratch.path()).arg("--metapath").arg(scratch.path()))

@@ -8,6 +8,7 @@ mod conda;
 mod debian;
 mod layers;
 mod servers;
+pub mod workers;
 
 use std::env;
 use std::ffi::OsString;
@@ -35,6 +36,8 @@ const CLIENT: Environment = Environment {
 
 pub const SHELLCHECK: Environment =
     Environment { name: "shellcheck", packages: &["shellcheck=0.11.0"], exposed: &[] };
+pub const PYTHON_CHECKERS: Environment =
+    Environment { name: "python-checkers", packages: &["ruff=0.16.9", "mypy=2.3.0"], exposed: &[] };
 pub const CARGO_DENY: Environment =
     Environment { name: "cargo-deny", packages: &["cargo-deny=0.19.0"], exposed: &[] };
 pub const CRANE: Environment =

@@ -19,7 +19,9 @@ use operator_core::crds;
 pub use options::{ClientAuth, Fate, Monitoring, NetworkPolicy, Retention, Tls};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use status::{Cause, Follower, LastFailover, Phase, Process, RedisStatus, Successor, Topology};
+pub use status::{
+    Cause, Follower, LastFailover, Log, Marked, Phase, Process, RedisStatus, Successor, Topology,
+};
 
 /// One master and its replicas.
 #[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -55,7 +57,9 @@ pub struct RedisSpec {
     /// A redis_exporter beside each server, on port 9121.
     pub exporter: Option<ContainerSpec>,
     /// Directives, written as in redis.conf. A change is tried on one replica first, and restarts
-    /// the pods only if the server cannot take it live or a key was removed.
+    /// the pods only if the server cannot take it live or a key was removed. With volumes, appendonly
+    /// is yes unless an allkeys maxmemory-policy or an empty save declares a cache. With a memory
+    /// limit, maxmemory is a little under half of it.
     #[schemars(extend("maxProperties" = 256))]
     pub config: Option<BTreeMap<String, String>>,
     /// The password of the default user. Without it, that user needs none.
@@ -146,7 +150,7 @@ pub struct User {
     pub name: String,
     /// A key of a Secret in this namespace that holds the password.
     pub password_secret_ref: SecretKeySelector,
-    /// ACL rules without passwords, such as "~app:* &app:* +@all -@admin".
+    /// ACL rules without passwords, such as "~app:* &app:* +@all -@dangerous".
     #[schemars(length(max = 4096))]
     pub rules: String,
     /// How long a replaced password still works. The default is 10m.
@@ -169,7 +173,8 @@ pub struct Failover {
     pub write_quorum: Option<WriteQuorum>,
     /// Whether to wait the 4s in which a master that is cut off stops taking writes. The default is true.
     pub wait_for_lease: Option<bool>,
-    /// What to do when every pod has lost its data: Bootstrap, the default, starts empty, and Wait blocks.
+    /// What to do when every pod has lost its data: Wait blocks, and Bootstrap starts empty. The default
+    /// is Wait with volumes, unless config declares a cache.
     pub on_total_loss: Option<OnTotalLoss>,
 }
 
@@ -181,9 +186,8 @@ pub enum WriteQuorum {
     Disabled,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum OnTotalLoss {
-    #[default]
     Bootstrap,
     Wait,
 }

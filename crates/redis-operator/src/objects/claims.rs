@@ -99,9 +99,13 @@ pub fn doomed(
     settled: bool,
 ) -> Vec<Arc<PersistentVolumeClaim>> {
     let policy = redis.spec.persistent_volume_claim_retention_policy.as_ref();
-    let shrunk = settled && policy.is_some_and(|policy| policy.when_scaled == Some(Fate::Delete));
+    let shrunk = settled
+        && !super::is_behind(redis)
+        && policy.is_some_and(|policy| policy.when_scaled == Some(Fate::Delete));
     let kept = match observed.set.as_deref().and_then(observe::provisioned) {
-        _ if redis.metadata.deletion_timestamp.is_some() => go_with_resource(redis).then_some(0),
+        _ if redis.metadata.deletion_timestamp.is_some() => {
+            (go_with_resource(redis) && !observed.orphaning).then_some(0)
+        }
         provisioned => provisioned.filter(|_| shrunk).map(|pods| pods.max(redis.spec.replicas)),
     };
     let Some((kept, template)) = kept.zip(resources::claim(redis)) else { return Vec::new() };

@@ -2,9 +2,14 @@
 
 mod backups;
 mod claims;
+pub mod damage;
+mod memory;
+mod orphans;
 mod plan;
 mod progress;
 mod surroundings;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod users;
 
@@ -21,7 +26,7 @@ use operator_core::conditions::{self, Conditions, READY};
 use operator_core::pods::OwnImage;
 use operator_core::{
     Cache, Doing, Failure, Key, Kind, Outcome, Owner, Reconciler, Severity, State, Subject,
-    Verdict, lock, text, volumes,
+    Verdict, lock, mark, text, volumes,
 };
 use plan::{Plan, Work};
 use progress::CONFIG_APPLIED;
@@ -30,7 +35,7 @@ use secrecy::{SecretSlice, SecretString};
 use crate::access::Access;
 use crate::api::Redis;
 use crate::config::Tried;
-use crate::controller::World;
+use crate::controller::{World, topology};
 use crate::info::Info;
 use crate::links::Notes;
 use crate::metrics::Metrics;
@@ -70,6 +75,23 @@ pub struct Observed {
     tried: BTreeMap<Trial, Tried>,
     /// Whether the Service or a volume remembers a master.
     had_master: bool,
+    /// Whether the resource is being deleted with `--cascade=orphan`.
+    orphaning: bool,
+}
+
+impl Observed {
+    /// The recorded master's pod and its last answer, if that very process answers as master.
+    fn master(&self, redis: &Redis) -> Option<(&Pod, &Info)> {
+        let master = &topology(redis)?.master;
+        let pod = self.pods.iter().find(|pod| pod.metadata.uid.as_ref() == Some(&master.uid))?;
+        let (_, info) = self.servers.get(&master.pod)?;
+        (info.run_id == master.run_id && info.is_master()).then_some((pod, info))
+    }
+}
+
+/// Whether the servers hold less than the group is known to have held. Every copy is kept meanwhile.
+fn is_behind(redis: &Redis) -> bool {
+    redis.status.iter().any(|status| conditions::is_true(&status.conditions, mark::DATA_BEHIND))
 }
 
 enum Credentials {
@@ -198,6 +220,7 @@ impl Objects {
         work: &Work,
     ) -> Result<(), Failure> {
         let (redis, key) = (subject.get(), subject.key());
+        orphans::check_before_owning(&self.world, subject, &work.children).await?;
         self.write_children(&redis, observed, work).await?;
         for warning in &work.weak_passwords {
             subject.event(Severity::Warning, "WeakPassword", warning).await;
@@ -216,7 +239,7 @@ impl Objects {
                 conditions.set(CONFIG_APPLIED, config.applied, config.reason, &config.message);
             })
             .await?;
-        if config.reason == progress::KEYS_IGNORED
+        if [progress::KEYS_IGNORED, progress::MEMORY_TIGHT].contains(&config.reason)
             && said.is_none_or(|said| said.message != config.message)
         {
             subject.event(Severity::Warning, config.reason, &config.message).await;
@@ -225,6 +248,7 @@ impl Objects {
         for (pod, patch) in &work.pod_marks {
             world.cx.merge_into(&world.pods, pod, patch.clone()).await?;
         }
+        damage::repair(world, subject, &work.repairs).await?;
         for (claim, patch) in &work.claims.marks {
             world.cx.merge_into(&world.claims, claim, patch.clone()).await?;
         }
@@ -292,6 +316,7 @@ impl Reconciler for Objects {
             tried: tried.unwrap_or_default().1,
             had_master: service.is_some_and(|it| observe::epoch(&*it) > 0)
                 || observe::stamp(world, key).is_some(),
+            orphaning: orphans::is_orphaning(world, &redis).await?,
         })
     }
 

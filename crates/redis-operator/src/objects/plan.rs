@@ -1,18 +1,17 @@
 //! Decides what the children should be. A part of the spec that has a fault stays as it was.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
-use operator_core::{Failure, Outcome, State};
+use operator_core::{Failure, Outcome, State, text};
 use serde_json::Value;
 
 use super::claims::{self, Claims};
 use super::progress::{self, ConfigState, Goal};
-use super::{Observed, backups, tls, users};
+use super::{Observed, backups, damage, memory, tls, users};
 use crate::api::Redis;
 use crate::config::{self, Hold, Stored, Wanted};
 use crate::controller::topology;
@@ -38,6 +37,7 @@ pub struct Work {
     pub config: ConfigState,
     pub weak_passwords: Vec<String>,
     pub pod_marks: Vec<(Arc<Pod>, Value)>,
+    pub repairs: Vec<damage::Repair>,
     pub claims: Claims,
 }
 
@@ -57,7 +57,9 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
     spec::check_version(&redis.spec.redis.image)?;
     let mut users = users::plan(redis, observed, now)?;
     let wanted = config::parse(&redis.spec.config.clone().unwrap_or_default());
-    let (mut stored, hold) = configure(observed, &wanted)?;
+    let claims = claims::plan(redis, observed);
+    let (mut stored, hold) = configure(redis, observed, &wanted, claims.template.is_some())?;
+    stored.memory = memory::plan(redis, observed, &stored);
     stored.request_restart(redis.annotations().get(names::RESTART));
     let tls = tls::plan(redis, observed, now);
     users.access.tls = tls.next.clone();
@@ -67,7 +69,6 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
         trials.extend(untried.map(|(key, words)| Trial::Directive(key.clone(), words.clone())));
     }
 
-    let claims = claims::plan(redis, observed);
     let inputs = Inputs {
         config: &stored,
         access: &users.access,
@@ -85,7 +86,7 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
         tls_pending: tls.pending,
     };
     let config = progress::config(redis, observed, &children.set, &goal);
-    let backups = backups::plan(redis, observed, &stored, tls.next.as_deref());
+    let backups = backups::plan(redis, observed, &children.set, &stored, tls.next.as_deref());
     let refused = match hold {
         Some(Hold::Refused(failure)) => Some(failure),
         _ => None,
@@ -105,7 +106,9 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
     let busy = !trials.is_empty() || !config.applied && config.reason != progress::INVALID;
     let lacks_pods =
         observed.refusal.is_none() && observed.pods.len() < size(redis, observed) as usize;
-    let busy = busy || lacks_pods && may_start;
+    // Nor of the master's first answer, which the memory budget and repairs wait for.
+    let unheard = topology(redis).is_some() && observed.master(redis).is_none();
+    let busy = busy || lacks_pods && may_start || unheard || backups.awaits_pods();
     let result =
         match (busy.then_some(Duration::from_secs(1)).into_iter().chain(expiry).min(), result) {
             (Some(delay), result) => {
@@ -117,7 +120,8 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
     let settled = result.as_ref().is_ok_and(|outcome| outcome.state() == State::Done);
     let labels = resources::labels(redis);
     let certificates = tls.next.map(|tls| (names::CERTIFICATES.to_owned(), tls.checksum()));
-    let annotations = BTreeMap::from_iter(certificates);
+    let files = (names::FILES.to_owned(), text::checksum(&children.config_map.data));
+    let annotations = certificates.into_iter().chain([files]).collect();
     let work = Work {
         children,
         may_start,
@@ -131,6 +135,7 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
             .iter()
             .filter_map(|pod| claims::marks(pod, &labels, &annotations))
             .collect(),
+        repairs: damage::plan(redis, observed),
         claims,
     };
     Ok(Plan { work: Some(work), doomed: claims::doomed(redis, observed, settled), result })
@@ -148,18 +153,30 @@ fn size(redis: &Redis, observed: &Observed) -> u32 {
 
 /// The configuration to store, and why it is not the wanted one.
 fn configure(
+    redis: &Redis,
     observed: &Observed,
     wanted: &Result<Wanted, Failure>,
+    volumes: bool,
 ) -> Result<(Stored, Option<Hold>), Failure> {
     let Some(mut stored) = observed.set.as_deref().and_then(observe::stored) else {
-        return Ok((Stored::first(&wanted.clone()?.directives), None));
+        let Wanted { directives, refused, .. } = wanted.clone()?;
+        // A new group must not start less safe than its spec reads. One that has served must go on.
+        if let Some(failure) = refused.clone().filter(|_| topology(redis).is_none()) {
+            return Err(failure);
+        }
+        let mut first = Stored::first(&directives).on_volumes(volumes);
+        // Only pods that outlived an earlier StatefulSet can be running without a log.
+        first.aof_pending &= !observed.pods.is_empty();
+        return Ok((first, refused.map(Hold::Refused)));
     };
     let all_seen = !observed.pods.is_empty() && observed.servers.len() == observed.pods.len();
     if all_seen && observed.servers.values().all(|(_, info)| info.aof_ready) {
         stored.aof_pending = false;
     }
     let next = match wanted {
-        Err(failure) => Err(Hold::Refused(failure.clone())),
+        Err(failure) | Ok(Wanted { refused: Some(failure), .. }) => {
+            Err(Hold::Refused(failure.clone()))
+        }
         Ok(wanted)
             if observed.servers.is_empty()
                 && !observed.pods.iter().any(|pod| observe::is_running(pod)) =>
@@ -171,8 +188,8 @@ fn configure(
         }),
     };
     Ok(match next {
-        Ok(next) => (next, None),
-        Err(hold) => (stored, Some(hold)),
+        Ok(next) => (next.on_volumes(volumes), None),
+        Err(hold) => (stored.on_volumes(volumes), Some(hold)),
     })
 }
 
@@ -199,6 +216,8 @@ impl Plan {
             Err(failure) => Some(failure.message().to_owned()),
         };
         let doomed = self.doomed.iter().map(|claim| format!("delete volume {}", claim.name_any()));
-        grow.chain(doomed).chain(state).collect()
+        let repairs =
+            self.work.iter().flat_map(|work| work.repairs.iter().chain(&work.backups.replaced));
+        grow.chain(doomed).chain(repairs.map(ToString::to_string)).chain(state).collect()
     }
 }

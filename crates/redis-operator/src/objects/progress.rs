@@ -4,8 +4,8 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::ResourceExt;
 use operator_core::{Failure, Outcome, conditions, pods};
 
-use super::Observed;
 use super::claims::Claims;
+use super::{Observed, damage};
 use crate::api::{Phase, Redis};
 use crate::config::{Hold, Stored, Wanted};
 use crate::controller::topology;
@@ -14,6 +14,7 @@ use crate::{names, observe};
 
 pub const CONFIG_APPLIED: &str = "ConfigApplied";
 pub const KEYS_IGNORED: &str = "KeysIgnored";
+pub const MEMORY_TIGHT: &str = "MemoryTight";
 pub const INVALID: &str = "InvalidConfig";
 pub const APPLYING: &str = "Applying";
 
@@ -80,6 +81,13 @@ pub fn config(redis: &Redis, observed: &Observed, set: &StatefulSet, goal: &Goal
         not("WritingAof", "Waiting until every server has written its append-only file".into())
     } else if outdated {
         not("RollingUpdate", "Some pods have yet to be replaced".into())
+    } else if let Some(memory) = stored.memory.filter(|memory| memory.is_tight()) {
+        let message = format!(
+            "The group held more than its memory limit leaves room for, so maxmemory is {} and the kernel may kill a server while it saves. Raise spec.redis.resources.limits.memory to {}Mi",
+            memory.maxmemory,
+            memory.ample_limit()
+        );
+        ConfigState { applied: true, reason: MEMORY_TIGHT, message }
     } else if wanted.ignored.is_empty() {
         ConfigState {
             applied: true,
@@ -107,6 +115,9 @@ pub fn outcome(
     claims: &Claims,
 ) -> Result<Outcome, Failure> {
     let waiting = |reason, message: String| Ok(Outcome::waiting(reason, message).silent());
+    if let Some(failure) = damage::failure(redis, observed) {
+        return Err(failure);
+    }
     if let Some(fault) = observed.pods.iter().find_map(|pod| pods::fault(pod)) {
         return Err(Failure::transient("PodFault", format!("Cannot go on: {fault}")));
     }

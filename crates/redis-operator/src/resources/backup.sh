@@ -1,5 +1,5 @@
 #!/bin/sh
-# Writes a replica's data to /backup/backup and checks it.
+# Writes a replica's data to /backup/backup, checks it and counts its keys.
 # Takes the replication ID that the data must descend from, and then the client's options.
 set -eu
 client=$(command -v valkey-cli || command -v redis-cli)
@@ -9,7 +9,12 @@ history=$1
 shift
 
 "$client" --user replication "$@" --rdb /backup/backup
-"$check" /backup/backup
+report=$("$check" /backup/backup) || {
+  echo "$report" >&2
+  exit 1
+}
+# Retention keeps the backups from before a sharp drop in this number.
+echo "$report" | sed -n 's/^\[info\] \([0-9]*\) keys read.*/\1/p' >/backup/keys
 # A group that has just lost its data must not push out a backup from before.
 case $("$client" --user replication "$@" info replication) in
   *"master_replid:$history"* | *"master_replid2:$history"*) ;;

@@ -73,13 +73,15 @@ pub fn backup(redis: &Redis, settings: &Backup, tls: Option<&Tls>) -> Recipe {
 
 /// A master that holds the backup and takes no writes, with the group's configuration and users.
 pub fn restore(redis: &Redis, settings: &Restore, config: &Stored, image: &OwnImage) -> Job {
-    const OPTIONS: [&[&str]; 7] = [
+    const OPTIONS: [&[&str]; 8] = [
         &["--replicaof", "no", "one"],
         &["--min-replicas-to-write", "1000"],
         &["--dir", backup::FOLDER],
         &["--dbfilename", "backup"],
         &["--save", ""],
         &["--appendonly", "no"],
+        // It must evict nothing.
+        &["--maxmemory", "0"],
         &["--repl-diskless-sync", "yes"],
     ];
     let (spec, name) = (&redis.spec, names::child(&redis.name_any()));

@@ -47,6 +47,8 @@ pub fn children(redis: &Redis, inputs: Inputs) -> Children {
         ("redis.conf", redis_conf(redis, inputs.config)),
         ("backup.sh", include_str!("backup.sh").into()),
         ("probe.sh", include_str!("probe.sh").into()),
+        ("start.sh", include_str!("start.sh").into()),
+        ("data-files", inputs.config.data_files()),
     ];
     let annotations = [
         (names::CONFIG.into(), serde_json::json!(inputs.config).to_string()),
@@ -134,7 +136,7 @@ fn redis_conf(redis: &Redis, config: &Stored) -> String {
          repl-backlog-size 16mb\n\
          repl-diskless-sync-delay 0\n\
          \n\
-         # From spec.config.\n\
+         # From spec.config, the volumes and the memory limit.\n\
          {}\n\
          # A server starts as the replica of nowhere, until the operator gives it a role.\n\
          replicaof 127.0.0.1 0\n\

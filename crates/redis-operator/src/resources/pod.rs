@@ -47,6 +47,8 @@ pub fn template(
     volumes.extend(spec.volumes.iter().flatten().cloned());
     let mut annotations = spec.annotations.clone().unwrap_or_default();
     annotations.insert(names::REVISION.into(), revision(spec, config));
+    let server = server(spec, config, &name, data);
+    let server = if claim.is_some() { on_volume(server) } else { server };
     let exporter = spec.exporter.as_ref().map(|given| exporter(spec, given, &name));
     let account = spec.service_account_name.clone().filter(|account| !account.is_empty());
     PodTemplateSpec {
@@ -56,9 +58,7 @@ pub fn template(
             ..ObjectMeta::default()
         }),
         spec: Some(PodSpec {
-            containers: std::iter::once(server(spec, config, &name, data))
-                .chain(exporter)
-                .collect(),
+            containers: std::iter::once(server).chain(exporter).collect(),
             init_containers: spec.init_containers.clone(),
             volumes: Some(volumes),
             affinity: spec.affinity.clone(),
@@ -207,6 +207,14 @@ pub(super) fn server(spec: &RedisSpec, config: &Stored, name: &str, data: String
         }),
         ..container(spec, &spec.redis, names::CONTAINER, names::PORT)
     }
+}
+
+/// A volume may hold files of any age and state, which start.sh sorts out before it runs the image's entrypoint.
+fn on_volume(mut server: Container) -> Container {
+    // The kubelet reads the annotation anew each time that it starts the container.
+    let order = format!("metadata.annotations['{}']", names::SET_ASIDE);
+    server.env.get_or_insert_default().push(pods::field_variable("SET_ASIDE", &order));
+    Container { command: Some(["sh", "/config/start.sh"].map(String::from).into()), ..server }
 }
 
 /// It has no readiness probe, since that would take a healthy server out of its Services.

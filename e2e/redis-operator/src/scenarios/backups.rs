@@ -9,7 +9,7 @@ use super::begin;
 use crate::{Group, Issuer, Trust, Writer, install, volume, with_image};
 
 /// Waits for a backup other than `last`, and returns its name.
-async fn stored(group: &Group, last: &str) -> Result<String> {
+pub(super) async fn stored(group: &Group, last: &str) -> Result<String> {
     eventually("a backup", async || {
         let status = group.status().await?["lastBackup"].take();
         let file = status["file"].as_str().filter(|file| *file != last);
@@ -41,6 +41,14 @@ pub async fn volume_and_restore(ns: &Namespace, image: &str) -> Result<()> {
     let file = stored(&source, &first).await?;
     ensure!(source.status().await?["lastBackup"]["failure"].is_null());
     load.finish().await?.assert_none_lost()?;
+    // Backups of an emptied group must not push out the file that is restored below.
+    source.command(&source.agreed().await?, "FLUSHALL").await?;
+    let mut empty = file.clone();
+    for request in ["emptied", "still-empty"] {
+        source.annotate("backup", Some(request)).await?;
+        empty = stored(&source, &empty).await?;
+        ensure!(empty.ends_with(".0keys.rdb"), "{empty}");
+    }
     ns.kubectl(&["delete", "redis", "db"]).await?;
 
     let restore = |file: &str| json!({ "claimName": "backups", "file": file });

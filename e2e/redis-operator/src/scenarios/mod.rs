@@ -3,12 +3,18 @@
 pub mod backups;
 pub mod clients;
 pub mod crashes;
+pub mod files;
+pub mod handovers;
+pub mod limits;
 pub mod losses;
+pub mod marks;
 pub mod migration;
 pub mod nodes;
 pub mod partitions;
+pub mod refusals;
 pub mod settings;
 pub mod steps;
+pub mod strangers;
 pub mod tls;
 pub mod versions;
 

@@ -20,6 +20,7 @@ async fn passwords_and_users(group: &mut Group) -> Result<()> {
     let orders = group.login(&master, "orders", Some(ORDERS)).await?;
     orders.order("SET orders:1 paid").await?;
     assert!(orders.order("SET other 1").await.is_err_and(|it| it.to_string().contains("NOPERM")));
+    assert!(orders.order("FLUSHALL").await.is_err_and(|it| it.to_string().contains("NOPERM")));
 
     let open = group.connect(&master).await?;
     set_password(&group.ns, "the-second-password").await?;
@@ -89,11 +90,14 @@ async fn changes_apply_live_and_a_bad_one_harms_one_replica_at_most() -> Result<
         assert_eq!(runs.iter().filter(|run| !now.contains(run)).count(), 1);
         assert_eq!(group.epoch().await?, epoch);
 
-        // Failover does not need the user's Secret.
+        // Failover needs neither a valid spec nor the user's Secret.
+        group.change(json!({ "config": { "Rename-Command": "FLUSHALL \"\"" } })).await?;
+        group.reports("Stalled", "spec.users").await?;
         ns.kubectl(&["delete", "secret", "shop-passwords"]).await?;
         group.crash(&master).await?;
         group.promoted_since(epoch).await?;
         writer.progress().await?;
+        group.change(json!({ "config": { "Rename-Command": null } })).await?;
         let keys = [
             "--from-literal=admin=the-third-password",
             "--from-literal=orders=and-replace-this-one",

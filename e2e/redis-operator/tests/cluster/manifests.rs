@@ -112,7 +112,9 @@ async fn a_mistake_is_refused_or_named_and_mending_it_heals() -> Result<()> {
         group.reports("Ready", "spec.password names Secret late, which does not exist").await?;
         ns.kubectl(&["create", "secret", "generic", "late", "--from-literal=password=short"]).await?;
         group.reports("Stalled", r#"spec.config["maxmemory"] holds a line break"#).await?;
-        group.change(json!({ "config": { "maxmemory": null, "no-such-key": "1", "port": "1" } })).await?;
+        group.change(json!({ "config": { "maxmemory": null, "requirepass": "not-a-real-password" } })).await?;
+        assert!(!group.reports("Stalled", "spec.password").await?.contains("not-a-real-password"));
+        group.change(json!({ "config": { "requirepass": null, "no-such-key": "1", "port": "1" } })).await?;
         group.reports("Stalled", "ConfigMap redis-db exists").await?;
         assert!(ns.api::<StatefulSet>().get_opt("redis-db").await?.is_none());
         assert!(ns.api::<ConfigMap>().get("redis-db").await?.data.is_none());

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use e2e_harness::{Fault, test};
-use e2e_redis_operator::scenarios::{backups, crashes, partitions, tls};
+use e2e_redis_operator::scenarios::{backups, crashes, files, limits, partitions, tls};
 
 #[tokio::test]
 async fn a_master_that_is_cut_off_stops_before_its_successor_starts() -> Result<()> {
@@ -29,4 +29,23 @@ async fn a_backup_on_a_volume_is_restored_once() -> Result<()> {
 #[tokio::test]
 async fn scheduled_backups_reach_a_bucket_and_come_back() -> Result<()> {
     test("redis-bucket", async |ns| backups::bucket_and_schedule(ns, "redis:8").await).await
+}
+
+#[tokio::test]
+async fn a_full_server_refuses_and_is_killed_by_neither_kernel_nor_probe() -> Result<()> {
+    test("redis-full", async |ns| limits::full_servers(ns, "redis:8").await).await
+}
+
+#[tokio::test]
+async fn an_upgrade_that_is_taken_back_ends_with_three_pods_in_sync() -> Result<()> {
+    test("redis-back", async |ns| files::upgrade_taken_back(ns, "redis:7.2").await).await
+}
+
+mod disks {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_newest_file_on_a_volume_wins_and_orphaning_keeps_it() -> Result<()> {
+        test("redis-files", async |ns| files::newest_file_wins(ns, "redis:8").await).await
+    }
 }

@@ -24,6 +24,7 @@ async fn the_production_example_is_served_scraped_fenced_in_and_cleaned_up() -> 
         let (operator, ()) = tokio::try_join!(install(ns), ns.define_monitor("PodMonitor"))?;
         ns.apply_file(example("redis-operator/production.yaml")).await?;
         let mut group = Group::of(ns, "sessions").await?;
+        group.password = Some("replace-this-password".into());
         group.reports("Ready", "It is for the serving-cert operator to make").await?;
         assert!(ns.api::<StatefulSet>().get_opt("redis-sessions").await?.is_none());
         ns.install("serving-cert", json!({})).await?;

@@ -1,0 +1,101 @@
+//! The directives that follow from the pods' volumes and memory limit, unless the user sets them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{APPEND_ONLY, Directives, canonical, split};
+use crate::api::RedisSpec;
+
+pub const MAXMEMORY: &str = "maxmemory";
+const BUFFER_LIMITS: &str = "client-output-buffer-limit";
+
+const MIB: u64 = 1 << 20;
+/// For the program itself and the probes.
+const OVERHEAD: u64 = 16 * MIB;
+/// The sizes with no memory limit.
+const BACKLOG: u64 = 16 * MIB;
+const REPLICA_BUFFER: u64 = 256 * MIB;
+const SOFT_REPLICA_BUFFER: u64 = 64 * MIB;
+
+/// Whether losing all the data is acceptable: the group has no volumes, or its config declares it a cache.
+///
+/// Failover asks this, so a fault elsewhere in the config does not change the answer.
+pub fn is_cache(spec: &RedisSpec) -> bool {
+    let config = spec.config.iter().flatten();
+    let given = config.filter_map(|(key, value)| Some((canonical(key), split(value).ok()?)));
+    spec.data_volume_claim_template.is_none() || declares_cache(&given.collect())
+}
+
+/// Any key may be evicted or nothing is to be saved, and no log is asked for.
+fn declares_cache(given: &Directives) -> bool {
+    let value = |key: &str| given.get(key).map(|words| words.concat().to_ascii_lowercase());
+    let evicts = value("maxmemory-policy").is_some_and(|policy| policy.starts_with("allkeys-"));
+    let never_saves = value("save").is_some_and(|points| points.is_empty());
+    (evicts || never_saves) && value(APPEND_ONLY).as_deref() != Some("yes")
+}
+
+/// How a container's memory is shared out, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct MemoryBudget {
+    /// The container's limit. 0 means that it no longer has one.
+    pub limit: u64,
+    pub maxmemory: u64,
+}
+
+impl MemoryBudget {
+    /// Half of what is usable, since a fork may come to copy every page.
+    ///
+    /// A group that has `held` more gets that and some room to grow: with less it would at once refuse
+    /// every write, or evict keys.
+    pub fn new(limit: u64, held: u64) -> Self {
+        let usual = Self { limit, maxmemory: usable(limit) / 2 };
+        if limit == 0 {
+            return usual;
+        }
+        let needed = held + usual.backlog();
+        let room = (usable(limit) / 10).min(usable(limit).saturating_sub(needed) / 2);
+        Self { limit, maxmemory: usual.maxmemory.max(needed + room) }
+    }
+
+    /// Whether the data leaves too little room for a fork.
+    pub fn is_tight(self) -> bool {
+        self.maxmemory > usable(self.limit) / 2
+    }
+
+    /// The limit that would leave enough, in MiB.
+    pub fn ample_limit(self) -> u64 {
+        (self.maxmemory * 2 + OVERHEAD).div_ceil(MIB)
+    }
+
+    /// It counts towards `maxmemory`.
+    fn backlog(self) -> u64 {
+        self.share(16, BACKLOG)
+    }
+
+    fn share(self, divisor: u64, most: u64) -> u64 {
+        if self.limit == 0 { most } else { most.min(usable(self.limit) / divisor) }
+    }
+}
+
+fn usable(limit: u64) -> u64 {
+    limit.saturating_sub(OVERHEAD).max(limit / 2)
+}
+
+/// Adds the defaults to the user's directives.
+pub fn fill_in(given: &mut Directives, volumes: bool, memory: Option<MemoryBudget>) {
+    let log = if declares_cache(given) { "no" } else { "yes" };
+    let mut default = |key: &str, value: String| {
+        given.entry(key.into()).or_insert_with(|| vec![value]);
+    };
+    if volumes {
+        default(APPEND_ONLY, log.into());
+    }
+    let Some(memory) = memory else { return };
+    default(MAXMEMORY, memory.maxmemory.to_string());
+    default("repl-backlog-size", memory.backlog().to_string());
+    // What waits for a slow replica does not count towards `maxmemory`, so it needs a bound of its own.
+    let hard = memory.share(4, REPLICA_BUFFER);
+    let soft = hard.min(SOFT_REPLICA_BUFFER);
+    let replicas = ["replica".into(), hard.to_string(), soft.to_string(), "60".into()];
+    // First, so that the user's limits for this class win and those for the others stay.
+    given.entry(BUFFER_LIMITS.into()).or_default().splice(..0, replicas);
+}

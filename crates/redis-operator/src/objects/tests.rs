@@ -1,0 +1,172 @@
+//! Decisions that destroy or refuse something, each on a group of three with volumes.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::config::Stored;
+
+const MIB: u64 = 1 << 20;
+const TOO_NEW: &str =
+    "# Can't handle RDB format version 14\n# Fatal error loading the DB. Exiting.";
+const GARBLED: &str = "# Unknown command 'hunter2' reading the append only file a.incr.aof";
+
+struct Case {
+    redis: Redis,
+    observed: Observed,
+}
+
+impl Case {
+    /// Before the operator has made anything.
+    fn new(config: &Value) -> Self {
+        let spec = json!({ "replicas": 3, "redis": { "image": "redis:8" }, "config": config, "dataVolumeClaimTemplate": {} });
+        let redis = json!({ "metadata": { "name": "db", "namespace": "a" }, "spec": spec });
+        let observed = Observed {
+            set: None,
+            credentials: Credentials::New("seed".into()),
+            passwords: BTreeMap::new(),
+            certificate: Ok(None),
+            own_image: OwnImage::default(),
+            pods: Vec::new(),
+            refusal: None,
+            sources: Vec::new(),
+            claims: Vec::new(),
+            servers: BTreeMap::new(),
+            tried: BTreeMap::new(),
+            had_master: false,
+            orphaning: false,
+        };
+        Self { redis: serde_json::from_value(redis).unwrap(), observed }
+    }
+
+    /// Pod 0 is master, holds 100 MiB, and has a memory limit of `limit`.
+    fn serving(limit: &str) -> Self {
+        let mut case = Self::new(&json!({}));
+        case.observed.set = Some(Arc::new(case.work().children.set));
+        let master = json!({ "pod": "redis-db-0", "uid": "0", "runId": "run", "ip": "10.0.0.1", "node": "a" });
+        let topology = json!({
+            "epoch": 1, "phase": "Stable", "master": master, "since": "2027-01-01T00:00:00Z",
+            "reason": "Bootstrap", "writeQuorum": 1, "size": 3,
+        });
+        case.redis.status = serde_json::from_value(json!({ "topology": topology })).unwrap();
+        case.add_pod(json!({ "ready": true, "state": { "running": {} }, "resources": { "limits": { "memory": limit } } }));
+        let info = Info { run_id: "run".into(), memory: 100 * MIB, ..Info::default() };
+        case.observed.servers.insert("redis-db-0".into(), (Notes::default(), info));
+        case
+    }
+
+    fn add_pod(&mut self, mut container: Value) {
+        let template = &self.observed.set.as_ref().unwrap().spec.as_ref().unwrap().template;
+        let (ordinal, mut metadata) = (self.observed.pods.len(), json!(template.metadata));
+        (metadata["name"], metadata["uid"]) =
+            (format!("redis-db-{ordinal}").into(), ordinal.to_string().into());
+        container["name"] = "redis".into();
+        let pod = json!({ "metadata": metadata, "status": { "containerStatuses": [container] } });
+        self.observed.pods.push(serde_json::from_value(pod).unwrap());
+    }
+
+    fn with_crashing_pod(log: &str, restarts: u32) -> Self {
+        let mut case = Self::serving("1Gi");
+        let exit = json!({ "terminated": { "exitCode": 1, "message": log } });
+        case.add_pod(
+            json!({ "restartCount": restarts, "state": { "waiting": {} }, "lastState": exit }),
+        );
+        case
+    }
+
+    fn plan(&self) -> Result<Plan, Failure> {
+        plan::plan(&self.redis, &self.observed, Timestamp::UNIX_EPOCH)
+    }
+
+    fn work(&self) -> Work {
+        self.plan().unwrap().work.unwrap()
+    }
+
+    fn repairs(&self) -> Vec<String> {
+        self.work().repairs.iter().map(ToString::to_string).collect()
+    }
+
+    fn stored(&self) -> Stored {
+        observe::stored(&self.work().children.set).unwrap()
+    }
+}
+
+#[test]
+fn unreadable_files_are_set_aside_and_the_status_quotes_no_data() {
+    for (log, cause) in [(TOO_NEW, "newer server"), (GARBLED, "damaged")] {
+        let case = Case::with_crashing_pod(log, 1);
+        assert_eq!(case.repairs(), ["set the files of pod redis-db-1 aside"]);
+        let failure = case.plan().unwrap().result.unwrap_err();
+        assert!(
+            failure.message().contains(cause) && !failure.message().contains("hunter2"),
+            "{failure}"
+        );
+    }
+    assert_eq!(Case::with_crashing_pod(GARBLED, 3).repairs(), ["replace pod redis-db-1"]);
+    assert!(
+        Case::with_crashing_pod("Bad directive or wrong number of arguments", 3)
+            .repairs()
+            .is_empty()
+    );
+}
+
+#[test]
+fn what_may_be_the_last_copy_is_not_touched_and_an_order_is_withdrawn() {
+    let doubts: [fn(&mut Case); 3] = [
+        |case| case.observed.servers.clear(),
+        |case| {
+            case.observed
+                .servers
+                .values_mut()
+                .for_each(|(_, info)| info.run_id = "restarted".into())
+        },
+        |case| {
+            let conditions = &mut case.redis.status.as_mut().unwrap().conditions;
+            Conditions::new(conditions, None, Timestamp::UNIX_EPOCH).set(
+                mark::DATA_BEHIND,
+                true,
+                "Behind",
+                "",
+            );
+        },
+    ];
+    for (doubt, restarts) in doubts.into_iter().flat_map(|doubt| [(doubt, 1), (doubt, 5)]) {
+        let mut case = Case::with_crashing_pod(GARBLED, restarts);
+        doubt(&mut case);
+        assert!(case.repairs().is_empty());
+        Arc::make_mut(&mut case.observed.pods[1])
+            .annotations_mut()
+            .insert(names::SET_ASIDE.into(), "1".into());
+        assert_eq!(case.repairs(), ["withdraw the order to set the files of pod redis-db-1 aside"]);
+    }
+}
+
+#[test]
+fn maxmemory_follows_the_masters_limit_once_its_data_is_known() {
+    let maxmemory = |case: &Case| case.stored().memory.map(|memory| memory.maxmemory / MIB);
+    let mut case = Case::serving("1Gi");
+    case.redis.spec.redis.resources =
+        serde_json::from_value(json!({ "limits": { "memory": "16Mi" } })).unwrap();
+    assert_eq!(maxmemory(&case), Some(504));
+    case.observed.servers.clear();
+    assert_eq!(maxmemory(&case), None);
+    assert_eq!(maxmemory(&Case::serving("0.125Gi")), Some(109));
+
+    let mut own = Case::new(&json!({ "MaxMemory": "0" }));
+    own.redis.spec.redis.resources.clone_from(&case.redis.spec.redis.resources);
+    assert_eq!(maxmemory(&own), None);
+}
+
+#[test]
+fn requirepass_stops_a_new_group_and_not_one_that_has_served() {
+    let open = Case::new(&json!({ "requirepass": "hunter2" }));
+    assert!(open.plan().is_err_and(|failure| failure.message().contains("spec.password")));
+
+    let mut case = Case::serving("1Gi");
+    case.redis.spec.config = open.redis.spec.config;
+    for set in [case.observed.set.clone(), None] {
+        case.observed.set = set;
+        assert!(case.plan().unwrap().result.unwrap_err().message().contains("spec.password"));
+        assert!(case.work().may_start);
+        assert!(case.stored().live().any(|pair| pair == ("appendonly".into(), "yes".into())));
+    }
+}
