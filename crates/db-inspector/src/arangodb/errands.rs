@@ -58,6 +58,9 @@ pub fn errands(
     round.root_password(keys);
     round.license(keys);
     if let Some(agency) = &view.detail.agency {
+        if let Err(lag) = membership::all_in_sync(agency.shards.iter()) {
+            round.wait(lag);
+        }
         round.cluster_maintenance(agency);
         round.member_maintenance(agency);
         round.former_coordinators(agency);

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{failover, rocksdb};
 
@@ -48,10 +49,16 @@ pub struct Identify {
 
 impl Identify {
     pub async fn run(&self) -> Result<()> {
+        // A container's first process loses a signal that it has no handler for, and none is sent again.
+        let mut terminate = signal(SignalKind::terminate())?;
         self.check()?;
         let Some((program, arguments)) = self.server.split_first() else { return Ok(()) };
-        if self.require {
-            failover::wait(&self.id, arguments).await?;
+        let failover =
+            async { if self.require { failover::wait(&self.id, arguments).await } else { Ok(()) } };
+        tokio::select! {
+            biased;
+            _ = terminate.recv() => return Ok(()),
+            waited = failover => waited?,
         }
         Err(Command::new(program).args(arguments).exec()).context(format!("cannot run {program}"))
     }

@@ -157,7 +157,7 @@ fn all_work<'a>(
     }
 }
 
-fn all_in_sync<'a>(mut shards: impl Iterator<Item = &'a Shard>) -> Result<(), String> {
+pub fn all_in_sync<'a>(mut shards: impl Iterator<Item = &'a Shard>) -> Result<(), String> {
     match shards.find(|shard| !shard.is_in_sync()) {
         Some(shard) => Err(format!("a shard of {} is not in sync", shard.collection)),
         None => Ok(()),

@@ -322,6 +322,8 @@ fn seat_cluster(
     agency: Agency,
 ) {
     let Some(cluster_id) = agency.cluster_id.clone() else { return };
+    let has_coordinator =
+        ledger.members.iter().any(|member| Role::of(&member.name) == Role::Coordinator);
     match &ledger.cluster_id {
         // Such an agency knows no shard, so by its word every volume could be deleted.
         Some(known) if *known != cluster_id => {
@@ -330,8 +332,9 @@ fn seat_cluster(
             ));
             return;
         }
-        // A cluster has formed once it could take its first client.
-        None if front(view).is_none() => return,
+        // A cluster has formed once it could take its first client. One that was rebuilt from its
+        // volumes before that has no coordinator, and gets one only after it has formed.
+        None if front(view).is_none() && has_coordinator => return,
         _ => {}
     }
     let mut roster = Roster { cluster_id, leader: Some(leader), ..Roster::default() };

@@ -146,6 +146,7 @@ fn a_dbserver_is_ready_only_while_it_is_in_sync() {
         model.agency.lagging = lags.then(|| id.clone()).into_iter().collect();
         model.run(3, 1);
         assert_eq!(operator_core::pods::is_ready(model.pod(&id)), !lags);
+        assert_eq!(model.plan().outcome.unwrap().message().contains("not in sync"), lags);
     }
 }
 

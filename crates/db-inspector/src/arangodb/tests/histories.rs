@@ -203,3 +203,15 @@ fn a_failed_dbserver_is_replaced_even_if_every_server_has_every_shard() {
     model.settle();
     assert!(!model.members(Role::DbServer).contains(&failed));
 }
+
+#[test]
+fn a_cluster_that_was_deleted_before_it_formed_is_finished_on_its_volumes() {
+    let mut model = Model::new(json!({}));
+    while model.claims.len() < 6 {
+        model.run(1, 1);
+    }
+    model.pods.clear();
+    model.up.clear();
+    model.resource().status = None;
+    model.settle();
+}
