@@ -26,6 +26,9 @@ async fn with_no_unseal_block_the_user_initialises_and_unseals() -> Result<()> {
         vault.reports("Degraded", "NoFailureTolerance").await?;
         ensure!(ns.api::<Secret>().get_opt(&vault.keys_secret()).await?.is_none());
 
+        let record = ns.api::<ConfigMap>().get("manual-record").await?.data.unwrap_or_default();
+        ensure!(record.contains_key("mark"), "with no login there is no mark");
+
         let token = reply["root_token"].as_str().context("no root token")?;
         let session = vault.session(Target::Service("manual"), token).await?;
         let lease =
