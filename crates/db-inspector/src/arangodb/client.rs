@@ -333,7 +333,7 @@ struct Listing<T> {
 /// Users' names may hold any character.
 fn path(segments: &[&str]) -> String {
     let escape = |byte: u8| match byte {
-        b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => char::from(byte).to_string(),
+        b'_' | b'-' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
     };
     segments

@@ -112,7 +112,8 @@ pub async fn observe(
     let mut last_write = None;
     let front = front(&view).and_then(|name| Some((name.clone(), endpoints[name].connect().ok()?)));
     if let Some((name, client)) = front {
-        let written = async { positions::last_write(marks_are_due.then_some(&client)?, now).await };
+        let written =
+            async { Some(positions::last_write(marks_are_due.then_some(&client)?, now).await) };
         let root = ask_root(&client, spec, ledger, view.detail.keys.as_ref());
         let license;
         (last_write, view.detail.root, license) = futures::join!(written, root, client.license());

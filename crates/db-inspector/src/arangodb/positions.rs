@@ -24,19 +24,24 @@ pub fn are_due(ledger: &Ledger, now: Timestamp) -> bool {
     ledger.all_marks().all(|mark| now.duration_since(mark.time.0).abs() >= mark::INTERVAL)
 }
 
-/// When a client last wrote to one of the collections whose turn it is.
-pub async fn last_write(client: &Client, now: Timestamp) -> Option<Timestamp> {
-    let turn = usize::try_from(now.as_second() / 10).ok()?;
-    let databases = client.databases().await.ok()?;
+/// When a client last wrote to one of the collections whose turn it is. If that cannot be told it is
+/// `now`, since a mark that moves too often does less harm than one that stands still.
+pub async fn last_write(client: &Client, now: Timestamp) -> Timestamp {
+    let turn = usize::try_from(now.as_second() / 10).unwrap_or_default();
+    let Ok(databases) = client.databases().await else { return now };
     let rounds = databases.len().div_ceil(DATABASES);
     let in_database = async |database: &String| {
-        let mut names = client.collections(database).await.ok()?;
+        let Ok(mut names) = client.collections(database).await else { return vec![now] };
         names.retain(|name| !name.starts_with('_') || name == "_users");
         let asked = share(&names, COLLECTIONS, turn / rounds).iter();
         let revisions = join_all(asked.map(|name| client.revision(database, name))).await;
-        revisions.iter().flatten().filter_map(|revision| written_at(revision)).max()
+        revisions
+            .iter()
+            .map(|revision| revision.as_deref().ok().and_then(written_at).unwrap_or(now))
+            .collect()
     };
-    join_all(share(&databases, DATABASES, turn).iter().map(in_database)).await.into_iter().max()?
+    let times = join_all(share(&databases, DATABASES, turn).iter().map(in_database)).await;
+    times.into_iter().flatten().max().unwrap_or_default()
 }
 
 fn share(names: &[String], size: usize, turn: usize) -> &[String] {

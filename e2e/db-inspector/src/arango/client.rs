@@ -145,13 +145,8 @@ impl Arango {
         self.write_documents(2 * SHARDS).await
     }
 
-    /// Its documents are no longer written or looked for.
-    pub fn give_up_collection(&self, name: &str) {
-        self.acknowledged.borrow_mut().retain(|(collection, _)| collection != name);
-    }
-
     pub async fn drop_collection(&self, name: &str) -> Result<()> {
-        self.give_up_collection(name);
+        self.acknowledged.borrow_mut().retain(|(collection, _)| collection != name);
         self.call("DELETE", &format!("/_api/collection/{name}"), Value::Null).await.map(drop)
     }
 

@@ -30,8 +30,9 @@ async fn a_volume_that_was_put_back_is_not_served_until_a_person_accepts_that() 
         let arango = Arango::start(ns, &manifest("arango-single.yaml")?, &[1]).await?;
         let server = arango.group("single").await?.remove(0);
         let disk = Disk::of_pod(ns, &server.pod).await?;
+        arango.call("POST", "/_api/document/copies-1", json!({ "_key": "early" })).await?;
         let older = freeze(ns, &[&server.pod], async || disk.copy().await).await?;
-        arango.create_collection(json!(2)).await?;
+        arango.write_documents(12).await?;
         arango.wait_marked().await?;
 
         operator.stop().await?;
@@ -45,8 +46,7 @@ async fn a_volume_that_was_put_back_is_not_served_until_a_person_accepts_that() 
         let order = hold.rsplit(' ').next().context("it names no order")?;
         ns.kubectl(&["annotate", "arango/notes", order]).await?;
         arango.settled().await?;
-        arango.give_up_collection("copies-2");
-        arango.assert_unharmed().await.map(drop)
+        arango.get("/_api/document/copies-1/early").await.map(drop)
     })
     .await
 }
