@@ -23,8 +23,8 @@ pub(super) fn position(view: &View, pod: &Member, server: &Server) -> Position {
         (None, Some(marked)) => {
             let has_the_keys =
                 info.keys > 0 && Some(info.lasting_keys) >= marked.mark.position.keys;
-            let has_the_log = (growth(view, pod, server).is_some_and(|bytes| bytes >= 0)
-                || marked.mark.position.keys == Some(0))
+            let any_log_will_do = marked.logs.is_empty() || marked.mark.position.keys == Some(0);
+            let has_the_log = (any_log_will_do || growth(view, pod, server) >= Some(0))
                 && info.log.is_some_and(|log| log.size > log.base);
             let has_the_offset = info.offset >= marked.offset.max(2);
             let reaches = has_the_keys || has_the_log || has_the_offset;

@@ -380,7 +380,7 @@ impl<'a> Planner<'a> {
 fn histories(old: Option<&Topology>, winner: &Server) -> Vec<String> {
     let (mut replids, info) =
         (old.map(|old| old.replids.clone()).unwrap_or_default(), &winner.info);
-    if info.offset > 1 && info.keys > 0 && !replids.contains(&info.replid) {
+    if rank::offset(info) > 1 && info.keys > 0 && !replids.contains(&info.replid) {
         replids.insert(0, info.replid.clone());
     }
     replids

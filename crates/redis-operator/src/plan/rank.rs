@@ -50,7 +50,7 @@ struct Candidate<'a> {
 }
 
 /// Redis 6.2 gives up its offset, but not its data, when a restarted master turns it away.
-fn offset(info: &Info) -> u64 {
+pub(super) fn offset(info: &Info) -> u64 {
     if info.keys > 0 { info.offset.max(info.last_offset) } else { info.offset }
 }
 
@@ -241,7 +241,13 @@ fn cold_start<'a>(view: &View, copies: &[Candidate<'a>]) -> Result<Choice<'a>, S
             let parent = copy.server.info.parent.as_ref();
             parent.is_some_and(|(id, fork)| *id == own.replid && own.offset < *fork)
         });
-        furthest_in(&continued.unwrap_or(last).server.info.replid)
+        let furthest = furthest_in(&continued.unwrap_or(last).server.info.replid);
+        // Offsets rise across histories, so a higher one is a deposed master's or from after that snapshot.
+        let reached = furthest.map(|copy| offset(&copy.server.info));
+        if at(Place::Foreign).any(|copy| Some(offset(&copy.server.info)) > reached) {
+            return Err(unordered(copies));
+        }
+        furthest
     } else if let Some(first) = at(Place::Foreign).next() {
         let replid = &first.server.info.replid;
         let same = |it: &Candidate| it.place == Place::Foreign && it.server.info.replid == *replid;

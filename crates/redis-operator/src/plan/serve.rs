@@ -17,6 +17,8 @@ const SYNC_LAG: u64 = 5;
 /// How long clients may still reach a master that has handed over, after the Service was pointed away.
 /// The record's time is rounded down, which takes up to a second from this.
 const DRAINS_FOR: Duration = Duration::from_secs(6);
+/// By default kube-proxy takes up to a second to apply a change.
+const BETWEEN_EVICTIONS: Duration = Duration::from_millis(1200);
 /// How long the Service waits for the successor of a handover to have its replicas.
 const UNROUTED_FOR: Duration = Duration::from_secs(2);
 const HISTORIES: usize = 8;
@@ -84,8 +86,9 @@ impl Planner<'_> {
         }
         self.steps.extend(after);
         self.attach(&next);
+        let is_draining = view.pods.iter().any(Member::is_draining);
         // Clients wait unharmed at a draining server, and would get NOREPLICAS here.
-        let is_early = !writable && !routed && view.pods.iter().any(Member::is_draining);
+        let is_early = is_draining && !writable && !routed;
         if !is_early || self.lasted(Timer::Unrouted) >= UNROUTED_FOR {
             self.route(&next);
         }
@@ -111,7 +114,7 @@ impl Planner<'_> {
         // A pod that is about to stop cannot wait for a step that keeps failing.
         if next == *record
             && next.phase == Phase::Stable
-            && (self.steps.is_empty() || pod.terminating)
+            && (self.steps.is_empty() && !is_draining || pod.terminating)
         {
             self.upkeep(record, pod, master);
         }
@@ -167,7 +170,6 @@ impl Planner<'_> {
     }
 
     fn tend_servers(&mut self, record: &Topology) {
-        let served_for = self.now.duration_since(record.since.0).unsigned_abs();
         let (recent, former) = (self.is_recent(record), former_masters(record));
         for (pod, server) in self.view.seen() {
             if !server.tuned {
@@ -175,14 +177,24 @@ impl Planner<'_> {
             }
             // An operator that was down may have missed the time in which they arrived.
             let stale = server.has_stale_clients && (recent || server.found_refusing);
-            let is_drained = server.draining
-                && (pod.uid == record.master.uid
-                    || record.phase == Phase::Stable && served_for >= DRAINS_FOR);
-            if is_drained {
-                self.steps.push(Step::Release(pod.name.clone()));
-            } else if server.draining || stale && former.contains(&pod.name) {
+            if server.draining {
+                self.drain(record, pod, server);
+            } else if stale && former.contains(&pod.name) {
                 self.steps.push(Step::Evict(pod.name.clone()));
             }
+        }
+    }
+
+    /// Clients give up after a few closed connections, so none is closed before the Service can have moved.
+    fn drain(&mut self, record: &Topology, pod: &Member, server: &Server) {
+        let is_stable = record.phase == Phase::Stable;
+        let served_for = self.now.duration_since(record.since.0).unsigned_abs();
+        let timer = Timer::Draining(server.session);
+        if pod.uid == record.master.uid || is_stable && served_for >= DRAINS_FOR {
+            self.steps.push(Step::Release(pod.name.clone()));
+        } else if is_stable && self.lasted(timer.clone()) >= BETWEEN_EVICTIONS {
+            self.memory.timers.remove(&timer);
+            self.steps.push(Step::Evict(pod.name.clone()));
         }
     }
 

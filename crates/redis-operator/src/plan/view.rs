@@ -198,6 +198,8 @@ pub enum Timer {
     Fenced(u64),
     /// The process with this run ID has ended.
     Dead(String),
+    /// The server on this session is draining, and its clients have been left alone since the Service moved.
+    Draining(u64),
     /// The successor of a handover cannot take writes yet.
     Unrouted,
     /// The master refuses writes because it cannot write to its disk.

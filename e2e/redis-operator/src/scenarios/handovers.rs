@@ -60,7 +60,9 @@ pub async fn closed_connections(ns: &Namespace, image: &str) -> Result<()> {
         ensure!(group.connect(&master).await?.config("replica-read-only").await? == "yes");
         group.delete_pod(&next).await?;
         group.promoted_since(epoch).await?;
-        writer.finish().await?.assert_none_lost()
+        let history = writer.finish().await?;
+        println!("  writes paused for {:?}", history.gaps);
+        history.assert_none_lost()
     };
     tokio::select! {
         heard = try_join_all(clients) => drop(heard?),

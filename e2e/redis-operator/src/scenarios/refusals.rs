@@ -31,7 +31,7 @@ async fn refuses_nothing(group: &Group) -> Result<String> {
     group.agreed().await
 }
 
-/// A long script, no memory left, no connection left, and then no way to save.
+/// A long script, no memory left, no connection left, no way to save, and no login for the operator.
 pub async fn alive(ns: &Namespace, image: &str) -> Result<()> {
     let operator = install(ns).await?;
     let spec = json!({ "config": { "maxclients": "40" } });
@@ -96,5 +96,11 @@ pub async fn alive(ns: &Namespace, image: &str) -> Result<()> {
     }
     ensure!(refuses_nothing(&group).await? == second);
     ensure!(group.query::<u32>(&second, "EXISTS begun ended").await? == 2);
+
+    group.command(&second, "ACL SETUSER operator off").await?;
+    group.command(&second, "CLIENT KILL USER operator").await?;
+    group.reports("ServerRefusing", "WRONGPASS").await?;
+    group.command(&second, "ACL SETUSER operator on").await?;
+    ensure!(refuses_nothing(&group).await? == second && group.epoch().await? == epoch + 1);
     Ok(())
 }

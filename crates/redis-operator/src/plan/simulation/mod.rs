@@ -239,7 +239,7 @@ fn a_restore_outlasts_crashes_and_happens_once() {
 
         (0..3).for_each(|pod| world.kill(pod));
         world.loss_accepted = true;
-        world.settled().unwrap();
+        assert_eq!(world.settled(), Ok(()), "seed {seed}\n{}", world.log.join("\n"));
         assert_eq!(world.holds(saved).is_err(), storage == Storage::Nothing, "seed {seed}");
     }
 }

@@ -111,6 +111,21 @@ fn deleting_every_key_is_no_loss_even_while_the_operator_is_down() {
 }
 
 #[test]
+fn deleting_every_key_just_after_an_accepted_loss_is_no_second_one() {
+    for seed in [0, 1] {
+        let mut world = marked(seed);
+        world.power_cut(&[Harm::Old; 3]);
+        assert_eq!(run(&mut world, 20), Standing::Behind);
+        world.accept_loss();
+        world.settle().unwrap();
+        world.is_idle = true;
+        world.flush_all();
+        world.power_cut(&[Harm::None; 3]);
+        assert_eq!(world.settle(), Ok(()));
+    }
+}
+
+#[test]
 fn losing_the_last_moment_everywhere_is_no_alarm_whenever_it_happens() {
     for seconds in 0..70 {
         let mut world = marked(seconds % 2);

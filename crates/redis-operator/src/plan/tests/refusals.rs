@@ -40,6 +40,20 @@ fn the_master_does_not_go_back_to_a_pod_whose_restart_hid_its_full_disk() {
 }
 
 #[test]
+fn late_clients_are_disconnected_only_a_few_times_and_not_before_the_service_has_moved() {
+    let mut world = group(3, Storage::Nothing);
+    world.log.clear();
+    world.order(SWITCHOVER, "redis-db-1");
+    run(&mut world, 20);
+    let ticks = |text: &str| -> Vec<u64> {
+        let lines = world.log.iter().filter(|line| line.contains(text));
+        lines.map(|line| line[..4].trim().parse().unwrap()).collect()
+    };
+    let (routed, evicted) = (ticks("point the master"), ticks("clients of redis-db-0"));
+    assert!(evicted[0] > routed[0] + 2 && evicted.len() <= 4, "{routed:?}, {evicted:?}");
+}
+
+#[test]
 fn during_a_handover_no_route_of_the_last_seconds_leads_to_an_error() {
     for is_a_replica_down in [false, true] {
         let mut world = group(3, Storage::Nothing);
