@@ -22,8 +22,6 @@ use super::writer::Writer;
 const ALARMS: [&str; 4] = [DATA_BEHIND, SERVER_REFUSING, "FailoverBlocked", "Stalled"];
 /// Enough that half of a file holds less than the mark knows of.
 const FIRST_WRITES: usize = 60;
-/// How long the writer goes on with no operator, and against a database that has stopped.
-const ATTEMPTS: usize = 30;
 /// How long ago the position in a new mark may have been read.
 const MARK_LAG: Duration = Duration::from_secs(2 * mark::SYNC_TIME.as_secs().unsigned_abs());
 
@@ -119,7 +117,7 @@ impl Trial {
     pub async fn judge(&self, site: &Site) -> Result<String> {
         let fault = self.cell.fault;
         if !self.cell.operator_is_up {
-            self.writer.wait_attempts(ATTEMPTS).await?;
+            self.writer.go_on().await?;
             self.operator.start().await?;
         }
         if let Fault::Full(share) = fault {
@@ -181,7 +179,7 @@ impl Trial {
         }
         // A stop has to outlast the clients' attempts and the operator's memory.
         self.operator.restart().await?;
-        self.writer.wait_attempts(ATTEMPTS).await?;
+        self.writer.go_on().await?;
         eventually(what, look).await?
     }
 

@@ -13,6 +13,7 @@ use super::database::Database;
 
 const PACE: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(5);
+const SPELL: Duration = Duration::from_secs(20);
 
 pub struct Writer {
     pub database: Box<dyn Database>,
@@ -70,9 +71,10 @@ impl Writer {
         }
     }
 
-    /// Waits until [`Self::keep_writing`] has tried this many more times.
-    pub async fn wait_attempts(&self, more: usize) -> Result<()> {
-        let wanted = self.attempts.get() + more;
+    /// Gives [`Self::keep_writing`] a spell in which to be served wrongly, and some attempts even if each hangs.
+    pub async fn go_on(&self) -> Result<()> {
+        let wanted = self.attempts.get() + 3;
+        sleep(SPELL).await;
         eventually("the writer", async || {
             ensure!(self.attempts.get() >= wanted, "it is slow");
             Ok(())
