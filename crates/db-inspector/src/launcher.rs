@@ -13,7 +13,7 @@ use crate::resources::{helper, mount};
 
 const VOLUME: &str = "deckhand";
 const FOLDER: &str = "/deckhand";
-const PROGRAM: &str = "/deckhand/db-inspector";
+pub const PROGRAM: &str = "/deckhand/db-inspector";
 
 /// Has the Pod's first container run the operator's command `args`, followed by `--` and its own command.
 pub fn wrap(pod: &mut PodSpec, image: &OwnImage, args: Vec<String>) {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use operator_core::backup::FILE;
 
+use super::agree::Agree;
 use super::resources::VOLUME_FOLDER;
 use super::snapshot::{check, clear, install, take};
 use super::start::Start;
@@ -16,6 +17,9 @@ pub enum Command {
     /// Checks a member's volume, and then runs etcd
     #[command(hide = true)]
     EtcdStart(Start),
+    /// Succeeds if a member has a quorum, and the same data as another
+    #[command(hide = true)]
+    EtcdAgree(Agree),
     /// Takes a snapshot from a member that has a quorum, and checks it
     #[command(hide = true)]
     EtcdSnapshot {
@@ -40,6 +44,7 @@ impl Command {
         let volume = Path::new(VOLUME_FOLDER);
         match self {
             Self::EtcdStart(start) => start.run(),
+            Self::EtcdAgree(agree) => agree.run().await,
             Self::EtcdSnapshot { url, cluster_id, credentials } => {
                 take(&url, &cluster_id, credentials.as_deref())
                     .await

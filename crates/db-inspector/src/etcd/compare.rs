@@ -15,6 +15,7 @@ use operator_core::{http, pods, text};
 use super::gateway::{Digest, Error};
 use super::{Spec, View, resources};
 use crate::api::{Ledger, REPLACE};
+use crate::engine::Errands;
 use crate::observe::ByName;
 
 /// A mark in the ledger, followed by a member and its container: their data was found to equal the others'.
@@ -32,8 +33,8 @@ const DIFFERS: &str = "its keys and values differ from the other members'";
 pub enum Comparison {
     #[default]
     NotDue,
-    /// It is due, and a member gave no usable answer.
-    Failed,
+    /// It is due, and a member gave no usable answer. The text says why.
+    Failed(String),
     /// With the marks that record it.
     Equal(BTreeSet<String>),
     /// The members that differ are among the damaged.
@@ -81,10 +82,7 @@ pub async fn run(spec: &Spec, ledger: &Ledger, running: &ByName<Pod>, view: &mut
             tracing::warn!("The members' hashes took too long, so their data is not compared");
             judge(view, running, &BTreeMap::new());
         }
-        Err(error) => {
-            tracing::debug!("Cannot compare the members' data: {error}");
-            view.detail.comparison = Comparison::Failed;
-        }
+        Err(error) => view.detail.comparison = Comparison::Failed(error.to_string()),
     }
 }
 
@@ -108,7 +106,8 @@ pub fn judge(view: &mut View, running: &ByName<Pod>, digests: &BTreeMap<String, 
     let ranges: BTreeSet<_> = digests.values().map(|it| (it.compacted, it.revision)).collect();
     let hashes: BTreeSet<_> = digests.values().map(|digest| digest.hash).collect();
     if ranges.len() > 1 {
-        view.detail.comparison = Comparison::Failed;
+        let why = "they are at different revisions or compactions".into();
+        view.detail.comparison = Comparison::Failed(why);
         return;
     }
     if hashes.len() <= 1 {
@@ -143,16 +142,20 @@ pub fn judge(view: &mut View, running: &ByName<Pod>, digests: &BTreeMap<String, 
     view.detail.comparison = Comparison::Disputed;
 }
 
-/// The ledger's marks after this comparison. A difference clears them, so it is looked at again in each pass.
-pub fn marks(ledger: &Ledger, comparison: &Comparison) -> BTreeSet<String> {
+/// Records a comparison. A difference clears the earlier records, so it is looked at again in each pass.
+pub fn errands<C>(ledger: &Ledger, comparison: &Comparison) -> Errands<C> {
+    let mut waiting = Vec::new();
     let mut marks = ledger.marks.clone();
-    if !matches!(comparison, Comparison::NotDue | Comparison::Failed) {
+    if !matches!(comparison, Comparison::NotDue | Comparison::Failed(_)) {
         marks.retain(|mark| !mark.starts_with(COMPARED));
     }
     match comparison {
         Comparison::Equal(new) => marks.extend(new.iter().cloned()),
         Comparison::Disputed => marks.extend([DISPUTED.to_owned()]),
-        _ => {}
+        Comparison::Failed(why) => {
+            waiting.push(format!("The members' data has yet to be compared: {why}"))
+        }
+        Comparison::NotDue | Comparison::Outvoted => {}
     }
-    marks
+    Errands { marks, waiting, ..Errands::default() }
 }

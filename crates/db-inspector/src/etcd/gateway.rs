@@ -3,6 +3,7 @@
 //! The gateway writes 64-bit numbers as strings and leaves out zero and false.
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +11,11 @@ use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use operator_core::http::{self, Dial, Trust};
+use prost::Message;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tokio::time::timeout;
-
-use super::protobuf::{self, Message};
 
 /// A member that hangs delays each pass of its own cluster by this long.
 const READ_DEADLINE: Duration = Duration::from_secs(3);
@@ -60,10 +60,22 @@ pub struct Digest {
     pub hash: u64,
 }
 
-/// The operator's side of TLS, in PEM.
+/// A client's side of TLS, in PEM.
 pub struct Credentials {
     pub authority: Vec<u8>,
     pub identity: Vec<u8>,
+}
+
+impl Credentials {
+    /// From a mounted Secret with `STEM.crt`, `STEM.key` and `STEM-ca.crt`.
+    pub fn read(folder: &Path, stem: &str) -> anyhow::Result<Self> {
+        let read = |ending| {
+            let name = format!("{stem}{ending}");
+            std::fs::read(folder.join(&name)).with_context(|| format!("cannot read {name}"))
+        };
+        let identity = [read(".crt")?, read(".key")?].join(&b'\n');
+        Ok(Self { authority: read("-ca.crt")?, identity })
+    }
 }
 
 /// One member, reached at its Pod's address and verified by its name.
@@ -121,6 +133,8 @@ pub struct Listed {
     pub id: String,
     #[serde(rename = "peerURLs")]
     pub peer_urls: Vec<String>,
+    #[serde(rename = "clientURLs")]
+    pub client_urls: Vec<String>,
     #[serde(rename = "isLearner")]
     pub is_learner: bool,
 }
@@ -157,26 +171,58 @@ impl Endpoint {
         Gateway::new(&self.url, self.credentials.as_deref(), Some((&self.host, self.address)))
     }
 
-    /// Up to `revision`, or to the member's latest. Before 3.5 the gateway has no path for this call.
     pub async fn digest(&self, revision: Option<u64>) -> Result<Digest, Error> {
-        let dial = dial(self.credentials.as_deref(), Some((&self.host, self.address)));
-        let message = protobuf::number_field(1, revision.unwrap_or_default());
-        // A gRPC message follows a flag for compression and four bytes of length.
-        let frame = [&[0, 0, 0, 0, message.len().to_le_bytes()[0]], message.as_slice()].concat();
-        let client = dial.builder(SCAN_DEADLINE)?.http2_prior_knowledge().build();
-        let request = (client.map_err(http::Error::from)?)
-            .post(format!("{}/etcdserverpb.Maintenance/HashKV", self.url))
-            .header("content-type", "application/grpc")
-            .header("te", "trailers");
-        let response = request.body(frame).send().await.map_err(http::Error::from)?;
-        let body = http::body(response, REPLY_LIMIT).await?;
-        let digest = body.get(5..).and_then(Message::parse).and_then(|reply| {
-            let latest = Message::parse(reply.bytes(1))?.number(3);
-            let revision = revision.unwrap_or(latest);
-            Some(Digest { compacted: reply.number(3), revision, hash: reply.number(2) })
-        });
-        digest.ok_or(Error::Refused { code: UNKNOWN, message: "it gives no hash".into() })
+        digest(&self.url, self.credentials.as_deref(), Some((&self.host, self.address)), revision)
+            .await
     }
+}
+
+#[derive(Message)]
+struct HashRequest {
+    #[prost(uint64, tag = "1")]
+    revision: u64,
+}
+
+#[derive(Message)]
+struct HashReply {
+    #[prost(message, tag = "1")]
+    header: Option<ReplyHeader>,
+    #[prost(uint64, tag = "2")]
+    hash: u64,
+    #[prost(uint64, tag = "3")]
+    compact_revision: u64,
+}
+
+#[derive(Message)]
+struct ReplyHeader {
+    #[prost(uint64, tag = "3")]
+    revision: u64,
+}
+
+/// A member's hash up to `revision`, or up to its latest. The gateway of 3.4 has no path for this call.
+pub async fn digest(
+    url: &str,
+    credentials: Option<&Credentials>,
+    pin: Option<(&str, SocketAddr)>,
+    revision: Option<u64>,
+) -> Result<Digest, Error> {
+    let client = dial(credentials, pin).builder(SCAN_DEADLINE)?.http2_prior_knowledge().build();
+    let message = HashRequest { revision: revision.unwrap_or_default() }.encode_to_vec();
+    // A gRPC message follows a flag for compression and four bytes of length.
+    let frame = [&[0, 0, 0, 0, message.len().to_le_bytes()[0]], message.as_slice()].concat();
+    let request = (client.map_err(http::Error::from)?)
+        .post(format!("{url}/etcdserverpb.Maintenance/HashKV"))
+        .header("content-type", "application/grpc")
+        .header("te", "trailers");
+    let response = request.body(frame).send().await.map_err(http::Error::from)?;
+    // A call that fails has no message, only its status in a header.
+    let complaint = response.headers().get("grpc-message").and_then(|it| it.to_str().ok());
+    let complaint = operator_core::text::shorten(complaint.unwrap_or("it gives no hash"), 300);
+    let body = http::body(response, REPLY_LIMIT).await?;
+    let reply = body.get(5..).and_then(|message| HashReply::decode(message).ok());
+    let reply = reply.ok_or(Error::Refused { code: UNKNOWN, message: complaint })?;
+    let revision = revision.unwrap_or(reply.header.unwrap_or_default().revision);
+    Ok(Digest { compacted: reply.compact_revision, revision, hash: reply.hash })
 }
 
 fn dial<'a>(credentials: Option<&'a Credentials>, pin: Option<(&'a str, SocketAddr)>) -> Dial<'a> {

@@ -77,7 +77,7 @@ fn others_are_healthy(view: &View, member: &str) -> Result<(), String> {
 fn others_hold_the_data(view: &View, member: &str) -> Result<(), String> {
     match view.detail.comparison {
         Comparison::Disputed => Err("the members' data differs, and no majority agrees".into()),
-        Comparison::Failed if view.damaged.contains_key(member) => {
+        Comparison::Failed(_) if view.damaged.contains_key(member) => {
             Err("the other members' data has yet to be compared".into())
         }
         _ => Ok(()),

@@ -3,12 +3,13 @@
 //! | Module | Job |
 //! |---|---|
 //! | `api`, `spec`, `status` | The resource; its defaults and checks; what users read |
-//! | `gateway`, `protobuf` | etcd's protocols |
+//! | `gateway` | etcd's protocols |
 //! | `observe`, `faults`, `compare` | One look at the members; who is damaged or says no; whose data differs |
 //! | `membership` | What raft allows, and the actions that only etcd has |
 //! | `resources`, `backups` | Pods, Services and Jobs |
-//! | `commands`, `start`, `files`, `snapshot` | What the operator's program does inside those Pods |
+//! | `commands`, `start`, `files`, `agree`, `snapshot` | What the operator's program does inside those Pods |
 
+mod agree;
 mod api;
 mod backups;
 mod commands;
@@ -18,7 +19,6 @@ mod files;
 mod gateway;
 mod membership;
 mod observe;
-mod protobuf;
 mod resources;
 mod snapshot;
 mod spec;
@@ -171,7 +171,7 @@ impl Engine for Etcd {
         _: &BTreeSet<String>,
         _: Timestamp,
     ) -> Errands<Self::Call> {
-        Errands { marks: compare::marks(ledger, &view.detail.comparison), ..Errands::default() }
+        compare::errands(ledger, &view.detail.comparison)
     }
 
     fn progress(spec: &Spec, view: &View, action: &Action, _: Timestamp) -> Progress<Self::Call> {

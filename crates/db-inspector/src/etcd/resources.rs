@@ -1,7 +1,7 @@
 //! The Pods, Services and disruption budget of an etcd cluster.
 
 use k8s_openapi::api::core::v1::{
-    Affinity, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, HTTPGetAction,
+    Affinity, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, ExecAction, HTTPGetAction,
     PersistentVolumeClaimVolumeSource, Pod, PodAffinityTerm, PodSpec, Probe, SecretVolumeSource,
     Service, ServicePort, ServiceSpec, TCPSocketAction, Volume, VolumeMount,
 };
@@ -219,6 +219,22 @@ fn known_of(ledger: &Ledger, member: &Member) -> [(String, String); 3] {
     ]
 }
 
+/// It fails for as long as there is no quorum, so it must never run out and restart the server.
+fn startup_probe(spec: &Spec, member: &Member) -> Probe {
+    let url = format!("--url={}", client_url(spec, &member.name));
+    let mut command = vec![launcher::PROGRAM.into(), "etcd-agree".into(), url];
+    if spec.config.server_secret.is_some() {
+        command.push(format!("--credentials={}", tls_folder("server")));
+    }
+    Probe {
+        exec: Some(ExecAction { command: Some(command) }),
+        period_seconds: Some(2),
+        timeout_seconds: Some(120),
+        failure_threshold: Some(i32::MAX),
+        ..Probe::default()
+    }
+}
+
 pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
     let policy = &spec.config.pod;
     let (volumes, mounts) = volumes(spec, member);
@@ -248,7 +264,7 @@ pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
         env: Some(environment(policy, member)),
         ports: Some(ports.into()),
         volume_mounts: Some(mounts),
-        startup_probe: Some(alive(2, 1800)),
+        startup_probe: Some(startup_probe(spec, member)),
         liveness_probe: Some(alive(10, 6)),
         readiness_probe: Some(Probe { http_get: Some(health), tcp_socket: None, ..alive(3, 3) }),
         // The operator reads from it why etcd ended.

@@ -15,12 +15,7 @@ use super::resources::DATA;
 pub const DRAFT: &str = "restored";
 
 pub async fn take(url: &str, cluster_id: &str, folder: Option<&Path>) -> Result<()> {
-    let credentials = folder.map(|folder| -> Result<_> {
-        let read =
-            |name| fs::read(folder.join(name)).with_context(|| format!("cannot read {name}"));
-        let identity = [read("etcd-client.crt")?, read("etcd-client.key")?].join(&b'\n');
-        Ok(Credentials { authority: read("etcd-client-ca.crt")?, identity })
-    });
+    let credentials = folder.map(|folder| Credentials::read(folder, "etcd-client"));
     // All requests share a connection, and so reach the same member behind the Service.
     let gateway = Gateway::new(url, credentials.transpose()?.as_ref(), None)?;
     let found = gateway.status().await?.header.cluster_id;

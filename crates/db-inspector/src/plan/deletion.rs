@@ -38,8 +38,16 @@ pub(super) fn finalize<E: Engine>(
         claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_none())
             && claim.status.as_ref().is_some_and(|it| it.phase.as_deref() == Some("Pending"))
     };
-    let never_ran =
-        ledger.cluster_id.is_none() && observed.claims.values().all(|it| is_unbound(it));
+    // No database forms without its first group.
+    let spec = observed.resolved.accepted.as_ref().map(|(spec, _)| spec);
+    let first_group = spec.and_then(|spec| spec.groups.first()).map(|group| group.name);
+    let is_first = |claim: &PersistentVolumeClaim| {
+        Stamp::on(claim).is_none_or(|stamp| Some(stamp.group.as_str()) == first_group)
+    };
+    let first_claims: Vec<_> = observed.claims.values().filter(|claim| is_first(claim)).collect();
+    let never_ran = ledger.cluster_id.is_none()
+        && !first_claims.is_empty()
+        && first_claims.iter().all(|claim| is_unbound(claim));
     if !orders.retain_volumes || never_ran {
         let claims = observed.claims.values().filter(|claim| is_ours(claim));
         pass.effects.extend(claims.cloned().map(Effect::DiscardClaim));

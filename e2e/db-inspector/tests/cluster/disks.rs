@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use e2e_db_inspector::{Etcd, install, manifest, uids};
 use e2e_harness::{
-    Disk, LIMITED_CLASS, Namespace, Target, condition, crash, eventually, freeze, test,
+    Disk, LIMITED_CLASS, Namespace, Target, condition, crash, eventually, freeze, is_ready, test,
     wait_condition,
 };
 use k8s_openapi::api::core::v1::Pod;
@@ -123,7 +123,16 @@ async fn a_member_with_a_short_log_or_a_changed_value_is_rebuilt() -> Result<()>
         let work = async {
             crash(ns, &members[..1], async || disks[0].truncate(LOG)).await?;
             etcd.settled_without(3, &[&members[0]]).await?;
+            operator.stop().await?;
             crash(ns, &members[1..2], async || change_a_value(&disks[1])).await?;
+            eventually("its startup probe to find the change", async || {
+                let events = json!(ns.events("Pod", &members[1]).await?).to_string();
+                ensure!(events.contains("its keys and values differ"), "{events}");
+                Ok(())
+            })
+            .await?;
+            ensure!(!is_ready(&ns.api::<Pod>().get(&members[1]).await?), "it serves");
+            operator.start().await?;
             etcd.settled_without(3, &[&members[1]]).await
         };
         etcd.claims_become(&etcd.under_writes(work).await?).await?;

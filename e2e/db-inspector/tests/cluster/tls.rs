@@ -31,6 +31,8 @@ async fn certificate_faults_are_named_and_a_new_authority_takes_effect() -> Resu
             let members = etcd.settled(3).await?;
             let pods = uids(&etcd.pods().await?);
             let trust = texts(&etcd.status().await?["memberRecords"], "trust").remove(0);
+            let marks = etcd.status().await?["marks"].to_string();
+            assert!(marks.contains("compared/"), "no hashes were compared over TLS: {marks}");
             assert!(pods.contains(&first), "a new certificate restarted its member");
 
             // With no overlap of old and new, the members stop trusting the operator and one another.

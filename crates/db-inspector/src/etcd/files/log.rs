@@ -7,7 +7,10 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use crate::etcd::protobuf::Message;
+use crc::{CRC_32_ISCSI, Crc};
+use prost::Message;
+
+static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISCSI);
 
 // The types of record.
 const METADATA: u64 = 1;
@@ -15,6 +18,35 @@ const ENTRY: u64 = 2;
 const HARD_STATE: u64 = 3;
 const CHECKSUM: u64 = 4;
 const SNAPSHOT: u64 = 5;
+
+#[derive(Message)]
+struct Record {
+    #[prost(uint64, tag = "1")]
+    kind: u64,
+    #[prost(uint32, tag = "2")]
+    checksum: u32,
+    #[prost(bytes = "vec", tag = "3")]
+    data: Vec<u8>,
+}
+
+#[derive(Message)]
+struct Metadata {
+    #[prost(uint64, tag = "2")]
+    cluster_id: u64,
+}
+
+/// An entry with its own index, or the hard state with the committed one.
+#[derive(Message)]
+struct Indexed {
+    #[prost(uint64, tag = "3")]
+    index: u64,
+}
+
+#[derive(Message)]
+struct Snapshot {
+    #[prost(uint64, tag = "1")]
+    index: u64,
+}
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Log {
@@ -76,26 +108,17 @@ fn read_frame(reader: &mut impl Read, file_size: u64, frame: &mut Vec<u8>) -> io
 
 /// Each record carries the checksum of all data so far. `None` if this one is not sound.
 fn take_record(bytes: &[u8], checksum: &mut u32, log: &mut Log) -> Option<()> {
-    let record = Message::parse(bytes)?;
-    let (kind, stated) = (record.number(1), u32::try_from(record.number(2)).ok()?);
-    *checksum = if kind == CHECKSUM { stated } else { crc32c(*checksum, record.bytes(3)) };
-    let data = Message::parse(record.bytes(3)).filter(|_| *checksum == stated)?;
+    let Record { kind, checksum: stated, data } = Record::decode(bytes).ok()?;
+    // This undoes the algorithm's last two steps, so that it goes on from the sum so far.
+    let mut digest = CRC.digest_with_initial((!*checksum).reverse_bits());
+    digest.update(&data);
+    *checksum = Some(stated).filter(|stated| kind == CHECKSUM || *stated == digest.finalize())?;
+    let data = data.as_slice();
     match kind {
-        METADATA => log.cluster_id = Some(data.number(2)),
-        ENTRY | HARD_STATE => log.index = log.index.max(data.number(3)),
-        SNAPSHOT => log.index = log.index.max(data.number(1)),
+        METADATA => log.cluster_id = Some(Metadata::decode(data).ok()?.cluster_id),
+        ENTRY | HARD_STATE => log.index = log.index.max(Indexed::decode(data).ok()?.index),
+        SNAPSHOT => log.index = log.index.max(Snapshot::decode(data).ok()?.index),
         _ => {}
     }
     Some(())
-}
-
-fn crc32c(so_far: u32, bytes: &[u8]) -> u32 {
-    static TABLE: std::sync::LazyLock<Vec<u32>> = std::sync::LazyLock::new(|| {
-        let shift = |sum: u32, _| (sum >> 1) ^ if sum & 1 == 1 { 0x82f6_3b78 } else { 0 };
-        (0..256).map(|byte| (0..8).fold(byte, shift)).collect()
-    });
-    let table = TABLE.as_slice();
-    !bytes
-        .iter()
-        .fold(!so_far, |sum, byte| table[usize::from(sum.to_le_bytes()[0] ^ byte)] ^ (sum >> 8))
 }

@@ -217,6 +217,7 @@ impl Model {
                     .map(|(name, url)| Listed {
                         id: name.clone(),
                         peer_urls: vec![url.clone()],
+                        client_urls: Vec::new(),
                         is_learner: self.raft.learners.contains(name),
                     })
                     .collect(),
