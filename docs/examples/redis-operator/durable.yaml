@@ -16,8 +16,6 @@ spec:
   replicas: 3
   redis:
     image: valkey/valkey:9
-    resources:
-      limits: { memory: 512Mi }
   password:
     secretKeyRef: { name: shop-passwords, key: admin }
   users:

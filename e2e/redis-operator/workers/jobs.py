@@ -34,9 +34,11 @@ def queue_jobs(library: str) -> None:
             return
         try:
             if library == "celery":
-                # A pooled producer stays broken once it has run out of retries.
+                # kombu's own retry raises AttributeError if a second connection is closed too.
                 with app.connection_for_write() as connection:
-                    celery_job.apply_async(("celery.done", number), connection=connection)
+                    celery_job.apply_async(
+                        ("celery.done", number), connection=connection, retry=False
+                    )
             else:
                 rq_queue.enqueue("jobs.note", "rq.done", number)
             note(f"{library}.queued", number)

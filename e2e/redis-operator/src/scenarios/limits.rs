@@ -7,13 +7,24 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::files::write_keys;
-use crate::{Group, install, volume};
+use crate::{Client, Group, install, volume};
 
 async fn probes_pass(ns: &Namespace, pod: &str) -> Result<()> {
     for probe in ["alive", "ready"] {
         ns.exec_in(pod, "redis", &["sh", "/config/probe.sh", probe]).await?;
     }
     Ok(())
+}
+
+/// Repeats a write that is refused because the replicas have fallen further behind than memory allows.
+async fn insist(client: &Client, write: &str) -> Result<()> {
+    eventually("the replicas to catch up", async || match client.order(write).await {
+        Err(error) if ["NOREPLICAS", "OOM"].iter().any(|no| error.to_string().contains(no)) => {
+            Err(error)
+        }
+        answer => Ok(answer),
+    })
+    .await?
 }
 
 /// With a limit of 64Mi, writes are refused and no server is killed. Nor do the probes fail on a master
@@ -34,20 +45,25 @@ pub async fn full_servers(ns: &Namespace, image: &str) -> Result<()> {
     let overwrite = async |writer: u32| {
         let client = group.connect(&master).await?;
         for number in 0..500 {
-            client.order(&format!("SET filler{} {value}", writer * 25 + number % 25)).await?;
+            insist(&client, &format!("SET filler{} {value}", writer * 25 + number % 25)).await?;
         }
         anyhow::Ok(())
     };
     futures::future::try_join_all((0..4).map(overwrite)).await?;
+    insist(&client, "SET key0 value").await?;
     let mut written = 0;
     let refusal = loop {
+        eventually("both replicas to have the last write", async || {
+            ensure!(client.run::<u32>("WAIT 2 5000").await? == 2);
+            Ok(())
+        })
+        .await?;
         match client.order(&format!("SET filler{written} {value}")).await {
             Ok(()) => written += 1,
             Err(error) => break error.to_string(),
         }
     };
     ensure!(refusal.contains("OOM") && written > 120, "after {written} values: {refusal:.200}");
-    ensure!(client.run::<u32>("WAIT 2 9000").await? == 2);
     group.everywhere("BGREWRITEAOF").await?;
     group.shows(&master, "aof_rewrite_in_progress", "0").await?;
     ensure!(client.info("aof_last_bgrewrite_status").await? == "ok");
