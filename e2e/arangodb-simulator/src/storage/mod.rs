@@ -30,6 +30,8 @@ use crate::node::lock;
 const MANIFEST: &str = "MANIFEST-000001";
 /// A write-ahead log that is larger than this is flushed into a new table.
 const LARGEST_LOG: usize = 1 << 20;
+/// The first is flushed sooner, so that a test with little data has a table to damage.
+const LARGEST_FIRST_LOG: usize = 1 << 10;
 const BAD_BLOCK: &str = "Corruption: block checksum mismatch";
 
 /// The manifest's tags.
@@ -146,7 +148,8 @@ impl Storage {
         let mut record = (state.sequence + 1).to_le_bytes().to_vec();
         record.extend(u32::try_from(batch.len())?.to_le_bytes());
         record.extend(serde_json::to_vec(&batch)?);
-        let flushed = if state.log_length > LARGEST_LOG { self.flush(state) } else { Ok(()) };
+        let limit = if state.number == 1 { LARGEST_FIRST_LOG } else { LARGEST_LOG };
+        let flushed = if state.log_length > limit { self.flush(state) } else { Ok(()) };
         let log = self.log(state.number);
         if let Err(error) = flushed.and_then(|()| append(&log, &mut state.log_length, &record)) {
             clock::log(format_args!("ERROR {}", background_message(&format!("{error:#}"))));
