@@ -6,7 +6,7 @@
 //! | `gateway` | etcd's protocols |
 //! | `observe`, `faults`, `compare` | One look at the members; who is damaged or says no; whose data differs |
 //! | `membership` | What raft allows, and the actions that only etcd has |
-//! | `resources`, `backups` | Pods, Services and Jobs |
+//! | `resources`, `services`, `backups` | Pods, Services and Jobs |
 //! | `commands`, `start`, `files`, `agree`, `snapshot` | What the operator's program does inside those Pods |
 
 mod agree;
@@ -20,6 +20,7 @@ mod gateway;
 mod membership;
 mod observe;
 mod resources;
+mod services;
 mod snapshot;
 mod spec;
 mod start;
@@ -139,7 +140,7 @@ impl Engine for Etcd {
     fn shared(spec: &Spec, ledger: &Ledger, context: &Surroundings<'_>) -> Shared {
         Shared {
             backups: backups::recipe(spec, ledger, context.uid),
-            ..resources::shared(spec, ledger)
+            ..services::shared(spec, ledger)
         }
     }
 

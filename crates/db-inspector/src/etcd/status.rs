@@ -4,7 +4,7 @@ use operator_core::conditions::{self, Conditions, READY};
 use operator_core::{State, backup};
 
 use super::api::{EtcdClusterStatus, MemberNames};
-use super::{CLIENT_PORT, Etcd, resources};
+use super::{CLIENT_PORT, Etcd, resources, services};
 use crate::api::{Ledger, RESTORED};
 use crate::observe::Observed;
 use crate::plan::actions::{ADD, RECOVER_INTENT, REMOVE};
@@ -26,7 +26,7 @@ pub fn publish(status: &mut EtcdClusterStatus, summary: &Summary<'_, Etcd>) {
     status.phase = Some(phase.into());
     status.reason = stalled.then(|| verdict.message.clone());
     status.control_paused = paused;
-    status.size = Some(resources::voters(ledger));
+    status.size = Some(services::voters(ledger));
     status.current_version = ledger.lowest_version().map(|version| version.to_string());
     let image = ledger.current_image.as_ref();
     let upgrade = image.filter(|image| ledger.members.iter().any(|it| it.image != image.image));
