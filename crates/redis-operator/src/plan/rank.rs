@@ -50,8 +50,10 @@ struct Candidate<'a> {
 }
 
 /// Redis 6.2 gives up its offset, but not its data, when a restarted master turns it away.
+/// Redis 8 reads a last offset from its log too, but that belongs to no replication ID that it has.
 pub(super) fn offset(info: &Info) -> u64 {
-    if info.keys > 0 { info.offset.max(info.last_offset) } else { info.offset }
+    let may_have_forgotten = info.keys > 0 && info.version.starts_with("redis 6.");
+    if may_have_forgotten { info.offset.max(info.last_offset) } else { info.offset }
 }
 
 fn place(info: &Info, replids: &[String]) -> Place {

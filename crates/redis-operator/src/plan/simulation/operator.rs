@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use operator_core::refusal::{Cause, Refusal};
 use rand::RngExt;
 
-use super::servers::{Storage, TICKS_PER_SECOND};
+use super::servers::{Storage, TICKS_PER_SECOND, WRITE};
 use super::world::{BACKUP, World};
 use crate::api::{Phase, Topology};
 use crate::info::{Info, Source};
@@ -71,6 +71,11 @@ impl World {
                     info: Info {
                         version: if self.forgetful { "redis 6.2.6" } else { "redis 8.0.0" }.into(),
                         disk_error: pod.cannot_save.then_some("aof_last_write_status"),
+                        // Redis 8 reads an offset from its log, though no replication ID.
+                        last_offset: match process.data.offset {
+                            0 if !self.forgetful => process.data.changes * WRITE,
+                            offset => offset,
+                        },
                         ..process.info(now, self.storage)
                     },
                     checkpoint: process.data.checkpoint,
