@@ -242,6 +242,7 @@ elsewhere:
   restoreFrom: the same
   paused: the tests of pausing
   etcd.size: the tests of scaling
+  pod.ephemeral: the tests of clusters without volumes
   TLS.static: the tests of a user's own certificates
   volumeMounts: the tests of the built pods
   audit.type: the test of declared configuration
