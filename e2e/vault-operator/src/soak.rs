@@ -160,7 +160,8 @@ pub async fn false_removal(ns: &Namespace) -> Result<()> {
     // Unless the race itself has just happened.
     if volume().await? == first {
         vault.hand_over(|pod| pod != "v-2").await?;
-        restart_after("mv removed/raft/raft.db store/raft").await?;
+        // With its checksums the pod would notice the other log, and rebuild itself.
+        restart_after("rm -f store/checksums; mv removed/raft/raft.db store/raft").await?;
     }
 
     ns.wait_event("VaultService", "v", "RemovingPeer").await?;
@@ -314,6 +315,7 @@ pub async fn idle(ns: &Namespace) -> Result<()> {
     let (vault, _) = tokio::try_join!(Vault::start_with(ns, "v", spec), rootless.settled())?;
     vault.reports("Configured", "Applied").await?;
     stopped.stop().await?;
+    vault.wait_marked().await?;
 
     let state = async || {
         let mut writes = running.metrics().await?.by_label("deckhand_api_writes_total", "resource");

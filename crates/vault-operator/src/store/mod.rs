@@ -4,7 +4,6 @@
 //! name, is just not found. So each check leaves checksums behind. `vault.db` changes only through Raft's
 //! log, and the next check requires every difference from them to be one that the log accounts for.
 
-mod bolt;
 mod checksums;
 #[cfg(test)]
 pub mod tests;
@@ -15,9 +14,10 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use bolt::{Bolt, Error};
+use operator_core::bolt::{Bolt, Error};
+
 use checksums::{Pair, Reader, Writer, hash};
-use wire::Effect;
+use wire::{Effect, Entry};
 
 pub const DATA: &str = "vault.db";
 pub const LOG: &str = "raft/raft.db";
@@ -149,7 +149,8 @@ fn read_log(store: &Path, checked_until: u64) -> Result<Log, Error> {
     file.scan("conf", &mut |_, _| Ok(()))?;
     file.scan("logs", &mut |key, entry| {
         let index = wire::big_endian(key);
-        let effect = wire::effect(index, entry).ok_or(Error::Damaged("has a broken entry"))?;
+        let decoded = Entry::decode(index, entry).ok_or(Error::Damaged("has a broken entry"))?;
+        let effect = decoded.effect();
         if !is_housekeeping(&effect) {
             log.last_write = index;
         } else if index.saturating_sub(1) > log.last() {

@@ -1,6 +1,7 @@
 //! Vault on Raft in the matrix. Every write that it acknowledges is durable.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -9,6 +10,8 @@ use e2e_vault_operator::{Session, VERSION, Vault, manifest};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::{Value, json};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use super::database::{Database, NAME, Needs, led_by, time_of};
 
@@ -18,7 +21,10 @@ pub fn database(ns: &Namespace) -> Vault {
     Vault::named(ns, NAME)
 }
 
+/// A Service with no ready pod may drop connections unanswered, so the first one is given little time.
 async fn connect(vault: &Vault) -> Result<Session> {
+    let address = vault.namespace().reach(Target::Service(NAME), 8200).await?;
+    timeout(Duration::from_millis(500), TcpStream::connect(address)).await??;
     vault.session(Target::Service(NAME), &vault.root_token().await?).await
 }
 
