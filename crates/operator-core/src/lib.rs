@@ -20,6 +20,7 @@
 
 #[cfg(feature = "backup")]
 pub mod backup;
+pub mod bolt;
 pub mod conditions;
 mod context;
 pub mod crds;

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
+use operator_core::bolt;
 use serde::{Deserialize, Serialize};
 
 use super::files::backend;
@@ -83,7 +84,7 @@ impl Known {
     pub fn check(&self, directory: &Path) -> Result<Option<Unfit>> {
         let log = log::read(&directory.join("member/wal"))?;
         let applied = match backend::applied_index(&directory.join("member/snap/db")) {
-            Err(backend::Error::Damaged) => None,
+            Err(bolt::Error::Damaged(_)) => None,
             applied => Some(applied?),
         };
         Ok(self.judge(log.as_ref(), applied))
@@ -100,7 +101,7 @@ impl Known {
             (Some(found), _) if self.cluster_id != 0 && found != self.cluster_id => {
                 return Some(Unfit::Foreign { cluster: found.to_string() });
             }
-            (_, None) => backend::Error::Damaged.to_string(),
+            (_, None) => "its database file is cut short or damaged".into(),
             (_, Some(applied))
                 if cluster_id.is_none() || applied.saturating_sub(index) > tolerance =>
             {
