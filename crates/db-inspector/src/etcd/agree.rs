@@ -63,10 +63,12 @@ impl Agree {
         let ask = async |url: &str| -> Result<Digest, Error> {
             // After this read it has our revision.
             Gateway::new(url, credentials, None)?.prove_quorum().await?;
+            // A database at rest may have been compacted up to that very revision. Then 3.4 refuses, and
+            // later versions repeat the hash from before the compaction.
             match digest(url, credentials, None, Some(ours.revision)).await {
-                // A database at rest may have been compacted up to that very revision.
-                Err(Error::Refused { .. }) => digest(url, credentials, None, None).await,
-                answer => answer,
+                Ok(theirs) if theirs.compacted == ours.compacted => Ok(theirs),
+                Ok(_) | Err(Error::Refused { .. }) => digest(url, credentials, None, None).await,
+                Err(error) => Err(error),
             }
         };
         let mut answers: FuturesUnordered<_> = others.into_iter().map(|url| ask(url)).collect();

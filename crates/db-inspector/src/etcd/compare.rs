@@ -29,6 +29,9 @@ const WINDOW_SECONDS: i64 = 15;
 
 const DIFFERS: &str = "its keys and values differ from the other members'";
 
+/// By member.
+type Digests = BTreeMap<String, Digest>;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Comparison {
     #[default]
@@ -86,7 +89,7 @@ pub async fn run(spec: &Spec, ledger: &Ledger, running: &ByName<Pod>, view: &mut
     }
 }
 
-async fn digests(view: &View, members: &[String]) -> Result<BTreeMap<String, Digest>, Error> {
+async fn digests(view: &View, members: &[String]) -> Result<Digests, Error> {
     let ask = async |revision| {
         let endpoints = view.detail.endpoints.iter().filter(|(name, _)| members.contains(name));
         let asked = endpoints.map(async |(name, endpoint)| {
@@ -95,17 +98,34 @@ async fn digests(view: &View, members: &[String]) -> Result<BTreeMap<String, Dig
         futures::future::try_join_all(asked).await.map(BTreeMap::from_iter)
     };
     let statuses = members.iter().filter_map(|name| view.detail.statuses.get(name));
-    match ask(statuses.map(|status| status.header.revision).min()).await {
-        // A database at rest may have been compacted up to that very revision.
-        Err(Error::Refused { .. }) => ask(None).await,
+    over_one_range(statuses.map(|status| status.header.revision).collect(), ask).await
+}
+
+/// Tries for hashes that can be compared, from members that were last seen at `revisions`.
+///
+/// `ask` gets the hashes up to a revision, or up to each member's latest. A database at rest may have been
+/// compacted up to its revision. Asked for that by number, 3.4 refuses. Later versions repeat the hash from
+/// before the compaction until they restart, whatever has happened to the file since.
+async fn over_one_range<Answer: Future<Output = Result<Digests, Error>>>(
+    revisions: BTreeSet<u64>,
+    ask: impl Fn(Option<u64>) -> Answer,
+) -> Result<Digests, Error> {
+    let lowest = revisions.first().copied();
+    let (first, second) = if revisions.len() == 1 { (None, lowest) } else { (lowest, None) };
+    match ask(first).await {
+        Ok(digests) if ranges_differ(&digests) => ask(second).await,
+        Err(Error::Refused { .. }) => ask(second).await,
         answer => answer,
     }
 }
 
-pub fn judge(view: &mut View, running: &ByName<Pod>, digests: &BTreeMap<String, Digest>) {
-    let ranges: BTreeSet<_> = digests.values().map(|it| (it.compacted, it.revision)).collect();
+fn ranges_differ(digests: &Digests) -> bool {
+    digests.values().map(|it| (it.compacted, it.revision)).collect::<BTreeSet<_>>().len() > 1
+}
+
+pub fn judge(view: &mut View, running: &ByName<Pod>, digests: &Digests) {
     let hashes: BTreeSet<_> = digests.values().map(|digest| digest.hash).collect();
-    if ranges.len() > 1 {
+    if ranges_differ(digests) {
         let why = "they are at different revisions or compactions".into();
         view.detail.comparison = Comparison::Failed(why);
         return;
@@ -158,4 +178,41 @@ pub fn errands<C>(ledger: &Ledger, comparison: &Comparison) -> Errands<C> {
         Comparison::NotDue | Comparison::Outvoted => {}
     }
     Errands { marks, waiting, ..Errands::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CURRENT: Digest = Digest { compacted: 22, revision: 22, hash: 1 };
+    /// What 3.5 and 3.6 keep from their compaction up to 22.
+    const REMEMBERED: Digest = Digest { compacted: 11, revision: 22, hash: 2 };
+
+    /// What two members end up giving, if they answer so for a revision and for their latest.
+    async fn outcome(seen: [u64; 2], numbered: [Digest; 2], latest: [Digest; 2]) -> Vec<Digest> {
+        let ask = async |revision: Option<u64>| {
+            let answers = if revision == Some(22) { numbered } else { latest };
+            Ok(["a", "b"].map(String::from).into_iter().zip(answers).collect())
+        };
+        over_one_range(seen.into(), ask).await.unwrap().into_values().collect()
+    }
+
+    #[tokio::test]
+    async fn a_member_that_restarted_after_a_compaction_can_be_compared() {
+        for seen in [[22, 22], [22, 23]] {
+            assert_eq!(outcome(seen, [REMEMBERED, CURRENT], [CURRENT; 2]).await, [CURRENT; 2]);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_hash_kept_from_a_compaction_does_not_hide_a_later_change() {
+        let latest = [CURRENT, Digest { hash: 3, ..CURRENT }];
+        assert_eq!(outcome([22, 22], [REMEMBERED; 2], latest).await, latest);
+    }
+
+    #[tokio::test]
+    async fn members_that_take_a_write_meanwhile_are_compared_where_they_were_seen() {
+        let latest = [CURRENT, Digest { revision: 23, hash: 3, ..CURRENT }];
+        assert_eq!(outcome([22, 22], [CURRENT; 2], latest).await, [CURRENT; 2]);
+    }
 }
