@@ -185,7 +185,14 @@ fn volumes(spec: &Spec, member: &Member) -> (Vec<Volume>, Vec<VolumeMount>) {
 
 fn environment(policy: &PodPolicy, member: &Member) -> Vec<EnvVar> {
     const SNAPSHOT_COUNT: &str = "ETCD_SNAPSHOT_COUNT";
+    const TRACEBACK: &str = "GOTRACEBACK";
     let mut variables = policy.etcd_env.clone();
+    // The operator sees only the last 2 KiB of an ended member's output. Go's trace of a panic would push the
+    // cause out of those, and etcd logs a trace of its own with it.
+    if !variables.iter().any(|variable| variable.name == TRACEBACK) {
+        let value = Some("none".into());
+        variables.push(EnvVar { name: TRACEBACK.into(), value, value_from: None });
+    }
     if member.priming {
         variables.retain(|variable| variable.name != SNAPSHOT_COUNT);
         variables.push(EnvVar {

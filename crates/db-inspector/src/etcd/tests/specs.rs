@@ -4,9 +4,9 @@ use operator_core::Key;
 use serde_json::{Value, json};
 
 use super::model::Model;
-use crate::api::{Member, STAMP};
+use crate::api::{Ledger, Member, STAMP};
 use crate::engine::Engine;
-use crate::etcd::{Etcd, Spec};
+use crate::etcd::{Etcd, Spec, View, resources};
 use crate::testing::settings;
 
 fn accept(spec: &Value) -> Result<Spec, String> {
@@ -59,6 +59,21 @@ fn the_revision_is_pinned_because_a_new_one_would_restart_every_member() {
     let member = Member { image: "etcd:v3.4.23".into(), ..Member::default() };
     // printf '{"image":"etcd:v3.4.23","pod":{"antiAffinity":true},"startCheck":true}' | sha256sum
     assert_eq!(Etcd::revision(&accept(&spec).unwrap(), &member), "6ddb9e06045f4ae1");
+}
+
+#[test]
+fn a_panic_ends_with_its_cause_unless_the_user_wants_its_trace() {
+    let tracebacks = |variables: Value| {
+        let spec = accept(&json!({ "size": 3, "pod": { "etcdEnv": variables } })).unwrap();
+        let pod = resources::pod(&spec, &Ledger::default(), &View::default(), &Member::default());
+        let variables = pod.spec.unwrap().containers.remove(0).env.unwrap().into_iter();
+        variables
+            .filter(|it| it.name == "GOTRACEBACK")
+            .filter_map(|it| it.value)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(tracebacks(json!([])), ["none"]);
+    assert_eq!(tracebacks(json!([{ "name": "GOTRACEBACK", "value": "all" }])), ["all"]);
 }
 
 #[test]
