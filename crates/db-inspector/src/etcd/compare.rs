@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use futures::TryFutureExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -76,7 +77,10 @@ pub async fn run(spec: &Spec, ledger: &Ledger, running: &ByName<Pod>, view: &mut
     // A compaction that is under way can make equal data hash differently for a moment.
     if answer.as_ref().is_ok_and(|all| all.values().collect::<BTreeSet<_>>().len() > 1) {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        answer = digests(view, &members).await;
+        let count = async |name: String, revision| {
+            view.detail.endpoints[&name].connect()?.count_keys(Some(revision)).await
+        };
+        answer = digests(view, &members).and_then(|all| unless_empty(all, count)).await;
     }
     match answer {
         Ok(digests) => judge(view, running, &digests),
@@ -117,6 +121,21 @@ async fn over_one_range<Answer: Future<Output = Result<Digests, Error>>>(
         Err(Error::Refused { .. }) => ask(second).await,
         answer => answer,
     }
+}
+
+/// Drops hashes that differ only over deleted keys. `count` gets a member's number of keys at a revision.
+///
+/// With no key left, etcd also hashes what a compaction has yet to remove, for as long as that takes.
+async fn unless_empty<Answer: Future<Output = Result<u64, Error>>>(
+    digests: Digests,
+    count: impl Fn(String, u64) -> Answer,
+) -> Result<Digests, Error> {
+    if digests.values().collect::<BTreeSet<_>>().len() <= 1 || ranges_differ(&digests) {
+        return Ok(digests);
+    }
+    let counts = digests.iter().map(|(name, digest)| count(name.clone(), digest.revision));
+    let is_empty = futures::future::try_join_all(counts).await?.iter().all(|count| *count == 0);
+    Ok(if is_empty { Digests::new() } else { digests })
 }
 
 fn ranges_differ(digests: &Digests) -> bool {
@@ -208,6 +227,16 @@ mod tests {
     async fn a_hash_kept_from_a_compaction_does_not_hide_a_later_change() {
         let latest = [CURRENT, Digest { hash: 3, ..CURRENT }];
         assert_eq!(outcome([22, 22], [REMEMBERED; 2], latest).await, latest);
+    }
+
+    #[tokio::test]
+    async fn hashes_may_differ_only_while_no_member_has_a_key() {
+        let digests =
+            Digests::from([("a".into(), CURRENT), ("b".into(), Digest { hash: 3, ..CURRENT })]);
+        for (keys_of_b, expected) in [(0, Digests::new()), (1, digests.clone())] {
+            let count = async |name: String, _| Ok(if name == "b" { keys_of_b } else { 0 });
+            assert_eq!(unless_empty(digests.clone(), count).await.unwrap(), expected);
+        }
     }
 
     #[tokio::test]

@@ -282,9 +282,10 @@ impl Gateway {
         self.post::<IgnoredAny>("kv/range", body, READ_DEADLINE).await.map(drop)
     }
 
-    pub async fn count_keys(&self) -> Result<u64, Error> {
+    /// At `revision`, or at the latest.
+    pub async fn count_keys(&self, revision: Option<u64>) -> Result<u64, Error> {
         // From the byte 0 to the byte 0 means all keys.
-        let body = json!({ "key": "AA==", "range_end": "AA==", "count_only": true });
+        let body = json!({ "key": "AA==", "range_end": "AA==", "count_only": true, "revision": revision.unwrap_or_default() });
         Ok(self.post::<Count>("kv/range", body, SCAN_DEADLINE).await?.count)
     }
 

@@ -21,7 +21,7 @@ pub async fn take(url: &str, cluster_id: &str, folder: Option<&Path>) -> Result<
     let found = gateway.status().await?.header.cluster_id;
     ensure!(found == cluster_id, "cluster {found} answers, not {cluster_id}");
     // The count needs a quorum. A file does not shrink when keys are deleted, so retention needs the count too.
-    fs::write(KEYS_FILE, gateway.count_keys().await?.to_string())?;
+    fs::write(KEYS_FILE, gateway.count_keys(None).await?.to_string())?;
     let mut file = File::create(FILE)?;
     gateway.snapshot(|piece| Ok(file.write_all(piece)?)).await
 }
