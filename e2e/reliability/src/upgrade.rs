@@ -104,6 +104,8 @@ async fn run(ns: &Namespace) -> Result<()> {
 
     let mut before = identities(ns).await?;
     before.retain(|object, _| !object.strip_prefix("pod ").is_some_and(is_rolled));
+    // Redis's Secret also has configuration files, which each release writes from the keys beside them.
+    before.retain(|object, _| !object.ends_with(".conf"));
     let upgrade = async {
         try_join_all(releases.iter().map(|it| it.helm(&["upgrade"], &current, None))).await?;
         unchanged(ns, &releases, &tenants, &before).await
@@ -111,7 +113,10 @@ async fn run(ns: &Namespace) -> Result<()> {
     let rolled = rolling_once(ns, &tenants, upgrade).await.context("in the upgrade")?;
     try_join_all(tenants.iter().map(|(_, tenant)| tenant.verify())).await?;
     println!("  upgraded: {rolled} pods were replaced once, with no write lost");
-    println!("  {} other pods, Secrets, volumes and workloads are as they were", before.len());
+    println!(
+        "  {} other pods, keys in Secrets, volumes and workloads are as they were",
+        before.len()
+    );
 
     let before = identities(ns).await?;
     try_join_all(releases.iter().map(Release::uninstall)).await?;
@@ -221,10 +226,10 @@ async fn identities(ns: &Namespace) -> Result<BTreeMap<String, String>> {
         all.insert(format!("pod {pod}"), checksum(&run));
     }
     for secret in ns.api::<Secret>().list(&theirs).await? {
-        all.insert(
-            format!("Secret {}", secret.name_any()),
-            checksum(&(secret.uid(), &secret.data)),
-        );
+        for (key, value) in secret.data.iter().flatten() {
+            let name = format!("Secret {} key {key}", secret.name_any());
+            all.insert(name, checksum(&(secret.uid(), value)));
+        }
     }
     for claim in ns.api::<PersistentVolumeClaim>().list(&theirs).await? {
         let state = (claim.uid(), &claim.metadata.deletion_timestamp);
