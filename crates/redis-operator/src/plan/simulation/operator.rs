@@ -308,7 +308,9 @@ impl World {
     /// Runs until the spec is reached and the operator has nothing to do, or gives its last standing.
     pub fn settle(&mut self) -> Result<(), Option<Standing>> {
         let (mut standing, mut calm) = (None, 0);
-        for _ in 0..240 * TICKS_PER_SECOND {
+        let (start, patience) = (self.now, 240 * TICKS_PER_SECOND);
+        // An operator that crashes begins its waits anew, so it is given the time anew, up to a point.
+        while self.now < self.operator.down_until.clamp(start, start + 3 * patience) + patience {
             let plan = self.advance(|_| {});
             let idle = plan.as_ref().is_some_and(|it| {
                 it.steps.iter().all(|step| matches!(step, Step::Checkpoint(..)))
