@@ -15,7 +15,7 @@ use crate::view::{Health, Reply};
 /// etcd refuses writes while it has more than this many committed entries still to apply.
 const BACKLOG: u64 = 5000;
 const TOO_MANY_REQUESTS: &str = "etcdserver: too many requests";
-const NO_SPACE: &str = "no space left on device";
+pub const NO_SPACE: &str = "no space left on device";
 
 /// What etcd says as it ends over its files, and what that means. The start check cannot see these.
 const LAST_WORDS: [(&str, &str); 8] = [

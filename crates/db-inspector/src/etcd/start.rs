@@ -5,6 +5,7 @@
 //! must hold comes from the Pod's annotations, so the check needs no running operator.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result, bail};
 use operator_core::bolt;
 use serde::{Deserialize, Serialize};
 
+use super::faults::NO_SPACE;
 use super::files::backend;
 use super::files::log::{self, Log};
 use super::resources::{DATA, VOLUME_FOLDER};
@@ -75,9 +77,21 @@ impl Start {
             fs::write(TERMINATION_LOG, &report)?;
             bail!("etcd is not started: {report}");
         }
+        // etcd may still find room by removing its own files. If it ends instead, 3.6 prints so long a stack
+        // trace that Kubernetes would not pass the cause on.
+        if is_full(Path::new(VOLUME_FOLDER)) {
+            fs::write(TERMINATION_LOG, NO_SPACE)?;
+        }
         let (program, arguments) = self.command.split_first().context("there is no command")?;
         Err(Command::new(program).args(arguments).exec()).context(format!("cannot run {program}"))
     }
+}
+
+fn is_full(volume: &Path) -> bool {
+    let trial = volume.join("room");
+    let written = fs::write(&trial, vec![1; 1 << 20]);
+    _ = fs::remove_file(trial);
+    written.is_err_and(|error| error.kind() == ErrorKind::StorageFull)
 }
 
 impl Known {
