@@ -9,7 +9,7 @@
 //! A false alarm is an outage, so the operator must pass only positions that are:
 //!
 //! - **the database's as a whole:** that of the leader, or of the best copy once no better one can appear;
-//! - **durable:** [`Recent`] holds back what a crash may still take from a database that syncs late;
+//! - **durable:** for a database that syncs late, one that was read at least [`SYNC_TIME`] ago;
 //! - **still at rest:** each new index is stored, so heartbeats must not move it;
 //! - **of one history:** drop the mark in the same write that records a restore or a forced recovery.
 
@@ -166,45 +166,6 @@ pub fn set_condition(conditions: &mut Conditions, alarm: Option<&Failure>) {
     conditions.set(READY, false, DATA_BEHIND, alarm.message());
 }
 
-/// Holds positions back until a database that syncs late has had [`SYNC_TIME`] to make them durable.
-///
-/// Keep it in memory, and start a new one whenever the server that is read restarts or is replaced.
-#[derive(Clone, Debug, Default)]
-pub struct Recent {
-    waiting: Option<(Position, Timestamp)>,
-    durable: Option<Position>,
-}
-
-impl Recent {
-    /// Notes what a running server has just said, and returns the newest position that is durable by now.
-    pub fn note(&mut self, position: Position, now: Timestamp) -> Option<Position> {
-        if let Some((aged, _)) =
-            self.waiting.take_if(|(_, since)| now.duration_since(*since) >= SYNC_TIME)
-        {
-            self.durable = Some(aged);
-        }
-        self.waiting.get_or_insert((position, now));
-        self.durable
-    }
-
-    /// Notes what a running server has just said, and returns what to give [`review`] as found.
-    ///
-    /// A position behind the mark is returned at once. Any other is returned once it is durable.
-    pub fn for_review(
-        &mut self,
-        stored: Option<&Mark>,
-        position: Position,
-        now: Timestamp,
-    ) -> Option<Position> {
-        let is_behind = |found: &Position| stored.is_some_and(|it| found.is_behind(&it.position));
-        if is_behind(&position) || stored.is_some_and(Mark::is_held) {
-            *self = Self::default();
-            return Some(position);
-        }
-        self.note(position, now).filter(|durable| !is_behind(durable))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -259,18 +220,5 @@ mod tests {
         assert!(position(None, 499).is_behind(&position(Some(7), 1000)));
         assert!(!position(None, 500).is_behind(&position(Some(7), 1000)));
         assert!(!position(None, 0).is_behind(&position(Some(7), 0)));
-    }
-
-    #[test]
-    fn losing_the_last_seconds_of_writes_starts_no_hold_whenever_it_happens() {
-        let (mut recent, mut mark) = (Recent::default(), None);
-        for second in 100..400 {
-            let index = u64::try_from(second).unwrap();
-            let found = recent.for_review(mark.as_ref(), Position::at(index), at(second));
-            mark = review(mark.as_ref(), found, None, at(second));
-            assert!(mark.iter().all(|mark| !see(mark, index - 10, None, second).is_held()));
-        }
-        let found = recent.for_review(mark.as_ref(), Position::at(300), at(400));
-        assert!(review(mark.as_ref(), found, None, at(400)).unwrap().is_held());
     }
 }
