@@ -81,6 +81,11 @@ impl Owner {
             && self.check_ours(meta, "").is_ok()
     }
 
+    /// The kind and name of the resource that this object was made for, if that is another one.
+    pub fn made_for_other(&self, object: &impl Resource) -> Option<String> {
+        self.other_named_in(object.meta())
+    }
+
     /// Whether [`apply`](Self::apply) would find nothing to do. It makes no request.
     pub fn is_current<K: Kind + Serialize>(&self, desired: &K, cached: Option<&K>) -> bool {
         cached.is_some_and(|cached| {
@@ -176,16 +181,27 @@ impl Owner {
         let rival = controller(meta).filter(|other| {
             (&other.kind, &other.name) != (&self.reference.kind, &self.reference.name)
         });
-        let whose = match rival {
+        let rival = rival.map(|rival| format!("{} {}", rival.kind, rival.name));
+        let (operator, resource) = (self.cx.name(), self.title());
+        let message = match rival.or_else(|| self.other_named_in(meta)) {
             None if ours => return Ok(()),
-            None => format!("was not made by {} for {}", self.cx.name(), self.title()),
-            Some(rival) => format!("belongs to {} {}", rival.kind, rival.name),
+            None => format!(
+                "{title} exists and was not made by {operator} for {resource}, so it is left as it is. \
+                 If {resource} is new, give it another name. The name is also free once that object is \
+                 removed, but what it holds is then lost to whatever uses it"
+            ),
+            Some(rival) => format!(
+                "{title} exists and belongs to {rival}, so it is left as it is. \
+                 If {resource} is new, give it another name"
+            ),
         };
-        let advice = format!("Remove it, or give {} another name", self.title());
         // It is not watched, so only a retry notices that it has gone.
-        let failure =
-            Failure::terminal("NameTaken", format!("{title} exists and {whose}. {advice}"));
-        Err(failure.recheck(std::time::Duration::from_secs(10)))
+        Err(Failure::terminal("NameTaken", message).recheck(std::time::Duration::from_secs(10)))
+    }
+
+    fn other_named_in(&self, meta: &ObjectMeta) -> Option<String> {
+        let named = meta.annotations.as_ref()?.get(&self.annotation.0)?;
+        (*named != self.annotation.1).then(|| text::shorten(named, 300).replacen('/', " ", 1))
     }
 
     fn is_named_in(&self, meta: &ObjectMeta) -> Option<bool> {
