@@ -9,6 +9,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::limits::Budget;
 use crate::metrics::Metrics;
 use crate::owner::Memory;
 use crate::{Flags, Kind, Scope};
@@ -22,6 +23,7 @@ pub struct Context {
     pub(crate) process: Arc<Process>,
     ended: CancellationToken,
     pub(crate) unsynced: watch::Sender<BTreeSet<(String, u64)>>,
+    pub(crate) budget: Arc<Budget>,
 }
 
 /// What lives as long as the process.
@@ -72,7 +74,13 @@ impl Context {
     }
 
     fn term_of(process: Arc<Process>) -> Self {
-        Self { process, ended: CancellationToken::new(), unsynced: watch::Sender::default() }
+        let budget = Budget::new(process.flags.memory_limit);
+        Self {
+            process,
+            ended: CancellationToken::new(),
+            unsynced: watch::Sender::default(),
+            budget,
+        }
     }
 
     pub(crate) fn end_term(&self) {

@@ -1,15 +1,26 @@
-//! The client for the API server, which counts its requests.
+//! The client for the API server, which counts its requests and refuses a reply that is too large.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::{Method, Request, Response};
+use http_body::Body;
+use http_body_util::{BodyExt, Either, Full, Limited};
 use kube::client::ClientBuilder;
 use kube::{Client, Config};
 use tower::{BoxError, Service};
 
+use crate::limits::{Limits, Meter, REPLY_BYTES};
 use crate::metrics::Metrics;
+
+/// No shorter reply can pass [`Limits::REPLY`], so it is not measured.
+const HARMLESS_BYTES: usize = 16 << 10;
+
+/// Marks a request whose caller reads the reply piece by piece, and bounds it itself.
+#[derive(Clone)]
+pub struct Streamed;
 
 /// A client that refuses every write when it is `read_only`.
 pub(super) fn connect(
@@ -37,11 +48,11 @@ struct Counted<S> {
 impl<S, In, Out> Service<Request<In>> for Counted<S>
 where
     S: Service<Request<In>, Response = Response<Out>, Error = BoxError, Future: Send + 'static>,
-    Out: Send + 'static,
+    Out: Body<Data = Bytes, Error = BoxError> + Send + 'static,
 {
-    type Response = Response<Out>;
+    type Response = Response<Either<Out, Full<Bytes>>>;
     type Error = BoxError;
-    type Future = BoxFuture<'static, Result<Response<Out>, BoxError>>;
+    type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
         self.inner.poll_ready(cx)
@@ -55,6 +66,7 @@ where
             }
             self.metrics.writes.with_label_values(&[resource(request.uri().path())]).inc();
         }
+        let streamed = request.extensions().get::<Streamed>().is_some();
         let (metrics, host, response) =
             (self.metrics.clone(), self.host.clone(), self.inner.call(request));
         Box::pin(async move {
@@ -62,9 +74,22 @@ where
             let status = response.as_ref().map(Response::status);
             let code = status.as_ref().map_or("<error>", http::StatusCode::as_str);
             metrics.requests.with_label_values(&[code, method.as_str(), &host]).inc();
-            response
+            let (head, body) = response?.into_parts();
+            let body =
+                if streamed { Either::Left(body) } else { Either::Right(bounded(body).await?) };
+            Ok(Response::from_parts(head, body))
         })
     }
+}
+
+/// The whole reply, unless parsing it would take too much memory: a tenant's object may have a name that we read.
+async fn bounded(body: impl Body<Error = BoxError>) -> Result<Full<Bytes>, BoxError> {
+    let body = Limited::new(body, REPLY_BYTES).collect().await?.to_bytes();
+    if body.len() > HARMLESS_BYTES {
+        let measured = Meter::new(Limits::REPLY).add("", &body);
+        measured.map_err(|excess| format!("the reply is refused, as {excess}"))?;
+    }
+    Ok(Full::new(body))
 }
 
 /// The resource that a path names, as RBAC spells it.
@@ -86,6 +111,19 @@ fn resource(path: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use http_body_util::{BodyExt, Full};
+
+    #[tokio::test]
+    async fn a_reply_is_refused_by_what_it_would_take_once_parsed() {
+        let read = async |json: String| {
+            super::bounded(Full::new(json.as_bytes()).map_err(Into::into)).await.map(drop)
+        };
+        let volumes = |count| format!("{{\"volumes\":[{}{{}}]}}", "{},".repeat(count));
+        read(volumes(super::HARMLESS_BYTES / 3)).await.unwrap();
+        read(format!("\"{}\"", "a".repeat(2 << 20))).await.unwrap();
+        assert!(read(volumes(20_000)).await.unwrap_err().to_string().contains("32 MiB"));
+    }
+
     #[test]
     fn a_path_gives_its_resource_and_never_a_name() {
         for (path, resource) in [

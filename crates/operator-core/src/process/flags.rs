@@ -85,6 +85,10 @@ pub struct Flags {
     )]
     pub max_concurrent_reconciles: NonZeroUsize,
 
+    /// The container's memory limit. One namespace's objects may take a third of it [default: none]
+    #[arg(long, env = "DECKHAND_MEMORY_LIMIT", value_name = "BYTES")]
+    pub(crate) memory_limit: Option<usize>,
+
     /// Where /metrics is served, or 0 for nowhere
     #[arg(long, env = "DECKHAND_METRICS_BIND_ADDRESS", default_value = ":8080", value_parser = bind, value_name = "ADDRESS")]
     pub(crate) metrics_bind_address: Bind,

@@ -18,6 +18,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Config;
 
+pub use self::client::Streamed;
 use crate::metrics::Metrics;
 use crate::{Context, Explanation, Flags, Target};
 

@@ -9,6 +9,8 @@ use jiff::Timestamp;
 use super::Reconciler;
 use crate::{Context, Failure, Outcome, Severity, State, Subject, Verdict};
 
+/// How often an object in a namespace that is over its share of memory looks whether that has ended.
+const FULL_RECHECK: Duration = Duration::from_secs(15);
 const REPORT_DEADLINE: Duration = Duration::from_secs(15);
 
 /// What the queue remembers of an object between reconciles.
@@ -31,6 +33,8 @@ impl<R: Reconciler> Attempt<'_, R> {
     pub async fn run(&self, history: &mut History) -> Result<Outcome, Failure> {
         let mut observed = None;
         let steps = async {
+            let room = self.cx.budget.check(&self.subject.key().namespace);
+            room.map_err(|full| full.recheck(FULL_RECHECK))?;
             let observed = observed.insert(self.reconciler.observe(self.subject).await?);
             let plan = R::plan(&self.subject.get(), observed, Timestamp::now())?;
             self.reconciler.apply(self.subject, observed, plan).await

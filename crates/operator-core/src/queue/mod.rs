@@ -5,6 +5,7 @@ mod exported;
 mod ledger;
 mod reconciler;
 mod retry;
+mod shares;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,7 @@ use ledger::Ledger;
 pub use reconciler::Reconciler;
 pub(crate) use retry::doubling;
 use retry::{Bucket, FIRST_DELAY, STALLED_DELAY};
+use shares::Shares;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tracing::Instrument;
@@ -93,11 +95,14 @@ impl Queue {
         let mut histories = HashMap::<Key, History>::new();
         let mut running = JoinSet::<Finished>::new();
         let mut bucket = Bucket::new();
+        let mut shares = Shares::new(cx.flags());
         let mut synced = false;
         loop {
             let free = synced && running.len() < cx.flags().max_concurrent_reconciles.get();
-            let mut due =
-                scheduler.as_mut().hold_unless(move |key| free && !ledger.is_running(key));
+            let full = shares.full();
+            let mut due = scheduler.as_mut().hold_unless(move |key| {
+                free && !full.contains(&key.namespace) && !ledger.is_running(key)
+            });
             tokio::select! {
                 biased;
                 () = cx.stopping() => break,
@@ -106,6 +111,7 @@ impl Queue {
                     // Each step's panic is caught where it happens, so only shutdown ends a task early.
                     let Ok((key, history, result)) = finished else { continue };
                     ledger.finished(&key, &result);
+                    shares.finished(&key);
                     let delay = self.delay(&result, history.failures, R::RETRY_LIMIT, &mut bucket);
                     self.wake_after(key.clone(), delay);
                     histories.insert(key, history);
@@ -113,7 +119,8 @@ impl Queue {
                 Some(key) = due.next() => {
                     ledger.dequeued(&key);
                     let history = histories.remove(&key);
-                    if let Some(work) = self.start(key, history, &cache, &reconciler) {
+                    if let Some(work) = self.start(key.clone(), history, &cache, &reconciler) {
+                        shares.started(key.clone(), cache.bytes(&key));
                         running.spawn(work);
                     }
                 }

@@ -119,9 +119,7 @@ impl Rig {
     }
 
     fn put(&self, name: &str, uid: &str) {
-        let metadata =
-            ObjectMeta { name: Some(name.into()), uid: Some(uid.into()), ..Default::default() };
-        self.cache.watched(&key(name), None, Some(ConfigMap { metadata, ..Default::default() }));
+        self.cache.watched(&key(name), None, Some(named(name, uid)));
         self.queue.restart(key(name));
     }
 
@@ -137,6 +135,12 @@ impl Rig {
     fn metrics(&self) -> String {
         self.cx.process.metrics.render().unwrap()
     }
+}
+
+fn named(name: &str, uid: &str) -> ConfigMap {
+    let metadata =
+        ObjectMeta { name: Some(name.into()), uid: Some(uid.into()), ..Default::default() };
+    ConfigMap { metadata, ..Default::default() }
 }
 
 fn key(name: &str) -> Key {
@@ -226,6 +230,24 @@ async fn no_more_than_the_allowed_number_run_at_once() {
     let mut ends = ["slow1", "slow2", "slow3"].map(|name| rig.seconds_of(name)[0]);
     ends.sort_unstable();
     assert_eq!(ends, [10, 10, 20]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_namespace_with_many_or_large_objects_keeps_no_other_waiting() {
+    for (bytes, first_round) in [(0, 3), (1 << 20, 1)] {
+        let rig = Rig::start(&["--max-concurrent-reconciles=4"], &[]);
+        let crowd: Vec<_> = (0..20).map(|number| format!("slow{number}")).collect();
+        for key in crowd.iter().map(|name| Key::new("crowded", name)) {
+            rig.cache.watched(&key, None, Some(named(&key.name, "first")));
+            rig.cache.weigh(&key, bytes);
+            rig.queue.restart(key);
+        }
+        sleep(seconds(1)).await;
+        rig.put("fine", "first");
+        sleep(seconds(10)).await;
+        assert_eq!(rig.seconds_of("fine"), [1]);
+        assert_eq!(crowd.iter().flat_map(|name| rig.seconds_of(name)).count(), first_round);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -26,6 +26,8 @@ struct Entry<T> {
     ahead: bool,
     /// The list in progress has not returned it so far.
     unlisted: bool,
+    /// An estimate of the memory that the value takes.
+    bytes: usize,
 }
 
 impl<T> Clone for Cache<T> {
@@ -103,6 +105,17 @@ impl<T> Cache<T> {
         });
     }
 
+    pub(crate) fn weigh(&self, key: &Key, bytes: usize) {
+        if let Some(entry) = lock(&self.0.entries).get_mut(key) {
+            entry.bytes = bytes;
+        }
+    }
+
+    /// An estimate of the memory that the object takes.
+    pub(crate) fn bytes(&self, key: &Key) -> usize {
+        lock(&self.0.entries).get(key).map_or(0, |entry| entry.bytes)
+    }
+
     /// Starts a list of `namespace`, or of all when that is empty. The old entries serve until it ends.
     pub(super) fn start_list(&self, namespace: &str) {
         for (key, entry) in lock(&self.0.entries).iter_mut() {
@@ -147,9 +160,10 @@ impl<T> Cache<T> {
                 return;
             }
             let unlisted = ahead && old.is_some_and(|old| old.unlisted);
+            let bytes = old.map_or(0, |old| old.bytes);
             match value.clone() {
                 Some(value) => {
-                    entries.insert(key.clone(), Entry { value, version, ahead, unlisted })
+                    entries.insert(key.clone(), Entry { value, version, ahead, unlisted, bytes })
                 }
                 None => entries.remove(key),
             }

@@ -1,17 +1,29 @@
-//! Moves one watch's events into a cache.
+//! Moves one watch's objects into a cache, except those that are too large or do not parse.
 
+use std::collections::{BTreeSet, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use futures::StreamExt;
-use futures::stream::BoxStream;
+use anyhow::Result;
+use futures::TryStreamExt;
 use kube::Resource;
-use kube::runtime::watcher::{self, Event};
-use tokio::time::Instant;
+use kube::api::ApiResource;
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout};
 
-use super::{Cache, Projection};
-use crate::{Context, Key, outcome, queue};
+use super::source::{Change, Expired, LONGEST_REPLY, Source};
+use super::unparsed::Unparsed;
+use super::{Cache, Projection, Weigh, skipped};
+use crate::limits::{Account, Admission, Limits, TOO_LARGE};
+use crate::{Context, Key, hash, queue};
 
+/// How often a watch looks whether a full namespace has room again, and so the most often that a
+/// tenant can make it list anew.
+const ROOM_CHECK: Duration = Duration::from_secs(30);
+/// What a cache spends on an object beside its value.
+const ENTRY_BYTES: usize = 512;
 /// Short, because failover is blind for this long after the API server returns.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
@@ -40,65 +52,150 @@ impl FirstList {
 }
 
 pub(super) struct Feed<K, T> {
+    pub cx: Context,
+    pub resource: ApiResource,
+    /// It is the operator's own custom resource.
+    pub custom: bool,
+    pub namespace: String,
     pub cache: Cache<T>,
     pub project: Projection<K, T>,
+    pub weigh: Option<Weigh<T>>,
+    pub account: Account,
     pub first_list: Option<FirstList>,
-    pub kind: String,
-    pub namespace: String,
+    /// Stands for what was last said of each object that is left out, so that it is said once.
+    pub warned: HashMap<Key, u64>,
 }
 
-impl<K: Resource, T> Feed<K, T> {
-    pub async fn run(mut self, mut events: BoxStream<'static, watcher::Result<Event<K>>>) {
-        // kube's own backoff restarts with every list, so a list that is refused would never slow down.
-        let (mut errors, mut last_error) = (0, Instant::now());
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(event) => self.take(event),
-                Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
+impl<K: Resource + DeserializeOwned, T> Feed<K, T> {
+    pub async fn run(mut self, source: Source) {
+        let (mut errors, mut last_error, mut version) = (0, Instant::now(), None);
+        loop {
+            let result = match &mut version {
+                None => self.list(&source).await.map(|listed| version = Some(listed)),
+                Some(version) => {
+                    timeout(LONGEST_REPLY, self.follow(&source, version)).await.unwrap_or(Ok(()))
+                }
+            };
+            match result {
+                Ok(()) => {}
+                Err(error) if error.is::<Expired>() => version = None,
                 Err(error) => {
                     errors = if last_error.elapsed() > HEALTHY_AFTER { 1 } else { errors + 1 };
                     last_error = Instant::now();
-                    let (kind, namespace) = (&self.kind, &self.namespace);
-                    tracing::warn!(kind, namespace, "Cannot watch: {}", describe(&error));
+                    let (kind, namespace) = (&self.resource.kind, &self.namespace);
+                    tracing::warn!(kind, namespace, "Cannot watch: {error:#}");
                     tokio::time::sleep(queue::doubling(FIRST_PAUSE, LONGEST_PAUSE, errors)).await;
                 }
             }
         }
     }
 
-    fn take(&mut self, event: Event<K>) {
-        match event {
-            Event::Init => self.cache.start_list(&self.namespace),
-            Event::InitApply(mut object) | Event::Apply(mut object) => {
-                let key = Key::of(&object);
-                let meta = object.meta_mut();
-                let version =
-                    meta.resource_version.as_ref().and_then(|version| version.parse().ok());
-                super::trim(meta);
-                let project = std::panic::AssertUnwindSafe(|| (self.project)(object));
-                match std::panic::catch_unwind(project) {
-                    Ok(value) => self.cache.watched(&key, version, value),
-                    Err(_) => tracing::error!(kind = self.kind, %key, "Cannot take in the object"),
-                }
+    async fn list(&mut self, source: &Source) -> Result<String> {
+        self.cache.start_list(&self.namespace);
+        let mut unlisted: BTreeSet<_> =
+            self.account.keys().chain(self.warned.keys()).cloned().collect();
+        let listed = source.list(|object| {
+            if let Some(object) = Unparsed::new(object) {
+                unlisted.remove(&object.key());
+                self.take(&object);
             }
-            Event::Delete(object) => self.cache.watched(&Key::of(&object), None, None),
-            Event::InitDone => {
-                self.cache.finish_list(&self.namespace);
-                if let Some(first_list) = self.first_list.take() {
-                    self.cache.one_more_synced();
-                    first_list.arrived();
+        });
+        let version = listed.await?;
+        unlisted.iter().for_each(|key| self.forget(key));
+        self.cache.finish_list(&self.namespace);
+        if let Some(first_list) = self.first_list.take() {
+            self.cache.one_more_synced();
+            first_list.arrived();
+        }
+        Ok(version)
+    }
+
+    /// Takes changes, and moves `version` along with them, until the API server ends the watch.
+    async fn follow(&mut self, source: &Source, version: &mut String) -> Result<()> {
+        let mut events = pin!(source.watch(version).await?);
+        let mut room_check = tokio::time::interval_at(Instant::now() + ROOM_CHECK, ROOM_CHECK);
+        loop {
+            let event = tokio::select! {
+                event = events.try_next() => event?,
+                _ = room_check.tick() => {
+                    // The objects that were left out come back only with a new list.
+                    anyhow::ensure!(!self.account.has_room_again(), Expired);
+                    continue;
+                }
+            };
+            let Some(event) = event else { return Ok(()) };
+            let object = Unparsed::new(&event.object).ok_or(Expired)?;
+            *version = object.meta("resourceVersion").ok_or(Expired)?;
+            match event.change {
+                Change::Added | Change::Modified => self.take(&object),
+                Change::Deleted => self.forget(&object.key()),
+                Change::Bookmark | Change::Error => {}
+            }
+        }
+    }
+
+    fn forget(&mut self, key: &Key) {
+        self.warned.remove(key);
+        self.cache.watched(key, None, None);
+        self.account.release(key);
+    }
+
+    fn take(&mut self, object: &Unparsed) {
+        let key = object.key();
+        let (mut parsed, bytes) = match self.parse(object) {
+            Ok(parsed) => parsed,
+            Err((reason, message)) => return self.leave_out(object, reason, message),
+        };
+        self.warned.remove(&key);
+        super::trim(parsed.meta_mut());
+        let Ok(value) = catch_unwind(AssertUnwindSafe(|| (self.project)(parsed))) else {
+            return tracing::error!(kind = self.resource.kind, %key, "Cannot take in the object");
+        };
+        let Some(value) = value else { return self.forget(&key) };
+        let bytes = ENTRY_BYTES + self.weigh.as_ref().map_or(bytes, |weigh| weigh(&value));
+        match self.account.charge(&key, bytes) {
+            Admission::Cached => {
+                let version = object.meta::<String>("resourceVersion");
+                let version = version.and_then(|version| version.parse().ok());
+                self.cache.watched(&key, version, Some(value));
+                self.cache.weigh(&key, bytes);
+            }
+            Admission::LeftOut { first } => {
+                self.cache.watched(&key, None, None);
+                let message = self.cx.budget.message(&key.namespace);
+                if first {
+                    skipped::warn(&self.cx, &self.resource, object, TOO_LARGE, message.clone());
+                }
+                if self.custom {
+                    skipped::stall(&self.cx, &self.resource, object, message);
                 }
             }
         }
     }
-}
 
-fn describe(error: &watcher::Error) -> String {
-    match error {
-        watcher::Error::InitialListFailed(cause)
-        | watcher::Error::WatchStartFailed(cause)
-        | watcher::Error::WatchFailed(cause) => outcome::describe(cause),
-        watcher::Error::WatchError(status) => status.message.clone(),
-        other => other.to_string(),
+    /// The object with an estimate of its bytes, or the reason and the message for leaving it out.
+    fn parse(&self, object: &Unparsed) -> Result<(K, usize), (&'static str, String)> {
+        let limits = if self.custom { Limits::RESOURCE } else { Limits::OBJECT };
+        let bytes = object.measure(limits).map_err(|excess| {
+            (TOO_LARGE, format!("The object is left alone until it is smaller: {excess}"))
+        })?;
+        let parsed = object.parse().map_err(|error| {
+            // The parser quotes the value, which in another kind may be a secret.
+            let cause = if self.custom { format!(": {error}") } else { String::new() };
+            ("Malformed", format!("The object is left alone until it can be read{cause}"))
+        })?;
+        Ok((parsed, bytes))
+    }
+
+    fn leave_out(&mut self, object: &Unparsed, reason: &'static str, message: String) {
+        let (key, said) = (object.key(), hash(&message));
+        self.cache.watched(&key, None, None);
+        self.account.release(&key);
+        if self.warned.insert(key, said) != Some(said) {
+            skipped::warn(&self.cx, &self.resource, object, reason, message.clone());
+        }
+        if self.custom && reason == TOO_LARGE {
+            skipped::stall(&self.cx, &self.resource, object, message);
+        }
     }
 }

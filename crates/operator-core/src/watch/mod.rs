@@ -5,38 +5,42 @@ mod feed;
 mod index;
 mod nodes;
 mod referenced;
+mod skipped;
+mod source;
+mod unparsed;
 
+use std::collections::HashMap;
 use std::fmt::Debug;
 use std::sync::Arc;
 
 pub use cache::Cache;
 use cache::Listener;
 pub use index::Index;
-use kube::api::{ApiResource, DynamicObject};
-use kube::core::DeserializeGuard;
-use kube::runtime::watcher;
-use kube::{Api, Resource};
+use kube::Resource;
+use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::core::Request;
 pub use nodes::NodeFlags;
 pub use referenced::Referenced;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Key, Kind, MANAGED_BY, Queue, Scope, Severity, Tracked, owner};
+use crate::limits::Account;
+use crate::{Context, Key, Kind, MANAGED_BY, Queue, Scope, Tracked, owner};
 
 /// Smaller than kube's default, because a page of large objects sets the operator's peak memory.
 const PAGE_SIZE: u32 = 100;
+/// kubectl keeps a whole copy of the object in this annotation, a Secret's data included.
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Drops the bulk that no operator reads.
 pub(crate) fn trim(meta: &mut kube::api::ObjectMeta) {
     meta.managed_fields = None;
-    // kubectl keeps a whole copy of the object here, a Secret's data included.
     if let Some(annotations) = &mut meta.annotations {
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.remove(LAST_APPLIED);
     }
 }
 
-/// Gives the API of a kind in a namespace, or in all when that is empty.
-type ApiIn<K> = Box<dyn Fn(&str) -> Api<K> + Send>;
 type Projection<K, T> = Arc<dyn Fn(K) -> Option<T> + Send + Sync>;
+type Weigh<T> = Arc<dyn Fn(&T) -> usize + Send + Sync>;
 
 /// A watch of kind `K` that keeps a `T` for each object. It does nothing until [`start`](Self::start).
 ///
@@ -44,57 +48,42 @@ type Projection<K, T> = Arc<dyn Fn(K) -> Option<T> + Send + Sync>;
 /// `PartialObjectMeta<K>` with a [`project`](Self::project)ion, so that memory follows the operator's
 /// own objects and not the cluster's. Cached objects lack `managedFields` and kubectl's last-applied
 /// annotation, so patch an object rather than write a cached one back.
+///
+/// An object that is over the [`limits`](crate::limits) or does not parse gets an Event and is left out,
+/// and holds up no other.
 #[must_use]
 pub struct Watch<K, T = K> {
     cx: Context,
-    kind: String,
-    api: ApiIn<K>,
+    resource: ApiResource,
+    custom: bool,
     namespaces: Vec<String>,
-    config: watcher::Config,
+    params: ListParams,
     required: bool,
     project: Projection<K, T>,
+    weigh: Option<Weigh<T>>,
     listeners: Vec<Listener<T>>,
 }
 
 impl Context {
     /// A watch of `K` in the namespaces that the operator serves.
     pub fn watch<K: Kind>(&self) -> Watch<K> {
-        let cx = self.clone();
-        let api = Box::new(move |namespace: &str| cx.api(namespace));
-        Watch::new(self, K::kind(&()).into_owned(), K::Scope::NAMESPACED, api)
+        Watch::new(self, ApiResource::erase::<K>(&()), K::Scope::NAMESPACED)
     }
 
     /// A watch of a namespaced kind that has no Rust type.
     pub fn watch_dynamic(&self, resource: ApiResource) -> Watch<DynamicObject> {
-        let (client, kind) = (self.client().clone(), resource.kind.clone());
-        let api = Box::new(move |namespace: &str| match namespace {
-            "" => Api::all_with(client.clone(), &resource),
-            _ => Api::namespaced_with(client.clone(), namespace, &resource),
-        });
-        Watch::new(self, kind, true, api)
+        Watch::new(self, resource, true)
     }
 
-    /// A [`sharded`](Watch::sharded) watch of the operator's own custom resource.
-    ///
-    /// A stored object that does not parse gets an Event and is left alone, and holds up no other.
-    pub fn watch_custom<K: Kind>(&self) -> Watch<DeserializeGuard<K>, K> {
-        let cx = self.clone();
-        self.watch::<DeserializeGuard<K>>().sharded().project(move |guarded| {
-            let about = guarded.reference();
-            let report = |invalid: &kube::core::error_boundary::InvalidObject| {
-                let message = format!("The object is left alone until it can be read: {invalid}");
-                let events = cx.clone();
-                cx.spawn(async move {
-                    events.event(&about, Severity::Warning, "Malformed", &message).await;
-                });
-            };
-            guarded.0.inspect_err(report).ok()
-        })
+    /// A [`sharded`](Watch::sharded) watch of the operator's own custom resource, which has stricter
+    /// [`limits`](crate::limits) than other objects, and says in its status when it is over them.
+    pub fn watch_custom<K: Kind>(&self) -> Watch<K> {
+        Watch { custom: true, ..self.watch::<K>().sharded() }
     }
 }
 
 impl<K: 'static> Watch<K> {
-    fn new(cx: &Context, kind: String, namespaced: bool, api: ApiIn<K>) -> Self {
+    fn new(cx: &Context, resource: ApiResource, namespaced: bool) -> Self {
         let mut namespaces = cx.flags().namespaces.clone();
         namespaces.sort();
         namespaces.dedup();
@@ -103,12 +92,13 @@ impl<K: 'static> Watch<K> {
         }
         Self {
             cx: cx.clone(),
-            kind,
-            api,
+            resource,
+            custom: false,
             namespaces,
-            config: watcher::Config::default().page_size(PAGE_SIZE),
+            params: ListParams::default().limit(PAGE_SIZE),
             required: true,
             project: Arc::new(Some),
+            weigh: None,
             listeners: Vec::new(),
         }
     }
@@ -121,9 +111,9 @@ impl<K: 'static> Watch<K> {
         project: impl Fn(K) -> Option<T> + Send + Sync + 'static,
     ) -> Watch<K, T> {
         assert!(self.listeners.is_empty(), "a watch's projection must come before its listeners");
-        let Self { cx, kind, api, namespaces, config, required, .. } = self;
-        let (project, listeners) = (Arc::new(project), Vec::new());
-        Watch { cx, kind, api, namespaces, config, required, project, listeners }
+        let Self { cx, resource, custom, namespaces, params, required, .. } = self;
+        let (project, weigh, listeners) = (Arc::new(project), None, Vec::new());
+        Watch { cx, resource, custom, namespaces, params, required, project, weigh, listeners }
     }
 }
 
@@ -134,7 +124,7 @@ where
 {
     /// Only objects that match this label selector, as well as any given before.
     pub fn labels(mut self, selector: &str) -> Self {
-        self.config.label_selector = Some(match self.config.label_selector {
+        self.params.label_selector = Some(match self.params.label_selector {
             Some(earlier) => format!("{earlier},{selector}"),
             None => selector.to_owned(),
         });
@@ -143,7 +133,7 @@ where
 
     /// Only objects that match this field selector.
     pub fn fields(mut self, selector: &str) -> Self {
-        self.config.field_selector = Some(selector.to_owned());
+        self.params.field_selector = Some(selector.to_owned());
         self
     }
 
@@ -161,9 +151,14 @@ where
         }
     }
 
-    /// Lists this many objects at a time. A page of large objects sets the peak memory.
+    /// Charges the namespace `bytes` of each projected value, in place of what the whole object would take.
+    pub fn weighed(self, bytes: impl Fn(&T) -> usize + Send + Sync + 'static) -> Self {
+        Self { weigh: Some(Arc::new(bytes)), ..self }
+    }
+
+    /// Lists at most this many objects at a time. Large objects come in smaller pages.
     pub fn page_size(mut self, objects: u32) -> Self {
-        self.config.page_size = Some(objects);
+        self.params.limit = Some(objects);
         self
     }
 
@@ -231,15 +226,27 @@ where
     pub fn start(self) -> Cache<T> {
         let cache = Cache::new(self.listeners, self.namespaces.len());
         for namespace in self.namespaces {
+            let within = Some(namespace.as_str()).filter(|namespace| !namespace.is_empty());
+            let source = source::Source {
+                client: self.cx.client().clone(),
+                request: Request::new(DynamicObject::url_path(&self.resource, within)),
+                params: self.params.clone(),
+                metadata_only: K::metadata_api(),
+            };
+            let first_list = feed::FirstList::expect(&self.cx, &self.resource.kind, self.required);
             let feed = feed::Feed {
+                cx: self.cx.clone(),
+                resource: self.resource.clone(),
+                custom: self.custom,
+                namespace,
                 cache: cache.clone(),
                 project: self.project.clone(),
-                first_list: Some(feed::FirstList::expect(&self.cx, &self.kind, self.required)),
-                kind: self.kind.clone(),
-                namespace,
+                weigh: self.weigh.clone(),
+                account: Account::new(&self.cx.budget),
+                first_list: Some(first_list),
+                warned: HashMap::new(),
             };
-            let events = watcher((self.api)(&feed.namespace), self.config.clone());
-            self.cx.spawn(feed.run(Box::pin(events)));
+            self.cx.spawn(feed.run(source));
         }
         cache
     }

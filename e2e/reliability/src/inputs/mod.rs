@@ -2,6 +2,7 @@
 
 mod annotations;
 mod backup;
+mod bounds;
 mod fields;
 mod ipv6;
 mod network;
@@ -38,6 +39,10 @@ pub fn parts() -> Vec<Part> {
             parts.push(Part::soak(name("network"), about, async move |ns| {
                 network::of_database(ns, kind).await
             }));
+            let about = "Fills each field to its bound, and a namespace with large resources";
+            let part =
+                Part::soak(name("bounds"), about, async move |ns| bounds::run(ns, kind).await);
+            parts.push(part.alone());
         }
     }
     parts.extend([

@@ -1,10 +1,12 @@
-//! Names that are refused, a quota, and a stored object that no longer parses. No server has to run.
+//! Names that are refused, a quota, and stored objects that no longer parse or are too large. No server
+//! has to run.
 
 use anyhow::{Result, ensure};
 use e2e_harness::{Namespace, eventually};
 use k8s_openapi::api::core::v1::ResourceQuota;
 use serde_json::json;
 
+use super::bounds::store_oversized;
 use super::subject::{Subject, longest_name};
 use crate::Kind;
 
@@ -14,17 +16,7 @@ const NO_TIME: &str = "2026-01-01T00:00:00+99:99";
 /// For the kinds of one operator.
 pub async fn refused_and_unreadable(ns: &Namespace, kinds: &[Kind]) -> Result<()> {
     let operator = kinds[0].install(ns).await?;
-    let (metadata, spec) = (json!({ "name": "full" }), json!({ "hard": { "pods": "0" } }));
-    ns.apply(
-        json!({ "apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": spec }),
-    )
-    .await?;
-    eventually("the quota to hold", async || {
-        let status = ns.api::<ResourceQuota>().get("full").await?.status;
-        ensure!(status.is_some_and(|it| it.used.is_some()), "it has counted nothing");
-        Ok(())
-    })
-    .await?;
+    forbid_pods(ns).await?;
 
     for &kind in kinds {
         let held_by_quota = async |name: &str| {
@@ -41,10 +33,25 @@ pub async fn refused_and_unreadable(ns: &Namespace, kinds: &[Kind]) -> Result<()
         });
         first.patch_status(first.name(), json!({ "conditions": [condition] })).await?;
         ns.wait_event(first.kind(), first.name(), "Malformed").await?;
+        store_oversized(ns, kind, &first, 1).await?;
         held_by_quota(kind.name()).await?;
 
         first.patch_status(first.name(), json!({ "conditions": null })).await?;
         first.says(&["exceeded quota: full"]).await?;
     }
     operator.wait_ready().await
+}
+
+pub(super) async fn forbid_pods(ns: &Namespace) -> Result<()> {
+    let (metadata, spec) = (json!({ "name": "full" }), json!({ "hard": { "pods": "0" } }));
+    ns.apply(
+        json!({ "apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": spec }),
+    )
+    .await?;
+    eventually("the quota to hold", async || {
+        let status = ns.api::<ResourceQuota>().get("full").await?.status;
+        ensure!(status.is_some_and(|it| it.used.is_some()), "it has counted nothing");
+        Ok(())
+    })
+    .await
 }

@@ -1,0 +1,67 @@
+//! Tells the user of an object that a watch leaves out.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::Resource;
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use kube::core::Request;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::unparsed::Unparsed;
+use crate::conditions::{Conditions, READY};
+use crate::limits::TOO_LARGE;
+use crate::process::Streamed;
+use crate::{Context, Severity, State, Verdict};
+
+pub(super) fn warn(
+    cx: &Context,
+    resource: &ApiResource,
+    object: &Unparsed,
+    reason: &'static str,
+    message: String,
+) {
+    let (events, about) = (cx.clone(), object.reference(resource));
+    cx.spawn(async move { events.event(&about, Severity::Warning, reason, &message).await });
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    conditions: Vec<Condition>,
+}
+
+/// Marks a custom resource as stalled, since its last `Ready` would otherwise stand for ever.
+pub(super) fn stall(cx: &Context, resource: &ApiResource, object: &Unparsed, message: String) {
+    let old = object.status::<Status>().unwrap_or_default().conditions;
+    let (mut new, generation) = (old.clone(), object.meta("generation"));
+    let mut conditions = Conditions::new(&mut new, generation, Timestamp::now());
+    conditions.unknown(READY, TOO_LARGE, &message);
+    conditions.conclude(&Verdict {
+        state: State::Stalled,
+        reason: TOO_LARGE,
+        message,
+        failures: 0,
+    });
+    if new == old || cx.process.read_only {
+        return;
+    }
+    let patch = Patch::Merge(json!({
+        "metadata": { "resourceVersion": object.meta::<String>("resourceVersion") },
+        "status": { "observedGeneration": generation, "conditions": new },
+    }));
+    let params = PatchParams { field_manager: Some(cx.name().into()), ..Default::default() };
+    let (key, client) = (object.key(), cx.client().clone());
+    let path = Request::new(DynamicObject::url_path(resource, Some(&key.namespace)));
+    cx.spawn(async move {
+        let write = async {
+            let mut request = path.patch_subresource("status", &key.name, &params, &patch)?;
+            // The reply is the whole object, and is not read.
+            request.extensions_mut().insert(Streamed);
+            anyhow::Ok(client.request_stream(request).await?)
+        };
+        if let Err(error) = write.await {
+            tracing::warn!(%key, "Cannot report that the resource is too large: {error}");
+        }
+    });
+}

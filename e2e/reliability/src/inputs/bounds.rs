@@ -1,0 +1,285 @@
+//! A tenant that fills every field to its bound, and its namespace with large resources.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use e2e_harness::programs::report;
+use e2e_harness::{Namespace, Operator, eventually};
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+use super::stored::forbid_pods;
+use super::subject::{Subject, items, messages, runs, schema, text};
+use crate::{Kind, Step};
+
+const CROWD: &str = "crowd";
+/// More of the longest lists than the operator's memory could hold, even as text.
+const OVERSIZED: usize = 100;
+/// More of the largest resources than a namespace's share of the chart's memory limit holds.
+const LARGEST: usize = 80;
+
+pub async fn run(ns: &Namespace, kind: Kind) -> Result<()> {
+    let crowd = ns.sibling(CROWD).await?;
+    forbid_pods(&crowd).await?;
+    ns.reserve_cpu().await?;
+    let mut values = kind.values();
+    values["namespaces"] = json!([ns.name(), crowd.name()]);
+    let operator = ns.install(kind.operator(), values).await?;
+    let neighbour = kind.tenant(ns, "neighbour").await?;
+    neighbour.take(ns, Step::Create).await?;
+    let fail_over = async |when: &str| {
+        let start = Instant::now();
+        neighbour.undergo(Step::FailOver).await?;
+        report(&format!("failover {when}"), format!("{:.1?}", start.elapsed()));
+        neighbour.settled().await?;
+        neighbour.verify().await
+    };
+    fail_over("alone").await?;
+
+    let subject = Subject::of(&crowd, &*kind.tenant(&crowd, CROWD).await?).await?;
+    let spec = schema(ns, subject.kind()).await?;
+    fill_each_field(&subject, &spec).await?;
+    store_oversized(&crowd, kind, &subject, OVERSIZED).await?;
+    let largest = fill_namespace(kind, &subject, &spec).await?;
+    fail_over("beside the full namespace").await?;
+    has_lived(&operator, "filled").await?;
+
+    operator.restart().await?;
+    fail_over("after a restart").await?;
+    for name in &largest[1..] {
+        let release = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
+        subject.api.patch_metadata(name, &PatchParams::default(), &release).await?;
+        subject.api.delete(name, &DeleteParams::default()).await?;
+    }
+    eventually("the namespace to be managed again", async || {
+        let said = messages(&subject.api.get(&largest[0]).await?);
+        ensure!(!said.is_empty() && !said.iter().any(|it| it.starts_with("TooLarge")), "{said:?}");
+        Ok(())
+    })
+    .await?;
+    has_lived(&operator, "restarted").await
+}
+
+async fn has_lived(operator: &Operator, when: &str) -> Result<()> {
+    let runs = runs(&operator.pods().await?);
+    ensure!(runs.values().all(|(_, restarts)| *restarts == 0), "it has restarted: {runs:?}");
+    report(&format!("peak memory, {when}"), format!("{:.0} MiB", operator.peak_memory().await?));
+    Ok(())
+}
+
+/// Each list, map and string is refused past its bound. At its bound it is refused or answered.
+async fn fill_each_field(subject: &Subject, spec: &Value) -> Result<()> {
+    let mut fields = Vec::new();
+    collect(spec, &mut Vec::new(), &mut HashSet::new(), &mut fields)?;
+    let fill = async |(number, (path, bound)): (usize, &(Vec<&str>, usize))| {
+        let name = format!("field-{number}");
+        let with = |count| {
+            let mut manifest = named(subject, &name);
+            put(&mut manifest["spec"], spec, path, count);
+            manifest
+        };
+        let refusal = create(subject, with(bound + 1)).await.err();
+        let refusal = refusal.with_context(|| format!("{path:?} is taken past {bound}"))?;
+        ensure!(refusal.to_string().contains("Too "), "{path:?}: {refusal:.500}");
+        match create(subject, with(*bound)).await {
+            Err(kube::Error::Api(status)) if status.code == 422 => return Ok(0),
+            created => created?,
+        }
+        answer(subject, &name).await.with_context(|| format!("{path:?}"))?;
+        subject.api.delete(&name, &DeleteParams::default()).await?;
+        Ok(1)
+    };
+    let stored = stream::iter(fields.iter().enumerate()).map(fill).buffer_unordered(4);
+    let stored: usize = stored.try_collect::<Vec<usize>>().await?.iter().sum();
+    report("fields filled, and of those stored", format!("{}, {stored}", fields.len()));
+    Ok(())
+}
+
+/// Adds the path and the bound of each list, map and string. Fails on one with no bound.
+fn collect<'a>(
+    schema: &'a Value,
+    path: &mut Vec<&'a str>,
+    seen: &mut HashSet<String>,
+    fields: &mut Vec<(Vec<&'a str>, usize)>,
+) -> Result<()> {
+    let bound = match text(&schema["type"]) {
+        "array" => Some("maxItems"),
+        "string" if schema["enum"].is_null() => Some("maxLength"),
+        "object" if schema["additionalProperties"].is_object() => Some("maxProperties"),
+        _ => None,
+    };
+    if let Some(bound) = bound {
+        let bound = schema[bound].as_u64().with_context(|| format!("{path:?} has no bound"))?;
+        // Kubernetes' own types repeat, and what lies deep in them is only passed on.
+        if path.len() <= 4 && seen.insert(format!("{:?} {schema}", path.last())) {
+            fields.push((path.clone(), bound.try_into()?));
+        }
+    }
+    let below = schema["properties"].as_object().into_iter().flatten();
+    let below = below.map(|(name, field)| (name.as_str(), field));
+    for (step, field) in below.chain(schema.get("items").map(|item| ("[]", item))) {
+        path.push(step);
+        collect(field, path, seen, fields)?;
+        path.pop();
+    }
+    Ok(())
+}
+
+/// Sets the field at `path` to `count` items, entries or characters, with what the fields above it require.
+fn put(value: &mut Value, schema: &Value, path: &[&str], count: usize) {
+    if value.is_null() {
+        *value = least(schema, 0);
+    }
+    match (path.split_first(), text(&schema["type"])) {
+        (Some((&"[]", rest)), _) => {
+            *value = json!([null]);
+            put(&mut value[0], &schema["items"], rest, count);
+        }
+        (Some((name, rest)), _) => put(&mut value[name], &schema["properties"][name], rest, count),
+        (None, "array") => *value = (0..count).map(|it| least(&schema["items"], it)).collect(),
+        (None, "object") => {
+            let entry = |it| (format!("k{it}"), least(&schema["additionalProperties"], it));
+            *value = (0..count).map(entry).collect();
+        }
+        (None, _) => *value = "a".repeat(count).into(),
+    }
+}
+
+/// A small value of that schema, which differs for each `number`.
+fn least(schema: &Value, number: usize) -> Value {
+    match text(&schema["type"]) {
+        _ if schema["enum"].is_array() => schema["enum"][0].clone(),
+        "array" => json!([]),
+        "boolean" => json!(false),
+        "string" => json!(format!("v{number}")),
+        "object" => {
+            let field = |name| (name, least(&schema["properties"][name], number));
+            items(&schema["required"]).map(text).map(field).collect()
+        }
+        _ => json!(number + 1),
+    }
+}
+
+/// The list that was seen to take this kind's operator out of memory, and its length then.
+fn longest_list(kind: Kind) -> Result<(&'static [&'static str], usize)> {
+    Ok(match kind {
+        Kind::Redis => (&["volumes"], 20_000),
+        Kind::Vault => (&["pod", "env"], 20_000),
+        Kind::Etcd => (&["pod", "tolerations"], 55_000),
+        Kind::Arango => (&["dbservers", "volumes"], 20_000),
+        _ => bail!("a {} has no spec of ours", kind.name()),
+    })
+}
+
+/// Stores resources as a CRD with no bound would, and waits until each is reported and left alone.
+pub async fn store_oversized(
+    ns: &Namespace,
+    kind: Kind,
+    subject: &Subject,
+    count: usize,
+) -> Result<()> {
+    let ((path, length), spec) = (longest_list(kind)?, schema(ns, subject.kind()).await?);
+    let mut manifest = subject.manifest.clone();
+    put(&mut manifest["spec"], &spec, path, length);
+    let oversized = |name: &str| {
+        let mut manifest = manifest.clone();
+        manifest["metadata"]["name"] = name.into();
+        manifest
+    };
+    let refusal = create(subject, oversized("refused")).await.err().context("it was stored")?;
+    ensure!(refusal.to_string().contains("Too many"), "{refusal:.500}");
+
+    let names: Vec<_> = (0..count).map(|number| format!("oversized-{number}")).collect();
+    let field = path.iter().fold(&spec, |schema, name| &schema["properties"][name]);
+    set_bound(ns, subject, path, &json!(length)).await?;
+    let store = async {
+        for name in &names {
+            eventually("the wider bound", async || Ok(create(subject, oversized(name)).await?))
+                .await?;
+        }
+        anyhow::Ok(())
+    };
+    let stored = store.await;
+    set_bound(ns, subject, path, &field["maxItems"]).await?;
+    stored?;
+
+    let cause = format!("spec.{} has more than {} items", path.join("."), field["maxItems"]);
+    for name in &names {
+        let said = answer(subject, name).await?;
+        ensure!(
+            said.iter().any(|it| it.starts_with("TooLarge") && it.contains(&cause)),
+            "{said:?}"
+        );
+    }
+    ns.wait_event(subject.kind(), &names[0], "TooLarge").await.map(drop)
+}
+
+async fn set_bound(ns: &Namespace, subject: &Subject, path: &[&str], most: &Value) -> Result<()> {
+    let definitions = Api::<CustomResourceDefinition>::all(ns.client());
+    let mut all = definitions.list(&ListParams::default()).await?.into_iter();
+    let definition = all.find(|it| it.spec.names.kind == subject.kind()).context("no CRD")?;
+    let version =
+        definition.spec.versions.iter().position(|it| it.storage).context("no version")?;
+    let field = path.join("/properties/");
+    let pointer = format!(
+        "/spec/versions/{version}/schema/openAPIV3Schema/properties/spec/properties/{field}/maxItems"
+    );
+    let patch = json!([{ "op": "replace", "path": pointer, "value": most }]);
+    let patch = Patch::<()>::Json(serde_json::from_value(patch)?);
+    definitions.patch(&definition.name_any(), &PatchParams::default(), &patch).await?;
+    Ok(())
+}
+
+/// Stores resources that are as large as the limits allow, until the namespace is over its share.
+async fn fill_namespace(kind: Kind, subject: &Subject, spec: &Value) -> Result<Vec<String>> {
+    let names: Vec<_> = (0..LARGEST).map(|number| format!("largest-{number}")).collect();
+    let (_, pod) = longest_list(kind)?.0.split_last().context("no path")?;
+    let fields = pod.iter().fold(spec, |schema, name| &schema["properties"][name]);
+    let lists = ["volumes", "env", "envs", "tolerations", "imagePullSecrets"];
+    for name in &names {
+        let mut manifest = named(subject, name);
+        for list in lists {
+            if let Some(most) = fields["properties"][list]["maxItems"].as_u64() {
+                put(&mut manifest["spec"], spec, &[pod, &[list]].concat(), most.try_into()?);
+            }
+        }
+        let annotation = "a".repeat(250 << 10);
+        manifest["metadata"]["annotations"] = json!({ "example.com/filler": annotation });
+        if kind == Kind::Vault {
+            manifest["spec"]["nodes"] = 15.into();
+        }
+        create(subject, manifest).await?;
+    }
+    eventually("the namespace to be over its share", async || {
+        let said = messages(&subject.api.get(&names[LARGEST - 1]).await?);
+        ensure!(said.iter().any(|it| it.contains("Nothing in namespace")), "{said:?}");
+        Ok(())
+    })
+    .await?;
+    Ok(names)
+}
+
+fn named(subject: &Subject, name: &str) -> Value {
+    let mut manifest = subject.manifest.clone();
+    manifest["metadata"]["name"] = name.into();
+    manifest
+}
+
+async fn create(subject: &Subject, manifest: Value) -> kube::Result<()> {
+    let object = serde_json::from_value(manifest).map_err(kube::Error::SerdeError)?;
+    subject.api.create(&PostParams::default(), &object).await.map(drop)
+}
+
+/// Waits for the operator's word on a resource.
+async fn answer(subject: &Subject, name: &str) -> Result<Vec<String>> {
+    eventually(&format!("an answer to {name}"), async || {
+        let said = messages(&subject.api.get(name).await?);
+        ensure!(!said.is_empty(), "it has no condition");
+        Ok(said)
+    })
+    .await
+}
