@@ -108,7 +108,7 @@ async fn run(ns: &Namespace) -> Result<()> {
     before.retain(|object, _| !object.ends_with(".conf"));
     let upgrade = async {
         try_join_all(releases.iter().map(|it| it.helm(&["upgrade"], &current, None))).await?;
-        unchanged(ns, &releases, &tenants, &before).await
+        unchanged(ns, &releases, &tenants, &before, is_rolled).await
     };
     let rolled = rolling_once(ns, &tenants, upgrade).await.context("in the upgrade")?;
     try_join_all(tenants.iter().map(|(_, tenant)| tenant.verify())).await?;
@@ -124,7 +124,8 @@ async fn run(ns: &Namespace) -> Result<()> {
         .await
         .context("with no operator")?;
     try_join_all(releases.iter().map(|it| it.helm(&["install"], &current, None))).await?;
-    unchanged(ns, &releases, &tenants, &before).await.context("after the reinstallation")?;
+    let reinstalled = unchanged(ns, &releases, &tenants, &before, |_| false).await;
+    reinstalled.context("after the reinstallation")?;
     try_join_all(tenants.iter().map(|(_, tenant)| tenant.verify())).await?;
     println!("  reinstalled: all {} are as they were", before.len());
 
@@ -204,6 +205,7 @@ async fn unchanged(
     releases: &[Release],
     tenants: &Tenants,
     before: &BTreeMap<String, String>,
+    may_roll: fn(&str) -> bool,
 ) -> Result<()> {
     try_join_all(releases.iter().map(|it| it.operator.wait_reconciles(RECONCILES))).await?;
     for (_, tenant) in tenants {
@@ -211,7 +213,7 @@ async fn unchanged(
     }
     let after = identities(ns).await?;
     // A new release may add a Secret of its own, but no pod.
-    let is_new_pod = |pod: &str| !is_rolled(pod) && !before.contains_key(&format!("pod {pod}"));
+    let is_new_pod = |pod: &str| !may_roll(pod) && !before.contains_key(&format!("pod {pod}"));
     let added = after.keys().filter(|it| it.strip_prefix("pod ").is_some_and(is_new_pod));
     let changed = before.keys().filter(|it| after.get(*it) != before.get(*it));
     let differing: Vec<_> = changed.chain(added).collect();
