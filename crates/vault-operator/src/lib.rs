@@ -24,7 +24,7 @@
 //! | `apply` | Writes |
 //! | `configuration` | The same steps for what is declared inside Vault |
 //! | `snapshots`, `restore` | The Jobs that take snapshots, and the same steps for a `VaultRestore` |
-//! | `status`, `explain`, `metrics` | Tells the user |
+//! | `status`, `notices`, `explain`, `metrics` | Tells the user |
 //! | `vault` | Vault's API, and the only module that knows `vaultrs` |
 //! | `marks`, `store` | How far the data has come, and the check of Vault's files |
 //! | `prepare`, `start`, `sidecar`, `member` | The commands that run in Vault's pods, and what they share |
@@ -41,6 +41,7 @@ mod marks;
 mod member;
 mod metrics;
 mod names;
+mod notices;
 mod observe;
 mod plan;
 mod prepare;

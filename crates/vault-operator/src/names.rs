@@ -12,6 +12,8 @@ pub const OPERATOR: &str = "vault-operator";
 pub const CLIENT_PORT: u16 = 8200;
 pub const CLUSTER_PORT: u16 = 8201;
 pub const METRICS_PORT: u16 = 9102;
+/// Where Vault gives its metrics to the sidecar, on loopback only.
+pub const SCRAPE_PORT: u16 = 8202;
 
 /// The label that names a child's resource.
 pub const CLUSTER: &str = "vault_cluster";
@@ -42,7 +44,7 @@ pub const ORDER: &str = "vault-operator.deckhand/order";
 pub const GENERATION: &str = "vault-operator.deckhand/generation";
 /// On a pod: it ran before a forced restore, and knows the threshold of the old keys until it is replaced.
 pub const OLD_SEAL: &str = "vault-operator.deckhand/old-seal";
-/// On a pod: it checks its files before Vault starts on them.
+/// On a pod: it checks its files before Vault starts on them, and has the sidecar's own listener.
 pub const CHECKED: &str = "vault-operator.deckhand/checked";
 /// In the selector of each Service for clients, during a hold. No pod has this label.
 pub const HELD: &str = "vault-operator.deckhand/held";

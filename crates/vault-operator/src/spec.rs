@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use operator_core::{Failure, parse_duration};
+use operator_core::{Failure, parse_duration, text};
 
 use crate::api::{Flavor, PodPolicy, VaultService, set};
 use crate::names::{Names, ROLE};
@@ -12,6 +12,8 @@ use crate::names::{Names, ROLE};
 /// Variables that say who a pod is and where its data is.
 const OWN_VARIABLES: [&str; 4] =
     ["POD_NAME", "VAULT_CLUSTER_ADDR", "VAULT_RAFT_NODE_ID", "VAULT_RAFT_PATH"];
+/// The operator keeps `spec.pod` in memory once for each pod, of which there are at most 15.
+const POD_SIZE_LIMIT: usize = 64 << 10;
 /// Kubelets take about this long to deliver a Secret, so a shorter life could end on the way.
 const SHORTEST_LIFE: Duration = Duration::from_secs(60);
 
@@ -109,6 +111,11 @@ impl Spec {
 }
 
 fn check_pod(pod: &PodPolicy, names: &Names) -> Result<(), Failure> {
+    if text::without_nulls(serde_json::json!(pod)).to_string().len() > POD_SIZE_LIMIT {
+        return Err(invalid(
+            "spec.pod is larger than 64 KiB as JSON. Pass large values from a Secret or a ConfigMap",
+        ));
+    }
     let ours = names.selector();
     let labels = pod.labels.iter().flatten().map(|(label, _)| label);
     let annotations = pod.annotations.iter().flatten().map(|(annotation, _)| annotation);
@@ -184,12 +191,12 @@ impl Certificates {
         let mut ip_addresses =
             vec![std::net::Ipv4Addr::LOCALHOST.into(), std::net::Ipv6Addr::LOCALHOST.into()];
         for name in given.extra_sans.iter().flatten() {
+            let name = name.trim().trim_end_matches('.').to_ascii_lowercase();
             match name.parse() {
                 Ok(address) => ip_addresses.push(address),
-                Err(_) if is_dns_name(name) => dns_names.push(name.clone()),
+                Err(_) if is_dns_name(&name) => dns_names.push(name),
                 Err(_) => {
-                    let cause =
-                        format!("{name:?} is neither a DNS name in lower case nor an IP address");
+                    let cause = format!("{name:?} is neither a DNS name nor an IP address");
                     return Err(refuse("extraSANs", &cause));
                 }
             }
@@ -236,6 +243,15 @@ mod tests {
     }
 
     #[test]
+    fn other_spellings_mean_the_same() {
+        let names = |spec| Certificates::of(&resource(spec), "cluster.local").unwrap().dns_names;
+        assert_eq!(
+            names(json!({ "tls": { "generated": { "extraSANs": ["Vault.Example.com."] } } })),
+            names(json!({ "TLS": { "generated": { "extraSANs": ["vault.example.com"] } } }))
+        );
+    }
+
+    #[test]
     fn a_refusal_names_the_field() {
         for (given, field) in [
             (json!({ "version": "0.9.1-0" }), "Set spec.version to 1.19"),
@@ -248,6 +264,7 @@ mod tests {
             ),
             (json!({ "pod": { "env": [{ "name": "VAULT_RAFT_PATH" }] } }), "spec.pod.env"),
             (json!({ "pod": { "volumes": [{ "name": "vault-data" }] } }), "spec.pod.volumes"),
+            (json!({ "pod": { "env": vec![json!({ "name": "A".repeat(99) }); 999] } }), "64 KiB"),
         ] {
             let refusal = spec(given, None).unwrap_err();
             assert!(refusal.message().contains(field), "{refusal}");

@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use operator_core::conditions::{Conditions, READY, UNSUPPORTED_FIELDS};
+use operator_core::conditions::{Conditions, READY};
 use operator_core::{Verdict, backup, mark, pods, refusal};
 
 use crate::api::{RaftStatus, Status, TlsStatus, VaultService, VaultStatus};
 use crate::names::{self, CLIENT_PORT, CLUSTER_ID, Names, RECOVER_FROM, SURVIVOR};
+use crate::notices;
 use crate::observe::{Access, Node, Observed, State};
 use crate::plan::{self, recovery, refusals, tls};
-use crate::spec::Split;
 
 pub fn update(
     status: &mut Status,
@@ -67,7 +67,7 @@ pub fn update(
         }
         snapshot_health(&mut conditions, vault, seen, &snapshots);
         recovering(&mut conditions, vault, seen);
-        ignored_split(&mut conditions, vault, seen);
+        notices::set(&mut conditions, vault, seen);
         refusal::set_condition(&mut conditions, &refusals::refusals(seen));
         let in_etcd = || seen.etcd.cluster.as_ref()?.alarm();
         let alarm = plan::mark::alarm(vault, seen).or_else(in_etcd);
@@ -110,22 +110,6 @@ fn recovering(conditions: &mut Conditions, vault: &VaultService, seen: &Observed
             conditions.set(TYPE, false, "TokenMismatch", &message);
         }
         None => conditions.remove(TYPE),
-    }
-}
-
-fn ignored_split(conditions: &mut Conditions, vault: &VaultService, seen: &Observed) {
-    let Some(Split { shares, threshold }) = seen.active().and_then(|node| node.split) else {
-        return;
-    };
-    let differs = |wanted: Option<i32>, actual| wanted.is_some_and(|wanted| wanted != actual);
-    let unseal = vault.spec.unseal.as_ref();
-    if unseal.is_some_and(|it| differs(it.shares, shares) || differs(it.threshold, threshold)) {
-        let message = format!(
-            "spec.unseal.shares and threshold apply only at init. The key has {shares} shares, of which it takes {threshold}"
-        );
-        conditions.set(UNSUPPORTED_FIELDS, true, "Ignored", &message);
-    } else {
-        conditions.remove(UNSUPPORTED_FIELDS);
     }
 }
 

@@ -17,7 +17,7 @@ use k8s_openapi::api::core::v1::{
     TopologySpreadConstraint, VolumeMount,
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSON,
+    CustomResourceDefinition, JSON, JSONSchemaProps, ValidationRule,
 };
 use kube::{CustomResource, CustomResourceExt, KubeSchema};
 use operator_core::backup::Backup;
@@ -62,6 +62,7 @@ pub struct VaultServiceSpec {
     #[schemars(range(min = 0, max = 15))]
     pub nodes: Option<i32>,
     /// The image without its tag. Default hashicorp/vault, or openbao/openbao for that flavor.
+    #[serde(alias = "baseimage")]
     pub base_image: Option<String>,
     /// The image's tag, 1.19 or later. Unset, a new Vault gets the operator's default and keeps it.
     pub version: Option<String>,
@@ -71,9 +72,10 @@ pub struct VaultServiceSpec {
     pub pod: Option<PodPolicy>,
     /// A ConfigMap whose key vault.hcl holds further configuration. A change replaces the pods one by one.
     #[schemars(regex(pattern = r"^[-.a-z0-9]{0,248}$"))]
+    #[serde(alias = "configmapName", alias = "configmapname")]
     pub config_map_name: Option<String>,
     /// The certificates that the pods serve. By default they are generated and renewed.
-    #[serde(rename = "TLS")]
+    #[serde(rename = "TLS", alias = "tls")]
     pub tls: Option<TlsPolicy>,
     /// Where Vault keeps its data.
     pub storage: Option<Storage>,
@@ -259,9 +261,31 @@ pub fn crd() -> CustomResourceDefinition {
         root.required = None;
         if let Some(spec) = root.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
             spec.default = Some(JSON(serde_json::json!({})));
+            add_spellings(spec);
         }
     }
     crd
+}
+
+/// The original operator ignored the case of a field's name. The API server does not, and drops a name that
+/// the schema lacks, so the likely ones are listed. Each is also an `alias` of its field.
+fn add_spellings(spec: &mut JSONSchemaProps) {
+    let fields = spec.properties.get_or_insert_default();
+    for names in [
+        &["TLS", "tls"][..],
+        &["baseImage", "baseimage"],
+        &["configMapName", "configmapName", "configmapname"],
+    ] {
+        let description = Some(format!("Another spelling of {}.", names[0]));
+        let schema = JSONSchemaProps { description, ..fields[names[0]].clone() };
+        fields.extend(names[1..].iter().map(|name| ((*name).to_owned(), schema.clone())));
+        let count = Vec::from_iter(names.iter().map(|name| format!("(has(self.{name}) ? 1 : 0)")));
+        spec.x_kubernetes_validations.get_or_insert_default().push(ValidationRule {
+            rule: format!("{} <= 1", count.join(" + ")),
+            message: Some(format!("set only one of {}", names.join(", "))),
+            ..ValidationRule::default()
+        });
+    }
 }
 
 /// A text field, unless it is absent or empty.

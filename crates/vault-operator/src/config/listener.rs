@@ -1,98 +1,166 @@
-//! The pods' one listener, with the settings of the user's TCP listeners in it.
+//! The pods' listeners: one for clients with the user's settings in it, and one for the sidecar's scrapes.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
-use hcl_edit::expr::Expression;
-use hcl_edit::structure::{Block, Body, Structure};
+use super::Replaced;
+use super::syntax::Item;
+use crate::api::Flavor;
+use crate::names::{CLIENT_PORT, CLUSTER_PORT, SCRAPE_PORT, TLS_DIR};
 
-use crate::names::{CLIENT_PORT, CLUSTER_PORT, TLS_DIR};
+/// Blocks that open an endpoint to callers with no token.
+const OPENING: [&str; 3] = ["telemetry", "profiling", "inflight_requests_logging"];
+const NEEDS_HEADER: &str = "x_forwarded_for_reject_not_present";
 
-/// The operator sets these, and always serves TLS.
-const REPLACED: [&str; 5] =
-    ["address", "cluster_address", "tls_disable", "tls_cert_file", "tls_key_file"];
-const METRICS_ACCESS: &str = "unauthenticated_metrics_access";
-
-/// An error completes the sentence "vault.hcl ...".
-pub fn render(user: &Body) -> Result<String, String> {
-    if user.has_attribute("listener") || user.get_blocks("listener").any(|it| it.labels.is_empty())
-    {
-        return Err("must write listener as a block with its type, as in listener \"tcp\"".into());
-    }
-    let mut settings = BTreeMap::new();
-    for listener in user.get_blocks("listener").filter(|it| it.has_labels(&["tcp"])) {
-        check(listener)?;
-        for setting in &listener.body {
-            let (name, text) = match setting {
-                Structure::Attribute(it) => (it.key.as_str(), format!("= {}", written(&it.value))),
-                Structure::Block(it) => (it.ident.as_str(), format!("{{\n{}\n}}", it.body)),
-            };
-            let is_ours = REPLACED.contains(&name) || name == "telemetry";
-            if !is_ours && settings.insert(name, text.clone()).is_some_and(|other| other != text) {
-                return Err(format!("gives {name} two values, and the pods have one listener"));
-            }
+/// The lines that the user adds to the listener for clients. An error completes the sentence "vault.hcl ...".
+///
+/// Only the listener that the user meant for clients counts. What another one allows, such as metrics with
+/// no token on a private port, must not come to hold on the public one.
+pub fn settings(
+    listeners: &[&Item],
+    is_enterprise: bool,
+    replaced: &mut Replaced,
+) -> Result<String, String> {
+    let ranks: Vec<_> =
+        listeners.iter().map(|listener| rank(listener)).collect::<Result<_, _>>()?;
+    let best = ranks.iter().flatten().max();
+    let mut chosen: Option<BTreeMap<_, _>> = None;
+    for (listener, rank) in listeners.iter().zip(&ranks) {
+        // Of several on loopback none was for clients, so the first will do.
+        let counts = |rank: &&Rank| Some(*rank) == best && (rank.is_public || chosen.is_none());
+        let Some(rank) = rank.as_ref().filter(counts) else {
+            let address = listener.get("address").map(Item::text).unwrap_or_default();
+            replaced.add(&format!("the listener on {address}"), "clients have one listener");
+            continue;
+        };
+        check(listener, is_enterprise)?;
+        let own = merged(listener, rank.is_public, replaced);
+        let first = chosen.get_or_insert_with(|| own.clone());
+        let mut names = first.keys().chain(own.keys());
+        if let Some(name) = names.find(|name| first.get(*name) != own.get(*name)) {
+            return Err(format!(
+                "has two listeners for clients that differ in {name:.60}, and the pods have one. Remove the other"
+            ));
         }
     }
-    let theirs: String = settings.iter().map(|(name, text)| format!("  {name} {text}\n")).collect();
-    Ok(format!(
-        r#"disable_mlock = true
+    Ok(chosen.unwrap_or_default().into_values().collect())
+}
 
-listener "tcp" {{
+/// The listener for clients, with the user's `settings` in it.
+pub fn for_clients(settings: &str) -> String {
+    format!(
+        r#"listener "tcp" {{
   address = "[::]:{CLIENT_PORT}"
   cluster_address = "[::]:{CLUSTER_PORT}"
   tls_cert_file = "{TLS_DIR}/server.crt"
   tls_key_file = "{TLS_DIR}/server.key"
-{theirs}  telemetry {{
-    {METRICS_ACCESS} = true
-  }}
-}}"#
-    ))
+{settings}}}"#
+    )
 }
 
-/// Refuses what would also shut out the kubelet's probes, the operator, the sidecar or the other pods.
-fn check(listener: &Block) -> Result<(), String> {
-    let value = |name| listener.body.get_attribute(name).map(|it| &it.value);
-    let refuse = |name: &str, advice: &str| {
-        Err(format!(
-            "sets {name} in a listener, which would shut out the probes, the sidecar or the operator. {advice}"
-        ))
+/// Only OpenBao can keep a listener to metrics. In Vault it at least takes no request with a body, and
+/// tells nothing that the user may have redacted on the other.
+pub fn for_sidecar(flavor: Flavor) -> String {
+    let (limits, only) = match flavor {
+        Flavor::Vault => (
+            "  redact_addresses = true\n  redact_cluster_name = true\n  redact_version = true\n",
+            "",
+        ),
+        Flavor::OpenBao => ("", "    metrics_only = true\n"),
     };
-    for name in ["tls_require_and_verify_client_cert", "require_request_header"] {
-        if value(name).is_some_and(is_true) {
-            return refuse(name, "Remove it, and limit the clients with spec.networkPolicy");
-        }
+    format!(
+        r#"listener "tcp" {{
+  address = "127.0.0.1:{SCRAPE_PORT}"
+  tls_cert_file = "{TLS_DIR}/server.crt"
+  tls_key_file = "{TLS_DIR}/server.key"
+  tls_min_version = "tls13"
+  max_request_size = 1
+{limits}  telemetry {{
+    unauthenticated_metrics_access = true
+{only}  }}
+}}"#
+    )
+}
+
+/// How surely a listener is the one for clients. The first field weighs most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_public: bool,
+    has_client_port: bool,
+}
+
+/// `None` for a Unix socket. A listener with no address is taken to describe ours.
+fn rank(listener: &Item) -> Result<Option<Rank>, String> {
+    let kind = listener.get("type").map(|kind| kind.text().to_lowercase());
+    let Some(kind) = kind.or_else(|| listener.label().filter(|_| listener.keys.len() == 2)) else {
+        return Err("must write listener as a block with its type, as in listener \"tcp\"".into());
+    };
+    let address = listener.get("address").map(Item::text).unwrap_or_default();
+    let (host, port) = address.rsplit_once(':').unwrap_or((&address, ""));
+    let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    Ok((kind == "tcp").then(|| Rank {
+        is_public: !host.eq_ignore_ascii_case("localhost") && !ip.is_ok_and(|ip| ip.is_loopback()),
+        has_client_port: port.is_empty() || port.parse() == Ok(CLIENT_PORT),
+    }))
+}
+
+/// The lines of each setting that is passed on, by its name.
+fn merged(listener: &Item, is_public: bool, replaced: &mut Replaced) -> BTreeMap<String, String> {
+    let mut settings = BTreeMap::<_, String>::new();
+    for setting in listener.body() {
+        let (name, text) = (setting.name(), setting.text());
+        let listens_as_ours =
+            |port| text == format!("[::]:{port}") || text == format!("0.0.0.0:{port}");
+        let cause = match name.as_str() {
+            "type" => continue,
+            "address" if listens_as_ours(CLIENT_PORT) => continue,
+            "cluster_address" if listens_as_ours(CLUSTER_PORT) => continue,
+            "tls_disable" if !setting.is_true() => continue,
+            "address" | "cluster_address" => "the pods listen on ports 8200 and 8201",
+            "tls_disable" => "TLS is always on",
+            "tls_cert_file" | "tls_key_file" => "the certificate is that of spec.TLS",
+            name if OPENING.contains(&name) && !is_public => "it was meant for loopback only",
+            _ => {
+                let (keys, value) = (setting.keys.join(" "), setting.written);
+                if value.starts_with('{') {
+                    *settings.entry(name).or_default() += &format!("  {keys} {value}\n");
+                } else {
+                    settings.insert(name, format!("  {keys} = {value}\n"));
+                }
+                continue;
+            }
+        };
+        replaced.add(&format!("listener.{name}"), cause);
     }
-    if value("chroot_namespace").is_some() {
-        return refuse("chroot_namespace", "Remove it");
+    if settings.contains_key("x_forwarded_for_authorized_addrs") {
+        settings.entry(NEEDS_HEADER.into()).or_insert_with(|| {
+            let cause = "it is false, since probes and pods send no such header";
+            replaced.add(&format!("listener.{NEEDS_HEADER}"), cause);
+            format!("  {NEEDS_HEADER} = false\n")
+        });
     }
-    let proxy = value("proxy_protocol_behavior");
-    if proxy.is_some_and(|it| it.as_str() != Some("allow_authorized")) {
-        return refuse("proxy_protocol_behavior", "Set it to allow_authorized");
-    }
-    if value("x_forwarded_for_authorized_addrs").is_some()
-        && value("x_forwarded_for_reject_not_present").is_none_or(is_true)
-    {
-        let advice = "Set x_forwarded_for_reject_not_present to false";
-        return refuse("x_forwarded_for_authorized_addrs", advice);
-    }
-    let mut telemetry = listener.body.get_blocks("telemetry");
-    if value("telemetry").is_some()
-        || telemetry
-            .any(|it| it.body.get_attribute(METRICS_ACCESS).is_some_and(|it| !is_true(&it.value)))
-    {
-        let advice = "Remove it, and limit the scrapers with spec.networkPolicy.metrics";
-        return refuse(&format!("telemetry's {METRICS_ACCESS}"), advice);
+    settings
+}
+
+/// Refuses a rule on who may connect that the probes, the operator or the other pods could not meet.
+/// To drop it would let in whom the user keeps out.
+fn check(listener: &Item, is_enterprise: bool) -> Result<(), String> {
+    const USE_POLICY: &str = "Remove it, and limit the clients with spec.networkPolicy";
+    let has_proxy = listener.get("x_forwarded_for_authorized_addrs").is_some();
+    for setting in listener.body() {
+        let name = setting.name();
+        let advice = match (name.as_str(), setting.text().as_str()) {
+            ("tls_require_and_verify_client_cert", _) if setting.is_true() => USE_POLICY,
+            (NEEDS_HEADER, _) if has_proxy && setting.is_true() => USE_POLICY,
+            ("proxy_protocol_behavior", "deny_unauthorized") => "Set it to allow_authorized",
+            ("tls_max_version", "tls10" | "tls11") => "Set it to tls12 or tls13",
+            // The other editions have no such namespaces, and ignore it.
+            ("chroot_namespace", path) if is_enterprise && !path.is_empty() => "Remove it",
+            _ => continue,
+        };
+        return Err(format!(
+            "sets {name} in a listener, which would shut out the probes, the operator or the other pods. {advice}"
+        ));
     }
     Ok(())
-}
-
-/// Vault takes a switch as a word, a number or a text.
-pub fn is_true(value: &Expression) -> bool {
-    ["true", "t", "1"].contains(&written(value).trim_matches('"').to_lowercase().as_str())
-}
-
-/// A value without the spaces and comments around it.
-fn written(value: &Expression) -> String {
-    let mut value = value.clone();
-    hcl_edit::Decorate::decor_mut(&mut value).clear();
-    value.to_string()
 }

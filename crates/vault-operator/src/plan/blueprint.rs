@@ -56,7 +56,7 @@ pub fn blueprint(
     })?;
     let (address, etcd) = etcd::link(&spec.names, seen)?.unzip();
     let config = config::render(vault, user_config, address.as_ref())?;
-    if let Some(seal) = seen.stamps(SEAL).find(|seal| *seal != config.seal) {
+    if let Some(seal) = seen.stamps(SEAL).find(|seal| !seal.eq_ignore_ascii_case(&config.seal)) {
         let message = format!(
             "spec.unseal.seal: the data is sealed with {seal}, which cannot be changed to {}. Put it back",
             config.seal

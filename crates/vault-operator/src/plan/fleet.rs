@@ -55,6 +55,11 @@ fn is_out(vault: &VaultService, seen: &Observed, ordinal: u32) -> bool {
     }
 }
 
+/// A pending pod of an earlier release would wait for ever for the `vault.hcl` that it was made for.
+fn is_pending(node: &Node) -> bool {
+    node.pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Pending")
+}
+
 pub struct Fleet<'a> {
     vault: &'a VaultService,
     pub seen: &'a Observed,
@@ -91,7 +96,7 @@ impl<'a> Fleet<'a> {
     pub(super) fn is_outdated(&self, node: &Node) -> bool {
         node.annotation(REVISION) != Some(&self.revision)
             || node.annotation(RESTARTED_AT) != self.seen.template_annotation(RESTARTED_AT)
-            || !node.is_checked() && self.rolls_unnoticed(node)
+            || !node.is_checked() && (self.rolls_unnoticed(node) || is_pending(node))
     }
 
     /// Whether pods can be replaced with no outage and no person, and so without the user's asking for it.

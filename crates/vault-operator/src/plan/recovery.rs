@@ -24,7 +24,7 @@ pub fn last(seen: &Observed) -> Option<Recovery> {
 /// The annotation and the pod that it names, if it has today's token.
 fn order<'a>(vault: &'a VaultService, seen: &Observed) -> Option<(&'a str, &'a str)> {
     let order = vault.annotations().get(RECOVER_FROM)?;
-    let (pod, token) = order.split_once('/')?;
+    let (pod, token) = order.trim().split_once('/')?;
     (token == seen.record.as_ref()?.token(vault)).then_some((order, pod))
 }
 

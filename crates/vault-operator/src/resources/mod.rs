@@ -79,7 +79,7 @@ impl Blueprint {
         text::revision(&json!({
             "image": self.spec.image,
             "pod": self.spec.pod,
-            "config": [self.config_copy, self.config.text],
+            "config": [self.config_copy, self.config.revised],
             "tls": [tls.server_secret, tls.server_keys.0, tls.client_secret, tls.ca_key, tls.covers_pods],
             "etcd": self.etcd.as_ref().map(|etcd| (&etcd.identity, &etcd.trust)),
         }))

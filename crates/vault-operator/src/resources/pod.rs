@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Blueprint;
 use crate::api::PodPolicy;
-use crate::config::SHAMIR;
+use crate::config::{POD_VARIABLES, SHAMIR};
 use crate::etcd::Side;
 use crate::names::{
     CHECKED, CLIENT_PORT, CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, CONTAINER, DATA_VOLUME, ETCD_TRUST,
@@ -16,6 +16,7 @@ use crate::names::{
 use crate::sidecar::FIT_PATH;
 use crate::tls::{SERVER, SERVER_CA};
 
+const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 const CONFIG_VOLUME: &str = "vault-config";
 const RENDERED_VOLUME: &str = "vault-rendered";
 const RECORD_VOLUME: &str = "vault-operator-record";
@@ -40,9 +41,9 @@ impl Blueprint {
         let mut labels = pod.labels.clone().unwrap_or_default();
         labels.extend(names.selector());
         let mut annotations = pod.annotations.clone().unwrap_or_default();
+        annotations.entry(DEFAULT_CONTAINER.into()).or_insert(CONTAINER.into());
         let etcd = self.etcd.as_ref();
         let notes = [
-            ("kubectl.kubernetes.io/default-container", Some(CONTAINER.to_owned())),
             (REVISION, Some(self.revision())),
             (CHECKED, Some("true".to_owned())),
             (SEAL, Some(self.config.seal.clone())),
@@ -197,9 +198,14 @@ impl Blueprint {
             own.push(("VAULT_TLS_SERVER_NAME", names.host()));
         }
         let theirs = self.spec.pod.env.as_deref().unwrap_or_default();
-        own.retain(|(name, _)| theirs.iter().all(|variable| variable.name != *name));
+        let is_free = |name: &str| theirs.iter().all(|variable| variable.name != name);
+        own.retain(|(name, _)| is_free(name));
         let mut variables = vec![json!(pods::field_variable("POD_NAME", "metadata.name"))];
         variables.extend(own.iter().map(|(name, value)| json!({ "name": name, "value": value })));
+        if self.config.labels_pod {
+            let fields = POD_VARIABLES.iter().filter(|(name, _)| is_free(name));
+            variables.extend(fields.map(|(name, field)| json!(pods::field_variable(name, field))));
+        }
         variables.extend(theirs.iter().map(|variable| json!(variable)));
         variables
     }

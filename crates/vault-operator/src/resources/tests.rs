@@ -55,6 +55,23 @@ fn every_setting_of_the_pod_arrives_and_changes_the_revision() {
 }
 
 #[test]
+fn a_vault_that_registers_with_kubernetes_is_told_its_pod() {
+    let mut world = World::new();
+    world.seen.user_config = Some("service_registration \"kubernetes\" {}".into());
+    let own = json!({ "name": "VAULT_K8S_NAMESPACE", "value": "mine" });
+    for (pod, expected) in [
+        (json!({}), 0),
+        (json!({ "serviceAccountName": "vault" }), 2),
+        (json!({ "env": [own] }), 2),
+    ] {
+        world.vault.spec.pod = from(pod);
+        let blueprint = world.plan().children.unwrap();
+        assert_eq!(blueprint.template().to_string().matches("VAULT_K8S_").count(), expected);
+        assert_eq!(blueprint.config.text.contains("service_registration"), expected > 0);
+    }
+}
+
+#[test]
 fn only_the_image_that_needs_a_capability_gets_one() {
     let added = |version: &str| {
         let mut blueprint = blueprint(json!({}));

@@ -13,6 +13,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::{Job, JobSpec};
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use operator_core::conditions::{Conditions, READY};
@@ -151,6 +152,10 @@ impl Reconciler for Restorer {
             conditions.conclude(verdict);
         });
         written.await
+    }
+
+    fn conditions(restore: &VaultRestore) -> Vec<Condition> {
+        restore.status.iter().flat_map(|status| status.conditions.clone()).collect()
     }
 }
 

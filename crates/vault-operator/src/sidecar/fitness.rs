@@ -29,7 +29,8 @@ const PERIOD: Duration = Duration::from_secs(10);
 const AT_REST: Duration = Duration::from_mins(10);
 /// The pause between two checks of the files is at least so many times as long as one.
 const PAUSE_FACTOR: u32 = 20;
-const AUDIT_FAILURES: &str = "vault_audit_log_request_failure ";
+/// What follows the prefix, which the user can set.
+const AUDIT_FAILURES: &str = "_audit_log_request_failure ";
 /// It needs no token and writes nothing but an audit record.
 const AUDITED: &str = "sys/internal/ui/mounts";
 
@@ -49,7 +50,8 @@ impl Unfit {
             Self::DiskFull => (
                 Cause::DiskFull,
                 "no space left on device",
-                "Raise spec.storage.raft.size, or delete its folders /vault/data/set-aside-*.",
+                "Raise spec.storage.raft.size. Deleting its folders /vault/data/set-aside-* makes room too, \
+                 and loses the earlier data that they keep.",
             ),
             Self::ReadOnly => (Cause::ReadOnly, "read-only file system", "Mend its volume."),
             Self::Audit => (
@@ -60,7 +62,8 @@ impl Unfit {
             Self::Damaged(damage) => (
                 Cause::CannotSave,
                 damage,
-                "It is rebuilt once the others hold the data. If there are none, delete the pod.",
+                "It is rebuilt once the others hold the data. If there are none, copy out what Vault can \
+                 still read, since after a restart it stays down until you accept the loss.",
             ),
         }
     }
@@ -108,7 +111,8 @@ impl Fitness {
             sleep(PERIOD).await;
             let metrics = scrape(&pod.server_name).await.unwrap_or_default();
             let metrics = String::from_utf8_lossy(&metrics);
-            let failures = metrics.lines().find_map(|line| line.strip_prefix(AUDIT_FAILURES));
+            let mut samples = metrics.lines().filter(|line| !line.starts_with('#'));
+            let failures = samples.find_map(|line| Some(line.split_once(AUDIT_FAILURES)?.1));
             let failures = failures.filter(|count| *count != "0").map(str::to_owned);
             if failures.is_some() && failures != known || lock(&self.audit).is_some() {
                 *lock(&self.audit) = refuses(pod).await.then_some(Unfit::Audit);

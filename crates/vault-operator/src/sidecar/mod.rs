@@ -18,7 +18,7 @@ use tokio::net::TcpStream;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::member::Member;
-use crate::names::{CLIENT_PORT, METRICS_PORT, TLS_DIR};
+use crate::names::{CLIENT_PORT, METRICS_PORT, SCRAPE_PORT, TLS_DIR};
 use crate::tls::{SERVER, SERVER_CA};
 
 const PERIOD: Duration = Duration::from_secs(2);
@@ -70,8 +70,9 @@ pub async fn ask_vault() -> Result<()> {
 
 async fn scrape(server_name: &str) -> Result<Vec<u8>> {
     let ca = fs::read(format!("{TLS_DIR}/{SERVER_CA}"))?;
-    let dial = Dial { trust: Trust::Only(&ca), pin: Some((server_name, VAULT)), ..Dial::default() };
-    let url = format!("https://{server_name}:{CLIENT_PORT}/v1/sys/metrics?format=prometheus");
+    let pin = Some((server_name, SocketAddr::new(VAULT.ip(), SCRAPE_PORT)));
+    let dial = Dial { trust: Trust::Only(&ca), pin, ..Dial::default() };
+    let url = format!("https://{server_name}:{SCRAPE_PORT}/v1/sys/metrics?format=prometheus");
     let response = dial.client(SCRAPE_DEADLINE)?.get(url).send().await?.error_for_status()?;
     Ok(http::body(response, SCRAPE_LIMIT).await?)
 }

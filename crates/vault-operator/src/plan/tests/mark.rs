@@ -3,12 +3,13 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use kube::ResourceExt;
 use operator_core::mark::order;
+use serde_json::json;
 
 use super::check;
 use crate::marks::{Flaw, Marks};
 use crate::names::{CHECKED, OPERATOR, RECOVERY, SURVIVOR};
 use crate::observe::{Access, State};
-use crate::plan::world::{World, marks, silent, start};
+use crate::plan::world::{World, from, marks, silent, start};
 use crate::plan::{Step, mark};
 
 fn marked() -> World {
@@ -189,6 +190,15 @@ fn a_pod_with_no_check_is_replaced_where_that_costs_nothing_and_never_unsealed()
         &[
             ("three pods", |_| {}, "replace pod v-2"),
             ("unsealed by hand", |w| w.vault.spec.unseal = None, "Running"),
+            (
+                "unsealed by hand, and one has yet to start",
+                |w| {
+                    w.vault.spec.unseal = None;
+                    w.set(2, silent());
+                    Arc::make_mut(&mut w.node(2).pod).status = from(json!({ "phase": "Pending" }));
+                },
+                "replace pod v-2",
+            ),
             (
                 "one pod",
                 |w| {
