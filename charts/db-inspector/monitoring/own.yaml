@@ -6,9 +6,9 @@ alerts:
     annotations: { summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has had a member down or work to do for an hour" }
 panels:
   - title: Time of the last inspection
-    expr: max by (namespace, name) (inspect_deployment_duration{job="$job"})
-    legend: "{{namespace}}/{{name}}"
+    expr: max by (kind, namespace, name) (inspect_deployment_duration{job="$job"})
+    legend: "{{kind}} {{namespace}}/{{name}}"
     unit: s
   - title: Up to date
-    expr: max by (namespace, name) (deckhand_resource_condition{job="$job", type="UpToDate"})
-    legend: "{{namespace}}/{{name}}"
+    expr: max by (kind, namespace, name) (deckhand_resource_condition{job="$job", type="UpToDate"})
+    legend: "{{kind}} {{namespace}}/{{name}}"

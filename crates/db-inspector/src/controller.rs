@@ -1,6 +1,6 @@
 //! The operator, its watches, and the steps of a pass.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -49,7 +49,8 @@ pub enum Command {
 /// The operator.
 pub struct DbInspector {
     pub(crate) settings: Arc<Settings>,
-    durations: Gauges<1>,
+    /// By kind.
+    durations: BTreeMap<String, Gauges<1>>,
 }
 
 impl Operator for DbInspector {
@@ -67,7 +68,11 @@ impl Operator for DbInspector {
         settings.own_image = OwnImage::of(cx.flags());
         settings.cluster_domain = cx.flags().cluster_domain.clone();
         let help = "Seconds that the last inspection of a database took";
-        let durations = Gauges::register(cx, [("inspect_deployment_duration", help)])?;
+        let mut durations = BTreeMap::new();
+        for kind in [kind::<ArangoDb>(), kind::<Etcd>()] {
+            let gauges = [("inspect_deployment_duration", help)];
+            durations.insert(kind.clone(), Gauges::register_for_kind(cx, &kind, gauges)?);
+        }
         Ok(Self { settings: Arc::new(settings), durations })
     }
 
@@ -126,6 +131,10 @@ impl DbInspector {
     }
 }
 
+fn kind<E: Engine>() -> String {
+    <E::Resource as kube::Resource>::kind(&()).into_owned()
+}
+
 /// What all kinds of database watch. Each object is held once.
 #[derive(Clone)]
 pub struct Caches {
@@ -174,8 +183,8 @@ impl<E: Engine> Controller<E> {
         let controller = Self {
             cx: cx.clone(),
             settings: inspector.settings.clone(),
-            caches: caches.clone(),
-            durations: inspector.durations.clone(),
+            caches: Caches { secrets: caches.secrets.for_kind(E::SPELLINGS[0]), ..caches.clone() },
+            durations: inspector.durations[&kind::<E>()].clone(),
             patient: Mutex::default(),
             engine: PhantomData,
         };

@@ -11,8 +11,22 @@ pub struct Gauges<const N: usize>(Vec<GaugeVec>);
 impl<const N: usize> Gauges<N> {
     /// Registers gauges by name and help text. Call it from [`Operator::new`](crate::Operator::new).
     pub fn register(cx: &Context, gauges: [(&str, &str); N]) -> prometheus::Result<Self> {
-        let register = |(name, help): (&str, &str)| {
-            let gauge = GaugeVec::new(Opts::new(name, help), &["namespace", "name"])?;
+        Self::register_all(cx, gauges.map(|(name, help)| Opts::new(name, help)))
+    }
+
+    /// As [`register`](Self::register), with the label `kind`, for gauges that several kinds have.
+    pub fn register_for_kind(
+        cx: &Context,
+        kind: &str,
+        gauges: [(&str, &str); N],
+    ) -> prometheus::Result<Self> {
+        let options = gauges.map(|(name, help)| Opts::new(name, help).const_label("kind", kind));
+        Self::register_all(cx, options)
+    }
+
+    fn register_all(cx: &Context, gauges: [Opts; N]) -> prometheus::Result<Self> {
+        let register = |options| {
+            let gauge = GaugeVec::new(options, &["namespace", "name"])?;
             cx.registry().register(Box::new(gauge.clone()))?;
             lock(&cx.process.metrics.of_term).push(gauge.clone());
             Ok(gauge)

@@ -14,6 +14,9 @@ use kube::ResourceExt;
 /// An annotation for workloads whose pods only their operator may restart: no reloader rolls them.
 pub const NO_RELOAD: (&str, &str) = ("reloader.stakater.com/auto", "false");
 
+/// The kubelet copies this file into the pod's status when the container ends.
+pub const TERMINATION_LOG: &str = "/dev/termination-log";
+
 /// The operator's own image, for its sidecars and Jobs. It belongs in no rollout's checksum.
 #[derive(Clone, Debug, Default)]
 pub struct OwnImage {

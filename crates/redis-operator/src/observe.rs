@@ -10,7 +10,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use kube::{Resource, ResourceExt};
 use operator_core::refusal::Refusal;
-use operator_core::{Key, lock, mark, pods};
+use operator_core::{Key, Owner, lock, mark, pods};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, timeout};
 
@@ -91,7 +91,7 @@ pub async fn observe(world: &World, redis: &Redis) -> Option<Observed> {
         pods: members,
         route: service.as_deref().map(|service| route(&key, service)),
         stamp: stamp(world, &key),
-        source: source(world, &key),
+        source: source(world, redis),
         ended: ended.collect(),
         nodes: nodes.collect(),
         orders: orders.filter_map(|it| Some((it, redis.annotations().get(it)?.clone()))).collect(),
@@ -229,8 +229,9 @@ fn member(world: &World, pod: &Pod, set: Option<&StatefulSet>, contact: Contact)
 }
 
 /// The address of the pod that has loaded `spec.restore`.
-fn source(world: &World, key: &Key) -> Option<IpAddr> {
-    let pod = world.jobs.pods(key, names::RESTORE).into_iter().find(|pod| pods::is_ready(pod))?;
+fn source(world: &World, redis: &Redis) -> Option<IpAddr> {
+    let pods = world.jobs.own_pods(&Owner::new(&world.cx, redis), &Key::of(redis), names::RESTORE);
+    let pod = pods.into_iter().find(|pod| pods::is_ready(pod))?;
     Some(pods::address(&pod, names::PORT)?.ip())
 }
 

@@ -12,6 +12,7 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
+use operator_core::pods::TERMINATION_LOG;
 use serde_json::json;
 
 use crate::marks::{Flaw, Marks};
@@ -21,8 +22,6 @@ use crate::spec::Version;
 use crate::store::{self, CHECKSUMS, DATA, LOG, Report};
 
 const POLL: Duration = Duration::from_secs(2);
-/// The kubelet copies it into the pod's status when the container ends.
-const LAST_MESSAGE: &str = "/dev/termination-log";
 /// In the pod's own folder: the flaw that the pod's status already shows.
 const REPORTED: &str = "reported";
 /// In the pod's own folder: one byte for each start since Vault was last unsealed.
@@ -68,7 +67,7 @@ impl Start {
         }
         fs::write(own.join(STARTS), [&starts[..], b"."].concat())?;
         fs::write(own.join(REPORTED), "")?;
-        fs::write(LAST_MESSAGE, "")?;
+        fs::write(TERMINATION_LOG, "")?;
         let (program, arguments) = self.command.split_first().context("there is no command")?;
         Err(Command::new(program).args(arguments).exec()).context(format!("cannot run {program}"))
     }
@@ -89,7 +88,7 @@ impl Start {
                 return self.start_over(volume, &flaw);
             }
             let message = json!(flaw).to_string();
-            fs::write(LAST_MESSAGE, &message)?;
+            fs::write(TERMINATION_LOG, &message)?;
             if fs::read_to_string(own.join(REPORTED)).ok().as_ref() != Some(&message) {
                 fs::write(own.join(REPORTED), message)?;
                 bail!("this pod {flaw}. Vault starts once the others are shown to hold the data");

@@ -12,6 +12,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use operator_core::bolt;
+use operator_core::pods::TERMINATION_LOG;
 use serde::{Deserialize, Serialize};
 
 use super::faults::NO_SPACE;
@@ -22,9 +23,6 @@ use super::resources::{DATA, VOLUME_FOLDER};
 pub const HAS_DATA_VARIABLE: &str = "DECKHAND_HAS_DATA";
 pub const LEAST_INDEX_VARIABLE: &str = "DECKHAND_LEAST_INDEX";
 pub const CLUSTER_VARIABLE: &str = "DECKHAND_CLUSTER_ID";
-
-/// Kubernetes copies this file into the Pod's status when the container ends.
-const TERMINATION_LOG: &str = "/dev/termination-log";
 
 /// etcd applies a batch of entries while it logs them, so a crash can leave the database this far ahead.
 const ONE_BATCH: u64 = 1000;

@@ -8,9 +8,7 @@ use jiff::Timestamp;
 use super::retention::Stored;
 use super::store::{Store, UNFINISHED};
 use super::{DEADLINE, FILE, KEYS_FILE, Retention, Series, Target};
-
-/// The kubelet copies this file into the pod's status.
-const RESULT: &str = "/dev/termination-log";
+use crate::pods::TERMINATION_LOG;
 
 /// Make it the operator's [`Command`](crate::Operator::Command), or flatten it into that.
 #[derive(clap::Subcommand, Debug)]
@@ -62,7 +60,7 @@ impl Command {
                 let (source, now) = (Path::new(FILE), Timestamp::now());
                 let result = publish(&store, source, keys, &series, retention, now).await?;
                 tracing::info!("Stored {result}");
-                Ok(tokio::fs::write(RESULT, result).await?)
+                Ok(tokio::fs::write(TERMINATION_LOG, result).await?)
             }
             Self::Fetch { target, file } => {
                 let fetched = Store::open(&target)?.get(&file, Path::new(FILE)).await;

@@ -44,12 +44,28 @@ impl Jobs {
         })
     }
 
-    /// A resource's Jobs with this purpose.
-    pub fn jobs(&self, resource: &Key, purpose: &str) -> Vec<Arc<Job>> {
-        self.select(&self.jobs, resource, purpose)
+    /// A resource's Jobs with this purpose: those that it made, and those that its CronJob started.
+    ///
+    /// The labels do not suffice, since a resource of another kind can have the same name.
+    pub fn jobs(&self, owner: &Owner, resource: &Key, purpose: &str) -> Vec<Arc<Job>> {
+        let mut cron_jobs = self.select(&self.cron_jobs, resource, purpose);
+        cron_jobs.retain(|cron_job| owner.owns(&**cron_job));
+        let mut jobs = self.select(&self.jobs, resource, purpose);
+        jobs.retain(|job| {
+            owner.owns(&**job) || cron_jobs.iter().any(|cron_job| is_child(&**job, &**cron_job))
+        });
+        jobs
     }
 
     /// The pods of those Jobs.
+    pub fn own_pods(&self, owner: &Owner, resource: &Key, purpose: &str) -> Vec<Arc<Pod>> {
+        let jobs = self.jobs(owner, resource, purpose);
+        let mut pods = self.pods(resource, purpose);
+        pods.retain(|pod| jobs.iter().any(|job| is_child(&**pod, &**job)));
+        pods
+    }
+
+    /// The pods with a resource's name and this purpose in their labels, whoever made their Jobs.
     pub fn pods(&self, resource: &Key, purpose: &str) -> Vec<Arc<Pod>> {
         self.select(&self.pods, resource, purpose)
     }
@@ -68,10 +84,11 @@ impl Jobs {
     ) -> Result<Option<Status>, Failure> {
         let Some(recipe) = recipe else {
             owner.prune(&self.select(&self.cron_jobs, resource, BACKUP), |_| false).await?;
-            owner.prune(&self.jobs(resource, BACKUP), |job| !has_ended(job)).await?;
+            owner.prune(&self.jobs(owner, resource, BACKUP), |job| !has_ended(job)).await?;
             return Ok(old.map(|old| Status { failure: None, ..old.clone() }));
         };
-        let (jobs, pods) = (self.jobs(resource, BACKUP), self.pods(resource, BACKUP));
+        let jobs = self.jobs(owner, resource, BACKUP);
+        let pods = self.own_pods(owner, resource, BACKUP);
         let mut old = old.cloned().unwrap_or_default();
         old.failure.take_if(|failure| failure.starts_with(UNSCHEDULED));
         let mut status = results::status(&old, &jobs, &pods);
@@ -87,7 +104,7 @@ impl Jobs {
         // One that waits for a volume or a Secret that is no longer named would hold up all later ones.
         let (annotation, settings) = (settings_annotation(self.cx.name()), recipe.settings());
         for job in jobs.iter().filter(|job| job.annotations().get(&annotation) != Some(&settings)) {
-            let mut own = pods.iter().filter(|pod| is_child(pod, job));
+            let mut own = pods.iter().filter(|pod| is_child(&***pod, &**job));
             if own.any(|pod| pods::fault(pod).is_some()) {
                 self.cx.delete(&**job).await?;
             }
@@ -132,6 +149,6 @@ fn has_ended(job: &Job) -> bool {
     results::succeeded(job).is_some()
 }
 
-fn is_child(pod: &Pod, job: &Job) -> bool {
-    pod.owner_references().iter().any(|owner| Some(&owner.uid) == job.meta().uid.as_ref())
+fn is_child(child: &impl Resource, parent: &impl Resource) -> bool {
+    child.owner_references().iter().any(|owner| Some(&owner.uid) == parent.meta().uid.as_ref())
 }

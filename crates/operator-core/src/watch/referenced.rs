@@ -2,19 +2,22 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 
 use crate::{Cache, Context, Doing, Failure, Key, Kind, Queue, lock};
 
-/// By object, the resources that read it and its content when they last did.
-type Held<K> = HashMap<Key, (Vec<String>, Option<Arc<K>>)>;
+const SWEEP_PERIOD: Duration = Duration::from_secs(60);
+/// Twice the delay after which a stalled resource is tried again.
+const LEAST_RETENTION: Duration = Duration::from_secs(600);
 
-#[derive(Clone)]
 /// The Secrets or ConfigMaps that resources name. Each is read only when its version has moved.
+#[derive(Clone)]
 pub struct Referenced<K> {
     cx: Context,
+    reader_kind: &'static str,
     versions: Cache<String>,
     held: Arc<Mutex<Held<K>>>,
 }
@@ -25,59 +28,167 @@ where
 {
     /// Starts the watch. A change to an object restarts each resource that has asked for it.
     pub fn watch(cx: &Context, queues: [Queue; 2]) -> Self {
-        let held = Arc::new(Mutex::new(Held::<K>::new()));
-        let readers = held.clone();
+        // By then, every resource has asked again for what it still names.
+        let retention = cx.flags().resync_period.saturating_mul(2).max(LEAST_RETENTION);
+        let held = Arc::new(Mutex::new(Held::<K>::new(retention, Instant::now())));
+        let changed = held.clone();
         let versions = cx
             .watch::<PartialObjectMeta<K>>()
             .project(|object| object.metadata.resource_version)
-            .on_change(move |key, _, _| {
-                for reader in lock(&readers).get(key).iter().flat_map(|(readers, _)| readers) {
-                    queues.iter().for_each(|queue| queue.restart(key.sibling(reader)));
+            .on_change(move |key, old, _| {
+                let readers = lock(&changed).outdate(key, old);
+                for reader in readers {
+                    queues.iter().for_each(|queue| queue.restart(reader.clone()));
                 }
             })
             // Healing must not wait for a list of every Secret in the cluster.
             .optional()
             .start();
-        Self { cx: cx.clone(), versions, held }
+        Self { cx: cx.clone(), reader_kind: "", versions, held }
+    }
+
+    /// A handle on the same watch for readers of one kind, which keeps them apart from their namesakes.
+    pub fn for_kind(&self, reader_kind: &'static str) -> Self {
+        Self { reader_kind, ..self.clone() }
     }
 
     /// The object of that name beside `reader`. It may be outdated, so write to it with a precondition.
     pub async fn get(&self, reader: &Key, name: &str) -> Result<Option<Arc<K>>, Failure> {
         let key = reader.sibling(name);
-        let content = {
-            let mut held = lock(&self.held);
-            let (readers, content) = held.entry(key.clone()).or_default();
-            if !readers.contains(&reader.name) {
-                readers.push(reader.name.clone());
-            }
-            content.clone()
-        };
+        let content = lock(&self.held).ask(&key, self.reader(reader), Instant::now());
         let version = content.as_ref().and_then(|object| object.resource_version());
         if self.versions.is_synced() && version.as_ref() == self.versions.get(&key).as_deref() {
             return Ok(content);
         }
-        let live = self.cx.api::<K>(&key.namespace).get_opt(name).await;
-        let live = live.doing(format!("read {} {name}", K::kind(&())))?.map(Arc::new);
-        self.hold(&key, live.clone());
+        let live = self.read(reader, name).await?;
+        lock(&self.held).hold(&key, live.clone());
         Ok(live)
+    }
+
+    /// As [`get`](Self::get), but it always asks the API server, and keeps nothing of the content.
+    pub async fn read(&self, reader: &Key, name: &str) -> Result<Option<Arc<K>>, Failure> {
+        lock(&self.held).ask(&reader.sibling(name), self.reader(reader), Instant::now());
+        let live = self.cx.api::<K>(&reader.namespace).get_opt(name).await;
+        Ok(live.doing(format!("read {} {name}", K::kind(&())))?.map(Arc::new))
     }
 
     /// Takes the reply to a write, so that the next read does not go back behind it.
     pub fn wrote(&self, object: K) {
-        self.hold(&Key::of(&object), Some(Arc::new(object)));
-    }
-
-    fn hold(&self, key: &Key, object: Option<Arc<K>>) {
-        if let Some((_, content)) = lock(&self.held).get_mut(key) {
-            *content = object;
-        }
+        lock(&self.held).hold(&Key::of(&object), Some(Arc::new(object)));
     }
 
     /// Drops what only `reader` has asked for.
     pub fn forget(&self, reader: &Key) {
-        lock(&self.held).retain(|key, (readers, _)| {
-            readers.retain(|name| key.sibling(name) != *reader);
-            !readers.is_empty()
+        let gone = self.reader(reader);
+        lock(&self.held).retain_readers(|reader, _| *reader != gone);
+    }
+
+    fn reader(&self, key: &Key) -> Reader {
+        (self.reader_kind, key.clone())
+    }
+}
+
+/// A resource's kind and key.
+type Reader = (&'static str, Key);
+
+/// The objects that resources have lately asked for.
+struct Held<K> {
+    entries: HashMap<Key, Entry<K>>,
+    retention: Duration,
+    swept: Instant,
+}
+
+struct Entry<K> {
+    /// When each last asked.
+    readers: HashMap<Reader, Instant>,
+    content: Option<Arc<K>>,
+}
+
+impl<K: ResourceExt> Held<K> {
+    fn new(retention: Duration, now: Instant) -> Self {
+        Self { entries: HashMap::new(), retention, swept: now }
+    }
+
+    fn ask(&mut self, key: &Key, reader: Reader, now: Instant) -> Option<Arc<K>> {
+        let empty = || Entry { readers: HashMap::new(), content: None };
+        let entry = self.entries.entry(key.clone()).or_insert_with(empty);
+        entry.readers.insert(reader, now);
+        let content = entry.content.clone();
+        if now - self.swept >= SWEEP_PERIOD {
+            let retention = self.retention;
+            self.retain_readers(|_, asked| now - asked < retention);
+            self.swept = now;
+        }
+        content
+    }
+
+    fn hold(&mut self, key: &Key, object: Option<Arc<K>>) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.content = object;
+        }
+    }
+
+    /// Drops the content if it is of the version that was replaced or deleted. Returns its readers.
+    fn outdate(&mut self, key: &Key, version: Option<&String>) -> Vec<Key> {
+        let Some(entry) = self.entries.get_mut(key) else { return Vec::new() };
+        entry.content.take_if(|object| object.meta().resource_version.as_ref() == version);
+        entry.readers.keys().map(|(_, reader)| reader.clone()).collect()
+    }
+
+    fn retain_readers(&mut self, stays: impl Fn(&Reader, Instant) -> bool) {
+        self.entries.retain(|_, entry| {
+            entry.readers.retain(|reader, asked| stays(reader, *asked));
+            !entry.readers.is_empty()
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Secret;
+
+    use super::*;
+
+    fn key(name: &str) -> Key {
+        Key::new("shop", name)
+    }
+
+    /// Version 1 of the Secret `keys`, which the ArangoDeployment `db` has read.
+    fn held(now: Instant) -> Held<Secret> {
+        let mut secret = Secret::default();
+        secret.metadata.resource_version = Some("1".into());
+        let mut held = Held::new(LEAST_RETENTION, now);
+        held.ask(&key("keys"), ("arango", key("db")), now);
+        held.hold(&key("keys"), Some(Arc::new(secret)));
+        held
+    }
+
+    #[test]
+    fn a_reader_is_still_woken_when_its_namesake_of_another_kind_is_forgotten() {
+        let now = Instant::now();
+        let mut held = held(now);
+        held.ask(&key("keys"), ("etcd", key("db")), now);
+        held.retain_readers(|reader, _| *reader != ("etcd", key("db")));
+        assert_eq!(held.outdate(&key("keys"), None), [key("db")]);
+    }
+
+    #[test]
+    fn a_deleted_object_leaves_memory_at_once_and_a_newer_write_stays() {
+        let now = Instant::now();
+        let mut held = held(now);
+        held.outdate(&key("keys"), Some(&"0".into()));
+        assert!(held.entries[&key("keys")].content.is_some());
+        held.outdate(&key("keys"), Some(&"1".into()));
+        assert!(held.entries[&key("keys")].content.is_none());
+    }
+
+    #[test]
+    fn an_object_that_its_reader_no_longer_names_leaves_memory() {
+        let now = Instant::now();
+        let mut held = held(now);
+        held.ask(&key("other"), ("arango", key("db")), now + LEAST_RETENTION / 2);
+        assert_eq!(held.entries.len(), 2);
+        held.ask(&key("other"), ("arango", key("db")), now + LEAST_RETENTION);
+        assert_eq!(held.entries.keys().collect::<Vec<_>>(), [&key("other")]);
     }
 }

@@ -109,7 +109,7 @@ pub async fn keep(objects: &Objects, subject: &Subject<Redis>, plan: &Plan) -> R
     let (world, redis, key) = (&objects.world, subject.get(), subject.key());
     let owner = Owner::new(&world.cx, &*redis);
     // A Job cannot be changed, and its name follows from its settings.
-    let (live, wanted) = (world.jobs.jobs(key, names::RESTORE), plan.restore.as_ref());
+    let (live, wanted) = (world.jobs.jobs(&owner, key, names::RESTORE), plan.restore.as_ref());
     let is_wanted = |job: &Job| wanted.is_some_and(|wanted| wanted.name_any() == job.name_any());
     owner.prune(&live, is_wanted).await?;
     damage::repair(world, subject, &plan.replaced).await?;

@@ -310,7 +310,7 @@ impl Reconciler for Objects {
             own_image: OwnImage::of(world.cx.flags()),
             pods,
             refusal,
-            sources: world.jobs.pods(key, names::RESTORE),
+            sources: world.jobs.own_pods(&Owner::new(&world.cx, &*redis), key, names::RESTORE),
             claims: world.claims_of(key),
             servers,
             tried: tried.unwrap_or_default().1,

@@ -36,7 +36,7 @@ impl Vaults {
         let mut seen = Observed {
             own_image: OwnImage::of(flags),
             restores: self.restores.select(&key.namespace, |it| it.spec.vault_service == key.name),
-            snapshot_jobs: self.jobs.jobs(&key, "backup"),
+            snapshot_jobs: self.jobs.jobs(&owner, &key, "backup"),
             own_namespace: self.cx.own_namespace().to_owned(),
             domain: flags.cluster_domain.clone(),
             claims: claims.into_iter().filter_map(|claim| Claim::of(&names, claim)).collect(),
