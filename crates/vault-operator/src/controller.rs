@@ -93,7 +93,7 @@ impl Operator for VaultOperator {
                 vaults.restores.clone(),
                 Restorer { vaults: vaults.clone(), services: services.clone() }
             ),
-            vaults.configuration_queue.run(services, Configurator(vaults.clone())),
+            vaults.configuration_queue.run(services, Configurator::new(vaults.clone())),
         );
         Ok(())
     }
@@ -104,7 +104,7 @@ impl Operator for VaultOperator {
         let (services, vaults) = Vaults::watch(&cx, self);
         let run = operator_core::dry_run(&cx, &vaults, &services, &target.key()).await?;
         let mut explanation = explain::explain(&run.object, &run.observed, &run.plan?);
-        let inside = Configurator(vaults);
+        let inside = Configurator::new(vaults);
         match operator_core::dry_run(&cx, &inside, &services, &target.key()).await {
             Ok(run) => explain::configuration(&mut explanation, &run.plan?),
             Err(error) => {

@@ -58,8 +58,8 @@ pub fn explain(vault: &VaultService, seen: &Observed, plan: &Plan) -> Explanatio
 }
 
 pub fn configuration(text: &mut Explanation, plan: &crate::configuration::Plan) {
-    plan.faults.iter().for_each(|fault| text.sees(fault));
-    plan.acts.iter().for_each(|act| text.next(act.to_string()));
+    plan.findings.lines().for_each(|line| text.sees(line));
+    plan.intentions().for_each(|intention| text.next(intention));
 }
 
 fn pod(seen: &Observed, node: &Node) -> String {

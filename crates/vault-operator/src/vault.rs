@@ -160,6 +160,26 @@ impl Endpoint for Call {
     }
 }
 
+struct Help(String);
+
+impl Endpoint for Help {
+    type Response = Value;
+    const REQUEST_BODY_TYPE: RequestType = RequestType::JSON;
+    const RESPONSE_BODY_TYPE: ResponseType = ResponseType::JSON;
+
+    fn path(&self) -> String {
+        self.0.clone()
+    }
+
+    fn method(&self) -> RequestMethod {
+        RequestMethod::GET
+    }
+
+    fn query(&self) -> Result<Option<String>, ClientError> {
+        Ok(Some("help=1".into()))
+    }
+}
+
 /// A client for one pod.
 #[derive(Clone)]
 pub struct Client {
@@ -316,10 +336,14 @@ impl Client {
         self.data(RequestMethod::LIST, path).await
     }
 
-    /// Returns Vault's warnings.
-    pub async fn write(&self, path: &str, body: Value) -> Result<Vec<String>, Error> {
-        let reply: Value = parse(&self.put(path, body).await?).unwrap_or_default();
-        Ok(Vec::deserialize(&reply["warnings"]).unwrap_or_default())
+    /// The whole reply, with Vault's `warnings`, or null if there is none. It may hold secrets.
+    pub async fn write(&self, path: &str, body: Value) -> Result<Value, Error> {
+        Ok(parse(&self.put(path, body).await?).unwrap_or_default())
+    }
+
+    /// What `vault path-help` shows, with the path's description under `openapi`.
+    pub async fn help(&self, path: &str) -> Result<Value, Error> {
+        parse(&self.call(Help(path.into())).await?)
     }
 
     pub async fn delete(&self, path: &str) -> Result<(), Error> {
@@ -379,8 +403,10 @@ impl Client {
 }
 
 fn refusal(code: u16, body: &[u8]) -> Error {
-    let errors = parse::<vaultrs::api::EndpointError>(body).map(|reply| reply.errors);
-    let errors = errors.unwrap_or_default().join("; ");
+    let reply: Value = parse(body).unwrap_or_default();
+    // A kv engine explains a wrong path in a warning.
+    let causes = reply.get("errors").unwrap_or(&reply["warnings"]);
+    let errors = Vec::<String>::deserialize(causes).unwrap_or_default().join("; ");
     let words: Vec<_> = errors.split_whitespace().collect();
     Error::Refused { code, cause: text::shorten(&words.join(" "), 300) }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 /// What the operator keeps in place inside Vault. What is not named here is left alone.
@@ -35,14 +35,15 @@ pub struct Audit {
     #[serde(rename = "type")]
     pub type_: String,
     /// Its options, such as file_path.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "as_text")]
+    #[schemars(schema_with = "any_object")]
     pub options: Option<BTreeMap<String, String>>,
 }
 
 /// An ACL policy.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Policy {
-    /// Its name, in lower case as Vault keeps it.
-    #[schemars(regex(pattern = r"^[a-z0-9][-_.a-z0-9]*$"))]
+    /// Its name, which Vault keeps in lower case.
     pub name: String,
     /// Its text.
     pub rules: String,
@@ -58,14 +59,17 @@ pub struct Mount {
     #[serde(rename = "type")]
     pub type_: String,
     /// Its options, such as a kv engine's version. They cannot be changed.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "as_text")]
+    #[schemars(schema_with = "any_object")]
     pub options: Option<BTreeMap<String, String>>,
-    /// Its tunable settings, such as max_lease_ttl.
+    /// Its tunable settings, such as max_lease_ttl. One that is removed returns to Vault's default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_object")]
     pub tune: Option<Map<String, Value>>,
     /// Retain, the default, or Delete, with which pruning disables it and so destroys all that it holds.
     pub deletion_policy: Option<DeletionPolicy>,
     /// What to write beneath it, in order.
+    #[schemars(length(max = 2000))]
     pub writes: Option<Vec<Write>>,
 }
 
@@ -75,19 +79,19 @@ pub enum DeletionPolicy {
     Delete,
 }
 
-/// One write to Vault's API. It may be repeated, so guard one that must not be with unlessListed.
+/// One write to Vault's API. One that makes a key or a credential happens once.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Write {
     /// The path beneath the mount.
     pub path: String,
-    /// The fields to write.
+    /// The fields to write. One that is removed returns to Vault's default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_object")]
     pub data: Option<Map<String, Value>>,
     /// Further fields, each from a Secret in this namespace.
     pub data_from: Option<BTreeMap<String, SecretKey>>,
-    /// Writes only while this path beneath the mount lists nothing.
+    /// Writes once, and only if this path beneath the mount lists nothing.
     pub unless_listed: Option<String>,
 }
 
@@ -101,7 +105,7 @@ pub struct SecretKey {
     pub key: String,
 }
 
-/// The record of one item. Without it the item is written once more, and never pruned.
+/// What the operator may do with an item once it is no longer named.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub struct Entry {
     /// Its path in Vault's API.
@@ -110,11 +114,24 @@ pub struct Entry {
     pub created: bool,
     /// Whether deleting it is allowed.
     pub deletable: bool,
-    /// A keyed digest of what was written and of what Vault then showed.
+    /// What an earlier version of the operator wrote, until that is in the record inside Vault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 }
 
 fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
+}
+
+/// Vault takes `version: 2` and `log_raw: true` for the text that they spell.
+fn as_text<'de, D: Deserializer<'de>>(
+    options: D,
+) -> Result<Option<BTreeMap<String, String>>, D::Error> {
+    let text = |(name, value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some((name, text)),
+        other => Some((name, other.to_string())),
+    };
+    let options = Option::<Map<String, Value>>::deserialize(options)?;
+    Ok(options.map(|options| options.into_iter().filter_map(text).collect()))
 }
