@@ -6,9 +6,14 @@ use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
+use serde::Serialize;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::limits::{Limits, Meter};
 use crate::{Cache, Context, Doing, Failure, Key, Kind, Queue, lock};
 
+/// The most that is held for one namespace. Its other objects are read anew each time.
+const NAMESPACE_BYTES: usize = 8 << 20;
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 /// Twice the delay after which a stalled resource is tried again.
 const LEAST_RETENTION: Duration = Duration::from_secs(600);
@@ -22,7 +27,7 @@ pub struct Referenced<K> {
     held: Arc<Mutex<Held<K>>>,
 }
 
-impl<K: Kind> Referenced<K>
+impl<K: Kind + Serialize> Referenced<K>
 where
     PartialObjectMeta<K>: Kind,
 {
@@ -35,6 +40,7 @@ where
         let versions = cx
             .watch::<PartialObjectMeta<K>>()
             .project(|object| object.metadata.resource_version)
+            .weighed(String::len)
             .on_change(move |key, old, _| {
                 let readers = lock(&changed).outdate(key, old);
                 for reader in readers {
@@ -56,9 +62,15 @@ where
     pub async fn get(&self, reader: &Key, name: &str) -> Result<Option<Arc<K>>, Failure> {
         let key = reader.sibling(name);
         let content = lock(&self.held).ask(&key, self.reader(reader), Instant::now());
-        let version = content.as_ref().and_then(|object| object.resource_version());
-        if self.versions.is_synced() && version.as_ref() == self.versions.get(&key).as_deref() {
-            return Ok(content);
+        let current = self.versions.is_synced().then(|| self.versions.get(&key));
+        match (content, current) {
+            (Content::None, Some(None)) => return Ok(None),
+            (Content::Held(object, _), Some(Some(version)))
+                if object.meta().resource_version.as_ref() == Some(&version) =>
+            {
+                return Ok(Some(object));
+            }
+            _ => {}
         }
         let live = self.read(reader, name).await?;
         lock(&self.held).hold(&key, live.clone());
@@ -94,6 +106,8 @@ type Reader = (&'static str, Key);
 /// The objects that resources have lately asked for.
 struct Held<K> {
     entries: HashMap<Key, Entry<K>>,
+    /// By namespace, a permit for each byte that may still be held.
+    room: HashMap<String, Arc<Semaphore>>,
     retention: Duration,
     swept: Instant,
 }
@@ -101,16 +115,27 @@ struct Held<K> {
 struct Entry<K> {
     /// When each last asked.
     readers: HashMap<Reader, Instant>,
-    content: Option<Arc<K>>,
+    content: Content<K>,
 }
 
-impl<K: ResourceExt> Held<K> {
+#[derive(Clone)]
+enum Content<K> {
+    None,
+    Held(
+        Arc<K>,
+        #[expect(dead_code, reason = "its drop gives the room back")] Arc<OwnedSemaphorePermit>,
+    ),
+    /// The object exists, and there was no room for it.
+    NoRoom,
+}
+
+impl<K: ResourceExt + Clone + Serialize> Held<K> {
     fn new(retention: Duration, now: Instant) -> Self {
-        Self { entries: HashMap::new(), retention, swept: now }
+        Self { entries: HashMap::new(), room: HashMap::new(), retention, swept: now }
     }
 
-    fn ask(&mut self, key: &Key, reader: Reader, now: Instant) -> Option<Arc<K>> {
-        let empty = || Entry { readers: HashMap::new(), content: None };
+    fn ask(&mut self, key: &Key, reader: Reader, now: Instant) -> Content<K> {
+        let empty = || Entry { readers: HashMap::new(), content: Content::None };
         let entry = self.entries.entry(key.clone()).or_insert_with(empty);
         entry.readers.insert(reader, now);
         let content = entry.content.clone();
@@ -123,15 +148,24 @@ impl<K: ResourceExt> Held<K> {
     }
 
     fn hold(&mut self, key: &Key, object: Option<Arc<K>>) {
-        if let Some(entry) = self.entries.get_mut(key) {
-            entry.content = object;
-        }
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        entry.content = Content::None;
+        let Some(object) = object else { return };
+        let room = self.room.entry(key.namespace.clone());
+        let room = room.or_insert_with(|| Arc::new(Semaphore::new(NAMESPACE_BYTES))).clone();
+        let permit = bytes(&*object).and_then(|bytes| room.try_acquire_many_owned(bytes).ok());
+        entry.content =
+            permit.map_or(Content::NoRoom, |permit| Content::Held(object, permit.into()));
     }
 
     /// Drops the content if it is of the version that was replaced or deleted. Returns its readers.
     fn outdate(&mut self, key: &Key, version: Option<&String>) -> Vec<Key> {
         let Some(entry) = self.entries.get_mut(key) else { return Vec::new() };
-        entry.content.take_if(|object| object.meta().resource_version.as_ref() == version);
+        if let Content::Held(object, _) = &entry.content
+            && object.meta().resource_version.as_ref() == version
+        {
+            entry.content = Content::None;
+        }
         entry.readers.keys().map(|(_, reader)| reader.clone()).collect()
     }
 
@@ -140,7 +174,15 @@ impl<K: ResourceExt> Held<K> {
             entry.readers.retain(|reader, asked| stays(reader, *asked));
             !entry.readers.is_empty()
         });
+        self.room.retain(|_, room| Arc::strong_count(room) > 1);
     }
+}
+
+/// An estimate of the memory that the object takes.
+fn bytes(object: &impl Serialize) -> Option<u32> {
+    let mut meter = Meter::new(Limits::OBJECT);
+    meter.add("", &serde_json::to_vec(object).ok()?).ok()?;
+    meter.memory().try_into().ok()
 }
 
 #[cfg(test)]
@@ -177,9 +219,25 @@ mod tests {
         let now = Instant::now();
         let mut held = held(now);
         held.outdate(&key("keys"), Some(&"0".into()));
-        assert!(held.entries[&key("keys")].content.is_some());
+        assert!(matches!(held.entries[&key("keys")].content, Content::Held(..)));
         held.outdate(&key("keys"), Some(&"1".into()));
-        assert!(held.entries[&key("keys")].content.is_none());
+        assert!(matches!(held.entries[&key("keys")].content, Content::None));
+    }
+
+    #[test]
+    fn a_namespace_holds_only_its_share_and_gets_it_back() {
+        let mut held = held(Instant::now());
+        let data = [("a".to_owned(), "a".repeat(3 << 20))].into();
+        let large = Arc::new(Secret { string_data: Some(data), ..Secret::default() });
+        let is_kept = |held: &mut Held<Secret>, name: Key| {
+            held.ask(&name, ("arango", key("db")), Instant::now());
+            held.hold(&name, Some(large.clone()));
+            matches!(held.entries[&name].content, Content::Held(..))
+        };
+        assert_eq!(["a", "b", "c"].map(|name| is_kept(&mut held, key(name))), [true, true, false]);
+        assert!(is_kept(&mut held, Key::new("other", "a")));
+        held.hold(&key("a"), None);
+        assert!(is_kept(&mut held, key("c")));
     }
 
     #[test]
