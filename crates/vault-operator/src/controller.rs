@@ -26,7 +26,7 @@ use crate::configuration::Configurator;
 use crate::member::Member;
 use crate::metrics::Metrics;
 use crate::names::{CLUSTER, OPERATOR, SOURCE};
-use crate::observe::Observed;
+use crate::observe::{Observed, Tested};
 use crate::plan::{self, Plan};
 use crate::restore::Restorer;
 use crate::snapshots::command;
@@ -101,7 +101,8 @@ impl Operator for VaultOperator {
     async fn explain(&self, cx: Context, target: Target) -> anyhow::Result<Explanation> {
         let spellings = ["vaultservice", "vaultservices", "vault"];
         ensure!(target.may_be(&spellings), "vault-operator explains only a VaultService");
-        let (services, vaults) = Vaults::watch(&cx, self);
+        let (services, mut vaults) = Vaults::watch(&cx, self);
+        vaults.is_dry_run = true;
         let run = operator_core::dry_run(&cx, &vaults, &services, &target.key()).await?;
         let mut explanation = explain::explain(&run.object, &run.observed, &run.plan?);
         let inside = Configurator::new(vaults);
@@ -155,6 +156,9 @@ pub struct Vaults {
     /// The configuration files that were rendered, without their text.
     pub copies: Cache<ConfigMap>,
     pub tokens: Arc<Mutex<HashMap<Key, Token>>>,
+    pub tested: Arc<Mutex<HashMap<Key, Tested>>>,
+    /// Whether this serves `explain`, which must change nothing in Vault.
+    pub is_dry_run: bool,
 }
 
 impl Vaults {
@@ -188,6 +192,8 @@ impl Vaults {
             config_maps: Referenced::watch(cx, both),
             copies: cx.watch::<ConfigMap>().ours().project(copy).start(),
             tokens: Arc::default(),
+            tested: Arc::default(),
+            is_dry_run: false,
             queue,
             configuration_queue,
         };
@@ -201,7 +207,10 @@ impl Reconciler for Vaults {
     type Plan = Plan;
 
     async fn observe(&self, vault: &Subject<VaultService>) -> Result<Observed, Failure> {
-        self.look(&vault.get()).await.map_err(|failure| failure.recheck(plan::AT_REST))
+        let vault = vault.get();
+        let mut seen = self.look(&vault).await.map_err(|failure| failure.recheck(plan::AT_REST))?;
+        seen.shares = self.look_at_shares(&vault, &seen).await;
+        Ok(seen)
     }
 
     fn plan(vault: &VaultService, seen: &Observed, now: Timestamp) -> Result<Plan, Failure> {
@@ -241,5 +250,6 @@ impl Reconciler for Vaults {
         self.secrets.forget(key);
         self.config_maps.forget(key);
         lock(&self.tokens).remove(key);
+        lock(&self.tested).remove(key);
     }
 }

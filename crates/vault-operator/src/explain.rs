@@ -7,6 +7,7 @@ use crate::keys::Keys;
 use crate::names::{self, CLUSTER_ID};
 use crate::observe::{Access, Node, Observed, State};
 use crate::plan::Plan;
+use crate::shares::Fit;
 
 pub fn explain(vault: &VaultService, seen: &Observed, plan: &Plan) -> Explanation {
     let mut text = Explanation::of(format!("VaultService {}", Key::of(vault)));
@@ -31,6 +32,16 @@ pub fn explain(vault: &VaultService, seen: &Observed, plan: &Plan) -> Explanatio
         Some(keys) => format!("Secret {secret} holds {}", contents(keys)),
         None => format!("there is no Secret {secret}"),
     });
+    if let Some(owner) = seen.keys_owner() {
+        text.sees(format!("that Secret was made for {owner}"));
+    }
+    if let Some(fit) = seen.shares {
+        text.sees(match fit {
+            Fit::Opens => "the unseal keys open Vault",
+            Fit::Stale | Fit::TooFew(_) => "the unseal keys do not open Vault",
+            Fit::RekeyUnderWay | Fit::Untestable => "the unseal keys cannot be tested now",
+        });
+    }
     text.sees(match seen.access {
         Access::Missing => "the operator has no login to Vault",
         Access::Unknown => "the operator's login cannot be tried now",

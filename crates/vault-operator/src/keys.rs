@@ -61,6 +61,8 @@ impl Progress {
 #[derive(Clone, Debug, Default)]
 pub struct Keys {
     pub resource_version: String,
+    /// The kind and name of the resource that the Secret was made for, if that is another one.
+    pub owner: Option<String>,
     /// Absent from a Secret that the user made.
     pub progress: Option<Progress>,
     pub attempt: String,
@@ -82,27 +84,44 @@ impl Keys {
         // A value that was put there from a file ends in a newline.
         let text = |bytes: &[u8]| SecretString::from(String::from_utf8_lossy(bytes).trim());
         let value = |key: &str| secrets::value(secret, key).map(text);
-        let numbered = |prefix: String| {
-            entries().filter(move |(key, _)| {
-                key.strip_prefix(&prefix).is_some_and(|number| number.parse::<u8>().is_ok())
-            })
+        let numbered = |prefix: &str| {
+            let shares = entries().filter_map(|(key, share)| {
+                Some((key.strip_prefix(prefix)?.parse::<u8>().ok()?, text(&share.0)))
+            });
+            let mut shares: Vec<_> = shares.collect();
+            shares.sort_by_key(|(number, _)| *number);
+            shares.into_iter().map(|(_, share)| share).collect::<Vec<_>>()
         };
         let note = |name: &str| secret.annotations().get(name).cloned();
         Self {
             resource_version: secret.resource_version().unwrap_or_default(),
+            owner: None,
             progress: note(STATE).as_deref().map(Progress::parse),
             attempt: note(ATTEMPT).unwrap_or_default(),
             volume: note(VOLUME).unwrap_or_default(),
-            shares: numbered(UNSEAL_KEY.into()).map(|(_, share)| text(&share.0)).collect(),
-            recovery_shares: numbered(RECOVERY_KEY.into()).count(),
+            shares: numbered(UNSEAL_KEY),
+            recovery_shares: numbered(RECOVERY_KEY).len(),
             root_token: value(ROOT_TOKEN),
             login: value(ROLE_ID).zip(value(SECRET_ID)),
             restore_due: note(RESTORE_DUE).is_some(),
             staged: note(STAGED),
-            next_shares: numbered(format!("{NEXT}{UNSEAL_KEY}"))
-                .map(|(_, it)| text(&it.0))
-                .collect(),
+            next_shares: numbered(&format!("{NEXT}{UNSEAL_KEY}")),
             restored: note(RESTORED),
+        }
+    }
+
+    /// The keys without what their owner has under way, so that nothing is written to its Secret.
+    pub fn of_another(self, owner: String) -> Self {
+        let Self { resource_version, shares, recovery_shares, root_token, login, .. } = self;
+        let owner = Some(owner);
+        Self {
+            resource_version,
+            owner,
+            shares,
+            recovery_shares,
+            root_token,
+            login,
+            ..Self::default()
         }
     }
 

@@ -6,6 +6,8 @@
 //! - Nothing is initialised beside a volume, a key or a status that tells of an earlier cluster.
 //! - Keys and tokens go only to pods of our StatefulSet, over verified TLS.
 //! - One pod is disturbed at a time, and a serving pod only while all the others are healthy.
+//! - No unsealed pod is restarted while the stored keys are known not to open it.
+//! - The keys and the CA last as long as the data, and no message advises deleting a key Secret.
 //! - A recovery or a restore runs only on an order with the current token, and keeps what it replaces
 //!   when the keys or the members change.
 //! - Vault never starts on files that lack what they once had, whether or not the operator runs. They are
@@ -18,6 +20,7 @@
 //! |---|---|
 //! | `api`, `spec`, `config` | The resource, its defaults and checks, and the `vault.hcl` made from it |
 //! | `names`, `keys`, `tls` | What is stored: names, labels and stamps, the key Secret, the certificates |
+//! | `shares`, `orders` | Whether the unseal keys still open Vault, and the annotations that give orders |
 //! | `storage`, `etcd` | The kinds of storage, and the record that outlasts the resource |
 //! | `observe` | Reads the caches and asks each pod |
 //! | `plan`, `resources` | Decides, and builds the children. Pure |
@@ -43,10 +46,12 @@ mod metrics;
 mod names;
 mod notices;
 mod observe;
+mod orders;
 mod plan;
 mod prepare;
 mod resources;
 mod restore;
+mod shares;
 mod sidecar;
 mod snapshots;
 mod spec;

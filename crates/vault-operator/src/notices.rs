@@ -2,7 +2,7 @@
 
 use operator_core::conditions::{Conditions, UNSUPPORTED_FIELDS};
 
-use crate::api::{PodPolicy, VaultService};
+use crate::api::{PodPolicy, RootToken, VaultService};
 use crate::config;
 use crate::names::Names;
 use crate::observe::Observed;
@@ -28,6 +28,7 @@ fn ignored(vault: &VaultService, seen: &Observed) -> Option<String> {
         pod.and_then(other_configuration),
         pod.and_then(empty_volume),
         split(vault, seen),
+        kept_root_token(vault, seen),
     ];
     let message = Vec::from_iter(sentences.into_iter().flatten()).join(". ");
     (!message.is_empty()).then_some(message)
@@ -63,6 +64,15 @@ fn split(vault: &VaultService, seen: &Observed) -> Option<String> {
         format!(
             "spec.unseal.shares and threshold apply only at init. The key has {shares} shares, of which it takes {threshold}"
         )
+    })
+}
+
+fn kept_root_token(vault: &VaultService, seen: &Observed) -> Option<String> {
+    let keys = seen.keys.as_ref().filter(|keys| keys.progress.is_none())?;
+    let revoke = vault.spec.unseal.as_ref()?.root_token == Some(RootToken::Revoke);
+    (revoke && keys.root_token.is_some()).then(|| {
+        "spec.unseal.rootToken: the operator revokes none from a key Secret that it did not make for this resource"
+            .into()
     })
 }
 

@@ -9,7 +9,11 @@ use crate::api::{RaftStatus, Status, TlsStatus, VaultService, VaultStatus};
 use crate::names::{self, CLIENT_PORT, CLUSTER_ID, Names, RECOVER_FROM, SURVIVOR};
 use crate::notices;
 use crate::observe::{Access, Node, Observed, State};
+use crate::orders;
 use crate::plan::{self, recovery, refusals, tls};
+use crate::shares::Fit;
+
+const ORDERS_IGNORED: &str = "OrdersIgnored";
 
 pub fn update(
     status: &mut Status,
@@ -66,12 +70,17 @@ pub fn update(
             }
         }
         snapshot_health(&mut conditions, vault, seen, &snapshots);
+        keys_valid(&mut conditions, vault, seen);
         recovering(&mut conditions, vault, seen);
         notices::set(&mut conditions, vault, seen);
         refusal::set_condition(&mut conditions, &refusals::refusals(seen));
         let in_etcd = || seen.etcd.cluster.as_ref()?.alarm();
         let alarm = plan::mark::alarm(vault, seen).or_else(in_etcd);
         mark::set_condition(&mut conditions, alarm.as_ref());
+    }
+    match orders::ignored(vault) {
+        Some(message) => conditions.set(ORDERS_IGNORED, true, "Misspelt", &message),
+        None => conditions.remove(ORDERS_IGNORED),
     }
     conditions.conclude(verdict);
 }
@@ -94,6 +103,27 @@ fn snapshot_health(
             conditions.set(TYPE, true, "Stored", &format!("The last snapshot is {file}"))
         }
         (None, None) => conditions.unknown(TYPE, "NoSnapshot", "No snapshot has been taken yet"),
+    }
+}
+
+/// With no pod to ask, the last result stays.
+fn keys_valid(conditions: &mut Conditions, vault: &VaultService, seen: &Observed) {
+    const TYPE: &str = "KeysValid";
+    match (plan::keys::refusal(vault, seen), seen.shares) {
+        _ if !seen.needs_shares(vault) => conditions.remove(TYPE),
+        (Some(failure), _) => conditions.set(TYPE, false, failure.reason(), failure.message()),
+        (None, Some(Fit::Opens)) => {
+            conditions.set(TYPE, true, "Tested", "The stored unseal keys open this Vault");
+        }
+        (None, Some(Fit::RekeyUnderWay)) => {
+            let message = "The unseal keys are not tested while someone's rekey is under way";
+            conditions.unknown(TYPE, "RekeyUnderWay", message);
+        }
+        (None, Some(_)) => {
+            let message = "Vault refuses the test of the unseal keys. On etcd it may need a login";
+            conditions.unknown(TYPE, "Untestable", message);
+        }
+        (None, None) => {}
     }
 }
 

@@ -67,6 +67,8 @@ pub enum Ca {
 }
 
 impl Ca {
+    pub const ALL: [Self; 2] = [Self::Vault, Self::Etcd];
+
     pub fn secret(self, names: &Names) -> String {
         match self {
             Self::Vault => names.ca_secret(),
@@ -90,6 +92,21 @@ impl Authorities {
         let mut bundle: Vec<_> = all.into_iter().flatten().cloned().collect();
         bundle.sort_by(|a, b| a.der().cmp(b.der()));
         bundle
+    }
+
+    /// As [`Self::read`], with what the user can do about a Secret that cannot be used.
+    pub fn find(secret: &Secret, is_ours: bool) -> Result<Self, String> {
+        if !is_ours {
+            return Err("it was not made for this resource, so it is left as it is. \
+                        Give the resource another name, or bring your own certificate in spec.TLS.static"
+                .into());
+        }
+        Self::read(secret).map_err(|cause| {
+            format!(
+                "{cause}. Restore it from a backup. If you delete it instead, a new CA is made, \
+                 and every client fails until it has the new bundle"
+            )
+        })
     }
 
     pub fn read(secret: &Secret) -> Result<Self, String> {

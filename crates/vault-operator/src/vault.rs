@@ -3,6 +3,8 @@
 //! `vaultrs` builds the requests. They are sent and read here, because its client takes a reply of any
 //! size, trusts the system's authorities, and drops the recovery keys from the reply to init.
 
+mod trial;
+
 use std::net::SocketAddr;
 use std::time::Duration;
 

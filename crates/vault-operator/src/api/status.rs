@@ -66,7 +66,7 @@ pub struct Status {
     /// What has been made of spec.configuration.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub configuration: Vec<Entry>,
-    /// Ready, Initialized, TLSReady, Degraded, Configured, SnapshotHealthy, Monitored, Recovering, DataBehind, ServerRefusing, Reconciling and Stalled.
+    /// Ready, Initialized, TLSReady, KeysValid, Degraded, Configured, SnapshotHealthy, Monitored, Recovering, DataBehind, ServerRefusing, OrdersIgnored, Reconciling and Stalled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,

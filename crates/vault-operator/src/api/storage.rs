@@ -30,7 +30,7 @@ pub struct Raft {
     /// Scales Raft's timeouts. Default 1, the fastest failover. Raise it on slow machines or networks.
     #[schemars(range(min = 1, max = 10))]
     pub performance_multiplier: Option<i32>,
-    /// Retain, the default, or Delete, with which the volumes and the keys go when the resource does.
+    /// Retain, the default, or Delete, with which the volumes, the keys and the CA go when the resource does.
     pub when_deleted: Option<WhenDeleted>,
 }
 

@@ -18,6 +18,7 @@ const HANDOVER_POLL: Duration = Duration::from_millis(100);
 
 impl Work<'_> {
     pub(super) async fn change(&self, change: &Change) -> Result<(), Failure> {
+        self.confirm_shares(change).await?;
         self.confirm().await?;
         match change {
             Change::BeginInit => self.record_attempt(1).await?,
@@ -58,6 +59,22 @@ impl Work<'_> {
         Ok(())
     }
 
+    /// A rekey may have ended since the unseal keys were last tested.
+    async fn confirm_shares(&self, change: &Change) -> Result<(), Failure> {
+        let disturbs = match change {
+            Change::Replace { pod, .. } => {
+                self.seen.nodes.iter().any(|node| node.name == *pod && node.is_unsealed())
+            }
+            _ => matches!(change, Change::StepDown(_) | Change::RemovePeer(_)),
+        };
+        if !disturbs {
+            return Ok(());
+        }
+        let fit = self.vaults.test_shares(&self.subject.get(), self.seen).await;
+        let fit = fit.map_err(failed("test the unseal keys before a pod is disturbed"))?;
+        if fit == self.seen.shares { Ok(()) } else { Err(outdated()) }
+    }
+
     /// A pod that was deleted a moment ago still answers, and the cache may not know of it yet.
     async fn confirm(&self) -> Result<(), Failure> {
         let planned = self.subject.get();
@@ -90,6 +107,9 @@ impl Work<'_> {
             }
         };
         if tokio::time::timeout(HANDOVER_DEADLINE, handed_over).await.is_err() {
+            if self.seen.has_bad_shares() {
+                return Err(outdated());
+            }
             // A node that was unsealed twice as it joined hands over only by ending.
             self.confirm().await?;
             self.cx.delete(&*self.seen.active().ok_or_else(outdated)?.pod).await?;

@@ -209,8 +209,10 @@ impl Work<'_> {
         if let Some(record) = &self.seen.record {
             self.cx.delete(&*record.0).await?;
         }
-        let keys = self.vaults.secrets.get(self.subject.key(), &self.keys_secret).await?;
-        self.owner.prune(keys.as_slice(), |_| false).await?;
+        for name in [&self.names.ca_secret(), &self.keys_secret] {
+            let secret = self.vaults.secrets.get(self.subject.key(), name).await?;
+            self.owner.prune(secret.as_slice(), |_| false).await?;
+        }
         self.subject.remove_finalizer(FINALIZER).await
     }
 }

@@ -18,6 +18,7 @@ use crate::keys::{self, Keys, Progress, RESTORE_DUE, ROOT_TOKEN, STATE};
 use crate::names::{self, FINALIZER, JOINING, Names, ROLE};
 use crate::observe::{Access, Node, Observed};
 use crate::plan::{Plan, Step};
+use crate::shares::Fit;
 use crate::vault::{self, ACT, Client, Unsealing};
 
 /// One reconcile's writes.
@@ -103,6 +104,7 @@ impl Work<'_> {
             }
             Step::RevokeRoot => self.revoke_root().await,
             Step::Ca(ca, step) => self.change_ca(*ca, *step).await,
+            Step::KeepCa(ca) => self.keep_ca(*ca).await,
             Step::IssueEtcd(side, wanted) => self.issue_for_etcd(*side, wanted).await,
             Step::Etcd(wanted) => self.etcd_cluster(wanted).await,
             Step::Record(stamps) => self.record(json!(stamps)).await,
@@ -159,7 +161,13 @@ impl Work<'_> {
                 Ok(())
             }
             // Vault's own text may quote a part of the key.
-            Err(error) if error.is_rejection() => refuse("they are damaged, or another Vault's"),
+            Err(error) if error.is_rejection() && self.seen.shares == Some(Fit::Opens) => refuse(
+                "they open the active pod, so this one may have been down during a rekey. Set spec.paused \
+                 while you unseal it by hand with the earlier keys",
+            ),
+            Err(error) if error.is_rejection() => refuse(
+                "they are from before a rekey, damaged or another Vault's. Save them, and put the current ones there",
+            ),
             Err(error) => Err(failed(&format!("unseal pod {pod}"))(error)),
         }
     }
@@ -170,7 +178,12 @@ impl Work<'_> {
             Err(error) if !error.is_forbidden() => {
                 return Err(failed("revoke the root token")(error));
             }
-            _ => self.write_keys(json!({ "data": { ROOT_TOKEN: null } })).await?,
+            _ => {
+                // With a seal the token may be the last key, and init must not then seem unfinished.
+                let metadata = json!({ "annotations": { STATE: Progress::Stored.name() } });
+                self.write_keys(json!({ "metadata": metadata, "data": { ROOT_TOKEN: null } }))
+                    .await?;
+            }
         }
         self.tell("RootTokenRevoked", "Revoked the root token").await;
         Ok(())

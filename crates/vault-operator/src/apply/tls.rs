@@ -25,7 +25,7 @@ impl Work<'_> {
             CaStep::Create(lifetime) => {
                 let (certificate, key) = self.new_ca(lifetime)?;
                 let secret = self.secret(&name, [(STANDARD.0, certificate), (STANDARD.1, key)]);
-                self.vaults.secrets.wrote(self.owner.create(secret).await?);
+                self.vaults.secrets.wrote(self.owner.lasting().create(secret).await?);
                 return Ok(());
             }
             CaStep::AddNext(lifetime) => {
@@ -47,6 +47,16 @@ impl Work<'_> {
         };
         let version = self.observed_ca(ca).await?.resource_version().unwrap_or_default();
         self.write_secret(&name, &version, json!({ "data": data })).await
+    }
+
+    pub(super) async fn keep_ca(&self, ca: Ca) -> Result<(), Failure> {
+        let name = ca.secret(&self.names);
+        let secret = self.vaults.secrets.get(self.subject.key(), &name).await?;
+        let secret = secret.filter(|secret| self.owner.owns(&**secret)).ok_or_else(outdated)?;
+        let references = secret.owner_references().iter();
+        let kept: Vec<_> = references.filter(|owner| owner.controller != Some(true)).collect();
+        let patch = json!({ "metadata": { "ownerReferences": kept } });
+        self.write_secret(&name, &secret.resource_version().unwrap_or_default(), patch).await
     }
 
     pub(super) async fn publish(&self, bundle: &[Certificate]) -> Result<(), Failure> {

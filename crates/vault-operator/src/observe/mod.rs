@@ -2,6 +2,7 @@
 
 mod live;
 mod seen;
+mod shares;
 mod storage;
 
 use std::sync::Arc;
@@ -11,12 +12,13 @@ use kube::ResourceExt;
 use operator_core::pods::OwnImage;
 use operator_core::{Failure, Key, Owner};
 pub use seen::{Access, Claim, Complaint, Node, Observed, State};
+pub use shares::Tested;
 
 use crate::api::{VaultService, set};
 use crate::controller::Vaults;
 use crate::keys::Keys;
 use crate::names::{self, CONFIG_KEY, DATA_VOLUME, Names, SOURCE};
-use crate::tls::{Authorities, Bundle, Found, Pair, Tls};
+use crate::tls::{Authorities, Bundle, Ca, Found, Pair, Tls};
 
 impl Vaults {
     pub async fn look(&self, vault: &VaultService) -> Result<Observed, Failure> {
@@ -40,7 +42,11 @@ impl Vaults {
             own_namespace: self.cx.own_namespace().to_owned(),
             domain: flags.cluster_domain.clone(),
             claims: claims.into_iter().filter_map(|claim| Claim::of(&names, claim)).collect(),
-            keys: keys.as_deref().map(Keys::read),
+            keys: keys.as_deref().map(|secret| match owner.made_for_other(secret) {
+                Some(other) => Keys::read(secret).of_another(other),
+                None => Keys::read(secret),
+            }),
+            dependent_cas: self.dependent_cas(&key, &names, &owner).await?,
             config_copy: self.config_copy(vault, &owner).await?,
             tls: self.certificates(vault, &owner).await?,
             workload,
@@ -104,10 +110,26 @@ impl Vaults {
         name: &str,
         owner: &Owner,
     ) -> Result<Found<Authorities>, Failure> {
-        Ok(self.secrets.get(key, name).await?.map(|secret| match owner.owns(&*secret) {
-            true => Authorities::read(&secret),
-            false => Err("it was not made by vault-operator".to_owned()),
-        }))
+        let secret = self.secrets.get(key, name).await?;
+        Ok(secret.map(|secret| Authorities::find(&secret, owner.owns(&*secret))))
+    }
+
+    async fn dependent_cas(
+        &self,
+        key: &Key,
+        names: &Names,
+        owner: &Owner,
+    ) -> Result<Vec<Ca>, Failure> {
+        let mut dependent = Vec::new();
+        for ca in Ca::ALL {
+            let secret = self.secrets.get(key, &ca.secret(names)).await?;
+            let is_dependent = secret.is_some_and(|secret| {
+                let mut references = secret.owner_references().iter();
+                owner.owns(&*secret) && references.any(|owner| owner.controller == Some(true))
+            });
+            dependent.extend(is_dependent.then_some(ca));
+        }
+        Ok(dependent)
     }
 }
 

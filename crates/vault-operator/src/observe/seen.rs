@@ -15,13 +15,14 @@ use secrecy::SecretString;
 use crate::api::VaultService;
 use crate::api::restore::VaultRestore;
 use crate::etcd::Etcd;
-use crate::keys::Keys;
+use crate::keys::{Keys, Progress};
 use crate::marks::{Flaw, Marks};
 use crate::names::{CHECKED, CONTAINER, MEMBER, Names, REVISION};
+use crate::shares::Fit;
 use crate::sidecar::Unfit;
 use crate::spec::Split;
 use crate::storage::{Backend, RAFT, Record};
-use crate::tls::Tls;
+use crate::tls::{Ca, Tls};
 use crate::vault::{Client, Leader, Peer};
 
 #[derive(Clone, Default)]
@@ -49,6 +50,8 @@ pub struct Observed {
     pub refusal: Option<Failure>,
     pub claims: Vec<Claim>,
     pub keys: Option<Keys>,
+    /// Whether its unseal keys open Vault, if they are needed and have been tested as they are now.
+    pub shares: Option<Fit>,
     /// Whether this process is waiting for the reply to init, or is storing it.
     pub init_running: bool,
     pub access: Access,
@@ -59,6 +62,8 @@ pub struct Observed {
     /// The name for the rendered configuration.
     pub config_copy: String,
     pub tls: Tls,
+    /// The CAs whose Secrets have an owner reference, and so would be deleted with the resource.
+    pub dependent_cas: Vec<Ca>,
 }
 
 /// Whether the operator can act in Vault.
@@ -295,6 +300,23 @@ impl Observed {
         self.keys.as_ref().is_some_and(Keys::are_present)
     }
 
+    /// The other resource that the key Secret was made for.
+    pub fn keys_owner(&self) -> Option<&str> {
+        self.keys.as_ref()?.owner.as_deref()
+    }
+
+    /// Whether a pod that restarts would depend on the unseal keys that are stored now.
+    pub fn needs_shares(&self, vault: &VaultService) -> bool {
+        vault.is_automatic()
+            && self.has_keys()
+            && self.restoring().is_none()
+            && !self.nodes.iter().any(|node| node.unseals_itself)
+    }
+
+    pub fn has_bad_shares(&self) -> bool {
+        self.shares.is_some_and(Fit::is_bad)
+    }
+
     /// Whether an init of ours is under way. Until its keys are stored, what the pod says is no record.
     pub fn awaits_keys(&self, vault: &VaultService) -> bool {
         vault.is_automatic() && self.keys.as_ref().is_some_and(Keys::are_awaited)
@@ -312,10 +334,14 @@ impl Observed {
 
     /// Whether anything stored says that this Vault has been initialised.
     pub fn has_history(&self, vault: &VaultService) -> bool {
-        self.has_keys()
-            || vault.cluster_id().is_some()
-            || self.stamps(MEMBER).next().is_some()
-            || self.marks.is_some()
+        let own_keys = self.keys.as_ref().filter(|keys| keys.owner.is_none());
+        own_keys.is_some_and(|keys| keys.are_present() || keys.progress == Some(Progress::Stored))
+            || self.has_had_data(vault)
+    }
+
+    /// The same, leaving the key Secret aside.
+    pub fn has_had_data(&self, vault: &VaultService) -> bool {
+        vault.cluster_id().is_some() || self.stamps(MEMBER).next().is_some() || self.marks.is_some()
     }
 
     /// Whether nothing may be served and no volume deleted, because data has been lost here or in etcd.

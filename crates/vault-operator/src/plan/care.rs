@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
-use super::{Step, init};
+use super::{Step, init, keys};
 use crate::api::{RootToken, VaultService};
 use crate::names::{
     CLUSTER_ID, FLAVOR, IMAGE, JOINING, LED_BY, MEMBER, OLD_SEAL, PREFIX, RECOVERY, ROLE, SEAL,
@@ -58,6 +58,7 @@ pub fn will_unseal(vault: &VaultService, seen: &Observed, node: &Node) -> bool {
         && !node.unseals_itself
         && !node.is_terminating()
         && !has_old_seal(node)
+        && !keys::would_spoil_join(seen, node.ordinal)
         && wanted
         // A pod from before a recovery may be on data that would outvote the survivor.
         && seen.recorded(RECOVERY).is_none_or(|id| node.annotation(RECOVERY) == Some(id))

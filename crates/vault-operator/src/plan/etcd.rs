@@ -117,7 +117,7 @@ pub(super) fn free_lock(vault: &VaultService, fleet: &Fleet, now: Timestamp) -> 
     let waits = |node: &Node| {
         node.state == State::Standby
             && !node.is_terminating()
-            && (node.unseals_itself || vault.is_automatic() && seen.has_keys())
+            && (node.unseals_itself || seen.needs_shares(vault) && !seen.has_bad_shares())
     };
     let is_stuck = !seen.is_raft()
         && seen.nodes.len() == seen.replicas() as usize

@@ -1,10 +1,8 @@
 //! Brings the pods to the wanted number and revision, one at a time, without losing quorum.
 
-use std::collections::BTreeSet;
-
 use operator_core::{Failure, pods};
 
-use super::{Change, Decision, care, recovery, refusals, restore};
+use super::{Change, Decision, advice, care, keys, recovery, refusals, restore};
 use crate::api::VaultService;
 use crate::names::{
     self, CHECKED, CLIENT_PORT, CLUSTER_ID, Names, RESTARTED_AT, REVISION, SET_ASIDE,
@@ -74,13 +72,15 @@ impl<'a> Fleet<'a> {
 
     /// What to do next, or `None` if all is as it should be.
     pub(super) fn next(&self) -> Option<Decision> {
-        self.refuse_split()
+        advice::split_cluster(self.seen)
+            .map(Decision::Stop)
             .or_else(|| self.heal())
             .or_else(|| refusals::hand_over(self.seen))
             .or_else(|| self.discard())
             .or_else(|| self.missing_data())
             .or_else(|| recovery::guide(self.vault, self.seen))
             .or_else(|| restore::hold(self.vault, self.seen, self.blueprint))
+            .or_else(|| keys::refusal(self.vault, self.seen).map(Decision::Stop))
             .or_else(|| self.release())
             .or_else(|| self.shrink())
             .or_else(|| self.roll())
@@ -116,14 +116,6 @@ impl<'a> Fleet<'a> {
             && !node.is_checked()
             && node.annotation(REVISION) == Some(&self.revision)
             && (matches!(node.state, State::Sealed | State::Blank) || node.fault().is_some())
-    }
-
-    fn refuse_split(&self) -> Option<Decision> {
-        let unsealed = self.seen.nodes.iter().filter(|node| node.is_unsealed());
-        let clusters: BTreeSet<_> = unsealed.filter_map(|node| node.cluster_id.as_ref()).collect();
-        let message = "The pods belong to different Vault clusters, as after initialising two of them. \
-                       Find the strays with vault status, and delete each with its volume";
-        (clusters.len() > 1).then(|| Decision::Stop(Failure::terminal("SplitCluster", message)))
     }
 
     /// Replaces an outdated pod that serves nobody, whatever the state of the others, so that a bad
@@ -198,14 +190,7 @@ impl<'a> Fleet<'a> {
             );
             return Some(Decision::Wait("AwaitingInit", message));
         }
-        let message = format!(
-            "This Vault has been initialised before, and no pod has its data. Restore the storage. \
-             Or, to start afresh, delete this resource, its volumes, ConfigMap {} and, \
-             unless another Vault uses it, Secret {}",
-            self.blueprint.spec.names.record(),
-            names::keys_secret(self.vault)
-        );
-        Some(Decision::Stop(Failure::transient("DataMissing", message)))
+        Some(Decision::Stop(advice::data_missing(self.vault, self.seen)))
     }
 
     /// Takes a pod out of Raft that wrongly believes itself out, so that it gets a fresh volume.
@@ -248,7 +233,7 @@ impl<'a> Fleet<'a> {
                 "CredentialsMissing",
                 format!(
                     "Pod {pod} must leave Raft first, and Secret {} holds no login that works. Add one, or \
-                     run vault operator raft remove-peer {pod} while that pod is a standby",
+                     run vault operator raft remove-peer {pod} while that pod is a standby. Its volume is then deleted",
                     names::keys_secret(self.vault)
                 ),
             )),
@@ -260,7 +245,7 @@ impl<'a> Fleet<'a> {
         let outdated = || self.nodes().rev().filter(|node| self.is_outdated(node));
         let node =
             outdated().find(|node| node.state != State::Active).or_else(|| outdated().next())?;
-        if let Some(obstacle) = self.first_obstacle(None) {
+        if let Some(obstacle) = self.first_obstacle(None).or_else(|| keys::await_rekey(self.seen)) {
             return Some(obstacle);
         }
         let can_hand_over =
@@ -329,7 +314,8 @@ impl<'a> Fleet<'a> {
             State::Removed if seen.peer(&pod).is_some() => {
                 let message = format!(
                     "Pod {pod} believes that it was removed, but Raft still counts on it. If the others \
-                     have quorum without it, run vault operator raft remove-peer {pod}"
+                     have quorum without it, run vault operator raft remove-peer {pod}. \
+                     Its volume is then deleted, and it fetches the data anew"
                 );
                 return Some(Decision::Stop(Failure::transient("PodFailed", message)));
             }
@@ -367,15 +353,9 @@ impl<'a> Fleet<'a> {
     }
 
     fn check_login(&self) -> Option<Decision> {
-        let secret = names::keys_secret(self.vault);
-        let message =
-            format!("Vault does not accept the login in Secret {secret}. Mend it or remove it");
-        match (&self.seen.access, care::login(self.vault, self.seen)) {
-            (_, Some(step)) => Some(Decision::Wait("Starting", format!("About to {step}"))),
-            (Access::Rejected, None) => {
-                Some(Decision::Stop(Failure::transient("LoginRejected", message)))
-            }
-            _ => None,
+        match care::login(self.vault, self.seen) {
+            Some(step) => Some(Decision::Wait("Starting", format!("About to {step}"))),
+            None => keys::login_fault(self.vault, self.seen).map(Decision::Stop),
         }
     }
 }

@@ -15,10 +15,10 @@
 
 use operator_core::Failure;
 
-use super::{Change, Decision, Fleet};
+use super::{Change, Decision, Fleet, advice};
 use crate::api::VaultService;
 use crate::keys::{Keys, Progress};
-use crate::names::{self, SET_ASIDE};
+use crate::names::SET_ASIDE;
 use crate::observe::{Node, Observed, State};
 use crate::storage::Backend;
 
@@ -33,51 +33,36 @@ pub enum Stage {
     Stopped(Failure),
 }
 
-pub fn stage(vault: &VaultService, seen: &Observed) -> Stage {
-    if !vault.is_automatic() || seen.has_keys() {
+/// `has_seal` is whether the configuration has Vault unseal itself.
+pub fn stage(vault: &VaultService, seen: &Observed, has_seal: bool) -> Stage {
+    if !vault.is_automatic() {
         return Stage::Over;
     }
-    let secret = names::keys_secret(vault);
-    let stop = |reason, message: String| Stage::Stopped(Failure::terminal(reason, message));
-    let progress = seen.keys.as_ref().map(|keys| keys.progress);
-    if progress == Some(Some(Progress::Unknown)) || seen.awaits_keys(vault) && is_overtaken(seen) {
-        return stop(
-            "InitOutcomeUnknown",
-            format!(
-                "Vault seems to have been initialised by someone else, so its storage is left as it is. \
-                 Put its keys into Secret {secret} as vault-unseal-0 and so on. Or, to start afresh, \
-                 delete this resource, its storage and that Secret"
-            ),
-        );
-    }
     let initialized = !seen.awaits_keys(vault) && seen.nodes.iter().any(Node::is_initialized);
-    if initialized || seen.has_history(vault) || progress == Some(Some(Progress::Stored)) {
-        return stop(
-            "KeysMissing",
-            format!(
-                "Vault has been initialised, and Secret {secret} is missing or holds no keys. Restore it, \
-                 or set spec.unseal.mode to Manual. Until then a pod that restarts stays sealed"
-            ),
-        );
+    let has_history = initialized || seen.has_history(vault);
+    if let Some(owner) = seen.keys_owner().filter(|_| !has_history) {
+        return Stage::Stopped(advice::keys_of_another(vault, owner));
     }
-    if progress == Some(None) {
-        return stop(
-            "NameTaken",
-            format!(
-                "Secret {secret} holds no keys and was not made by vault-operator. \
-                 Delete it, or name another in spec.unseal.keysSecret"
-            ),
-        );
+    if seen.has_keys() {
+        return Stage::Over;
     }
-    if seen.replicas() > 1 || seen.claims.iter().any(|claim| claim.ordinal > 0) {
-        return stop(
-            "OtherVolumesPresent",
-            "Init starts from one volume, and there are others that may hold data. Initialise by hand, \
-             or delete this resource and its volumes and apply it again"
-                .into(),
-        );
+    let has_seal = has_seal || seen.nodes.iter().any(|node| node.unseals_itself);
+    let progress = seen.keys.as_ref().map(|keys| keys.progress);
+    let has_others = seen.replicas() > 1 || seen.claims.iter().any(|claim| claim.ordinal > 0);
+    if progress == Some(Some(Progress::Unknown)) || seen.awaits_keys(vault) && is_overtaken(seen) {
+        Stage::Stopped(advice::initialised_by_another(vault, seen, has_seal))
+    } else if has_history && has_seal && !seen.awaits_keys(vault) {
+        // Recovery keys open nothing, and are safer elsewhere.
+        Stage::Over
+    } else if has_history {
+        Stage::Stopped(advice::keys_missing(vault, seen))
+    } else if progress == Some(None) {
+        Stage::Stopped(advice::secret_without_keys(vault))
+    } else if has_others {
+        Stage::Stopped(advice::other_volumes(vault, seen))
+    } else {
+        Stage::Due
     }
-    Stage::Due
 }
 
 /// The record of the attempt, if it is for the volume that is there now.
@@ -108,7 +93,7 @@ pub fn is_overtaken(seen: &Observed) -> bool {
     opened || foreign || !called && order(seen).is_none()
 }
 
-pub(super) fn next(fleet: &Fleet) -> Decision {
+pub(super) fn next(vault: &VaultService, fleet: &Fleet) -> Decision {
     let seen = fleet.seen;
     if seen.init_running {
         return Decision::Wait("Initializing", "Waiting for Vault's keys to be stored".into());
@@ -127,12 +112,7 @@ pub(super) fn next(fleet: &Fleet) -> Decision {
             if keys.attempt_number() < ATTEMPT_LIMIT {
                 return Decision::Act(Change::RestartInit);
             }
-            let message = format!(
-                "Init failed {ATTEMPT_LIMIT} times. The Events and the log of pod {} say why. \
-                 Mend that, then delete the pod and its volume",
-                node.name
-            );
-            Decision::Stop(Failure::terminal("InitFailed", message))
+            Decision::Stop(advice::init_failed(vault, seen, ATTEMPT_LIMIT))
         }
         Some(_) if order(seen).is_some() => fleet.replace(node),
         Some(_) if node.state == State::Blank => {

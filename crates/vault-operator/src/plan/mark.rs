@@ -5,7 +5,6 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use kube::ResourceExt;
 use operator_core::Failure;
 use operator_core::mark::{self, DATA_BEHIND, Position};
 
@@ -14,6 +13,7 @@ use crate::api::VaultService;
 use crate::marks::{Flaw, Marks};
 use crate::names::{self, Names, OPERATOR, RECOVERY, SURVIVOR};
 use crate::observe::{Node, Observed, State};
+use crate::orders::{self, ACCEPT_DATA_LOSS};
 
 const SUBJECT: &str = "Vault's data";
 
@@ -25,7 +25,7 @@ pub fn review(vault: &VaultService, seen: &Observed, now: Timestamp) -> Option<M
     let stored = seen.marks.as_ref().map(|marks| &marks.mark);
     let leads = leader_position(seen);
     let mark = if leads.is_some() {
-        mark::review(stored, leads, order(vault), now)?
+        mark::review(stored, leads, order(vault, seen), now)?
     } else if !lacks_quorum(seen) {
         stored?.clone()
     } else if is_accepted(vault, seen) && all_have_told(seen) && best_copy(seen).is_none() {
@@ -40,7 +40,7 @@ pub fn review(vault: &VaultService, seen: &Observed, now: Timestamp) -> Option<M
         });
         let most = seen.marks.as_ref()?.index().saturating_sub(1);
         let found = Position::at(behind.max().unwrap_or_default().min(most));
-        mark::review(stored, Some(found), order(vault), now)?
+        mark::review(stored, Some(found), order(vault, seen), now)?
     };
     let mut members = seen.marks.as_ref().map(|marks| marks.members.clone()).unwrap_or_default();
     if leads.is_some() && !mark.is_held() {
@@ -101,13 +101,17 @@ fn lacks_quorum(seen: &Observed) -> bool {
     members > 0 && seen.active().is_none() && lost(seen).count() * 2 >= members
 }
 
-fn order(vault: &VaultService) -> Option<&str> {
-    vault.annotations().get(&mark::order(OPERATOR)).map(|token| token.trim())
+/// The order to accept a loss. Of two under different names, the one with the hold's token.
+fn order<'a>(vault: &'a VaultService, seen: &Observed) -> Option<&'a str> {
+    orders::values(vault, ACCEPT_DATA_LOSS).max_by_key(|given| token(seen) == Some(given))
+}
+
+fn token(seen: &Observed) -> Option<&str> {
+    Some(&seen.marks.as_ref()?.mark.hold.as_ref()?.token)
 }
 
 fn is_accepted(vault: &VaultService, seen: &Observed) -> bool {
-    let hold = seen.marks.as_ref().and_then(|marks| marks.mark.hold.as_ref());
-    hold.is_some_and(|hold| order(vault) == Some(&hold.token))
+    token(seen).is_some_and(|token| order(vault, seen) == Some(token))
 }
 
 /// A member that has said nothing yet may have the best copy.
@@ -140,6 +144,9 @@ pub fn alarm(vault: &VaultService, seen: &Observed) -> Option<Failure> {
     let alarm = seen.marks.as_ref()?.mark.alarm(OPERATOR, SUBJECT)?;
     let mut facts: String =
         lost(seen).map(|(node, flaw)| format!("Pod {} {flaw}. ", node.name)).collect();
+    if order(vault, seen).is_some() && !is_accepted(vault, seen) {
+        facts += "The order that is on this resource has another token, and is ignored. ";
+    }
     match best_copy(seen) {
         _ if !lacks_quorum(seen) => {}
         _ if !all_have_told(seen) => {
@@ -165,7 +172,7 @@ pub fn alarm(vault: &VaultService, seen: &Observed) -> Option<Failure> {
 pub(super) fn hold(vault: &VaultService, seen: &Observed) -> Option<Decision> {
     let alarm = alarm(vault, seen)?;
     let is_due = is_accepted(vault, seen) && lacks_quorum(seen) && all_have_told(seen);
-    Some(match best_copy(seen).filter(|_| is_due).zip(order(vault)) {
+    Some(match best_copy(seen).filter(|_| is_due).zip(order(vault, seen)) {
         Some((node, token)) => Decision::Act(Change::BeginRecovery {
             order: token.into(),
             survivor: node.name.clone(),

@@ -1,10 +1,12 @@
 //! Decides what to do next. Pure: no client, clock or random source.
 
+mod advice;
 mod blueprint;
 mod care;
 mod etcd;
 mod fleet;
 mod init;
+pub mod keys;
 pub mod mark;
 pub mod recovery;
 pub mod refusals;
@@ -29,12 +31,15 @@ pub use steps::{CaStep, Change, Step};
 use crate::api::{VaultService, WhenDeleted, set};
 use crate::names::{FINALIZER, IMAGE, Names, STORAGE};
 use crate::observe::{Node, Observed};
+use crate::orders;
 use crate::resources::Blueprint;
 use crate::spec::Spec;
 
 /// No watch sees a pod being sealed or losing its lead, so the pods are asked this often.
 pub const AT_REST: Duration = Duration::from_secs(5);
 const AT_WORK: Duration = Duration::from_secs(1);
+/// The seal that needs unseal keys.
+const SHAMIR: &str = "shamir";
 
 pub struct Plan {
     /// Steps that are safe at any time. One that fails holds up no other.
@@ -62,7 +67,7 @@ pub fn plan(vault: &VaultService, seen: &Observed, now: Timestamp) -> Plan {
         change: None,
         outcome: Ok(Outcome::done(
             "Paused",
-            "spec.paused is true, so nothing is changed or unsealed",
+            "Nothing is changed or unsealed while spec.paused or the annotation paused is true",
         )),
         recheck: AT_REST,
     };
@@ -70,7 +75,9 @@ pub fn plan(vault: &VaultService, seen: &Observed, now: Timestamp) -> Plan {
         plan.outcome = Ok(Outcome::done("Deleting", "The resource is being deleted").silent());
         return plan;
     }
-    if vault.spec.paused == Some(true) {
+    // A paused resource can be deleted too.
+    plan.steps.extend(seen.dependent_cas.iter().copied().map(Step::KeepCa));
+    if orders::is_paused(vault) {
         return plan;
     }
     plan.steps.extend(care::steps(vault, seen, now));
@@ -144,7 +151,7 @@ fn steer(
         plan.children = Some(blueprint);
         return Ok(first);
     }
-    let stage = init::stage(vault, seen);
+    let stage = init::stage(vault, seen, !blueprint.config.seal.eq_ignore_ascii_case(SHAMIR));
     if seen.awaits_restore(vault) {
         blueprint.spec.nodes = 1;
     }
@@ -159,7 +166,7 @@ fn steer(
     let volumes = volumes::grow(vault, seen, &mut plan.steps);
     let fleet = Fleet::new(vault, seen, &blueprint);
     let decision = match stage {
-        Stage::Due => Some(init::next(&fleet)),
+        Stage::Due => Some(init::next(vault, &fleet)),
         Stage::Stopped(failure) => fleet.heal().or(Some(Decision::Stop(failure))),
         Stage::Over if seen.awaits_restore(vault) => Some(restore::initial(vault, &fleet)),
         Stage::Over => etcd::free_lock(vault, &fleet, now)

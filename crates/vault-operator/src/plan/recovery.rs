@@ -5,13 +5,13 @@
 //! 3. The survivor is replaced by a pod that writes `peers.json`, and is unsealed.
 //! 4. Once it leads, the others start. Each first sets its old data aside, whenever its volume returns.
 
-use kube::ResourceExt;
 use operator_core::Failure;
 
 use super::{Change, Decision, Fleet};
 use crate::api::VaultService;
 use crate::names::{LED_BY, Names, ORDER, RECOVER_FROM, RECOVERY, SURVIVOR};
 use crate::observe::{Claim, Node, Observed, State};
+use crate::orders;
 use crate::resources::{Blueprint, Recovery};
 
 const REASON: &str = "Recovering";
@@ -23,15 +23,18 @@ pub fn last(seen: &Observed) -> Option<Recovery> {
 
 /// The annotation and the pod that it names, if it has today's token.
 fn order<'a>(vault: &'a VaultService, seen: &Observed) -> Option<(&'a str, &'a str)> {
-    let order = vault.annotations().get(RECOVER_FROM)?;
-    let (pod, token) = order.trim().split_once('/')?;
-    (token == seen.record.as_ref()?.token(vault)).then_some((order, pod))
+    let current = seen.record.as_ref()?.token(vault);
+    orders::values(vault, orders::RECOVER_FROM).find_map(|order| {
+        let (pod, token) = orders::pod_and_token(order)?;
+        (token == current).then_some((order, pod))
+    })
 }
 
 /// Whether the resource bears an order that is not followed, and is not the last one taken.
 pub fn has_stale_order(vault: &VaultService, seen: &Observed) -> bool {
-    let given = vault.annotations().get(RECOVER_FROM).map(String::as_str);
-    given.is_some() && given != seen.recorded(ORDER) && order(vault, seen).is_none()
+    let given: Vec<_> = orders::values(vault, orders::RECOVER_FROM).collect();
+    let was_taken = seen.recorded(ORDER).is_some_and(|taken| given.contains(&taken));
+    !given.is_empty() && !was_taken && order(vault, seen).is_none()
 }
 
 /// While it gives a decision, the blueprint is as the recovery needs it.
@@ -121,8 +124,9 @@ pub(super) fn guide(vault: &VaultService, seen: &Observed) -> Option<Decision> {
         .filter_map(|node| Some(format!("{} (index {})", node.name, node.applied()?)))
         .collect();
     let message = format!(
-        "Too few pods have data to elect a leader: {}. If the other volumes cannot return, choose the one \
-         with the highest index and run kubectl annotate --overwrite vault/{} {RECOVER_FROM}=POD/{}",
+        "Too few pods have data to elect a leader: {}. Give the others their volumes back if you can. \
+         If not, choose the one with the highest index. Writes that it lacks are lost when you run \
+         kubectl annotate --overwrite vault/{} {RECOVER_FROM}=POD/{}",
         candidates.join(", "),
         Names::of(vault).name,
         seen.record.as_ref()?.token(vault),

@@ -38,6 +38,8 @@ pub enum Step {
     Enrol,
     RevokeRoot,
     Ca(Ca, CaStep),
+    /// Takes the owner reference off a CA's Secret, so that it stays with the data.
+    KeepCa(Ca),
     Publish(Vec<Certificate>),
     Issue(Certificates),
     IssueEtcd(Side, Certificates),
@@ -189,6 +191,8 @@ impl fmt::Display for Step {
                     CaStep::DropPrevious => write!(f, "drop the CA{whose} that has ended"),
                 }
             }
+            Self::KeepCa(Ca::Vault) => write!(f, "let the CA outlive the resource"),
+            Self::KeepCa(Ca::Etcd) => write!(f, "let the CA for etcd outlive the resource"),
             Self::IssueEtcd(side, _) => write!(f, "issue etcd's {} certificate", side.name()),
             Self::Etcd(etcd) => write!(f, "keep the EtcdCluster at {} members", etcd.members()),
             Self::Record(_) => write!(f, "bring the record of the storage up to date"),
@@ -201,7 +205,7 @@ impl fmt::Display for Step {
             Self::Finalizer(false) => write!(f, "let the volumes and keys outlive the resource"),
             Self::Snapshots(_) => write!(f, "keep the snapshots as the spec says"),
             Self::ForgetRestore => write!(f, "go on without spec.restoreFrom"),
-            Self::Purge => write!(f, "delete the volumes and the keys"),
+            Self::Purge => write!(f, "delete the volumes, the CA and the keys"),
             Self::Publish(_) => write!(f, "publish the CA bundle"),
             Self::Issue(_) => write!(f, "issue a server certificate"),
         }

@@ -46,7 +46,7 @@ pub fn usable<'a>(
     secret: &str,
 ) -> Result<Option<&'a Authorities>, Failure> {
     found.as_ref().map(Result::as_ref).transpose().map_err(|cause| {
-        let message = format!("Secret {secret} cannot be used: {cause}. Delete it to get a new CA");
+        let message = format!("Secret {secret} cannot be used: {cause}");
         Failure::terminal("InvalidCertificate", message)
     })
 }

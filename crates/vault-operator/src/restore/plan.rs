@@ -9,7 +9,7 @@ use crate::api::restore::{Phase, VaultRestore};
 use crate::keys::Keys;
 use crate::names::{OLD_SEAL, ORDER, SURVIVOR};
 use crate::observe::{self, Access, Node};
-use crate::snapshots;
+use crate::{orders, snapshots};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Next {
@@ -36,7 +36,7 @@ pub fn plan(restore: &VaultRestore, seen: &Observed) -> Result<Next, Failure> {
     let Some((vault, inside)) = &seen.vault else {
         return Ok(Next::Fail(format!("there is no VaultService {}", restore.spec.vault_service)));
     };
-    if vault.spec.paused == Some(true) {
+    if orders::is_paused(vault) {
         return Ok(Next::Wait("the VaultService, which is paused".into()));
     }
     match restore.phase() {
@@ -62,6 +62,10 @@ fn admit(restore: &VaultRestore, vault: &VaultService, inside: &observe::Observe
         }
         _ if inside.restoring().is_some() => "another restore is under way",
         _ if force && !vault.is_automatic() => "force needs spec.unseal, with mode Auto",
+        _ if force && inside.keys_owner().is_some() => {
+            "force replaces the keys, and the key Secret was made for another VaultService. \
+             Copy its data into a new Secret, and name that in spec.unseal.keysSecret"
+        }
         _ if force && vault.spec.snapshots.is_none() && !inside.awaits_restore(vault) => {
             "force needs spec.snapshots, since the Vault's own data is saved first"
         }
@@ -122,8 +126,9 @@ fn stage(
             && (keys.login.is_some() || keys.root_token.is_some())
     });
     let Some(source) = source else {
+        let shares = if unseals_itself { "" } else { "unseal keys, and its " };
         let message = format!(
-            "spec.keysSecret: Secret {name} must hold the snapshot's unseal keys, and its root token or login"
+            "spec.keysSecret: Secret {name} must hold the snapshot's {shares}root token or login"
         );
         return Err(Failure::transient("KeysMissing", message));
     };

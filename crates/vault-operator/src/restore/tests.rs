@@ -52,6 +52,13 @@ fn a_token_serves_one_order() {
 }
 
 #[test]
+fn a_forced_restore_never_replaces_the_keys_of_another_vault() {
+    let mut case = Case::forced();
+    case.world.seen.keys.as_mut().unwrap().owner = Some("VaultService safe".into());
+    assert!(matches!(case.next(), Next::Fail(cause) if cause.contains("another VaultService")));
+}
+
+#[test]
 fn a_forced_restore_starts_only_with_both_sets_of_keys_and_a_snapshot() {
     let mut case = Case::forced();
     case.reach("Accepted");

@@ -14,6 +14,7 @@ use crate::api::{VaultService, set};
 use crate::keys::{ROLE_ID, ROOT_TOKEN, SECRET_ID};
 use crate::names::{self, GENERATION, Names, OPERATOR, REVISION, SNAPSHOT, TLS_DIR, TLS_VOLUME};
 use crate::observe::{Access, Observed};
+use crate::orders;
 use crate::resources::{self, Blueprint};
 use crate::tls::{CLIENT_CA, SERVER_CA};
 
@@ -99,7 +100,7 @@ pub fn need(
 pub fn request(vault: &VaultService, need: Option<&str>) -> Option<String> {
     let last = vault.status.as_ref().and_then(|status| set(&status.snapshots.as_ref()?.request));
     let (ours, theirs) = last.and_then(|last| last.split_once('/')).unwrap_or_default();
-    let asked = vault.annotations().get(SNAPSHOT).map(|it| text::shorten(it, 200));
+    let asked = orders::snapshot(vault);
     let request = format!("{}/{}", need.unwrap_or(ours), asked.as_deref().unwrap_or(theirs));
     (request != "/").then_some(request)
 }

@@ -3,6 +3,7 @@
 mod etcd;
 mod fleet;
 mod init;
+mod keys;
 mod mark;
 mod recovery;
 mod refusals;

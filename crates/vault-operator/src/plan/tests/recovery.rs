@@ -38,6 +38,16 @@ fn an_order_is_followed_once_and_only_without_a_quorum() {
             ("applied anew", |w| w.vault.metadata.uid = Some("new".into()), "QuorumLost"),
         ],
     );
+    let token = world.seen.record.as_ref().unwrap().token(&world.vault);
+    for (name, value) in [
+        (RECOVER_FROM, format!("\"v-2@{token}\"\n")),
+        ("vault-operator.deckhand/recoverFrom", format!("pod/v-2/{token}")),
+    ] {
+        let mut world = without_quorum();
+        world.vault.annotations_mut().insert(RECOVER_FROM.into(), "v-1/spent".into());
+        world.vault.annotations_mut().insert(name.into(), value);
+        assert_eq!(world.next(), "recover from pod v-2 alone", "{name}");
+    }
     assert!(!recovery::has_stale_order(&world.vault, &world.seen));
     world.vault.metadata.uid = Some("new".into());
     assert!(recovery::has_stale_order(&world.vault, &world.seen));
