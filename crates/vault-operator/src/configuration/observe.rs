@@ -19,9 +19,9 @@ use super::sources::Sources;
 use super::store::Store;
 use super::{CONFIGURED, Configurator, Inside, NOT_CONFIGURED, status_entries};
 use crate::api::{Flavor, VaultService};
-use crate::names;
 use crate::observe::Access;
 use crate::vault::{ACT, Client, Error};
+use crate::{names, orders};
 
 const AWAIT_VAULT: Duration = Duration::from_secs(3);
 const ITEMS_AT_ONCE: usize = 4;
@@ -41,7 +41,7 @@ impl Configurator {
         {
             return Ok(Err(Outcome::done(NOT_CONFIGURED, "There is no spec.configuration")));
         }
-        if vault.spec.paused == Some(true) || vault.metadata.deletion_timestamp.is_some() {
+        if orders::is_paused(vault) || vault.metadata.deletion_timestamp.is_some() {
             return Ok(Err(Outcome::waiting("Paused", "Nothing is changed in Vault")));
         }
         let mut items = items::items(&vault.spec.configuration.clone().unwrap_or_default())?;

@@ -99,9 +99,8 @@ pub fn plan(view: &View, resource: &Resource, now: Timestamp) -> Plan {
         let lacks_engine = !view.sightings.is_empty() || !resource.entries.is_empty();
         return Plan { lacks_engine, entries: resource.entries.to_vec(), ..Plan::default() };
     };
-    let ours = ledger.entries.iter().filter(|_| ledger.owner == resource.key);
-    let known: Vec<_> = ours.chain(resource.entries).filter(|entry| entry.created).collect();
-    let created: HashSet<_> = known.iter().map(|entry| &*entry.path).collect();
+    let known = ledger.entries.iter().chain(resource.entries).filter(|entry| entry.created);
+    let created: HashSet<_> = known.map(|entry| &*entry.path).collect();
     let in_status: HashMap<_, _> =
         resource.entries.iter().map(|entry| (&*entry.path, entry)).collect();
 
@@ -135,10 +134,13 @@ pub fn plan(view: &View, resource: &Resource, now: Timestamp) -> Plan {
             plan.note(sighting, is_created, old);
         }
     }
+    // Of what came with another resource's snapshot, only the items that this one names become its own.
+    let ours = ledger.entries.iter().filter(|_| ledger.owner == resource.key);
+    let ours = ours.chain(resource.entries).filter(|entry| entry.created);
+    plan.prune(ours.filter(|entry| named.insert(&entry.path)), &in_status);
     // A mount whose path was mistyped is no longer named, and must not lose its data for that.
     let is_sound =
         !view.sightings.iter().any(|sighting| matches!(sighting.item.kind, Kind::Refused(_)));
-    plan.prune(known.into_iter().filter(|entry| named.insert(&entry.path)), &in_status);
     plan.deletions.retain(|path| resource.prune && (is_sound || !holds_data(path)));
     plan
 }

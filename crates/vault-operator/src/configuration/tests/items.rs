@@ -58,7 +58,11 @@ fn only_what_was_created_and_holds_no_data_is_pruned() {
     assert_eq!(planned(mistyped, &first.ledger, &first.entries, 0).deletions, pruned[1..]);
 
     let restored = Ledger { owner: "ns/other".into(), ..first.ledger.clone() };
-    assert!(planned(vec![], &restored, &[], 0).deletions.is_empty());
+    let mut named = in_empty_vault(json!({ "audit": [{ "path": "log", "type": "file" }] }));
+    named[0].seen = live_mount("file", Value::Null);
+    let taken_over = planned(named, &restored, &[], 0);
+    assert!(taken_over.deletions.is_empty());
+    assert_eq!(planned(vec![], &taken_over.ledger, &[], 0).deletions, ["sys/audit/log"]);
     let view = View { ledger: Some(first.ledger), sightings: vec![] };
     let resource = Resource { key: OWNER.into(), prune: false, entries: &first.entries };
     let kept = plan(&view, &resource, Timestamp::UNIX_EPOCH);
