@@ -9,6 +9,7 @@ use e2e_harness::{Namespace, Story, eventually};
 use e2e_vault_operator::{DEMO_VAULT, NEXT_VERSION, Vault, install};
 use serde_json::json;
 
+mod long_configuration;
 mod rollouts;
 mod soak;
 
@@ -49,6 +50,11 @@ fn main() -> ExitCode {
             "etcd-certificates",
             "Replaces etcd's CA with no loss of quorum",
             rollouts::etcd_certificates,
+        ),
+        Part::soak(
+            "long-configuration",
+            "Writes 1,900 items past a kill, while a neighbour is unsealed",
+            long_configuration::run,
         ),
         Part::bench(
             "lifecycle",

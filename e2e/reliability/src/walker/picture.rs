@@ -72,7 +72,10 @@ impl Picture {
                 .filter(|it| it["type"] == "UnsupportedFields")
                 .map(|it| it["message"].to_string()),
         );
-        private.insert(resource.data["status"]["configuration"].to_string());
+        // Outside Vault, only an Event tells of a write to it.
+        let events = ns.events("VaultService", &resource.name_any()).await?.into_iter();
+        let writes = events.filter(|event| event.reason.as_deref() == Some("Configured"));
+        private.extend(writes.map(|event| event.name_any()));
 
         // Members have random names, and any of them may lead.
         let is_member = |it: &&DynamicObject| MEMBERS.contains(&("", kind(it)));
