@@ -8,7 +8,8 @@ use e2e_harness::{Namespace, Target, condition, eventually, eventually_within};
 use e2e_vault_operator::{Vault, install};
 use serde_json::{Value, json};
 
-const GROUPS: usize = 1800;
+/// In each of two mounts.
+const GROUPS: usize = 900;
 const SECRET_IDS: usize = 40;
 /// With 900 KiB each, about half of them are beyond the bound.
 const SECRETS: usize = 36;
@@ -34,7 +35,7 @@ pub async fn run(ns: &Namespace) -> Result<()> {
     eventually_within(PATIENCE, "the first secret ID", first).await?;
     operator.kill_prepared(&leader).await?;
     operator.wait_ready().await?;
-    let first = async || root.get("auth/ldap/groups/0").await;
+    let first = async || root.get("auth/okta/groups/0").await;
     eventually_within(PATIENCE, "the first group", first).await?;
     let meanwhile = restart(&neighbour).await?;
 
@@ -93,6 +94,7 @@ fn configuration() -> Value {
     json!({ "auth": [
         mount("approle", roles.collect()),
         mount("userpass", users.collect()),
+        mount("okta", groups.clone().collect()),
         mount("ldap", groups.collect()),
     ] })
 }

@@ -69,7 +69,6 @@ pub struct Mount {
     /// Retain, the default, or Delete, with which pruning disables it and so destroys all that it holds.
     pub deletion_policy: Option<DeletionPolicy>,
     /// What to write beneath it, in order.
-    #[schemars(length(max = 2000))]
     pub writes: Option<Vec<Write>>,
 }
 
