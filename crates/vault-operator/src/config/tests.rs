@@ -41,11 +41,11 @@ fn each_way_to_write_a_configuration_gives_the_same_file() {
         r#"listener "tcp" { tls_min_version = "tls13", }, telemetry { disable_hostname = false, prometheus_retention_time = "45s", }"#,
         r#"listener TCP { tls_min_version = "tls13" } Telemetry = { Disable_Hostname = false prometheus_retention_time = "45s" }"#,
         r#"listener { type = "tcp" tls_min_version = "tls12" tls_min_version = "tls13" } "telemetry" { "disable_hostname" = false }
-           /* more */ telemetry // a comment
+           /* more */ telemetry "any" // a comment
            { prometheus_retention_time =
              "45s" }"#,
         r#"{"listener": {"tcp": {"tls_min_version": "tls13"}}, "telemetry": {"disable_hostname": false, "prometheus_retention_time": "45s",},}"#,
-        r#" {"listener": [{"tcp": [{"tls_min_version": "tls13"}]}], "telemetry": [{"disable_hostname": false, "prometheus_retention_time": "45s"}]}"#,
+        r#" {"listener": [{"tcp": {"tls_min_version": "tls13"}}], "telemetry": [{"disable_hostname": false, "prometheus_retention_time": "45s"}]}"#,
         &format!("\u{feff}{}", plain.replace('\n', "\r\n")),
     ] {
         assert_eq!(text(spelling), text(plain), "{spelling}");

@@ -90,8 +90,8 @@ impl UserConfig {
     }
 
     fn merge_telemetry(&mut self, block: &Item) -> Result<(), String> {
-        let (Value::Object(settings), None) = (&block.value, block.label()) else {
-            return Err("must write telemetry as a block with no label".into());
+        let Value::Object(settings) = &block.value else {
+            return Err("must write telemetry as a block".into());
         };
         self.telemetry.extend(settings.iter().map(|item| (item.name(), item.written.to_owned())));
         Ok(())

@@ -154,8 +154,10 @@ impl Reconciler for Restorer {
         written.await
     }
 
+    /// Without `Ready`, whose alert says that a server is down. A restore is not ready until it has ended.
     fn conditions(restore: &VaultRestore) -> Vec<Condition> {
-        restore.status.iter().flat_map(|status| status.conditions.clone()).collect()
+        let all = restore.status.iter().flat_map(|status| &status.conditions);
+        all.filter(|condition| condition.type_ != READY).cloned().collect()
     }
 }
 

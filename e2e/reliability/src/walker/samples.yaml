@@ -244,6 +244,10 @@ elsewhere:
   etcd.size: the tests of scaling
   pod.ephemeral: the tests of clusters without volumes
   TLS.static: the tests of a user's own certificates
+  vault.tls: another spelling, in the test of Vault's server configuration
+  baseimage: the same
+  configmapName: the same
+  configmapname: the same
   volumeMounts: the tests of the built pods
   audit.type: the test of declared configuration
   auth.type: the same

@@ -85,11 +85,9 @@ async fn a_bad_copy_is_rebuilt_and_a_stale_majority_cannot_outvote_the_good_one(
 async fn a_pod_that_cannot_write_lives_leaves_the_service_and_says_why() -> Result<()> {
     e2e_harness::test("vault-refusing", async |ns| {
         install(ns).await?;
-        let hcl = "--from-literal=vault.hcl=listener \"tcp\" {\n tls_min_version = \"tls13\"\n}";
+        let hcl = "--from-literal=vault.hcl=telemetry { metrics_prefix = \"own\" }";
         ns.kubectl(&["create", "configmap", "own", hcl]).await?;
         let vault = start(ns, 1, json!({ "configMapName": "own" })).await?;
-        let config = ns.exec_in("v-0", "vault", &["cat", "/run/vault/config/vault.hcl"]).await?;
-        ensure!(config.contains("tls13"), "{config}");
         let (lives, disk) = (vault.lives().await?, Disk::of_pod(ns, "v-0").await?);
         let recovers = async || {
             is_in_service(ns, "v-0", true).await?;

@@ -10,6 +10,7 @@ mod manual;
 mod original;
 mod recovery;
 mod seal;
+mod server;
 mod snapshots;
 mod surroundings;
 mod tls;

@@ -32,6 +32,14 @@ async fn snapshots_follow_the_leader_and_restore_in_place_once() -> Result<()> {
             "{failure}"
         );
 
+        eventually("the failed restore in the metrics", async || {
+            let labels = [("kind", "VaultRestore"), ("name", "cut"), ("type", "Stalled")];
+            let stalled = operator.metrics().await?.get("deckhand_resource_condition", &labels);
+            ensure!(stalled == Some(1.0), "{stalled:?}");
+            Ok(())
+        })
+        .await?;
+
         let order = vault.restore_order("back", from(&kept[1])).await?;
         ns.apply(&order).await?;
         let failure = vault.restore_ends("back").await?;
