@@ -23,7 +23,8 @@ vault:
 settings:
   # How often each Vault path is read.
   reloaderRunPeriod: 60s
-  # The only Vault paths that are watched, such as secret/data/{namespace}. Empty means all.
+  # The only Vault paths that are watched: prefixes such as secret/data/{namespace}, or "*" for a single
+  # tenant. Empty means none, and is refused once Vault is set up.
   vaultAllowedPaths: []
   # How long a workload's sources must rest before it rolls. It waits ten times this at most.
   settle: 1s
@@ -43,7 +44,8 @@ settings:
   namespacesToIgnore: []
   namespaceSelector: ""
   resourceLabelSelector: ""
-  # Of secrets and configmaps, and of jobs and cronjobs. The operator gets no permission for these.
+  # Of secrets and configmaps, and of jobs and cronjobs. The operator gets no permission for these, but
+  # what CronJobs need on their Jobs.
   resourcesToIgnore: []
   ignoredWorkloadTypes: []
   # Post here instead of rolling.

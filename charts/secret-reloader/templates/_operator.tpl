@@ -18,8 +18,11 @@
   resources: [cronjobs]
   verbs: [get, list, watch, patch]
 - apiGroups: [batch]
+  resources: [cronjobs/status]
+  verbs: [patch]
+- apiGroups: [batch]
   resources: [jobs]
-  verbs: [create]
+  verbs: [get, list, watch, create, delete]
 {{- end }}
 {{- if not (has "jobs" $settings.ignoredWorkloadTypes) }}
 - apiGroups: [batch]
@@ -57,7 +60,22 @@
 {{- end }}
 {{- end }}
 
+{{/* Stops an installation that sets Vault up and would watch nothing in it. */}}
+{{- define "reloader.requireAllowedPaths" }}
+{{- $vault := .Values.vault }}
+{{- $setUp := or $vault.address $vault.tokenSecret $vault.tlsSecret $vault.namespace (not (has $vault.role (list "" "default"))) (not (has $vault.authPath (list "" "kubernetes"))) }}
+{{- $allowed := or (join "" .Values.settings.vaultAllowedPaths) (contains "--vault-allowed-paths" (toJson .Values.extraArgs)) }}
+{{- range .Values.extraEnv }}
+{{- if hasPrefix "VAULT_" .name }}{{ $setUp = true }}{{ end }}
+{{- if eq .name "DECKHAND_VAULT_ALLOWED_PATHS" }}{{ $allowed = true }}{{ end }}
+{{- end }}
+{{- if and $setUp (not $allowed) }}
+{{- fail `Vault is set up, so settings.vaultAllowedPaths must say which paths a workload may have watched. Use ["secret/data/{namespace}"] to keep each namespace to its own, or ["*"] for a single tenant: --set-json 'settings.vaultAllowedPaths=["*"]'` }}
+{{- end }}
+{{- end }}
+
 {{- define "operator.env" }}
+{{- include "reloader.requireAllowedPaths" . }}
 {{- $vault := .Values.vault }}
 {{- /* With an arena for each thread, what one has freed is of no use to the others. */}}
 - name: MALLOC_ARENA_MAX

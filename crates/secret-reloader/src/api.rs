@@ -4,7 +4,7 @@ use std::fmt;
 
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
-use operator_core::{Context, Key};
+use operator_core::{Context, Key, text};
 
 /// On a workload's own metadata, where writing it rolls nothing.
 pub const OBSERVED: &str = "secret-reloader.deckhand/observed";
@@ -12,6 +12,17 @@ pub const OBSERVED: &str = "secret-reloader.deckhand/observed";
 pub const ROLLOUT: &str = "secret-reloader.deckhand/rollout";
 /// On the Secret that holds a Job's manifest while the Job is replaced.
 pub const PARKED_BY: &str = "secret-reloader.deckhand/parked-by";
+/// A label on that Secret, with the Job's namespace.
+pub const PARKED_FOR: &str = "secret-reloader.deckhand/parked-for";
+/// On a suspended CronJob that exists to be run by reloads.
+pub const RUN_WHILE_SUSPENDED: &str = "secret-reloader.deckhand/run-while-suspended";
+
+/// More would only repeat the first few, at the price of a write each.
+pub const PROBLEM_LIMIT: usize = 20;
+/// What a short string costs beyond its text, with its share of the list or map that holds it.
+pub const ITEM_BYTES: usize = 96;
+/// Bytes of a user's text that a message quotes.
+const QUOTE_LIMIT: usize = 100;
 
 /// bank-vaults' annotations, each in its current and then its old spelling.
 pub mod bank_vaults {
@@ -31,6 +42,11 @@ pub mod bank_vaults {
         "secrets-webhook.security.bank-vaults.io/vault-namespace",
         "vault.security.banzaicloud.io/vault-namespace",
     ];
+    pub const ADDRESS: [&str; 2] = [
+        "secrets-webhook.security.bank-vaults.io/vault-addr",
+        "vault.security.banzaicloud.io/vault-addr",
+    ];
+    pub const BAO_FROM_PATH: &str = "secrets-webhook.security.bank-vaults.io/bao-from-path";
 }
 
 /// Those of Reloader's annotations that no flag renames.
@@ -39,7 +55,9 @@ pub mod reloader {
     pub const EXCLUDE_CONFIG_MAPS: &str = "configmaps.exclude.reloader.stakater.com/reload";
     pub const ROLLOUT_STRATEGY: &str = "reloader.stakater.com/rollout-strategy";
     pub const LAST_RELOADED_FROM: &str = "reloader.stakater.com/last-reloaded-from";
-    pub const CSI: [&str; 2] = [
+    pub const META_INFO: &str = "reloader.stakater.com/meta-info";
+    pub const CSI: [&str; 3] = [
+        "secretproviderclasses.exclude.reloader.stakater.com/reload",
         "secretproviderclass.reloader.stakater.com/auto",
         "secretproviderclass.reloader.stakater.com/reload",
     ];
@@ -50,6 +68,11 @@ pub mod reason {
     pub const RELOADED: &str = "Reloaded";
     pub const RELOAD_FAILED: &str = "ReloadFail";
     pub const RELOAD_SKIPPED: &str = "ReloadSkipped";
+    pub const RELOAD_WAITING: &str = "ReloadWaiting";
+    pub const JOB_REPLACED: &str = "JobReplaced";
+    pub const ANNOTATION_IGNORED: &str = "AnnotationIgnored";
+    pub const TOO_LARGE: &str = operator_core::limits::TOO_LARGE;
+    pub const RECORD_RESET: &str = "RecordReset";
     pub const INVALID: &str = "InvalidReference";
     pub const UNSUPPORTED: &str = "Unsupported";
     pub const MISSING: &str = "SourceMissing";
@@ -171,6 +194,12 @@ impl fmt::Display for VaultPath {
     }
 }
 
+impl VaultPath {
+    pub fn bytes(&self) -> usize {
+        self.path.len() + self.namespace.as_ref().map_or(0, String::len)
+    }
+}
+
 /// Something to tell a workload's owner, once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
@@ -184,11 +213,64 @@ impl Problem {
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
         Self { reason, message: message.into(), harmless: false }
     }
+
+    pub fn harmless(self) -> Self {
+        Self { harmless: true, ..self }
+    }
 }
 
-/// A boolean as Go reads it, where anything unknown is false.
+/// The first few distinct problems, however many a manifest has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Problems(Vec<Problem>);
+
+impl Problems {
+    pub fn push(&mut self, problem: Problem) {
+        // A bound that cut the sources short matters more than any one of them.
+        let room = if problem.reason == reason::TOO_LARGE { 0 } else { self.0.len() };
+        if room < PROBLEM_LIMIT && !self.0.contains(&problem) {
+            self.0.insert(room, problem);
+            self.0.truncate(PROBLEM_LIMIT);
+        }
+    }
+
+    pub fn add(&mut self, reason: &'static str, message: impl Into<String>) {
+        self.push(Problem::new(reason, message));
+    }
+}
+
+impl std::ops::Deref for Problems {
+    type Target = [Problem];
+
+    fn deref(&self) -> &[Problem] {
+        &self.0
+    }
+}
+
+/// The start of a user's text, for a message.
+pub fn brief(given: &str) -> String {
+    text::shorten(given, QUOTE_LIMIT)
+}
+
+/// A boolean as Go reads it.
+pub fn boolean(text: &str) -> Option<bool> {
+    match text.trim() {
+        "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
+        "0" | "f" | "F" | "false" | "FALSE" | "False" => Some(false),
+        _ => None,
+    }
+}
+
+/// Anything unknown is false.
 pub fn is_true(text: &str) -> bool {
-    matches!(text, "1" | "t" | "T" | "true" | "TRUE" | "True")
+    boolean(text) == Some(true)
+}
+
+/// Whether a Secret or ConfigMap can have this name. Kubernetes does not check the names in a volume.
+pub fn is_name(name: &str) -> bool {
+    let plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    name.len() <= 253
+        && name.bytes().next().is_some_and(plain)
+        && name.bytes().all(|byte| plain(byte) || matches!(byte, b'-' | b'.'))
 }
 
 /// The items of a list with commas, trimmed.

@@ -1,10 +1,9 @@
 //! The watches, a queue for each kind of workload, and the steps of a reconcile.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
@@ -14,13 +13,14 @@ use operator_core::{
     Subject, Target, Verdict, Watch, lock, text,
 };
 
+use crate::allowance::{Allowance, Allowances, Charge, SWEEP_PERIOD};
 use crate::api::{Id, Kind, Store};
 use crate::apply::hooks::{Alerts, Webhook};
-use crate::apply::jobs;
+use crate::apply::jobs::Parking;
 use crate::fingerprint::Digester;
 use crate::history::History;
 use crate::metrics::Metrics;
-use crate::observe::{Objects, Observed};
+use crate::observe::{Objects, Observed, Runs};
 use crate::pacer::Pacer;
 use crate::plan::Plan;
 use crate::settings::{Settings, env};
@@ -32,7 +32,6 @@ use crate::{apply, arguments, explain, observe, plan, status};
 const PAGE_SIZE: u32 = 50;
 /// Workloads come whole, and take ten times their size while they are parsed.
 const WORKLOAD_PAGE_SIZE: u32 = 20;
-const SWEEP_PERIOD: Duration = Duration::from_mins(1);
 
 /// The operator.
 pub struct SecretReloader {
@@ -60,6 +59,11 @@ impl Operator for SecretReloader {
     fn new(cx: &Context, settings: Settings) -> anyhow::Result<Self> {
         let settings = settings.checked()?;
         let by_namespace = env("METRICS_COUNT_BY_NAMESPACE").is_some_and(|it| it == "enabled");
+        if settings.vault_allowed_paths.is_empty() && env("VAULT_ADDR").is_some() {
+            tracing::warn!(
+                "No Vault path is watched until --vault-allowed-paths is set: to prefixes such as secret/data/{{namespace}}, or to * for a single tenant"
+            );
+        }
         Ok(Self {
             vault: Arc::new(vault::Config::read(env)?),
             metrics: Metrics::register(cx.registry(), by_namespace)?,
@@ -71,10 +75,7 @@ impl Operator for SecretReloader {
 
     async fn run(&self, cx: Context) -> anyhow::Result<()> {
         let shared = self.start(&cx, Digester::obtain(&cx, &self.settings.key_secret).await?);
-        let parked = shared
-            .workloads
-            .contains_key(&Kind::Job)
-            .then(|| jobs::replace_parked(&cx, &self.settings));
+        let parked = shared.parking.as_ref().map(Parking::run);
         let queues = shared.workloads.iter().map(|(&kind, cache)| {
             shared.queues.0[&kind].run(cache.clone(), Reloader { kind, shared: shared.clone() })
         });
@@ -114,7 +115,7 @@ impl SecretReloader {
                 (store, Objects::start(cx, store, settings, &digester, &self.metrics, &queues))
             })
             .collect();
-        let period = settings.reloader_run_period;
+        let serves = |kind| workloads.contains_key(&kind);
         let shared = Arc::new(Shared {
             cx: cx.clone(),
             settings: settings.clone(),
@@ -125,12 +126,16 @@ impl SecretReloader {
                 cx,
                 &self.vault,
                 &digester,
-                period,
+                settings,
                 self.metrics.vault_requests.clone(),
             ),
             namespaces: settings
                 .namespace_selector()
                 .map(|it| watch_namespaces(cx, &it, &workloads, &queues)),
+            runs: serves(Kind::CronJob).then(|| Runs::start(cx, settings, &queues)),
+            parking: serves(Kind::Job).then(|| Parking::start(cx, settings)),
+            allowances: Allowances::default(),
+            subscriptions: Mutex::default(),
             digester,
             queues,
             workloads,
@@ -154,6 +159,11 @@ pub struct Shared {
     pub workloads: BTreeMap<Kind, Cache<Workload>>,
     pub objects: BTreeMap<Store, Objects>,
     pub vault: Vault,
+    pub runs: Option<Runs>,
+    pub parking: Option<Parking>,
+    pub allowances: Allowances,
+    /// What each workload's entries in the indexes of sources are charged.
+    subscriptions: Mutex<HashMap<Id, Charge>>,
     pub histories: Arc<Histories>,
     pub pacer: Arc<Pacer>,
     namespaces: Option<Cache<()>>,
@@ -175,6 +185,12 @@ impl Shared {
     pub fn unsubscribe(&self, id: &Id) {
         self.objects.values().for_each(|objects| objects.users.set(id, []));
         self.vault.subscribe(id, std::iter::empty());
+        lock(&self.subscriptions).remove(id);
+    }
+
+    pub fn charge(&self, id: &Id, allowance: &Arc<Allowance>, bytes: usize) -> Result<(), Failure> {
+        let mut subscriptions = lock(&self.subscriptions);
+        subscriptions.entry(id.clone()).or_insert_with(|| Charge::none(allowance)).set(bytes)
     }
 
     async fn work(self: Arc<Self>) {
@@ -186,9 +202,16 @@ impl Shared {
             loop {
                 tokio::time::sleep(SWEEP_PERIOD).await;
                 self.objects.values().for_each(Objects::sweep);
+                self.vault.sweep();
+                self.allowances.sweep();
             }
         };
-        tokio::join!(self.vault.poll(&self.queues), self.pacer.run(wake), sweep);
+        tokio::join!(
+            self.vault.poll(&self.queues),
+            self.pacer.run(wake),
+            sweep,
+            status::tell_sources(&self)
+        );
     }
 }
 
@@ -257,14 +280,13 @@ fn watch_workloads(
     let watch =
         scoped(cx.watch_dynamic(kind.resource()), settings).page_size(WORKLOAD_PAGE_SIZE).sharded();
     let (settings, histories, pacer) = (settings.clone(), histories.clone(), pacer.clone());
-    watch.project(move |object| Workload::of(kind, &object, &settings)).on_change(
-        move |key, old, new| {
-            histories.follow(old, new);
-            if new.is_none_or(|new| new.progress == Progress::Finished) {
-                pacer.finished(&Id { kind, key: key.clone() });
-            }
-        },
-    )
+    let watch = watch.project(move |object| Workload::of(kind, &object, &settings));
+    watch.weighed(Workload::bytes).on_change(move |key, old, new| {
+        histories.follow(old, new);
+        if new.is_none_or(|new| new.progress == Progress::Finished) {
+            pacer.finished(&Id { kind, key: key.clone() });
+        }
+    })
 }
 
 fn watch_namespaces(
@@ -283,6 +305,7 @@ fn watch_namespaces(
     cx.watch::<PartialObjectMeta<Namespace>>()
         .labels(selector)
         .project(|_| Some(()))
+        .weighed(|()| 0)
         .on_change(wake)
         .start()
 }

@@ -52,7 +52,7 @@ fn describe(
             observed.history.record.as_ref().and_then(|record| record.sources.get(&sighting.id));
         explanation.sees(format!("{}: {}", sighting.label, state(sighting, mark)));
     }
-    for problem in object.problems.iter().chain(&observed.problems) {
+    for problem in object.problems.iter().chain(&*observed.problems).chain(&*object.mistakes) {
         explanation.sees(&problem.message);
     }
     match plan?.step {

@@ -39,11 +39,11 @@ impl Digester {
         let secret = cx.api::<Secret>(cx.own_namespace()).get_opt(name).await;
         let Some(secret) = secret.doing(format!("read Secret {name}"))? else { return Ok(None) };
         let created = secret.metadata.creation_timestamp.map(|time| time.0).unwrap_or_default();
+        let manager = secret.metadata.labels.as_ref().and_then(|labels| labels.get(MANAGED_BY));
+        let is_ours = manager.is_some_and(|manager| manager == cx.name());
         match secret.data.unwrap_or_default().get(ENTRY) {
             Some(key) if key.0.len() >= KEY_BYTES => Ok(Some(Self::new(&key.0, created))),
-            _ => bail!(
-                "Secret {name} has no entry {ENTRY:?} of {KEY_BYTES} bytes or more: delete it, or set --key-secret"
-            ),
+            _ => bail!(unusable(name, is_ours)),
         }
     }
 
@@ -105,6 +105,16 @@ impl Digester {
     }
 }
 
+/// The Secret may hold something else that matters, so the advice is never to delete it.
+fn unusable(name: &str, is_ours: bool) -> String {
+    let cause = if is_ours {
+        "If it was edited or restored in part, put the entry back. Otherwise set --key-secret to an unused name, or install the chart under another: with a new key, a change that was made while the operator was down rolls nothing"
+    } else {
+        "This operator did not make it, so it is probably something else's: leave it, and set --key-secret to an unused name, or install the chart under another"
+    };
+    format!("Secret {name} has no entry {ENTRY:?} of {KEY_BYTES} bytes or more. {cause}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -123,6 +133,13 @@ mod tests {
             digester("k").fingerprint("u", "", b"sc"),
         ];
         assert_eq!(all.iter().collect::<std::collections::BTreeSet<_>>().len(), all.len());
+    }
+
+    #[test]
+    fn nobody_is_told_to_delete_an_unusable_key_secret() {
+        assert!(unusable("key", true).contains("rolls nothing"));
+        assert!(unusable("key", false).contains("leave it"));
+        assert!([true, false].iter().all(|ours| !unusable("key", *ours).contains("delete")));
     }
 
     #[test]

@@ -32,8 +32,12 @@ pub struct History {
     pub restores: Tries,
     /// When the present template was first seen. An earlier reading of Vault is no baseline for it.
     pub template_seen: Instant,
-    /// The reasons of the passing problems that were told.
-    pub told: Vec<&'static str>,
+    /// When Kubernetes last started one of a CronJob's Jobs.
+    pub last_scheduled: Option<Timestamp>,
+    /// When a CronJob was seen to leave its suspension.
+    pub resumed: Option<Timestamp>,
+    /// Stands for the passing problems that were told.
+    pub told: Vec<u64>,
     /// Stands for the failure that was told last.
     pub failure: Option<u64>,
 }
@@ -47,6 +51,8 @@ pub struct Noticed {
     pub last: Timestamp,
     /// The templates that pods could be running after the last change, if all are known.
     pub templates: Option<Vec<u64>>,
+    /// A Job that was scheduled later than this has the changes.
+    pub last_scheduled: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,6 +72,8 @@ impl History {
             repeats: Tries::default(),
             restores: Tries::default(),
             template_seen: Instant::now(),
+            last_scheduled: None,
+            resumed: None,
             told: Vec::new(),
             failure: None,
         };
@@ -77,6 +85,9 @@ impl History {
     pub fn follow(&mut self, old: &Workload, new: &Workload, key: &str) {
         if old.template != new.template {
             self.template_seen = Instant::now();
+        }
+        if old.is_suspended() && !new.is_suspended() {
+            self.resumed = Some(Timestamp::now());
         }
         if new.id.kind.reports_templates() {
             let known = self.record.as_ref().map(|record| record.serial);
@@ -101,6 +112,8 @@ impl History {
     }
 
     fn take_in(&mut self, workload: &Workload, key: &str) {
+        self.last_scheduled =
+            workload.schedule.as_ref().and_then(|schedule| schedule.last_scheduled);
         let serial = self.record.as_ref().map_or(0, |record| record.serial);
         let newer =
             |record: &&Arc<Record>| record.is_of(key, &workload.uid) && record.serial >= serial;
@@ -119,7 +132,9 @@ impl History {
     pub fn notice(&mut self, changes: u64, now: Timestamp) {
         let first = self.noticed.as_ref().map_or(now, |noticed| noticed.first);
         let templates = self.certain.then(|| self.running.clone());
-        self.noticed = Some(Box::new(Noticed { changes, first, last: now, templates }));
+        let last_scheduled = self.last_scheduled;
+        self.noticed =
+            Some(Noticed { changes, first, last: now, templates, last_scheduled }.into());
     }
 
     /// Follows a write of our own that has succeeded.

@@ -9,6 +9,7 @@
 //!   rolls a workload once, wherever the process dies.
 //! - The first sight of a source rolls nothing, and a source that cannot be read has not changed.
 //! - Nothing but a key-value engine is ever read in Vault, and only Vault's own address gets the token.
+//! - A Vault path is judged by `--vault-allowed-paths` as the server would read it, before it is read.
 //! - No value leaves the process, and every digest that does is keyed and bound to one workload.
 //! - Memory holds the references of opted-in workloads and the names of Secrets, never their data.
 //!
@@ -25,8 +26,10 @@
 //! | `fingerprint`, `record`, `history` | The key, what is stored on a workload, and what is only remembered |
 //! | `plan` | Pure: whether to record, wait or roll |
 //! | `apply`, `pacer` | The writes, and their rate |
+//! | `allowance` | What one namespace may take of memory and time |
 //! | `status`, `explain`, `metrics` | What the user is told |
 
+mod allowance;
 mod api;
 mod apply;
 mod arguments;

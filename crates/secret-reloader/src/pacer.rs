@@ -1,4 +1,5 @@
-//! Lets rollouts start in the order in which they asked, within a rate and a number at once.
+//! Lets rollouts start within a rate and a number at once. Namespaces take turns, and within one the
+//! workloads go in the order in which they asked.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
@@ -21,7 +22,8 @@ pub struct Pacer {
 
 struct State {
     next_start: Instant,
-    line: VecDeque<Id>,
+    /// One for each namespace that waits, and none is empty.
+    lines: VecDeque<VecDeque<Id>>,
     turns: BTreeMap<Id, Turn>,
 }
 
@@ -41,7 +43,7 @@ impl Pacer {
             timeout: settings.rollout_timeout,
             state: Mutex::new(State {
                 next_start: Instant::now(),
-                line: VecDeque::new(),
+                lines: VecDeque::new(),
                 turns: BTreeMap::new(),
             }),
             changed: Notify::new(),
@@ -56,12 +58,14 @@ impl Pacer {
         }
         // A new rollout of a workload replaces its own unfinished one.
         state.turns.remove(id);
-        if state.line.is_empty() && self.is_free(&state) {
+        if state.lines.is_empty() && self.is_free(&state) {
             self.grant(&mut state, id.clone());
             return true;
         }
-        if !state.line.contains(id) {
-            state.line.push_back(id.clone());
+        match state.lines.iter_mut().find(|line| line[0].key.namespace == id.key.namespace) {
+            Some(line) if line.contains(id) => {}
+            Some(line) => line.push_back(id.clone()),
+            None => state.lines.push_back([id.clone()].into()),
         }
         self.changed.notify_one();
         false
@@ -122,13 +126,22 @@ impl Pacer {
         let (mut state, now) = (lock(&self.state), Instant::now());
         let end = |turn: &Turn| if let Turn::RunningUntil(end) = turn { Some(*end) } else { None };
         state.turns.retain(|_, turn| end(turn).is_none_or(|end| end > now));
-        let granted = if self.is_free(&state) { state.line.pop_front() } else { None };
+        let granted = if self.is_free(&state) { state.next_in_line() } else { None };
         if let Some(id) = &granted {
             self.grant(&mut state, id.clone());
         }
         let start = Some(state.next_start)
-            .filter(|_| !state.line.is_empty() && state.turns.len() < self.limit);
+            .filter(|_| !state.lines.is_empty() && state.turns.len() < self.limit);
         (granted, state.turns.values().filter_map(end).chain(start).min())
+    }
+}
+
+impl State {
+    fn next_in_line(&mut self) -> Option<Id> {
+        let mut line = self.lines.pop_front()?;
+        let next = line.pop_front();
+        self.lines.extend(Some(line).filter(|line| !line.is_empty()));
+        next
     }
 }
 
@@ -158,6 +171,16 @@ mod tests {
         }
         let _ = tokio::time::timeout(Duration::from_hours(1), pacer.run(ask)).await;
         starts.into_inner().unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_namespace_with_many_rollouts_does_not_hold_up_another() {
+        let pacer = Pacer::new(&Settings::of(&[]).unwrap());
+        for (namespace, name) in [("a", "1"), ("a", "2"), ("a", "3"), ("a", "4"), ("b", "5")] {
+            pacer.admit(&Id { kind: Kind::Deployment, key: Key::new(namespace, name) });
+        }
+        let order = std::iter::from_fn(|| lock(&pacer.state).next_in_line());
+        assert_eq!(order.map(|id| id.key.name).collect::<String>(), "2534");
     }
 
     #[tokio::test(start_paused = true)]

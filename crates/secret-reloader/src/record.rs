@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::api::ITEM_BYTES;
+
 pub const FORMAT: u32 = 1;
 
 /// Keeps the record of the longest names well inside the 256 KiB that an object's annotations may take.
@@ -43,6 +45,27 @@ pub enum Mark {
 }
 
 impl Record {
+    /// Nothing for text that this operator cannot have written.
+    pub fn parse(text: &str) -> Option<Self> {
+        let record: Self = serde_json::from_str(text).ok()?;
+        (record.sources.len() <= SOURCE_LIMIT && record.told.len() <= SOURCE_LIMIT)
+            .then_some(record)
+    }
+
+    /// About the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        let fingerprints = self.sources.values().filter_map(|mark| match mark {
+            Mark::Seen(fingerprint) => Some(fingerprint),
+            _ => None,
+        });
+        let texts = [&self.key, &self.uid, &self.patterns].into_iter().chain(&self.told);
+        texts
+            .chain(self.sources.keys())
+            .chain(fingerprints)
+            .map(|text| text.len() + ITEM_BYTES)
+            .sum()
+    }
+
     /// Whether its fingerprints can be compared with those that `key` makes for the workload `uid`.
     pub fn is_of(&self, key: &str, uid: &str) -> bool {
         self.format == FORMAT && self.key == key && self.uid == uid

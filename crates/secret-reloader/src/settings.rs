@@ -10,6 +10,9 @@ use operator_core::parse_duration;
 
 use crate::api::{self, Kind, Store};
 
+/// In `--vault-allowed-paths`, stands for every path.
+pub const ALL_PATHS: &str = "*";
+
 /// The flags of this operator alone. Those that the Go reloaders have keep their names.
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, mut_args = go_booleans)]
@@ -18,7 +21,7 @@ pub struct Settings {
     #[arg(long, env = "DECKHAND_RELOADER_RUN_PERIOD", default_value = "60s", value_parser = parse_duration, value_name = "DURATION")]
     pub reloader_run_period: Duration,
 
-    /// The only Vault paths that are watched, as prefixes in which {namespace} is the workload's [default: all]
+    /// The only Vault paths that are watched, as prefixes in which {namespace} is the workload's, or * for all [default: none]
     #[arg(
         long,
         env = "DECKHAND_VAULT_ALLOWED_PATHS",
@@ -249,10 +252,12 @@ impl Settings {
         for list in [&mut self.vault_allowed_paths, &mut self.namespaces_to_ignore] {
             *list = api::items(&list.join(",")).map(String::from).collect();
         }
-        for prefix in &self.vault_allowed_paths {
+        for prefix in self.vault_allowed_paths.iter_mut().filter(|prefix| *prefix != ALL_PATHS) {
+            *prefix = prefix.trim_matches('/').to_owned();
             ensure!(
-                !prefix.replace("{namespace}", "").contains(['{', '}', '*']),
-                "--vault-allowed-paths takes plain prefixes and {{namespace}}, not {prefix}"
+                !prefix.replace("{namespace}", "").contains(['{', '}', '*'])
+                    && !prefix.split('/').any(|segment| matches!(segment, "" | "." | "..")),
+                "--vault-allowed-paths takes plain prefixes with {{namespace}}, or * alone, not {prefix:?}"
             );
         }
         let Inherited { collector_sync_period, enable_pprof, pprof_addr, .. } = &self.inherited;
@@ -287,16 +292,6 @@ impl Settings {
 
     pub fn resource_selector(&self) -> Option<String> {
         selector(&self.resource_label_selector)
-    }
-
-    /// Whether a workload in `namespace` may have `path` watched. A prefix ends with a whole segment.
-    pub fn allows(&self, namespace: &str, path: &str) -> bool {
-        self.vault_allowed_paths.is_empty()
-            || self.vault_allowed_paths.iter().any(|prefix| {
-                let prefix = prefix.replace("{namespace}", namespace);
-                let rest = path.strip_prefix(prefix.trim_matches('/'));
-                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            })
     }
 
     #[cfg(test)]
@@ -353,6 +348,9 @@ mod tests {
             "--reloader-run-period=0",
             "--rollout-rate=NaN",
             "--vault-allowed-paths=secret/{team}",
+            "--vault-allowed-paths=secret/*",
+            "--vault-allowed-paths=/",
+            "--vault-allowed-paths=secret/../a",
             "--reload-strategy=restart",
             "--no-such-flag=1",
         ] {
@@ -362,14 +360,9 @@ mod tests {
     }
 
     #[test]
-    fn a_prefix_does_not_reach_into_a_longer_name() {
-        let settings =
-            Settings::of(&["--vault-allowed-paths=kv/data/{namespace}/,shared"]).unwrap();
-        let paths =
-            ["kv/data/a/x", "kv/data/a", "shared/x", "kv/data/ab/x", "kv/data/b/x", "shared2"];
-        assert_eq!(
-            paths.map(|path| settings.allows("a", path)),
-            [true, true, true, false, false, false]
-        );
+    fn no_vault_path_is_allowed_by_default() {
+        assert!(Settings::of(&[]).unwrap().vault_allowed_paths.is_empty());
+        let settings = Settings::of(&["--vault-allowed-paths=/kv/{namespace}/, *"]).unwrap();
+        assert_eq!(settings.vault_allowed_paths, ["kv/{namespace}", ALL_PATHS]);
     }
 }

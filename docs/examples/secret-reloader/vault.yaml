@@ -1,5 +1,6 @@
 # Three workloads that roll when secret/shop/database gets a new version. Each names it in another way.
 # The bank-vaults webhook or the Vault Agent injector, not the reloader, hands the pods its values.
+# The chart's settings.vaultAllowedPaths must cover the secret, as secret/data/shop does.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

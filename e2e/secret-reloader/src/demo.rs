@@ -25,7 +25,8 @@ pub async fn tell(story: &Story) -> Result<()> {
 
     story.step("Let the reloader log in to that Vault with its ServiceAccount. It may read metadata, and no secret.");
     let values = connect_managed(&vault, DEMO_NAMESPACE, operator.namespace().name()).await?;
-    let values = json!({ "vault": values, "settings": { "reloaderRunPeriod": "2s" } });
+    let settings = json!({ "reloaderRunPeriod": "2s", "vaultAllowedPaths": ["secret/data/shop"] });
+    let values = json!({ "vault": values, "settings": settings });
     story.say(format!("The chart's values: {values}"));
     operator.upgrade(values).await?;
     write("first").await?;

@@ -1,6 +1,7 @@
 //! The demo, soak parts and benchmarks of secret-reloader.
 
 mod bench;
+mod bounds;
 mod demo;
 mod load;
 mod soak;
@@ -42,6 +43,12 @@ fn main() -> ExitCode {
             "unrelated",
             "Starts beside 10,000 unrelated Secrets of 50 KiB",
             soak::unrelated,
+        )
+        .alone(),
+        Part::soak(
+            "bounds",
+            "Fills each annotation to the API server's limit, in many workloads, beside a neighbour",
+            bounds::run,
         )
         .alone(),
         Part::bench(

@@ -55,12 +55,15 @@ impl Deref for Reloader {
 }
 
 impl Reloader {
-    /// Installs it with short periods, unless the chart's `values` set others.
+    /// Installs it with short periods and every Vault path allowed, unless the chart's `values` say otherwise.
     pub async fn install(ns: &Namespace, mut values: Value) -> Result<Self> {
         for (setting, quick) in [("reloaderRunPeriod", "500ms"), ("settle", "100ms")] {
             if values["settings"][setting].is_null() {
                 values["settings"][setting] = quick.into();
             }
+        }
+        if !values["vault"].is_null() && values["settings"]["vaultAllowedPaths"].is_null() {
+            values["settings"]["vaultAllowedPaths"] = json!(["*"]);
         }
         if values["replicas"].is_null() {
             // A Lease lost to a stalled machine would reset what the tests count.

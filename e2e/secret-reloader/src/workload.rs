@@ -135,7 +135,7 @@ impl Workload {
             "Job" | "CronJob" => {
                 template["spec"]["restartPolicy"] = "Never".into();
                 let job = json!({ "suspend": true, "template": template });
-                let cron_job = json!({ "schedule": "0 0 1 1 *", "suspend": true, "jobTemplate": { "spec": job } });
+                let cron_job = json!({ "schedule": "0 0 29 2 *", "jobTemplate": { "spec": job } });
                 if self.kind == "Job" { job } else { cron_job }
             }
             "DaemonSet" => {

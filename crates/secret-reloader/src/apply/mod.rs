@@ -1,5 +1,6 @@
 //! Carries out a plan.
 
+mod cron_jobs;
 pub mod hooks;
 pub mod jobs;
 mod patch;
@@ -14,7 +15,7 @@ use serde_json::Value;
 use crate::api::{Kind, reason};
 use crate::controller::Shared;
 use crate::history::History;
-use crate::plan::{Change, Plan, Purpose, Step};
+use crate::plan::{Change, NewJob, Plan, Purpose, Step};
 use crate::record::Record;
 use crate::settings::Strategy;
 use crate::spec::{Progress, Workload};
@@ -22,6 +23,9 @@ use crate::status;
 
 /// Pods have old secrets while a rollout is refused, so its backoff stops here.
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
+
+/// How often a Job that waits for room among the parked ones looks again.
+const PARKING_CHECK: Duration = Duration::from_secs(5);
 
 /// The reason of a reconcile that stands in line for a rollout.
 pub const AWAITING_TURN: &str = "AwaitingTurn";
@@ -31,6 +35,7 @@ struct Applier<'a> {
     subject: &'a Subject<Workload>,
     /// As it was planned for.
     workload: &'a Workload,
+    job: Option<&'a NewJob>,
 }
 
 pub async fn apply(
@@ -39,34 +44,47 @@ pub async fn apply(
     plan: Plan,
 ) -> Result<Outcome, Failure> {
     let workload = &*subject.get();
-    let applier = Applier { shared, subject, workload };
+    let job = if let Step::Write { job, .. } = &plan.step { job.as_ref() } else { None };
+    let applier = Applier { shared, subject, workload, job };
     if plan.step != Step::AwaitVault {
         status::tell_passing(shared, subject, &plan.passing).await;
     }
     let waiting = |why: &str| Outcome::waiting("Waiting", format!("Waiting for {why}")).silent();
-    match plan.step {
+    // The steps that ask the API server get the whole workload back.
+    let asks = matches!(plan.step, Step::Notice { .. } | Step::Release | Step::Write { .. });
+    let allowance = shared.allowances.of(&workload.id.key.namespace);
+    let _alone =
+        if asks && workload.is_large { Some(allowance.heavy_work.lock().await) } else { None };
+    let _request = if asks { allowance.request().await } else { None };
+    match &plan.step {
         Step::Rest => applier.remember(|history| (history.noticed, history.failure) = (None, None)),
         Step::AwaitVault => return Ok(waiting("Vault")),
-        Step::Wait { delay, why } => return Ok(waiting(why).recheck(delay)),
+        Step::Wait { delay, why } => return Ok(waiting(why).recheck(*delay)),
         Step::Notice { changes, delay } => {
             // A template that is in place by now may be older than the changes, whatever the cache says.
             applier.take(&applier.read().await?);
-            applier.remember(|history| {
-                history.notice(operator_core::hash(&changes), Timestamp::now())
-            });
-            tracing::info!("Noticed: {}", status::list(&changes));
-            return Ok(waiting("the sources to settle").recheck(delay));
+            applier
+                .remember(|history| history.notice(operator_core::hash(changes), Timestamp::now()));
+            tracing::info!("Noticed: {}", status::list(changes));
+            return Ok(waiting("the sources to settle").recheck(*delay));
         }
         Step::Release => {
             applier.patch(patch::record(workload, None)).await?;
             applier.remember(|history| history.record = None);
         }
-        Step::Write { record, purpose } => {
+        Step::Write { record, purpose, .. } => {
             let rolls = matches!(purpose, Purpose::Roll(_) | Purpose::RollAgain);
+            let parking =
+                shared.parking.as_ref().filter(|_| rolls && workload.id.kind == Kind::Job);
+            if parking.is_some_and(|parking| !parking.has_room(&allowance.namespace)) {
+                return Ok(
+                    waiting("other Jobs of its namespace to be replaced").recheck(PARKING_CHECK)
+                );
+            }
             if rolls && !shared.pacer.admit(&workload.id) {
                 return Ok(Outcome::waiting(AWAITING_TURN, "Waiting for its turn to roll").silent());
             }
-            applier.write(&record, purpose).await?;
+            applier.write(record, purpose).await?;
             status::tell(subject, &plan.news).await;
         }
     }
@@ -78,16 +96,17 @@ impl Applier<'_> {
         self.shared.histories.with(self.workload, change);
     }
 
-    async fn write(&self, record: &Record, purpose: Purpose) -> Result<(), Failure> {
+    async fn write(&self, record: &Record, purpose: &Purpose) -> Result<(), Failure> {
         let record_only = patch::record(self.workload, Some(record));
-        match &purpose {
+        match purpose {
             Purpose::Note | Purpose::Restore => self.patch(record_only).await?,
             Purpose::HandOver(changes) => {
                 self.patch(record_only).await?;
-                let message = format!(
-                    "{}, and a rollout that began afterwards carries that",
-                    status::list(changes)
-                );
+                let carrier =
+                    if self.workload.schedule.is_some() { "scheduled Job" } else { "rollout" };
+                let changes = status::list(changes);
+                let message =
+                    format!("{changes}, and a {carrier} that began afterwards carries that");
                 self.subject.event(Severity::Normal, reason::RELOAD_SKIPPED, &message).await;
             }
             Purpose::Roll(changes) => self.roll(record, changes, &status::list(changes)).await?,
@@ -100,7 +119,7 @@ impl Applier<'_> {
                 .await?;
             }
         }
-        self.remember(|history| history.wrote(&purpose, Timestamp::now()));
+        self.remember(|history| history.wrote(purpose, Timestamp::now()));
         Ok(())
     }
 
@@ -138,22 +157,27 @@ impl Applier<'_> {
         record: &Record,
         changes: &[Change],
     ) -> Result<Option<&'static str>, Failure> {
-        let (Shared { cx, settings, webhook, .. }, workload) = (self.shared, self.workload);
-        let action = match (webhook, workload.id.kind) {
-            (Some(webhook), _) => {
+        let (Shared { cx, settings, webhook, parking, .. }, workload) =
+            (self.shared, self.workload);
+        let parking = parking.as_ref().filter(|_| workload.id.kind == Kind::Job);
+        let action = match (webhook, parking, self.job) {
+            (Some(webhook), ..) => {
                 self.read_unchanged().await?;
                 webhook.call().await?;
                 "posted to the webhook"
             }
-            (None, Kind::Job) => {
-                let parked = jobs::park(cx, settings, &self.read_unchanged().await?).await?;
+            (None, Some(parking), _) => {
+                let parked = parking.park(self.read_unchanged().await?).await?;
                 return Ok(parked.then_some("running the Job again"));
             }
-            (None, Kind::CronJob) => {
-                jobs::start(cx, &self.read_unchanged().await?, record).await?;
+            (None, None, Some(job)) => {
+                let live = self.read_unchanged().await?;
+                if let Some(changed) = cron_jobs::start(cx, self.subject, live, job).await? {
+                    self.take(&changed);
+                }
                 "started a Job"
             }
-            (None, _) => {
+            (None, None, None) => {
                 let mut containers = None;
                 if settings.reload_strategy == Strategy::EnvVars {
                     // A merge patch replaces a list whole, and a Rollout takes no other kind.
@@ -166,12 +190,13 @@ impl Applier<'_> {
                 }
                 self.patch(patch::rollout(workload, record, changes, containers, Timestamp::now()))
                     .await?;
-                return Ok(Some("rolling the pods"));
+                let kept = workload.keeps_pods.filter(|_| !workload.restarts);
+                return Ok(Some(kept.unwrap_or("rolling the pods")));
             }
         };
         // The deed is done. If its record is refused, the next reconcile only writes that back.
         self.remember(|history| history.record = Some(record.clone().into()));
-        if self.patch(patch::record(workload, Some(record))).await.is_err() {
+        if self.patch(patch::record(&self.subject.get(), Some(record))).await.is_err() {
             self.shared.queues.wake(&workload.id);
         }
         Ok(Some(action))
@@ -180,8 +205,10 @@ impl Applier<'_> {
     async fn read(&self) -> Result<DynamicObject, Failure> {
         let id = &self.workload.id;
         let live = id.kind.api(&self.shared.cx, &id.key.namespace).get_opt(&id.key.name).await;
-        live.doing(format!("read {id}"))?
-            .ok_or_else(|| Failure::conflict(format!("{id} was deleted")))
+        let live = live.doing(format!("read {id}"))?;
+        let mut live = live.ok_or_else(|| Failure::conflict(format!("{id} was deleted")))?;
+        live.metadata.managed_fields = None;
+        Ok(live)
     }
 
     async fn read_unchanged(&self) -> Result<DynamicObject, Failure> {

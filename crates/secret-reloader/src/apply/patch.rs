@@ -74,13 +74,15 @@ fn variable(store: Store, name: &str) -> String {
 fn set_variable(containers: &mut Value, container: &str, name: &str, value: &str) {
     let mut all = containers.as_array_mut().into_iter().flatten();
     let Some(container) = all.find(|it| it["name"] == container) else { return };
-    let mut variables = container["env"].as_array().cloned().unwrap_or_default();
     let variable = json!({ "name": name, "value": value });
+    let Some(variables) = container["env"].as_array_mut() else {
+        container["env"] = json!([variable]);
+        return;
+    };
     match variables.iter_mut().find(|it| it["name"] == name) {
         Some(old) => *old = variable,
         None => variables.push(variable),
     }
-    container["env"] = variables.into();
 }
 
 #[cfg(test)]

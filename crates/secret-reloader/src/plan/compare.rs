@@ -2,14 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Problem, reason};
+use crate::api::{PROBLEM_LIMIT, Problem, reason};
 use crate::observe::{Observed, Origin, Reading, Sighting};
 use crate::record::{FORMAT, Mark, Record};
 use crate::spec::Workload;
 use crate::vault::Fault;
-
-/// More would only repeat the first few, at the price of a write each.
-const PROBLEM_LIMIT: usize = 20;
 
 /// A reason to roll.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -64,7 +61,8 @@ pub fn compare(
     let same_patterns = old.is_some_and(|old| old.patterns == record.patterns);
 
     let (mut changes, mut outage) = (Vec::new(), None);
-    let mut problems = [workload.problems.as_slice(), &observed.problems].concat();
+    let mut problems = [&*workload.problems, &observed.problems, &workload.mistakes].concat();
+    problems.sort_by_key(|problem| problem.reason != reason::TOO_LARGE);
     for sighting in &observed.sightings {
         let unlisted = if sighting.by_pattern && same_patterns {
             Some(&Mark::Absent)
@@ -94,7 +92,7 @@ pub fn compare(
     let told = old.map_or(&[][..], |old| &old.told);
     if outage.is_some() {
         // The outage hides what else is wrong in Vault, which would be news again afterwards.
-        record.told = told.to_vec();
+        record.told = told.iter().take(2 * PROBLEM_LIMIT).cloned().collect();
     }
     let mut news = Vec::new();
     for problem in problems.into_iter().take(PROBLEM_LIMIT) {
@@ -159,10 +157,12 @@ fn problem(sighting: &Sighting, mark: &Mark, observed: &Observed) -> Option<Prob
             format!("Changes in Vault wait until it can be read: {fault}"),
             false,
         ),
-        Reading::Unreadable(fault @ (Fault::Dynamic(_) | Fault::NotAllowed)) => (
+        Reading::Unreadable(
+            fault @ (Fault::Dynamic(_) | Fault::NotAllowed | Fault::NothingAllowed),
+        ) => (
             reason::NOT_WATCHED,
             format!("{label} is not watched: {fault}"),
-            *fault != Fault::NotAllowed,
+            matches!(fault, Fault::Dynamic(_)),
         ),
         Reading::Unreadable(fault) => {
             (reason::UNREADABLE, format!("{label} cannot be read: {fault}"), false)

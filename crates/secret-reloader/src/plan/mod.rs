@@ -1,6 +1,7 @@
 //! Decides whether a workload's record is written, its pods are rolled, or something is waited for.
 
 mod compare;
+mod cron_job;
 #[cfg(test)]
 mod tests;
 
@@ -8,10 +9,11 @@ use std::time::Duration;
 
 pub use compare::Change;
 use compare::compare;
+pub use cron_job::NewJob;
 use jiff::Timestamp;
 
 use crate::api::{self, Problem, reason};
-use crate::history::Tries;
+use crate::history::{Noticed, Tries};
 use crate::observe::{Observed, Reading};
 use crate::record::Record;
 use crate::spec::Workload;
@@ -50,6 +52,8 @@ pub enum Step {
     Write {
         record: Box<Record>,
         purpose: Purpose,
+        /// For a reload of a CronJob.
+        job: Option<NewJob>,
     },
     /// Removes the record of a workload that opted out.
     Release,
@@ -62,7 +66,7 @@ pub enum Purpose {
     /// Somebody stripped the record, or put an older one back.
     Restore,
     Roll(Vec<Change>),
-    /// Somebody else's rollout began after these changes, and carries them.
+    /// Somebody else's rollout, or a scheduled Job, began after these changes, and carries them.
     HandOver(Vec<Change>),
     /// The template went back to one whose pods predate a change.
     RollAgain,
@@ -71,12 +75,12 @@ pub enum Purpose {
 pub fn plan(workload: &Workload, observed: &Observed, now: Timestamp) -> Plan {
     let only = |step| Plan { step, news: Vec::new(), passing: Vec::new() };
     let stored = workload.record.as_deref().filter(|it| it.is_of(&observed.key, &workload.uid));
-    if !observed.in_scope || !workload.is_opted_in() {
-        return only(if stored.is_some() && observed.in_scope {
-            Step::Release
-        } else {
-            Step::Rest
-        });
+    if !observed.in_scope {
+        return only(Step::Rest);
+    }
+    if !workload.is_opted_in() {
+        let step = if stored.is_some() { Step::Release } else { Step::Rest };
+        return Plan { passing: workload.mistakes.to_vec(), ..only(step) };
     }
     if observed.sightings.iter().any(|sighting| sighting.reading == Reading::Awaited) {
         // Going ahead without it could take two rollouts for what one can carry.
@@ -119,18 +123,33 @@ pub fn plan(workload: &Workload, observed: &Observed, now: Timestamp) -> Plan {
     } else {
         Err(Step::Rest)
     };
-    match purpose {
-        Ok(purpose) => {
-            let record =
-                Record { serial: comparison.record.serial.saturating_add(1), ..comparison.record };
-            Plan {
-                step: Step::Write { record: Box::new(record), purpose },
-                news: comparison.news,
-                passing,
+    let record = Record { serial: comparison.record.serial.saturating_add(1), ..comparison.record };
+    let (purpose, job) = match purpose {
+        Ok(Purpose::Roll(changes)) => match cron_job::new_job(workload, observed, &record, now) {
+            Ok(job) => (Purpose::Roll(changes), job),
+            Err(_) if current_notice(observed, &changes).is_none() => {
+                return Plan { passing, ..only(Step::Notice { changes, delay: Duration::ZERO }) };
             }
-        }
-        Err(step) => Plan { passing, ..only(step) },
+            Err(held) => {
+                passing.extend(held.problem);
+                return Plan { passing, ..only(held.wait) };
+            }
+        },
+        Ok(purpose) => (purpose, None),
+        Err(step) => return Plan { passing, ..only(step) },
+    };
+    let mut news = comparison.news;
+    if old.is_none() && workload.record.as_ref().is_some_and(|record| record.uid == workload.uid) {
+        let message = "The record on this workload was made with another key, so its sources are recorded anew. If one changed while the operator was down, restart the workload";
+        news.push(Problem::new(reason::RECORD_RESET, message));
     }
+    Plan { step: Step::Write { record: Box::new(record), purpose, job }, news, passing }
+}
+
+/// What was noted about exactly these changes.
+fn current_notice<'a>(observed: &'a Observed, changes: &[Change]) -> Option<&'a Noticed> {
+    let noticed = observed.history.noticed.as_deref();
+    noticed.filter(|noticed| noticed.changes == operator_core::hash(changes))
 }
 
 /// Why to write now, or else the step to take instead.
@@ -142,14 +161,15 @@ fn for_changes(
 ) -> Result<Purpose, Step> {
     let settle = observed.settings.settle;
     let noticed = observed.history.noticed.as_deref();
-    let current = noticed.filter(|noticed| noticed.changes == operator_core::hash(&changes));
+    let current = current_notice(observed, &changes);
     let first = noticed.map_or(now, |noticed| noticed.first);
     let settled = after(current.map_or(now, |noticed| noticed.last), settle)
         .min(after(first, settle * SETTLE_LIMIT));
     let due = settled.max(after(first, workload.pause));
 
     let before = current.and_then(|noticed| noticed.templates.as_ref());
-    let carried = before.is_some_and(|before| !before.contains(&workload.template));
+    let carried = before.is_some_and(|before| !before.contains(&workload.template))
+        || current.is_some_and(|noticed| observed.history.last_scheduled > noticed.last_scheduled);
     match not_before(due, now, "the end of the settle or pause period") {
         Err(Step::Wait { delay, .. }) if current.is_none() => Err(Step::Notice { changes, delay }),
         Err(wait) => Err(wait),

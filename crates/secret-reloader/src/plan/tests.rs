@@ -6,12 +6,12 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::api::{Kind, Store};
+use crate::api::{Kind, Problems, Store};
 use crate::history::History;
 use crate::observe::{Origin, Sighting};
 use crate::settings::Settings;
-use crate::spec::Progress;
 use crate::spec::tests::{AUTO, workload};
+use crate::spec::{Concurrency, Progress, Run, Schedule};
 use crate::vault::Fault;
 
 const KEY: &str = "key";
@@ -36,6 +36,8 @@ struct World {
     now: i64,
     templates: u64,
     events: Vec<&'static str>,
+    /// The last one that was started for a CronJob.
+    job: Option<NewJob>,
 }
 
 impl World {
@@ -58,9 +60,10 @@ impl World {
                 by_pattern: false,
                 reading: present("1"),
             }],
-            problems: Vec::new(),
+            problems: Problems::default(),
+            runs: Vec::new(),
         };
-        Self { workload, observed, now: 1000, templates: 0, events: Vec::new() }
+        Self { workload, observed, now: 1000, templates: 0, events: Vec::new(), job: None }
     }
 
     fn recorded(flags: &[&str]) -> Self {
@@ -75,6 +78,25 @@ impl World {
         (self.workload.generation, self.workload.progress) = (old.generation + 1, Progress::Mixed);
         edit(&mut self.workload);
         self.observed.history.follow(&old, &self.workload, KEY);
+    }
+
+    /// A recorded CronJob, one of whose Jobs is running.
+    fn of_cron_job(concurrency: Concurrency) -> Self {
+        let mut world = Self::new(NO_SETTLE);
+        let schedule = Schedule {
+            concurrency,
+            suspended: false,
+            active: Vec::new(),
+            last_scheduled: Some(at(1)),
+        };
+        (world.workload.id.kind, world.workload.schedule) = (Kind::CronJob, Some(schedule.into()));
+        world.observed.runs = vec![Run { name: "running".into(), uid: "1".into() }];
+        assert_eq!(world.step(), "note");
+        world
+    }
+
+    fn reschedule(&mut self, edit: impl FnOnce(&mut Schedule)) {
+        self.edit(|workload| edit(workload.schedule.as_mut().unwrap()));
     }
 
     fn finish(&mut self) {
@@ -113,7 +135,10 @@ impl World {
                 self.observed.history.notice(operator_core::hash(&changes), now);
                 return "notice";
             }
-            Step::Write { record, purpose } => (record, purpose),
+            Step::Write { record, purpose, job } => {
+                self.job = job;
+                (record, purpose)
+            }
         };
         let rolls = matches!(purpose, Purpose::Roll(_) | Purpose::RollAgain);
         self.templates += 1;
@@ -204,7 +229,68 @@ fn a_record_of_another_workload_or_key_is_a_new_baseline() {
         (world.workload.uid, world.observed.key) = (uid.into(), key.into());
         world.observed.history = History::new(&world.workload, key);
         assert_eq!(world.read(present("2")), "note");
+        assert_eq!(world.events.contains(&reason::RECORD_RESET), key != KEY);
     }
+}
+
+#[test]
+fn with_forbid_a_change_outlasts_the_running_job_and_a_crash() {
+    let mut world = World::of_cron_job(Concurrency::Forbid);
+    assert_eq!([world.read(present("2")), world.step()], ["notice", "wait"]);
+    assert_eq!(world.events, [reason::RELOAD_WAITING]);
+    world.crash();
+    world.observed.runs.clear();
+    assert_eq!(world.step(), "roll");
+    assert!(world.job.take().is_some_and(|job| job.is_listed && job.replaces.is_empty()));
+    assert_eq!(world.step(), "rest");
+}
+
+#[test]
+fn a_job_from_an_earlier_try_neither_holds_up_its_reload_nor_is_replaced() {
+    for concurrency in [Concurrency::Forbid, Concurrency::Replace] {
+        let [mut first_try, mut world] = [concurrency; 2].map(World::of_cron_job);
+        first_try.observed.runs.clear();
+        first_try.read(present("2"));
+        world.observed.runs[0].name.clone_from(&first_try.job.as_ref().unwrap().name);
+        assert_eq!(world.read(present("2")), "roll");
+        assert_eq!(world.job, first_try.job);
+    }
+}
+
+#[test]
+fn with_replace_the_running_job_gives_way() {
+    let mut world = World::of_cron_job(Concurrency::Replace);
+    assert_eq!(world.read(present("2")), "roll");
+    assert_eq!(world.job.unwrap().replaces, world.observed.runs);
+}
+
+#[test]
+fn a_job_that_is_scheduled_during_the_wait_carries_the_change() {
+    let mut world = World::of_cron_job(Concurrency::Forbid);
+    world.read(present("2"));
+    world.reschedule(|schedule| schedule.last_scheduled = Some(at(2)));
+    assert_eq!(
+        [world.step(), world.read(present("3")), world.step()],
+        ["hand over", "notice", "wait"]
+    );
+}
+
+#[test]
+fn a_suspended_cron_job_runs_once_it_is_resumed_and_kubernetes_has_had_its_turn() {
+    let mut world = World::of_cron_job(Concurrency::Replace);
+    world.reschedule(|schedule| schedule.suspended = true);
+    assert_eq!([world.read(present("2")), world.after(3600)], ["notice", "wait"]);
+    world.reschedule(|schedule| schedule.suspended = false);
+    world.now = world.observed.history.resumed.unwrap().as_second();
+    assert_eq!([world.step(), world.after(6)], ["wait", "roll"]);
+}
+
+#[test]
+fn a_mistake_alone_is_told_without_a_write() {
+    let mut world = World::new(&[]);
+    world.workload = workload(Kind::Deployment, json!({ AUTO: "yes" }), json!({}), &[]).unwrap();
+    assert_eq!(world.step(), "rest");
+    assert_eq!(world.events, [reason::ANNOTATION_IGNORED]);
 }
 
 #[test]

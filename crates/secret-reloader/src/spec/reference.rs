@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::record::SOURCE_LIMIT;
+
 const PATH_LIMIT: usize = 1024;
 /// Variables that refer to each other can double a value with every line.
 const EXPANSION_LIMIT: usize = 16 * 1024;
@@ -21,8 +23,14 @@ pub enum Malformed {
         "has a path that is empty or too long, or holds a control character or an empty, . or .. segment"
     )]
     Path,
-    #[error("has a $(VARIABLE) in its path that is not an earlier variable with a plain value")]
+    #[error(
+        "has a $(VARIABLE) in its path that is not an earlier variable with a plain value, or that expands too far"
+    )]
     Variable,
+    #[error("is for the webhook's bao provider, and only those for its vault provider are read")]
+    Bao,
+    #[error("comes after {SOURCE_LIMIT} others in the same text")]
+    TooMany,
 }
 
 /// A path whose latest version is used, or why a reference cannot be followed.
@@ -33,10 +41,15 @@ pub fn in_value(value: &str) -> Vec<Found> {
     let (mut found, mut inline, mut rest) = (Vec::new(), false, value);
     while let Some((_, after)) = rest.split_once("${") {
         rest = after;
-        if !after.strip_prefix(">>").unwrap_or(after).starts_with("vault:") {
+        let reference = after.strip_prefix(">>").unwrap_or(after);
+        if !reference.starts_with("vault:") && !reference.starts_with("bao:") {
             continue;
         }
         inline = true;
+        if found.len() == SOURCE_LIMIT {
+            found.push(Err(Malformed::TooMany));
+            break;
+        }
         let Some(brace) = after.find('}') else {
             found.push(Err(Malformed::Unclosed));
             break;
@@ -51,6 +64,9 @@ pub fn in_value(value: &str) -> Vec<Found> {
 
 /// Nothing for a write (`>>vault:`), the token, ciphertext, a pinned version or plain text.
 fn single(text: &str) -> Option<Found> {
+    if text.starts_with("bao:") && text.contains('#') {
+        return Some(Err(Malformed::Bao));
+    }
     let rest = text.strip_prefix("vault:")?;
     let transit = rest.strip_prefix('v').and_then(|rest| rest.split_once(':'));
     if rest == "login" || transit.is_some_and(|(version, _)| is_number(version)) {
@@ -69,7 +85,10 @@ pub fn in_list(list: &str) -> Vec<Found> {
         let (path, version) = item.split_once('#').unwrap_or((item, ""));
         unless_pinned(path, version)
     };
-    crate::api::items(list).filter_map(item).collect()
+    let mut all = crate::api::items(list).filter_map(item);
+    let mut found: Vec<_> = all.by_ref().take(SOURCE_LIMIT).collect();
+    found.extend(all.next().map(|_| Err(Malformed::TooMany)));
+    found
 }
 
 pub fn unless_pinned(path: &str, version: &str) -> Option<Found> {
@@ -96,14 +115,21 @@ pub fn checked(path: &str) -> Found {
     if odd { Err(Malformed::Path) } else { Ok(path.to_owned()) }
 }
 
-/// Replaces `$(NAME)` and `$$` as the kubelet does. An unknown name stays as it is.
-pub fn expand(value: &str, earlier: &BTreeMap<&str, String>) -> String {
+/// Replaces `$(NAME)` and `$$` as the kubelet does. An unknown name stays as it is, and so does one
+/// whose value is longer than what is left of `budget`.
+pub fn expand(value: &str, earlier: &BTreeMap<&str, String>, budget: &mut usize) -> String {
     let (mut expanded, mut rest) = (String::new(), value);
     while let Some((before, after)) = rest.split_once('$') {
         expanded.push_str(before);
-        let name = after.strip_prefix('(').and_then(|inner| inner.split_once(')'));
+        // The search ends at the next dollar sign, so no text is searched twice.
+        let name = after.strip_prefix('(').and_then(|inner| {
+            let (name, after) = inner.split_at(inner.find([')', '$'])?);
+            Some((name, after.strip_prefix(')')?))
+        });
+        let room = EXPANSION_LIMIT.saturating_sub(expanded.len()).min(*budget);
         match name.and_then(|(name, after)| Some((earlier.get(name)?, after))) {
-            Some((known, after)) if expanded.len() + known.len() <= EXPANSION_LIMIT => {
+            Some((known, after)) if known.len() <= room => {
+                *budget -= known.len();
                 expanded.push_str(known);
                 rest = after;
             }
@@ -158,6 +184,8 @@ mod tests {
             ("vault:kv/../sys/a#K", Malformed::Path),
             ("vault:kv/a\n#K", Malformed::Path),
             ("vault:kv/$(POD)#K", Malformed::Variable),
+            ("bao:kv/a#K", Malformed::Bao),
+            ("x ${bao:kv/a#K}", Malformed::Bao),
         ] {
             assert_eq!(in_value(value), [Err(fault)], "{value}");
         }
@@ -171,8 +199,10 @@ mod tests {
     #[test]
     fn variables_expand_as_in_the_kubelet_but_not_without_end() {
         let earlier = [("A", "x".to_owned()), ("BIG", "y".repeat(EXPANSION_LIMIT))].into();
-        assert_eq!(expand("$(A)/$$(A)/$(B)/${.K}$", &earlier), "x/$(A)/$(B)/${.K}$");
-        assert!(expand(&"$(BIG)".repeat(100), &earlier).len() < 2 * EXPANSION_LIMIT);
+        let mut budget = 2 * EXPANSION_LIMIT;
+        assert_eq!(expand("$(A)/$$(A)/$(B)/${.K}$", &earlier, &mut budget), "x/$(A)/$(B)/${.K}$");
+        assert!(expand(&"$(BIG)".repeat(100), &earlier, &mut budget).len() < 2 * EXPANSION_LIMIT);
+        assert_eq!(expand("$(BIG)", &earlier, &mut budget), "$(BIG)");
     }
 
     const PATH: &str = "[a-u][a-z0-9_-]{0,6}(/[a-zé0-9_%?-]{1,6}){0,3}";
@@ -182,7 +212,7 @@ mod tests {
         fn no_text_gives_a_path_that_could_lead_elsewhere(
             text in r"(vault:|>>|\$\{|\}|#|/|\.\.|\.|\$\(|\)|,| |\n|é|a|1){0,24}"
         ) {
-            let expanded = expand(&text, &[("a", "..".to_owned())].into());
+            let expanded = expand(&text, &[("a", "..".to_owned())].into(), &mut 100);
             for path in [in_value(&text), in_value(&expanded), in_list(&text)].concat().into_iter().flatten() {
                 prop_assert!(!path.contains(['\n', '#']));
                 prop_assert!(path.split('/').all(|segment| !matches!(segment, "" | "." | "..")));

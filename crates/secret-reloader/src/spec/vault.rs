@@ -4,12 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::annotations::{Annotations, Places};
 use super::reference::{self, Found};
-use super::{Annotations, containers, each, objects, template, text};
-use crate::api::bank_vaults::{COUNT, FROM_PATH, NAMESPACE, OPT_IN};
-use crate::api::{self, Problem, Store, VaultPath, reason};
+use super::{containers, each, objects, template, text};
+use crate::api::bank_vaults::{ADDRESS, BAO_FROM_PATH, COUNT, FROM_PATH, NAMESPACE, OPT_IN};
+use crate::api::{self, ITEM_BYTES, PROBLEM_LIMIT, Problem, Problems, Store, VaultPath, reason};
+use crate::record::SOURCE_LIMIT;
 
-const AGENT: &str = "vault.hashicorp.com/";
+pub const AGENT: &str = "vault.hashicorp.com/";
+/// Bytes that `$(NAME)` may add to all the variables of a workload together.
+const EXPANSION_BUDGET: usize = 1 << 20;
+/// Bytes of a template's delimiter.
+const DELIMITER_LIMIT: usize = 16;
+/// Objects, or single keys of them, whose values become variables.
+const HOLDER_LIMIT: usize = 2000;
 
 /// What a workload that opted in takes from Vault.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +27,8 @@ pub struct VaultUse {
     pub count: u64,
     /// The namespace of the references that the webhook resolves.
     pub namespace: Option<String>,
+    /// The host of the Vault that the pods are told to use, if they are.
+    pub host: Option<String>,
     pub paths: Vec<VaultPath>,
     /// Objects whose values become variables, and so may be references too.
     pub holders: Vec<Holder>,
@@ -34,20 +44,23 @@ pub struct Holder {
 
 struct Collector<'a> {
     paths: BTreeSet<VaultPath>,
-    problems: &'a mut Vec<Problem>,
+    problems: &'a mut Problems,
 }
 
 impl VaultUse {
-    pub fn of(pod: &Value, annotations: &Annotations, problems: &mut Vec<Problem>) -> Option<Self> {
-        let spelling = OPT_IN.iter().position(|key| annotations.contains_key(key))?;
-        if annotations.get(OPT_IN[spelling]) != Some(&"true") {
+    pub fn of(pod: &Value, places: &Places, problems: &mut Problems) -> Option<Self> {
+        let opted = places.first_with(&OPT_IN)?;
+        let spelling = OPT_IN.iter().position(|key| opted.get(key).is_some())?;
+        if !opted.get(OPT_IN[spelling]).is_some_and(api::is_true) {
             return None;
         }
+        let annotations = &places.pod.annotations;
         let count = annotations.get(COUNT[spelling]).and_then(|count| count.parse().ok());
         let mut used = Self {
             counter: COUNT[spelling],
             count: count.unwrap_or_default(),
             namespace: None,
+            host: host(annotations),
             paths: Vec::new(),
             holders: Vec::new(),
         };
@@ -55,23 +68,53 @@ impl VaultUse {
         if let Some(namespace) = collector.namespace(annotations, &NAMESPACE) {
             collector.variables(pod, namespace.as_ref());
             collector.whole_paths(annotations, namespace.as_ref());
-            (used.namespace, used.holders) = (namespace, holders(pod));
+            (used.namespace, used.holders) = (namespace, holders(pod, collector.problems));
         }
         if annotations.get(&*format!("{AGENT}agent-inject")).is_some_and(|on| api::is_true(on)) {
             collector.agent(annotations);
+        }
+        if annotations.contains_key(BAO_FROM_PATH) {
+            let place = format!("annotation {BAO_FROM_PATH}");
+            collector.problems.push(malformed(&place, reference::Malformed::Bao));
         }
         used.paths = collector.paths.into_iter().collect();
         used.paths.shrink_to_fit();
         used.holders.shrink_to_fit();
         Some(used)
     }
+
+    /// About the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        let holders = (self.holders.iter())
+            .map(|holder| holder.name.len() + holder.key.as_ref().map_or(0, String::len));
+        let texts = self.namespace.iter().chain(&self.host).map(String::len);
+        let all = self.paths.iter().map(VaultPath::bytes).chain(holders).chain(texts);
+        size_of::<Self>() + all.map(|bytes| bytes + ITEM_BYTES).sum::<usize>()
+    }
 }
 
-fn holders(pod: &Value) -> Vec<Holder> {
+fn host(annotations: &Annotations) -> Option<String> {
+    let of_agent = format!("{AGENT}service");
+    let address = ADDRESS.into_iter().chain([&*of_agent]).find_map(|key| annotations.get(key))?;
+    let address = Some(address).filter(|address| address.len() < 1024)?;
+    Some(reqwest::Url::parse(address).ok()?.host_str()?.to_owned())
+}
+
+fn holders(pod: &Value, problems: &mut Problems) -> Vec<Holder> {
     let all = containers(pod).flat_map(objects::in_variables);
-    let all =
-        all.map(|(store, name, key)| Holder { store, name: name.into(), key: key.map(Into::into) });
-    all.collect::<BTreeSet<_>>().into_iter().collect()
+    let all: BTreeSet<_> = all.filter(|(_, name, _)| api::is_name(name)).collect();
+    if all.len() > HOLDER_LIMIT {
+        let message = format!(
+            "Only the first {HOLDER_LIMIT} of envFrom and valueFrom are searched for Vault references"
+        );
+        problems.add(reason::TOO_LARGE, message);
+    }
+    let holder = |(store, name, key): (_, &str, Option<&str>)| Holder {
+        store,
+        name: name.into(),
+        key: key.map(Into::into),
+    };
+    all.into_iter().take(HOLDER_LIMIT).map(holder).collect()
 }
 
 /// The Event for a reference that cannot be followed. `place` completes "The Vault reference in ...".
@@ -88,7 +131,12 @@ impl Collector<'_> {
             match found {
                 Ok(path) => {
                     self.paths.insert(VaultPath { namespace: namespace.cloned(), path, agent });
+                    if self.paths.len() > SOURCE_LIMIT {
+                        self.paths.pop_last();
+                        self.problems.push(super::too_many_sources());
+                    }
                 }
+                Err(_) if self.problems.len() == PROBLEM_LIMIT => {}
                 Err(fault) => self.problems.push(malformed(place, fault)),
             }
         }
@@ -102,12 +150,13 @@ impl Collector<'_> {
         if name.is_none() {
             let message =
                 format!("Annotation {key} is not a Vault namespace, so its paths are not watched");
-            self.problems.push(Problem::new(reason::INVALID, message));
+            self.problems.add(reason::INVALID, message);
         }
         name.map(Some)
     }
 
     fn variables(&mut self, pod: &Value, namespace: Option<&String>) {
+        let mut budget = EXPANSION_BUDGET;
         for container in containers(pod) {
             let mut earlier = BTreeMap::new();
             for variable in each(&container["env"]) {
@@ -116,9 +165,13 @@ impl Collector<'_> {
                     earlier.remove(name);
                     continue;
                 }
-                let value = reference::expand(text(&variable["value"]), &earlier);
-                let place = format!("variable {name} of container {}", text(&container["name"]));
-                self.add(&place, reference::in_value(&value), namespace, false);
+                let value = reference::expand(text(&variable["value"]), &earlier, &mut budget);
+                let found = reference::in_value(&value);
+                if !found.is_empty() {
+                    let [name, container] = [name, text(&container["name"])].map(api::brief);
+                    let place = format!("variable {name} of container {container}");
+                    self.add(&place, found, namespace, false);
+                }
                 earlier.insert(name, value);
             }
         }
@@ -141,25 +194,34 @@ impl Collector<'_> {
             return;
         };
         let get = |key: String| {
-            annotations.get(&*format!("{AGENT}{key}")).copied().filter(|value| !value.is_empty())
+            annotations
+                .get(&*format!("{AGENT}{key}"))
+                .copied()
+                .filter(|value| !value.trim().is_empty())
         };
         let prefixes = ["secret-", "template-file-", "template-"];
         let names: BTreeSet<_> = annotations
-            .keys()
-            .filter_map(|key| key.strip_prefix(AGENT)?.strip_prefix("agent-inject-"))
+            .iter()
+            .filter(|(_, value)| !value.trim().is_empty())
+            .filter_map(|(key, _)| key.strip_prefix(AGENT)?.strip_prefix("agent-inject-"))
             .filter_map(|key| prefixes.iter().find_map(|prefix| key.strip_prefix(prefix)))
             .collect();
         if names.is_empty() && get("agent-configmap".into()).is_some() {
             self.unresolved(&format!("{AGENT}agent-configmap"), "NAME");
         }
         for name in names {
+            let unknown = template::Reads { paths: Vec::new(), incomplete: true };
             let (key, mut reads) = match get(format!("agent-inject-template-{name}")) {
                 Some(text) => {
                     let left = get(format!("agent-template-left-delim-{name}")).unwrap_or("{{");
                     let right = get(format!("agent-template-right-delim-{name}")).unwrap_or("}}");
-                    ("template", template::reads(text, left, right))
+                    if left.len().max(right.len()) > DELIMITER_LIMIT {
+                        ("template", unknown)
+                    } else {
+                        ("template", template::reads(text, left, right))
+                    }
                 }
-                None => ("secret", template::Reads { paths: Vec::new(), incomplete: true }),
+                None => ("secret", unknown),
             };
             if reads.incomplete {
                 match get(format!("agent-inject-secret-{name}")) {
@@ -177,7 +239,7 @@ impl Collector<'_> {
         let message = format!(
             "Cannot tell which paths {what} reads: name one in {AGENT}agent-inject-secret-{name}"
         );
-        self.problems.push(Problem::new(reason::INVALID, message));
+        self.problems.add(reason::INVALID, message);
     }
 }
 

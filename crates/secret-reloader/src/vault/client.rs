@@ -28,6 +28,8 @@ const PAUSE_AFTER_TIMEOUT: Duration = Duration::from_secs(5);
 pub enum Error {
     /// The policy refuses, or the token is dead.
     Forbidden,
+    /// The request itself is at fault, as with a path that Vault does not take.
+    BadRequest,
     /// With the metadata that a deleted KV version 2 secret still has.
     NotFound(Value),
     Unavailable(String),
@@ -72,6 +74,11 @@ impl Client {
             requests,
             timed_out: Mutex::default(),
         }
+    }
+
+    /// The namespace of a request that names none.
+    pub fn namespace(&self) -> Option<&str> {
+        self.config.namespace.as_deref()
     }
 
     /// The `data` of the reply. `operation` is the label that the request is counted under.
@@ -147,7 +154,7 @@ impl Client {
             return Err(Error::Unavailable("the token holds a character that no token has".into()));
         }
         let (client, address) = self.transport.get().await.map_err(Error::Unavailable)?;
-        let namespace = namespace.or(self.config.namespace.as_deref()).map(String::from);
+        let namespace = namespace.or(self.namespace()).map(String::from);
         let middleware = EndpointMiddleware {
             token: token.to_owned(),
             version: "v1".into(),
@@ -183,11 +190,12 @@ impl From<http::Error> for Error {
 }
 
 /// One object in a successful reply.
-fn field((status, body): (u16, Value), name: &str) -> Result<Value, Error> {
+fn field((status, mut body): (u16, Value), name: &str) -> Result<Value, Error> {
     let unavailable = |cause: &str| Err(Error::Unavailable(cause.to_owned()));
     match status {
-        200 if body[name].is_object() => Ok(body[name].clone()),
+        200 if body[name].is_object() => Ok(body[name].take()),
         200 => unavailable("its reply does not parse"),
+        400 => Err(Error::BadRequest),
         403 => Err(Error::Forbidden),
         404 => Err(Error::NotFound(body["data"]["metadata"].clone())),
         503 => unavailable("it is sealed or has no active node"),

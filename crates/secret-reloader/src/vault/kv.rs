@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use operator_core::lock;
+use operator_core::{lock, text};
 use secrecy::SecretString;
 use serde_json::Value;
 
@@ -16,7 +16,11 @@ use crate::api::VaultPath;
 use crate::fingerprint::Digester;
 
 /// What may follow the mount in the API path of a KV version 2 secret.
-const VIEWS: [&str; 3] = ["data/", "metadata/", "subkeys/"];
+pub const VIEWS: [&str; 3] = ["data/", "metadata/", "subkeys/"];
+/// Any token may read this.
+const MOUNTS: &str = "sys/internal/ui/mounts";
+/// A server that had no namespaces is asked again after this long, in case it was upgraded.
+const EDITION_LIFETIME: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Engine {
@@ -26,9 +30,9 @@ enum Engine {
 }
 
 #[derive(Clone)]
-struct Mount {
+pub struct Mount {
     /// With its closing slash.
-    path: String,
+    pub path: String,
     engine: Engine,
     looked_up: Instant,
     /// A read in it has failed since, which is how a mount that was replaced shows.
@@ -40,7 +44,9 @@ pub struct Reader {
     pub session: Session,
     digester: Arc<Digester>,
     period: Duration,
-    /// By Vault namespace.
+    /// Whether the server has namespaces, and when it was asked.
+    edition: Mutex<Option<(bool, Instant)>>,
+    /// By Vault namespace. Only those that exist get here.
     mounts: Mutex<BTreeMap<Option<String>, Vec<Mount>>>,
     /// Held during a lookup, so that the many paths of one mount cause one.
     looking_up: tokio::sync::Mutex<()>,
@@ -50,6 +56,7 @@ impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         match error {
             Error::Forbidden => Self::Denied,
+            Error::BadRequest => Self::BadPath,
             Error::NotFound(metadata) if metadata["destroyed"] == true => Self::Destroyed,
             Error::NotFound(metadata) if metadata.is_object() => Self::Deleted,
             Error::NotFound(_) => Self::Missing,
@@ -70,27 +77,40 @@ impl Reader {
             session,
             digester,
             period,
+            edition: Mutex::default(),
             mounts: Mutex::default(),
             looking_up: tokio::sync::Mutex::default(),
         }
     }
 
-    /// The API path of one in Vault Agent's spelling, as soon as its mount is known.
-    pub fn canonical(&self, path: &VaultPath) -> VaultPath {
-        let Some(mount) = self.known_mount(path).filter(|_| path.agent) else {
-            return path.clone();
-        };
-        let rest = path.path.strip_prefix(&mount.path).unwrap_or_default();
-        let api_path = match mount.engine {
-            Engine::Kv2 if !VIEWS.iter().any(|view| rest.starts_with(view)) => {
-                format!("{}data/{rest}", mount.path)
-            }
-            _ => path.path.clone(),
-        };
-        VaultPath { namespace: path.namespace.clone(), path: api_path, agent: false }
+    /// Whether the server heeds the namespace of a request, if that is known.
+    pub fn has_namespaces(&self) -> Option<bool> {
+        let (has, asked) = (*lock(&self.edition))?;
+        (has || asked.elapsed() < EDITION_LIFETIME).then_some(has)
     }
 
-    /// Nothing for a path in Vault Agent's spelling: that only has its mount looked up.
+    /// Vault Community ignores the header and even echoes it. So the server is asked about a namespace
+    /// that cannot exist, which only such a server answers.
+    async fn ask_for_namespaces(&self, token: &SecretString) -> Result<bool, Fault> {
+        let _one_at_a_time = self.looking_up.lock().await;
+        let lifetime = EDITION_LIFETIME.min(self.period) / 2;
+        if let Some((has, _)) = lock(&self.edition).filter(|(_, asked)| asked.elapsed() < lifetime)
+        {
+            return Ok(has);
+        }
+        let absent = format!("absent-{}", text::random_token(8));
+        let has = match self.client.get("mount", token, Some(&absent), MOUNTS).await {
+            Ok(_) => false,
+            Err(error @ Error::Unavailable(_)) => return Err(error.into()),
+            // The refusal is about the namespace only if the request succeeds without it.
+            Err(_) => self.client.get("mount", token, None, MOUNTS).await.map(|_| true)?,
+        };
+        *lock(&self.edition) = Some((has, Instant::now()));
+        Ok(has)
+    }
+
+    /// Nothing for a path that must be resolved again: one in Vault Agent's spelling, which only has its
+    /// mount looked up, and one whose namespace the server would ignore.
     ///
     /// `by_data` remembers that the policy grants a secret's data but not its metadata.
     pub async fn read(
@@ -119,6 +139,9 @@ impl Reader {
         path: &VaultPath,
         by_data: &mut bool,
     ) -> Result<Option<Version>, Fault> {
+        if path.namespace.is_some() && !self.ask_for_namespaces(token).await? {
+            return Ok(None);
+        }
         let mount = self.mount(token, path).await?;
         if path.agent {
             return Ok(None);
@@ -157,7 +180,7 @@ impl Reader {
         }
     }
 
-    fn known_mount(&self, path: &VaultPath) -> Option<Mount> {
+    pub fn known_mount(&self, path: &VaultPath) -> Option<Mount> {
         lock(&self.mounts).get(&path.namespace)?.iter().find(|mount| mount.holds(path)).cloned()
     }
 
@@ -175,23 +198,18 @@ impl Reader {
         if let Some(mount) = self.known_mount(path).filter(trusted) {
             return Ok(mount);
         }
-        let lookup = format!("sys/internal/ui/mounts/{}", path.path);
+        let lookup = format!("{MOUNTS}/{}", path.path);
         let reply = self.client.get("mount", token, path.namespace.as_deref(), &lookup).await?;
         let engine = match reply["type"].as_str().unwrap_or("unknown") {
             "kv" | "generic" if reply["options"]["version"] == "2" => Engine::Kv2,
             "kv" | "generic" => Engine::Kv1,
             other => Engine::Other(other.to_owned()),
         };
-        let at = reply["path"].as_str().unwrap_or_default().to_owned();
+        let namespace = path.namespace.as_deref().or(self.client.namespace());
+        let at = mount_path(reply["path"].as_str().unwrap_or_default(), namespace, &path.path);
+        let at = at.ok_or(Fault::Denied)?.to_owned();
         let mount = Mount { path: at, engine, looked_up: Instant::now(), doubted: false };
-        if !mount.path.ends_with('/') || !mount.holds(path) {
-            return Err(Fault::Denied);
-        }
         let mut mounts = lock(&self.mounts);
-        // Vault Community takes any namespace, so their number is up to the workloads' authors.
-        if mounts.len() >= NAMESPACE_LIMIT && !mounts.contains_key(&path.namespace) {
-            mounts.pop_last();
-        }
         let mounts = mounts.entry(path.namespace.clone()).or_default();
         mounts.retain(|old| !old.holds(path) && !old.path.starts_with(&mount.path));
         mounts.push(mount.clone());
@@ -199,9 +217,33 @@ impl Reader {
     }
 }
 
-const NAMESPACE_LIMIT: usize = 10_000;
+/// The mount as `path` spells it. One in a child namespace is reported with the request's in front.
+fn mount_path<'a>(reported: &'a str, namespace: Option<&str>, path: &str) -> Option<&'a str> {
+    let relative = namespace.and_then(|name| reported.strip_prefix(name)?.strip_prefix('/'));
+    let mut spellings = [reported].into_iter().chain(relative);
+    spellings.find(|mount| mount.ends_with('/') && path.starts_with(mount))
+}
 
 impl Mount {
+    #[cfg(test)]
+    pub fn versioned(path: &str) -> Self {
+        Self { path: path.into(), engine: Engine::Kv2, looked_up: Instant::now(), doubted: false }
+    }
+
+    pub fn is_versioned(&self) -> bool {
+        self.engine == Engine::Kv2
+    }
+
+    /// What Vault Agent reads for a path in this mount.
+    pub fn api_path(&self, path: &str) -> String {
+        let rest = path.strip_prefix(&self.path).unwrap_or_default();
+        if self.is_versioned() && !VIEWS.iter().any(|view| rest.starts_with(view)) {
+            format!("{}data/{rest}", self.path)
+        } else {
+            path.to_owned()
+        }
+    }
+
     fn holds(&self, path: &VaultPath) -> bool {
         path.path.starts_with(&self.path)
     }
@@ -231,6 +273,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_mount_in_a_child_namespace_is_found() {
+        let found = |reported| mount_path(reported, Some("admin"), "team/kv/data/a");
+        assert_eq!([found("team/kv/"), found("admin/team/kv/")], [Some("team/kv/"); 2]);
+        assert_eq!([found("other/"), found("admin/"), found("")], [None; 3]);
+    }
 
     #[test]
     fn data_and_metadata_give_the_same_version_while_it_lives() {

@@ -75,6 +75,73 @@ async fn jobs_run_once_more_and_none_is_lost_in_a_crash() -> Result<()> {
     .await
 }
 
+/// The Jobs are suspended, so each one runs until it is deleted.
+#[tokio::test]
+async fn a_cron_jobs_reload_keeps_to_its_policy_and_is_not_lost_while_it_waits() -> Result<()> {
+    test("cron", async |ns| {
+        let settings = json!({ "settle": "100ms", "ignoredWorkloadTypes": ["jobs"] });
+        let operator = ns.install(NAME, json!({ "settings": settings })).await?;
+        put(ns, "Secret", "app", "1").await?;
+        let by_reloads = json!({ "metadata": { "annotations": { "secret-reloader.deckhand/run-while-suspended": "true" } } });
+        let cron_job = |name| Workload::of_secret(name, "app").kind("CronJob");
+        for (name, spec) in [
+            ("allow", json!({})),
+            ("forbid", json!({ "concurrencyPolicy": "Forbid" })),
+            ("replace", json!({ "concurrencyPolicy": "Replace" })),
+            ("suspended", json!({ "suspend": true, "concurrencyPolicy": "Forbid" })),
+            ("on-demand", json!({ "suspend": true, "jobTemplate": by_reloads })),
+        ] {
+            cron_job(name).start(ns).await?;
+            cron_job(name).patch(ns, json!({ "spec": spec })).await?;
+        }
+        for name in ["forbid", "replace"] {
+            ns.kubectl(&["create", "job", &format!("{name}-by-hand"), &format!("--from=cronjob/{name}")]).await?;
+        }
+        // The names of the Jobs, once the CronJobs have so many each.
+        let jobs = async |counts: [usize; 5]| {
+            eventually(&format!("{counts:?} Jobs"), async || {
+                let all = ns.api::<Job>().list(&ListParams::default()).await?;
+                let names = ["allow", "forbid", "replace", "suspended", "on-demand"].map(|owner| {
+                    all.iter().map(Job::name_any).filter(|name| name.starts_with(owner)).collect::<Vec<_>>()
+                });
+                ensure!(names.each_ref().map(Vec::len) == counts, "{names:?}");
+                Ok(names)
+            })
+            .await
+        };
+        operator.wait_explained(ns, "cronjob/on-demand", &["Secret app: unchanged"]).await?;
+
+        put(ns, "Secret", "app", "2").await?;
+        ensure!(ns.wait_event("CronJob", "forbid", "ReloadWaiting").await?.contains("forbid-by-hand"));
+        ensure!(ns.wait_event("CronJob", "suspended", "ReloadWaiting").await?.contains("resumed"));
+        ensure!(ns.wait_event("CronJob", "replace", "JobReplaced").await?.contains("replace-by-hand"));
+        ns.wait_event("CronJob", "replace", "Reloaded").await?;
+        let [_, forbid, first_replacement, ..] = jobs([1, 1, 1, 0, 1]).await?;
+        ensure!(forbid == ["forbid-by-hand"] && first_replacement != ["replace-by-hand"]);
+
+        operator.restart().await?;
+        ns.kubectl(&["delete", "job", "forbid-by-hand"]).await?;
+        cron_job("suspended").patch(ns, json!({ "spec": { "suspend": false } })).await?;
+        for name in ["forbid", "suspended"] {
+            ns.wait_event("CronJob", name, "Reloaded").await?;
+        }
+        let [_, ours, ..] = jobs([1; 5]).await?;
+
+        // Our own Job holds up both the next reload and Kubernetes' schedule.
+        cron_job("forbid").patch(ns, json!({ "spec": { "schedule": "* * * * *" } })).await?;
+        put(ns, "Secret", "app", "3").await?;
+        wait_gone(&ns.api::<Job>(), &first_replacement[0]).await?;
+        ns.wait_event("CronJob", "forbid", "JobAlreadyActive").await?;
+        ensure!(jobs([2, 1, 1, 1, 2]).await?[1] == ours);
+
+        // Kubernetes makes up for the run that it skipped, and that Job carries the change.
+        ns.kubectl(&["delete", "job", &ours[0]]).await?;
+        ensure!(ns.wait_event("CronJob", "forbid", "ReloadSkipped").await?.contains("scheduled Job"));
+        jobs([2, 1, 1, 1, 2]).await.map(drop)
+    })
+    .await
+}
+
 /// With a definition that takes any Rollout, and no Argo controller.
 #[tokio::test]
 async fn a_rollout_gets_a_new_template_or_a_restart() -> Result<()> {

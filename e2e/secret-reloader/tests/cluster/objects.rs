@@ -37,7 +37,10 @@ async fn each_annotation_selects_its_sources_and_only_data_counts() -> Result<()
             Workload::of_secret("ignoring", "ignored").pod_field("imagePullSecrets", json!([{ "name": "db" }])),
             Workload::new("csi").annotated("secretproviderclass.reloader.stakater.com/auto", "true"),
         ];
-        both("not-opted-in").apply(ns).await?;
+        let mistaken = both("not-opted-in").annotated("secrets.reloader.stakater.com/reload", "db");
+        mistaken.apply(ns).await?;
+        put(ns, "ConfigMap", "unused", "1").await?;
+        patch(ns, "ConfigMap", "unused", annotations(AUTO)).await?;
         for workload in &workloads {
             workload.apply(ns).await?;
         }
@@ -45,6 +48,12 @@ async fn each_annotation_selects_its_sources_and_only_data_counts() -> Result<()
         for workload in &workloads {
             workload.wait_recorded(ns).await?;
         }
+        reloader.expect_told("not-opted-in", "AnnotationIgnored", "spelling").await?;
+        ensure!(!mistaken.live(ns).await?.annotations().contains_key(OBSERVED));
+        ensure!(ns.wait_event("ConfigMap", "unused", "AnnotationIgnored").await?.contains("belongs on the workload"));
+        // A new leader would tell both again.
+        ns.kubectl(&["delete", "configmap", "unused"]).await?;
+        both("not-opted-in").apply(ns).await?;
         let of_secret = ["auto", "on-template", "secrets-only", "named", "pattern", "mounting"];
 
         patch(ns, "Secret", "db", json!({ "metadata": { "labels": { "a": "b" } } })).await?;

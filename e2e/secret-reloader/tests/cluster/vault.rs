@@ -202,6 +202,8 @@ async fn outages_and_deletions_are_no_change_and_hide_none() -> Result<()> {
         // A workload that was made, and whose secret changed, while the operator was down.
         reloader.stop().await?;
         let late = reading("late", "secret/data/app");
+        let late_by_secret = Workload::of_secret("late-by-secret", "app");
+        late_by_secret.apply(ns).await?;
         late.apply(ns).await?;
         let made = late.live(ns).await?.metadata.creation_timestamp.map(|time| time.0.as_second());
         eventually("a version from a later second", async || {
@@ -212,8 +214,9 @@ async fn outages_and_deletions_are_no_change_and_hide_none() -> Result<()> {
             Ok(())
         })
         .await?;
+        put(ns, "Secret", "app", "3").await?;
         reloader.start().await?;
-        settled(&["app", "both", "late"]).await
+        settled(&["app", "both", "late", "late-by-secret", "secret-only"]).await
     })
     .await
 }
@@ -243,9 +246,13 @@ async fn any_kv_mount_and_least_policy_works_and_nothing_else_is_read() -> Resul
             "settings": { "vaultAllowedPaths": allowed },
         });
         let reloader = Reloader::install(ns, values).await?;
-        let names = ["by-metadata", "by-data", "nested", "version-1"];
+        let names = ["by-metadata", "by-data", "nested", "version-1", "namespace-ignored"];
         let mut all: Vec<_> = names.iter().zip(paths).map(|(name, path)| reading(name, path)).collect();
+        let in_namespace = |name, namespace: &str, path| {
+            reading(name, path).pod_annotated("vault.security.banzaicloud.io/vault-namespace", namespace)
+        };
         all.extend([
+            in_namespace(names[4], "default", &own),
             reading("dynamic", "database/creds/app"),
             Workload::of_vault("writer", ">>vault:old/written#k"),
             reading("forbidden", "forbidden/a"),
@@ -254,6 +261,9 @@ async fn any_kv_mount_and_least_policy_works_and_nothing_else_is_read() -> Resul
             Workload::of_vault("neighbour-by-agent", "plain")
                 .pod_annotated(&format!("{AGENT}/agent-inject"), "true")
                 .pod_annotated(&format!("{AGENT}/agent-inject-secret-x"), "secret/others/a"),
+            in_namespace("neighbour-by-namespace", &format!("secret/data/{}", ns.name()), "secret/data/others/a"),
+            in_namespace("neighbour-by-mount", "team", "secret/data/others/a"),
+            reading("neighbour-by-encoding", &format!("secret/data/{}/%2e%2e/others/a", ns.name())),
         ]);
         start_all(ns, &all).await?;
         write("2").await?;
@@ -261,12 +271,12 @@ async fn any_kv_mount_and_least_policy_works_and_nothing_else_is_read() -> Resul
         // KV version 1 has only its data to go by.
         write("2").await?;
         reloader.wait_polls(5).await?;
-        reloader.expect_rolled(&names[..3]).await?;
+        reloader.expect_rolled(&[&names[..3], &names[4..]].concat()).await?;
 
         reloader.expect_told("dynamic", "SourceNotWatched", "its engine is database").await?;
         reloader.expect_told("forbidden", "SourceUnreadable", "Vault refuses").await?;
         reloader.expect_told("missing", "SourceMissing", "old/missing").await?;
-        for name in ["neighbour", "neighbour-by-agent"] {
+        for name in all.iter().map(|workload| &workload.name).filter(|name| name.starts_with("neighbour")) {
             reloader.expect_told(name, "SourceNotWatched", "--vault-allowed-paths").await?;
         }
         eventually("the token's renewal", async || {
@@ -279,6 +289,9 @@ async fn any_kv_mount_and_least_policy_works_and_nothing_else_is_read() -> Resul
         let never = ["read secret/data", "read secret/metadata/others", "read database", "read old/written", "update old", "create"];
         ensure!(never.map(count) == [0; 6] && count("read secret/metadata") > 1, "{audited:?}");
         ensure!(count("read by-data/metadata") == 1, "the refusal of metadata was not remembered");
+
+        let closed = reloader.upgrade(json!({ "settings": { "vaultAllowedPaths": [] } })).await;
+        ensure!(closed.is_err_and(|refusal| format!("{refusal:#}").contains("for a single tenant")));
 
         // Opting out ends the reads.
         all[1].patch(ns, json!({ "spec": { "template": { "metadata": { "annotations": { VAULT_OPT_IN: "false" } } } } })).await?;
