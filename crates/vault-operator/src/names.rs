@@ -75,6 +75,8 @@ pub const CONTAINER: &str = "vault";
 pub const SIDECAR: &str = "sidecar";
 pub const DATA_VOLUME: &str = "vault-data";
 pub const TLS_VOLUME: &str = "vault-tls";
+/// After the resource's name, in the default name of its key Secret.
+pub const KEYS_SUFFIX: &str = "-unseal-keys";
 pub const CONFIG_KEY: &str = "vault.hcl";
 /// Where the ConfigMap is mounted.
 pub const RENDERED_DIR: &str = "/run/vault/rendered";
@@ -173,5 +175,5 @@ impl Names {
 
 pub fn keys_secret(vault: &VaultService) -> String {
     let named = vault.spec.unseal.as_ref().and_then(|unseal| set(&unseal.keys_secret));
-    named.map_or_else(|| Names::of(vault).with("unseal-keys"), str::to_owned)
+    named.map_or_else(|| vault.name_any() + KEYS_SUFFIX, str::to_owned)
 }

@@ -10,14 +10,14 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use operator_core::pods::OwnImage;
-use operator_core::{Failure, Key, Owner};
+use operator_core::{Doing, Failure, Key, Owner};
 pub use seen::{Access, Claim, Complaint, Node, Observed, State};
 pub use shares::Tested;
 
 use crate::api::{VaultService, set};
 use crate::controller::Vaults;
 use crate::keys::Keys;
-use crate::names::{self, CONFIG_KEY, DATA_VOLUME, Names, SOURCE};
+use crate::names::{self, CONFIG_KEY, DATA_VOLUME, KEYS_SUFFIX, Names, SOURCE};
 use crate::tls::{Authorities, Bundle, Ca, Found, Pair, Tls};
 
 impl Vaults {
@@ -25,7 +25,7 @@ impl Vaults {
         let (key, names, owner) = (Key::of(vault), Names::of(vault), Owner::new(&self.cx, vault));
         // Before the Secret is read: the other way round, a call that ends in between would look lost.
         let init_running = self.shared.inits.is_running(&key);
-        let keys = self.secrets.get(&key, &names::keys_secret(vault)).await?;
+        let keys = self.keys(vault, &owner).await?;
         let workload = self.sets.get(&key).filter(|workload| owner.owns(&**workload));
         let legacy = workload.is_none() && self.has_legacy_pods(&names).await?;
         let claims = key.sibling(format!("{DATA_VOLUME}-{}", names.with("")));
@@ -42,10 +42,7 @@ impl Vaults {
             own_namespace: self.cx.own_namespace().to_owned(),
             domain: flags.cluster_domain.clone(),
             claims: claims.into_iter().filter_map(|claim| Claim::of(&names, claim)).collect(),
-            keys: keys.as_deref().map(|secret| match owner.made_for_other(secret) {
-                Some(other) => Keys::read(secret).of_another(other),
-                None => Keys::read(secret),
-            }),
+            keys,
             dependent_cas: self.dependent_cas(&key, &names, &owner).await?,
             config_copy: self.config_copy(vault, &owner).await?,
             tls: self.certificates(vault, &owner).await?,
@@ -61,6 +58,23 @@ impl Vaults {
             seen.refusal = self.cx.refusal(workload, seen.nodes.len()).await;
         }
         Ok(seen)
+    }
+
+    /// A Secret that another resource has yet to make is that one's too, or a copy could get there first.
+    async fn keys(&self, vault: &VaultService, owner: &Owner) -> Result<Option<Keys>, Failure> {
+        let (key, name) = (Key::of(vault), names::keys_secret(vault));
+        if let Some(secret) = self.secrets.get(&key, &name).await? {
+            let keys = Keys::read(&secret);
+            return Ok(Some(match owner.made_for_other(&*secret) {
+                Some(other) => keys.of_another(other),
+                None => keys,
+            }));
+        }
+        let is_other = |other: &&str| !other.is_empty() && *other != key.name;
+        let Some(other) = name.strip_suffix(KEYS_SUFFIX).filter(is_other) else { return Ok(None) };
+        let found = self.cx.api::<VaultService>(&key.namespace).get_metadata_opt(other).await;
+        let other = format!("VaultService {other}");
+        Ok(found.doing(format!("read {other}"))?.map(|_| Keys::default().of_another(other)))
     }
 
     /// Names the rendered configuration after the user's ConfigMap, unless that name is taken.
