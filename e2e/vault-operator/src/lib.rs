@@ -2,6 +2,7 @@
 
 pub mod faults;
 mod orders;
+mod rekey;
 pub mod scenes;
 
 use std::time::Duration;

@@ -12,6 +12,7 @@ use serde_json::json;
 mod long_configuration;
 mod rollouts;
 mod soak;
+mod stale_keys;
 
 fn main() -> ExitCode {
     let parts = vec![
@@ -45,6 +46,11 @@ fn main() -> ExitCode {
             rollouts::upgrades,
         ),
         Part::soak("by-hand", "Rolls a Vault that a person unseals", rollouts::by_hand),
+        Part::soak(
+            "rekey",
+            "Rekeys three pods by hand, once with one of them sealed",
+            stale_keys::run,
+        ),
         Part::soak("seal-down", "Rolls a Vault whose transit seal is down", rollouts::seal_down),
         Part::soak(
             "etcd-certificates",

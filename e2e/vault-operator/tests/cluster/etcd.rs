@@ -31,6 +31,7 @@ async fn managed_and_external_etcd_initialise_fail_over_and_upgrade() -> Result<
         let config = ns.exec_in("classic-0", "vault", &["cat", "/run/vault/config/vault.hcl"]).await?;
         ensure!(status["storage"] == "etcd" && config.contains("/vault-2-"), "{status}, {config}");
         tokio::try_join!(fails_over_and_upgrades(ns, &managed), fails_over_and_upgrades(ns, &external))?;
+        notices_a_rekey(&managed).await?;
         operator.assert_quiet(4).await?;
 
         external.patch(json!({ "storage": { "etcd": { "external": { "path": "/third/" } } } })).await?;
@@ -47,6 +48,24 @@ async fn managed_and_external_etcd_initialise_fail_over_and_upgrade() -> Result<
         managed.assert_data().await
     })
     .await
+}
+
+/// With no Raft, the operator tests its shares on a rekey of its own.
+async fn notices_a_rekey(vault: &Vault) -> Result<()> {
+    let test_again = async |mark: &str| {
+        vault.patch_keys(json!({ "metadata": { "annotations": { "test": mark } } })).await
+    };
+    let left_behind =
+        json!({ "secret_shares": 251, "secret_threshold": 251, "require_verification": true });
+    vault.request("PUT", "sys/rekey/init", left_behind).await?;
+    test_again("1").await?;
+    let nonce = eventually("a person's rekey to start", async || vault.begin_rekey().await).await?;
+    test_again("2").await?;
+    vault.reports("KeysValid", "RekeyUnderWay").await?;
+    let shares = vault.finish_rekey(&nonce).await?;
+    vault.reports("KeysValid", "KeysStale").await?;
+    vault.store_shares(&shares).await?;
+    vault.reports("KeysValid", "Tested").await.map(drop)
 }
 
 async fn fails_over_and_upgrades(ns: &Namespace, vault: &Vault) -> Result<()> {

@@ -4,6 +4,7 @@ mod configuration;
 mod disks;
 mod etcd;
 mod init;
+mod keys;
 mod lifecycle;
 mod manifests;
 mod manual;

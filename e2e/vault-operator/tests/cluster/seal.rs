@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use e2e_harness::{Target, eventually};
 use e2e_vault_operator::{Vault, apply_example, install};
 use k8s_openapi::api::core::v1::Secret;
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[tokio::test]
-async fn a_transit_seal_keeps_its_recovery_keys_and_needs_no_operator() -> Result<()> {
+async fn a_transit_seal_needs_neither_its_recovery_keys_nor_the_operator() -> Result<()> {
     e2e_harness::test("vault-transit", async |ns| {
         let operator = install(ns).await?;
         let kms = Vault::start(ns, "kms", 1).await?;
@@ -39,6 +39,7 @@ async fn a_transit_seal_keeps_its_recovery_keys_and_needs_no_operator() -> Resul
         }
         ensure!(reply["complete"] == true, "Vault does not take the recovery keys");
 
+        scales_and_rolls_without(&vault, &wanted[2..]).await?;
         vault.patch(json!({ "unseal": { "seal": null } })).await?;
         vault.reports("Stalled", "SealChangeRefused").await?;
 
@@ -59,4 +60,18 @@ async fn a_transit_seal_keeps_its_recovery_keys_and_needs_no_operator() -> Resul
         ns.wait_pods("vault_cluster=sealed", 1).await.map(drop)
     })
     .await
+}
+
+async fn scales_and_rolls_without(vault: &Vault, keys: &[String]) -> Result<()> {
+    let data: Value = keys.iter().map(|key| (key.clone(), Value::Null)).collect();
+    vault.patch_keys(json!({ "data": data })).await?;
+    let lives = vault.lives().await?;
+    vault.patch(json!({ "nodes": 2 })).await?;
+    ensure!(vault.settled().await?["raft"]["voters"] == json!(["sealed-0", "sealed-1"]));
+    vault.patch(json!({ "nodes": 1, "pod": { "annotations": { "rolled": "yes" } } })).await?;
+    let status = vault.settled().await?;
+    ensure!(vault.lives().await?[0] != lives[0], "the pod was not replaced");
+    ensure!(status["raft"]["voters"] == json!(["sealed-0"]), "{status}");
+    ensure!(!status.to_string().contains("Keys") && vault.told("KeysMissing").await?.is_empty());
+    Ok(())
 }
