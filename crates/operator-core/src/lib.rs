@@ -34,8 +34,10 @@ mod kind;
 pub mod limits;
 pub mod mark;
 mod merge;
+pub mod metadata;
 mod metrics;
 pub mod monitoring;
+pub mod network;
 mod outcome;
 mod owner;
 #[cfg(feature = "pki")]

@@ -26,6 +26,16 @@ pub fn shorten(text: &str, limit: usize) -> String {
     format!("{}…", &text[..end])
 }
 
+/// A boolean as Go's `strconv.ParseBool` or YAML 1.1 spells it, in any case.
+pub fn parse_bool(text: &str) -> Option<bool> {
+    let is = |spellings: [&str; 6]| spellings.iter().any(|it| text.trim().eq_ignore_ascii_case(it));
+    if is(["true", "t", "1", "yes", "y", "on"]) {
+        Some(true)
+    } else {
+        is(["false", "f", "0", "no", "n", "off"]).then_some(false)
+    }
+}
+
 /// Sixteen hexadecimal digits of the SHA-256 of `value` as JSON, the same in every release.
 ///
 /// It has no key, so it must never cover a secret.

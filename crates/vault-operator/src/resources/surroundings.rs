@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use operator_core::Failure;
+use operator_core::{Failure, network};
 use serde_json::{Value, json};
 
 use super::build;
@@ -81,29 +81,19 @@ pub fn network_policy(
         return Ok(None);
     };
     let names = Names::of(vault);
-    let pods = json!({ "podSelector": { "matchLabels": names.selector() } });
-    let jobs = json!({ "podSelector": { "matchLabels": names.job_labels() } });
-    let operator = json!({
-        "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": own_namespace } },
-        "podSelector": { "matchLabels": { "app.kubernetes.io/name": OPERATOR, "app.kubernetes.io/component": "operator" } },
-    });
-    let clients =
-        wanted.clients.as_ref().map_or(json!([{ "podSelector": {} }]), |peers| json!(peers));
-    let scrapers = wanted.metrics.as_ref().map_or(clients.clone(), |peers| json!(peers));
+    let (pods, jobs) = (network::pods(names.selector()), network::pods(names.job_labels()));
+    let operator = network::operator(OPERATOR, own_namespace);
+    let clients = wanted.clients.clone().unwrap_or_else(|| vec![network::own_namespace()]);
+    let scrapers = wanted.metrics.clone().unwrap_or_else(|| clients.clone());
     let rules = [
-        (json!([pods, jobs, operator]), CLIENT_PORT),
-        (json!([pods]), CLUSTER_PORT),
-        (clients, CLIENT_PORT),
-        (scrapers, METRICS_PORT),
+        (vec![pods.clone(), jobs, operator.clone()], &[CLIENT_PORT][..]),
+        (vec![pods], &[CLUSTER_PORT]),
+        (clients, &[CLIENT_PORT]),
+        (scrapers, &[METRICS_PORT]),
         // The sidecar tells there why its pod is not ready.
-        (json!([operator]), METRICS_PORT),
+        (vec![operator], &[METRICS_PORT]),
     ];
-    // A rule with no peers would admit everybody.
-    let rules = rules.into_iter().filter(|(peers, _)| *peers != json!([]));
-    let ingress: Vec<_> = rules
-        .map(|(from, port)| json!({ "from": from, "ports": [{ "protocol": "TCP", "port": port }] }))
-        .collect();
-    let spec = json!({ "podSelector": pods["podSelector"], "policyTypes": ["Ingress"], "ingress": ingress });
+    let spec = network::ingress(names.selector(), rules.map(|(peers, ports)| (Some(peers), ports)));
     build(json!({ "metadata": { "name": names.name, "labels": names.labels() }, "spec": spec }))
         .map(Some)
 }
