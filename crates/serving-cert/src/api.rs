@@ -25,9 +25,32 @@ impl Spelled {
     }
 }
 
-/// An annotation's value. An empty one counts as absent.
+/// An annotation's value, without the space around it. An empty one counts as absent.
 pub fn annotation<'a>(meta: &'a ObjectMeta, name: &str) -> Option<&'a str> {
-    meta.annotations.as_ref()?.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    Some(meta.annotations.as_ref()?.get(name)?.trim()).filter(|value| !value.is_empty())
+}
+
+/// `true` or `false`, in any case, as OpenShift takes them.
+pub fn boolean(value: &str) -> Option<bool> {
+    [true, false].into_iter().find(|known| value.eq_ignore_ascii_case(&known.to_string()))
+}
+
+pub fn is_written_by_operator(name: &str) -> bool {
+    let spelled = [SIGNED_BY, ERROR, ERROR_COUNT, ORIGIN_UID, ORIGIN_NAME, EXPIRY];
+    let on_bundle = [PHASE, PHASE_SINCE, BUNDLE_CHECKSUM, EARLIER_CAS, AWAITS_RESTORE, OVERDUE];
+    spelled.iter().any(|known| known.both().contains(&name))
+        || on_bundle.contains(&name)
+        || [OWNING_COMPONENT, DESCRIPTION, FORCED_ROTATION, REVOKED].contains(&name)
+}
+
+/// Drops what a reconcile does not read, so that it does not hold all that a tenant can put into metadata.
+pub fn slim(meta: &mut ObjectMeta) {
+    let is_read = |name: &str| {
+        is_written_by_operator(name)
+            || [INCLUDE_CA, INJECT.beta, INJECT.alpha, INJECT_LEGACY, BUNDLE_KEY].contains(&name)
+    };
+    (meta.managed_fields, meta.labels, meta.finalizers) = (None, None, None);
+    meta.annotations.iter_mut().for_each(|all| all.retain(|name, _| is_read(name)));
 }
 
 macro_rules! spelled {
@@ -65,12 +88,16 @@ pub const BUNDLE_KEY: &str = "serving-cert.deckhand/bundle-key";
 pub const FORCE_ROTATION: &str = "serving-cert.deckhand/force-rotation";
 pub const FORCED_ROTATION: &str = "service-ca.operators.openshift.io/forced-rotation-reason";
 pub const REVOKE: &str = "serving-cert.deckhand/revoke-ca";
+/// Also on the bundle's ConfigMap, for a root that left the bundle with no new CA.
 pub const REVOKED: &str = "serving-cert.deckhand/revoked-ca";
 
 // On the bundle's ConfigMap.
 pub const PHASE: &str = "serving-cert.deckhand/phase";
 pub const PHASE_SINCE: &str = "serving-cert.deckhand/phase-since";
 pub const BUNDLE_CHECKSUM: &str = "serving-cert.deckhand/bundle-checksum";
+pub const EARLIER_CAS: &str = "serving-cert.deckhand/earlier-cas";
+pub const AWAITS_RESTORE: &str = "serving-cert.deckhand/awaits-restore";
+pub const OVERDUE: &str = "serving-cert.deckhand/overdue";
 
 // Data keys.
 pub const TLS_CRT: &str = "tls.crt";

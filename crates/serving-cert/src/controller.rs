@@ -15,14 +15,15 @@ use operator_core::{Cache, Context, Explanation, Index, Key, NoCommands, Operato
 
 use crate::ca::observe::{Census, Phase};
 use crate::ca::{Keeper, Signing};
+use crate::ignored::{Place, Reporter};
 use crate::inject::Injector;
 use crate::inject::publish::Publisher;
 use crate::inject::spec::{Kind, Target};
 use crate::leaves::Issuer;
 use crate::leaves::spec::Request;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, RETRY_SPACING};
 use crate::metrics::Gauges;
-use crate::settings::{Options, Settings};
+use crate::settings::{InjectInto, Options, Settings};
 use crate::trust::{Current, Trust};
 use crate::{api, explain};
 
@@ -42,6 +43,7 @@ pub struct Shared {
     pub targets: Vec<(Kind, Arc<Ledger<Target>>)>,
     /// From a Secret to the Services that name it.
     named: Index,
+    ignored: Reporter,
 }
 
 #[derive(Default)]
@@ -95,8 +97,13 @@ impl Operator for ServingCert {
             }
         };
         let ca = Queue::new(&cx, "ca");
-        watch_one::<Secret>(&shared, &self.settings.ca_secret, &ca);
-        watch_one::<ConfigMap>(&shared, &self.settings.ca_configmap, &ca);
+        watch_one::<Secret>(
+            &shared,
+            &self.settings.ca_secret,
+            Place::Secret { injected: true },
+            &ca,
+        );
+        watch_one::<ConfigMap>(&shared, &self.settings.ca_configmap, Place::ConfigMap, &ca);
         ca.wake(self.settings.ca_secret.clone());
         tokio::join!(ca.run(shared.signing(), Keeper(shared.clone())), followers);
         Ok(())
@@ -119,6 +126,7 @@ impl Shared {
         kinds: impl Iterator<Item = Kind>,
         publishing: Option<&(String, Queue)>,
     ) -> Arc<Self> {
+        let ignored = Reporter::start(cx);
         let targets = kinds.map(|kind| {
             let watch = match kind {
                 Kind::ConfigMap => watch_targets::<ConfigMap>,
@@ -128,7 +136,15 @@ impl Shared {
                 Kind::Crd => watch_targets::<CustomResourceDefinition>,
                 Kind::ApiService => watch_targets::<APIService>,
             };
-            (kind, watch(cx, kind, publishing.filter(|_| kind == Kind::ConfigMap).cloned()))
+            (
+                kind,
+                watch(
+                    cx,
+                    kind,
+                    ignored.clone(),
+                    publishing.filter(|_| kind == Kind::ConfigMap).cloned(),
+                ),
+            )
         });
         let named = Index::default();
         Arc::new(Self {
@@ -136,9 +152,10 @@ impl Shared {
             settings: settings.clone(),
             trust: Current::default(),
             ca_status: Mutex::default(),
-            services: watch_services(cx, named.clone()),
+            services: watch_services(cx, named.clone(), ignored.clone()),
             targets: targets.collect(),
             named,
+            ignored,
         })
     }
 
@@ -176,10 +193,17 @@ impl Shared {
     }
 }
 
-fn watch_services(cx: &Context, named: Index) -> Arc<Ledger<Request>> {
+fn watch_services(cx: &Context, named: Index, ignored: Reporter) -> Arc<Ledger<Request>> {
     let queue = Queue::new(cx, "service");
     let waker = queue.clone();
-    let watch = cx.watch::<Service>().sharded().project(Request::of);
+    let watch = cx
+        .watch::<Service>()
+        .sharded()
+        .project(move |service| {
+            ignored.check::<Service>(Place::Service, &service.metadata);
+            Request::of(service)
+        })
+        .weighed(Request::weight);
     // Before the queue hears of it, so that no change to the Secret falls between the two.
     let watch = watch.on_change(move |key, _, service| {
         named.set(key, service.map(|service| key.sibling(&service.secret_name)))
@@ -198,27 +222,52 @@ fn watch_services(cx: &Context, named: Index) -> Arc<Ledger<Request>> {
 
 /// The versions of the Secrets that were made for a Service or that one names.
 pub fn watch_secrets(shared: &Shared) -> Cache<String> {
-    let named = shared.named.clone();
-    let watch = shared.cx.watch::<PartialObjectMeta<Secret>>().project(move |secret| {
-        let wanted = api::ORIGIN_UID.read(&secret.metadata).is_some()
-            || !named.users(&Key::of(&secret)).is_empty();
-        secret.metadata.resource_version.filter(|_| wanted)
-    });
+    let (named, ignored) = (shared.named.clone(), shared.ignored.clone());
+    // This watch ignores the label selector, so with one it sees the Secrets of other releases too.
+    let checks = !shared.settings.options.inject_into.contains(&InjectInto::Secrets)
+        && shared.cx.flags().watch_label_selector.is_none();
+    let watch = shared
+        .cx
+        .watch::<PartialObjectMeta<Secret>>()
+        .project(move |secret| {
+            if checks {
+                ignored.check::<Secret>(Place::Secret { injected: false }, &secret.metadata);
+            }
+            let wanted = api::ORIGIN_UID.read(&secret.metadata).is_some()
+                || !named.users(&Key::of(&secret)).is_empty();
+            secret.metadata.resource_version.filter(|_| wanted)
+        })
+        .weighed(String::len);
     let (named, queue) = (shared.named.clone(), shared.services.queue.clone());
-    let wake = move |secret: &Key| named.users(secret).into_iter().for_each(|it| queue.wake(it));
+    // Any number of Services may name one Secret, and each would read it at every change.
+    let wake = move |secret: &Key| {
+        for (place, service) in (0..).zip(named.users(secret)) {
+            queue.wake_after(service, RETRY_SPACING * place);
+        }
+    };
     watch.on_change(move |secret, _, _| wake(secret)).start()
 }
 
 fn watch_targets<K: operator_core::Kind>(
     cx: &Context,
     kind: Kind,
+    ignored: Reporter,
     publishing: Option<(String, Queue)>,
 ) -> Arc<Ledger<Target>> {
     let queue = Queue::new(cx, kind.spellings()[0]);
+    let place = match kind {
+        Kind::ConfigMap => Place::ConfigMap,
+        Kind::Secret => Place::Secret { injected: true },
+        _ => Place::ClusterWide,
+    };
     let watch = cx
         .watch::<PartialObjectMeta<K>>()
         .sharded()
-        .project(move |object| Target::of(kind, object.metadata));
+        .project(move |object| {
+            ignored.check::<K>(place, &object.metadata);
+            Target::of(kind, object.metadata)
+        })
+        .weighed(|target| size_of::<Target>() + 4 * target.key.name.len());
     let watch = watch.drives(&queue).on_change(move |key, _, new| {
         if let Some((_, namespaces)) =
             publishing.as_ref().filter(|(name, _)| *name == key.name && new.is_none())
@@ -239,9 +288,13 @@ fn watch_namespaces(shared: &Shared, queue: &Queue) -> Cache<PartialObjectMeta<N
 }
 
 /// Wakes the CA when one of its two objects changes. It reads them live, so nothing is kept.
-fn watch_one<K: operator_core::Kind>(shared: &Shared, key: &Key, ca: &Queue) {
+fn watch_one<K: operator_core::Kind>(shared: &Shared, key: &Key, place: Place, ca: &Queue) {
+    let ignored = shared.ignored.clone();
     let (ca, signing) = (ca.clone(), shared.settings.ca_secret.clone());
     let watch = shared.cx.watch::<PartialObjectMeta<K>>().in_namespace(&key.namespace);
-    let watch = watch.fields(&format!("metadata.name={}", key.name)).project(|_| Some(()));
+    let watch = watch.fields(&format!("metadata.name={}", key.name)).project(move |object| {
+        ignored.check::<K>(place, &object.metadata);
+        Some(())
+    });
     watch.on_change(move |_, _, _| ca.restart(signing.clone())).start();
 }

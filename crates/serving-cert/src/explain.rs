@@ -70,9 +70,18 @@ fn of_ca(run: &DryRun<Keeper>, settings: &Settings) -> Explanation {
             .roots
             .iter()
             .for_each(|root| explanation.sees(format!("in the bundle: {}", describe(root))));
+        for name in &record.earlier {
+            explanation
+                .sees(format!("the earlier CA {name}, whose root stays wherever it is held"));
+        }
+    }
+    for trace in &run.observed.survey.traces {
+        explanation.sees(format!("a certificate of the CA {} in {}", trace.signer, trace.witness));
     }
     match &run.plan {
         Ok(plan) => {
+            let advice = plan.trust.iter().filter_map(|trust| trust.awaits_restore.as_ref());
+            advice.for_each(|advice| explanation.sees(advice));
             plan.ignored.iter().for_each(|order| explanation.sees(order));
             explanation.next(plan.step.to_string());
         }

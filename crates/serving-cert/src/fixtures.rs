@@ -46,7 +46,12 @@ pub fn trust_in(root: &Arc<Authority>) -> Trust {
         chain: chain.clone(),
         ends: root.certificate().not_after(),
     };
-    Trust { signer: Ok(signer), bundle: Some(Bundle::new(chain)), hold_leaves: false }
+    Trust {
+        signer: Ok(signer),
+        bundle: Some(Bundle::new(chain)),
+        hold_leaves: false,
+        awaits_restore: None,
+    }
 }
 
 /// Applies a merge patch as the API server does.

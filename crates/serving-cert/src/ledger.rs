@@ -11,6 +11,9 @@ use operator_core::{Cache, Failure, Key, Queue, lock};
 const REPAIR_LIMIT: u8 = 10;
 const REPAIR_WINDOW: SignedDuration = SignedDuration::from_mins(1);
 
+const WAKE_SPACING: Duration = Duration::from_millis(2);
+pub const RETRY_SPACING: Duration = Duration::from_millis(100);
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Note {
     /// The edition of the trust that the object was compared with.
@@ -70,8 +73,32 @@ impl<T> Ledger<T> {
         })
     }
 
+    /// Wakes each namespace's objects one after the other, so that a crowded one is not ahead of the rest.
     pub fn wake_all(&self) {
-        self.cache.all().into_iter().for_each(|(key, _)| self.queue.wake(key));
+        let all = self.cache.all();
+        for namespace in all.chunk_by(|(a, _), (b, _)| a.namespace == b.namespace) {
+            for (place, (key, _)) in (0..).zip(namespace) {
+                self.queue.wake_after(key.clone(), WAKE_SPACING * place);
+            }
+        }
+    }
+
+    /// The shortest pause between the tries of a failing object, so that a namespace makes ten a second.
+    pub fn least_pause(&self, namespace: &str) -> Duration {
+        let notes = lock(&self.notes);
+        let neighbours = notes.range(Key::new(namespace, "")..);
+        let failing = neighbours
+            .take_while(|(key, _)| key.namespace == namespace)
+            .filter(|(_, note)| note.failing_since.is_some());
+        failing.map(|_| RETRY_SPACING).sum()
+    }
+
+    /// Has a failure retried after a pause that grows with its age. The queue alone would jump to five minutes.
+    pub fn with_pause(&self, key: &Key, failure: Failure) -> Failure {
+        let now = Timestamp::now();
+        let since = self.note(key).and_then(|note| note.failing_since).unwrap_or(now);
+        let pause = Duration::from_secs(3).max(time_until(now, since) / 2);
+        failure.recheck(pause.max(self.least_pause(&key.namespace)))
     }
 }
 
@@ -99,11 +126,6 @@ impl Note {
             (self.first_repair, self.repairs) = (now, 0);
         }
         self.repairs = self.repairs.saturating_add(1);
-    }
-
-    /// A pause that grows with the fault's age. The queue alone would jump from seconds to five minutes.
-    pub fn retry_pause(&self, now: Timestamp) -> Duration {
-        Duration::from_secs(3).max(time_until(now, self.failing_since.unwrap_or(now)) / 2)
     }
 }
 

@@ -12,12 +12,14 @@
 //! Invariants:
 //!
 //! - A key signs only after the API server has stored it, and a bundle that holds its root.
+//! - A root leaves a bundle only after the certificates that need it, unless it is revoked or has expired.
+//! - No root that was found in a namespace is written anywhere else.
 //! - A Secret that does not name the Service as its origin is never written.
 //! - Every change to a stored object is one write, guarded by its `resourceVersion`.
 //! - No private key stays in memory but the CA's.
 //!
 //! `api` has the annotations, `settings` and `names` the flags, `controller` the watches, and `requests` the calls
-//! to the API server.
+//! to the API server. `ignored` reports annotations that have no effect.
 
 mod api;
 mod ca;
@@ -25,6 +27,7 @@ mod controller;
 mod explain;
 #[cfg(test)]
 mod fixtures;
+mod ignored;
 mod inject;
 mod leaves;
 mod ledger;

@@ -1,14 +1,22 @@
-//! Requests to the API server that parse only as much of the reply as is needed.
+//! Requests to the API server that hold little of a reply, however large a tenant has made the object.
 
+use futures::AsyncReadExt;
 use kube::Resource;
 use kube::api::{
     ApiResource, DynamicObject, GetParams, ObjectMeta, Patch, PatchParams, PostParams,
 };
 use kube::core::Request;
-use operator_core::{Context, Key};
+use operator_core::{Context, Key, Streamed, text};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::Semaphore;
+
+/// A reply of this many bytes is large. Parsed, it can take thirty times its size.
+const LARGE_REPLY: usize = 64 << 10;
+
+/// The process reads one large reply at a time.
+static LARGE_REPLIES: Semaphore = Semaphore::const_new(1);
 
 /// One object, stored or not.
 pub struct Object<'a> {
@@ -19,7 +27,19 @@ pub struct Object<'a> {
 
 #[derive(Deserialize)]
 struct Reply {
-    metadata: ObjectMeta,
+    metadata: Version,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    resource_version: String,
+}
+
+impl Reply {
+    fn version(self) -> String {
+        self.metadata.resource_version
+    }
 }
 
 impl<'a> Object<'a> {
@@ -36,32 +56,41 @@ impl<'a> Object<'a> {
         }
     }
 
-    pub async fn read<T: DeserializeOwned>(&self) -> kube::Result<Option<T>> {
-        let request = self.request.get(self.name, &GetParams::default());
-        match self.cx.client().request(request.map_err(kube::Error::BuildRequest)?).await {
+    /// What `reduce` keeps of the object, if it exists.
+    pub async fn read<T: DeserializeOwned, R>(
+        &self,
+        reduce: impl FnOnce(T) -> R,
+    ) -> kube::Result<Option<R>> {
+        match self.send(self.request.get(self.name, &GetParams::default()), reduce).await {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
             reply => reply.map(Some),
         }
     }
 
     /// Creates the object from its fields, and fails if it exists. Unlike an apply, this can overwrite nothing.
-    pub async fn create(&self, mut fields: Value) -> kube::Result<ObjectMeta> {
+    ///
+    /// Like the other writes, it returns the new `resourceVersion`.
+    pub async fn create(&self, mut fields: Value) -> kube::Result<String> {
         fields["metadata"]["name"] = self.name.into();
         let params =
             PostParams { field_manager: Some(self.cx.name().into()), ..PostParams::default() };
-        let request = self.request.create(&params, fields.to_string().into_bytes());
-        let reply: Reply =
-            self.cx.client().request(request.map_err(kube::Error::BuildRequest)?).await?;
-        Ok(reply.metadata)
+        let body = text::without_nulls(fields).to_string().into_bytes();
+        self.send(self.request.create(&params, body), Reply::version).await
     }
 
-    pub async fn patch(&self, patch: Patch<Value>) -> kube::Result<ObjectMeta> {
-        let params =
-            PatchParams { field_manager: Some(self.cx.name().into()), ..PatchParams::default() };
-        let request = self.request.patch_metadata(self.name, &params, &patch);
-        let reply: Reply =
-            self.cx.client().request(request.map_err(kube::Error::BuildRequest)?).await?;
-        Ok(reply.metadata)
+    pub async fn patch(&self, patch: Patch<Value>) -> kube::Result<String> {
+        let request = self.request.patch_metadata(self.name, &self.patch_params(), &patch);
+        self.send(request, Reply::version).await
+    }
+
+    /// Merges `fields` into the object, and returns what `reduce` keeps of the result.
+    pub async fn merge<T: DeserializeOwned, R>(
+        &self,
+        fields: Value,
+        reduce: impl FnOnce(T) -> R,
+    ) -> kube::Result<R> {
+        let request = self.request.patch(self.name, &self.patch_params(), &Patch::Merge(fields));
+        self.send(request, reduce).await
     }
 
     /// Merges `fields` into the object if it is still as `seen`, or creates it if none was seen.
@@ -69,10 +98,32 @@ impl<'a> Object<'a> {
         &self,
         seen: Option<&ObjectMeta>,
         mut fields: Value,
-    ) -> kube::Result<ObjectMeta> {
+    ) -> kube::Result<String> {
         let Some(seen) = seen else { return self.create(fields).await };
         fields["metadata"]["resourceVersion"] = seen.resource_version.clone().into();
         self.patch(Patch::Merge(fields)).await
+    }
+
+    fn patch_params(&self) -> PatchParams {
+        PatchParams { field_manager: Some(self.cx.name().into()), ..PatchParams::default() }
+    }
+
+    async fn send<T: DeserializeOwned, R>(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+        reduce: impl FnOnce(T) -> R,
+    ) -> kube::Result<R> {
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        request.extensions_mut().insert(Streamed);
+        let mut reply = Box::pin(self.cx.client().request_stream(request).await?);
+        let mut bytes = Vec::new();
+        let start = (&mut reply).take(LARGE_REPLY as u64).read_to_end(&mut bytes).await;
+        let mut _permit = None;
+        if start.map_err(kube::Error::ReadEvents)? == LARGE_REPLY {
+            _permit = LARGE_REPLIES.acquire().await.ok();
+            reply.read_to_end(&mut bytes).await.map_err(kube::Error::ReadEvents)?;
+        }
+        serde_json::from_slice(&bytes).map(reduce).map_err(kube::Error::SerdeError)
     }
 }
 

@@ -1,16 +1,21 @@
-//! Many Services among many more objects that are none of the operator's business.
+//! Many objects and large ones, within the chart's memory limit.
+
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use e2e_harness::programs::report;
 use e2e_harness::{Namespace, eventually, scaled};
-use e2e_serving_cert::{SIGNED_BY, headless_service};
-use k8s_openapi::api::core::v1::Service;
+use e2e_serving_cert::{
+    INJECT, KEY_TYPE, SIGNED_BY, annotate, bundle, create, edit, headless_service, issued, service,
+};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use kube::ResourceExt;
 use kube::api::ListParams;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 const FILLER_BYTES: usize = 50 << 10;
 
+/// Many Services among many more objects that are none of the operator's business.
 pub async fn soak(ns: &Namespace) -> Result<()> {
     let (count, home) = (scaled(1000)?, ns.sibling("services").await?);
     ns.fill_with_secrets("n", 5 * count, FILLER_BYTES).await?;
@@ -31,4 +36,45 @@ pub async fn soak(ns: &Namespace) -> Result<()> {
     .await?;
     report("peak resident memory", format!("{:.1} MiB", operator.peak_memory().await?));
     operator.assert_quiet(count).await
+}
+
+/// A neighbour gets its certificate as soon as ever, and the operator is not killed for memory.
+pub async fn bulk(ns: &Namespace) -> Result<()> {
+    /// More than the operator has workers.
+    const LARGE_OBJECTS: usize = 20;
+    let crowd = &ns.sibling("crowd").await?;
+    let operator =
+        ns.install("serving-cert", json!({ "namespaces": [ns.name(), crowd.name()] })).await?;
+    let keys: Map<_, _> =
+        (0..40_000).map(|number| (format!("k{number}"), Value::from(""))).collect();
+    let names: Vec<_> = (0..LARGE_OBJECTS).map(|number| format!("large-{number}")).collect();
+    for name in &names {
+        create::<Service>(crowd, headless_service(name)).await?;
+        issued(crowd, name).await?;
+    }
+    // So that it meets them all at once.
+    operator.stop().await?;
+    for name in &names {
+        edit::<Secret>(crowd, &format!("{name}-tls"), json!({ "data": keys })).await?;
+        annotate::<Service>(crowd, name, json!({ KEY_TYPE: "x".repeat(250_000) })).await?;
+        let metadata = json!({ "name": name, "annotations": { INJECT: "true" } });
+        create::<ConfigMap>(crowd, json!({ "metadata": metadata, "data": keys })).await?;
+    }
+    let mut slow = headless_service("NAME");
+    slow["metadata"]["annotations"][KEY_TYPE] = "rsa-4096".into();
+    crowd.fill("slow", scaled(500)?, &slow).await?;
+    operator.start().await?;
+    for name in &names {
+        bundle(crowd, name, 1).await?;
+    }
+
+    let asked = Instant::now();
+    service(ns, "web").await?;
+    issued(ns, "web").await?;
+    report("the neighbour's wait", format!("{:.1?}", asked.elapsed()));
+    ensure!(asked.elapsed() < Duration::from_secs(30), "the neighbour waited behind the crowd");
+    let peak = operator.peak_memory().await?;
+    report("peak resident memory", format!("{peak:.1} MiB"));
+    ensure!(peak < 128.0, "that is over half of the limit");
+    Ok(())
 }

@@ -23,6 +23,8 @@ pub const ERROR_COUNT: &str = "service.beta.openshift.io/serving-cert-generation
 pub const INJECT: &str = "service.beta.openshift.io/inject-cabundle";
 pub const INCLUDE_CA: &str = "serving-cert.deckhand/include-ca";
 pub const FORCE_ROTATION: &str = "serving-cert.deckhand/force-rotation";
+pub const REVOKE: &str = "serving-cert.deckhand/revoke-ca";
+pub const KEY_TYPE: &str = "serving-cert.deckhand/key-type";
 pub const SIGNING_KEY: &str = "signing-key";
 pub const SIGNING_BUNDLE: &str = "signing-cabundle";
 
@@ -80,13 +82,13 @@ pub async fn service(ns: &Namespace, name: &str) -> Result<Service> {
     service_with(ns, name, json!({ SECRET_NAME: format!("{name}-tls") })).await
 }
 
-/// Creates a ConfigMap that asks for the bundle.
 /// The manifest of one that asks for the Secret `NAME-tls`. However many there are, kube-proxy has no work.
 pub fn headless_service(name: &str) -> Value {
     let metadata = json!({ "name": name, "annotations": { SECRET_NAME: format!("{name}-tls") } });
     json!({ "apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": { "clusterIP": "None" } })
 }
 
+/// Creates a ConfigMap that asks for the bundle.
 pub async fn bundle_map(ns: &Namespace, name: &str, immutable: bool) -> Result<ConfigMap> {
     create(ns, json!({ "metadata": { "name": name, "annotations": { INJECT: "true" } }, "immutable": immutable })).await
 }
@@ -214,6 +216,18 @@ pub async fn wait_phase(ns: &Namespace, phase: &str) -> Result<()> {
         Ok(())
     })
     .await
+}
+
+/// Waits for a phase, and then makes its delay or timeout run out.
+pub async fn skip_phase(ns: &Namespace, phase: &str) -> Result<()> {
+    wait_phase(ns, phase).await?;
+    let long_ago = json!({ "serving-cert.deckhand/phase-since": "2020-01-01T00:00:00Z" });
+    annotate::<ConfigMap>(ns, SIGNING_BUNDLE, long_ago).await.map(drop)
+}
+
+/// The common name of the CA in the signing Secret.
+pub async fn signer(ns: &Namespace) -> Result<String> {
+    Ok(facts(&text(&ns.api::<Secret>().get(SIGNING_KEY).await?, "tls.crt"))?.subject)
 }
 
 pub async fn force_rotation(ns: &Namespace, reason: &str) -> Result<()> {

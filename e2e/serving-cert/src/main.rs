@@ -28,6 +28,11 @@ fn main() -> ExitCode {
         ),
         Part::soak("quota", "Blocks Secrets with a quota for two minutes", soak::quota),
         Part::soak(
+            "bulk",
+            "One namespace asks for hundreds of slow keys, and fills its Secrets and ConfigMaps",
+            crowd::bulk,
+        ),
+        Part::soak(
             "crowd",
             "1,000 Services beside 10,000 unrelated objects of 50 KiB, and a restart",
             crowd::soak,

@@ -1,13 +1,15 @@
 //! Keeps the CA: creates, adopts and rotates it, or follows an external one.
 
 mod chain;
+mod lost;
 pub mod observe;
 pub mod plan;
 pub mod resources;
+mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::convert::identity;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +25,7 @@ use resources::Place;
 use crate::controller::Shared;
 use crate::ledger::time_until;
 use crate::requests::Object;
-use crate::trust::{Bundle, Trust};
+use crate::trust::Trust;
 
 /// The signing Secret, which is reconciled whether or not it exists.
 pub struct Signing(pub Key);
@@ -55,34 +57,35 @@ impl Reconciler for Keeper {
 
     /// Reads live: a CA is made because one is absent, and a cache cannot prove that.
     async fn observe(&self, _: &Subject<Signing>) -> Result<Arc<Observed>, Failure> {
-        let Shared { cx, settings, trust, services, .. } = &*self.0;
+        let Shared { cx, settings, trust, .. } = &*self.0;
         let (secret, configmap) = (&settings.ca_secret, &settings.ca_configmap);
-        let configmap: Option<ConfigMap> = (Object::of::<ConfigMap>(cx, configmap).read().await)
-            .doing(format!("read ConfigMap {configmap}"))
-            .map_err(soon)?;
+        let configmap: Option<ConfigMap> =
+            (Object::of::<ConfigMap>(cx, configmap).read(identity).await)
+                .doing(format!("read ConfigMap {configmap}"))
+                .map_err(soon)?;
         let secret: Option<Secret> = Object::of::<Secret>(cx, secret)
-            .read()
+            .read(identity)
             .await
             .doing(format!("read Secret {secret}"))
             .map_err(soon)?;
+        let record = configmap.as_ref().and_then(Record::of);
+        let survey = match record {
+            Some(_) => survey::Survey::default(),
+            None => survey::survey(&self.0).await.map_err(soon)?,
+        };
         let edition = trust.get();
-        let signers = services
-            .cache
-            .all()
-            .into_iter()
-            .filter_map(|(_, service)| service.marks.signed_by.clone());
         Ok(Arc::new(Observed {
             settings: settings.clone(),
             contents: Contents::of(secret.as_ref(), settings.options.ca_mode),
             secret: secret.map(|secret| secret.metadata),
-            record: configmap.as_ref().and_then(Record::of),
+            record,
             configmap: configmap.map(|configmap| configmap.metadata),
             census: edition
                 .as_ref()
                 .map(|edition| self.0.census(edition.number))
                 .unwrap_or_default(),
             in_force: edition.map(|edition| edition.trust),
-            past_signers: signers.collect::<BTreeSet<_>>().into_iter().collect(),
+            survey,
         }))
     }
 
@@ -171,8 +174,8 @@ impl Keeper {
 
 /// The trust when no CA can sign: the published bundle stays.
 pub fn without_signer(record: Option<&Record>, cause: &str) -> Trust {
-    let bundle = record.map(|record| Bundle::new(record.roots.clone()));
-    Trust { signer: Err(cause.to_owned()), bundle, hold_leaves: false }
+    let bundle = record.map(Record::bundle);
+    Trust { signer: Err(cause.to_owned()), bundle, hold_leaves: false, awaits_restore: None }
 }
 
 /// Every Service depends on the CA, so it never waits out the queue's five minutes.

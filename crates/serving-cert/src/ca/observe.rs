@@ -8,10 +8,11 @@ use kube::api::ObjectMeta;
 use operator_core::pki::{self, Authority, Certificate, PrivateKey, parse_bundle};
 use operator_core::text;
 
+use super::survey::Survey;
 use crate::api;
 use crate::requests::value;
 use crate::settings::{CaMode, Settings};
-use crate::trust::Trust;
+use crate::trust::{Bundle, Trust};
 
 pub struct Observed {
     pub settings: Arc<Settings>,
@@ -23,8 +24,8 @@ pub struct Observed {
     pub in_force: Option<Arc<Trust>>,
     /// How far the objects have followed `in_force`.
     pub census: Census,
-    /// The CAs that Services say they were signed by, the newest last.
-    pub past_signers: Vec<String>,
+    /// Empty while there is a record.
+    pub survey: Survey,
 }
 
 pub enum Contents {
@@ -49,6 +50,14 @@ pub struct Record {
     pub roots: Vec<Certificate>,
     pub phase: Phase,
     pub since: Timestamp,
+    /// See [`Bundle::earlier`]. The first is the one that `replaceLostCa` must name.
+    pub earlier: Vec<String>,
+    /// Nobody has agreed to replace the earlier CAs, so their leaves and roots stay.
+    pub awaits_restore: bool,
+    /// Roots that should have left stay for leaves that could not be replaced in time.
+    pub overdue: bool,
+    /// The last order to revoke that was carried out with no new CA.
+    pub revoked: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,6 +141,10 @@ impl Keys {
 }
 
 impl Record {
+    pub fn bundle(&self) -> Bundle {
+        Bundle { earlier: self.earlier.clone(), ..Bundle::new(self.roots.clone()) }
+    }
+
     /// OpenShift's ConfigMap has a bundle and none of our annotations, and so is steady.
     pub fn of(configmap: &ConfigMap) -> Option<Self> {
         let annotation = |name| api::annotation(&configmap.metadata, name);
@@ -149,6 +162,12 @@ impl Record {
             since: annotation(api::PHASE_SINCE)
                 .and_then(|since| since.parse().ok())
                 .unwrap_or_default(),
+            earlier: annotation(api::EARLIER_CAS)
+                .and_then(|names| serde_json::from_str(names).ok())
+                .unwrap_or_default(),
+            awaits_restore: annotation(api::AWAITS_RESTORE).is_some(),
+            overdue: annotation(api::OVERDUE).is_some(),
+            revoked: annotation(api::REVOKED).map(str::to_owned),
         })
     }
 }

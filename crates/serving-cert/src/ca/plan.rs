@@ -2,7 +2,7 @@
 //!
 //! However a new root comes about (a rotation, a lost key, a replaced external CA), it takes one path: it joins the
 //! bundle, reaches every client, and only then signs. A root that the Secret no longer lists lingers in the bundle
-//! until no leaf needs it.
+//! until no leaf needs it, or until it is revoked. No phase waits for an object longer than the timeout.
 
 use std::fmt;
 use std::time::Duration;
@@ -12,11 +12,12 @@ use operator_core::Failure;
 use operator_core::pki::Certificate;
 
 use super::chain::{self, Source};
+use super::lost;
 use super::observe::{Contents, Keys, Observed, Phase, Record};
 use crate::api;
 use crate::ledger::time_until;
 use crate::settings::CaMode;
-use crate::trust::{Bundle, Trust};
+use crate::trust::Trust;
 
 #[derive(Debug)]
 pub struct Plan {
@@ -40,7 +41,11 @@ pub enum Step {
         keep: Vec<Certificate>,
         cross_sign: bool,
     },
-    Record(Record),
+    Record {
+        record: Record,
+        /// What the record leaves behind, for the administrator.
+        warning: Option<String>,
+    },
     Wait {
         what: String,
         until: Timestamp,
@@ -60,7 +65,7 @@ impl fmt::Display for Step {
             Self::Create { .. } => write!(f, "make a CA"),
             Self::Prepare(cause) => write!(f, "make the next CA, because {cause}"),
             Self::Switch { .. } => write!(f, "sign with the next CA, and erase the old key"),
-            Self::Record(record) => {
+            Self::Record { record, .. } => {
                 write!(f, "publish {} in phase {}", list(&record.roots), record.phase.name())
             }
             Self::Wait { what, .. } => write!(f, "wait for {what}"),
@@ -90,21 +95,26 @@ pub fn plan(observed: &Observed, now: Timestamp) -> Result<Plan, Failure> {
         Failure::terminal("CAInvalid", message).recheck(Duration::from_secs(30))
     };
     let keys = match &observed.contents {
-        Contents::Empty => return Ok(Plan { trust: None, step: create(observed)?, ignored: None }),
+        Contents::Empty => {
+            return Ok(Plan { trust: None, step: lost::create(observed)?, ignored: None });
+        }
         Contents::Damaged(cause) => return Err(unusable(cause)),
         Contents::Keys(keys) => keys,
     };
     let source = chain::source(keys, &observed.settings, now).map_err(|cause| unusable(&cause))?;
     let Some(record) = &observed.record else {
-        let phase = if keys.next.is_some() { Phase::Publishing } else { Phase::Steady };
-        let step = Step::Record(Record { roots: source.roots, phase, since: now });
+        let step = lost::first_record(observed, source.roots, keys.next.is_some(), now);
         return Ok(Plan { trust: None, step, ignored: None });
     };
     let mut lingering = chain::unexpired(&record.roots, now);
     lingering.retain(|root| !source.roots.contains(root));
     let view = View { observed, keys, source, record, lingering, now };
-    if let Some(record) = view.new_bundle() {
-        return Ok(Plan { trust: None, step: Step::Record(record), ignored: None });
+    if let Some(record) = view.new_bundle().or_else(|| view.end_of_restore()) {
+        return Ok(Plan {
+            trust: None,
+            step: Step::Record { record, warning: None },
+            ignored: None,
+        });
     }
     let trust = view.trust();
     let step = view.rotate().unwrap_or_else(|| view.advance(&trust));
@@ -113,29 +123,6 @@ pub fn plan(observed: &Observed, now: Timestamp) -> Result<Plan, Failure> {
         step,
         ignored: view.ignored_order(),
     })
-}
-
-fn create(observed: &Observed) -> Result<Step, Failure> {
-    let (options, secret) = (&observed.settings.options, &observed.settings.ca_secret);
-    if options.ca_mode == CaMode::External {
-        let message = format!(
-            "Secret {secret} is missing or empty. Put your CA into its tls.crt and tls.key"
-        );
-        return Err(Failure::terminal("CAMissing", message));
-    }
-    let consent =
-        options.replace_lost_ca.as_ref().is_some_and(|name| observed.past_signers.contains(name));
-    match observed.past_signers.last() {
-        // A restore may bring the Services back first. A new CA would then replace every bundle in the cluster.
-        Some(lost) if observed.record.is_none() && !consent => Err(Failure::terminal(
-            "CAMissing",
-            format!(
-                "Services were signed by {lost}, but Secret {secret} is missing or empty. Restore it, or set \
-                 replaceLostCa to {lost} to make a new CA"
-            ),
-        )),
-        lost => Ok(Step::Create { replaces: lost.is_some() || observed.record.is_some() }),
-    }
 }
 
 /// rustls follows at most six intermediates, and each root that is kept adds one.
@@ -161,8 +148,34 @@ impl View<'_> {
         self.order(name).filter(|order| Some(*order) != self.order(record))
     }
 
-    fn holds_revoked(&self, roots: &[Certificate]) -> bool {
-        self.order(api::REVOKED).is_some_and(|name| holds(roots, name))
+    /// The name in the order to revoke, unless that is recorded as carried out.
+    fn order_to_revoke(&self) -> Option<&str> {
+        let order = self.open_order(api::REVOKE, api::REVOKED);
+        order.filter(|name| Some(*name) != self.record.revoked.as_deref())
+    }
+
+    /// Whether distrusting this root takes a new CA: it is in use, or an older root in use may have cross-signed it.
+    fn needs_new_ca(&self, name: &str) -> bool {
+        let is_vouched_for = |root: &Certificate| {
+            self.source.roots.iter().any(|used| used.not_before() < root.not_before())
+        };
+        let mut named = self.lingering.iter().filter(|root| root.common_name() == name);
+        self.is_managed() && (holds(&self.source.roots, name) || named.any(is_vouched_for))
+    }
+
+    /// Whether a root of this name is trusted only for the sake of its leaves.
+    fn lingers(&self, name: &str) -> bool {
+        holds(&self.lingering, name) || self.record.earlier.iter().any(|earlier| earlier == name)
+    }
+
+    /// Whether the lingering roots must go even if leaves still need them.
+    fn is_revoking(&self) -> bool {
+        let orders = [self.order(api::REVOKED), self.order_to_revoke()];
+        orders.into_iter().flatten().any(|name| self.lingers(name))
+    }
+
+    fn has_roots_to_retire(&self) -> bool {
+        !self.lingering.is_empty() || !self.record.earlier.is_empty() && !self.record.awaits_restore
     }
 
     fn is_managed(&self) -> bool {
@@ -179,12 +192,26 @@ impl View<'_> {
             return (roots != self.record.roots).then(|| Record { roots, ..self.record.clone() });
         }
         roots.extend(added);
-        Some(Record { roots, phase: Phase::Publishing, since: self.now })
+        Some(Record { roots, ..self.entering(Phase::Publishing) })
+    }
+
+    /// The record to write once the earlier CA is back, is given up or is revoked.
+    fn end_of_restore(&self) -> Option<Record> {
+        let earlier = self.record.earlier.first().filter(|_| self.record.awaits_restore)?;
+        let ends = holds(&self.source.roots, earlier)
+            || lost::has_consent(&self.observed.settings, earlier)
+            || self.order_to_revoke() == Some(earlier);
+        ends.then(|| Record { awaits_restore: false, ..self.entering(Phase::Publishing) })
+    }
+
+    fn entering(&self, phase: Phase) -> Record {
+        Record { phase, since: self.now, overdue: false, ..self.record.clone() }
     }
 
     fn trust(&self) -> Trust {
         let hold_leaves = matches!(self.record.phase, Phase::Publishing | Phase::Propagating);
-        let bundle = Bundle::new(self.record.roots.clone());
+        let bundle = self.record.bundle();
+        let awaited = self.record.earlier.first().filter(|_| self.record.awaits_restore);
         // A replaced CA is gone from the Secret, but while we still know its key, it is the one that all trust.
         let earlier = self.observed.in_force.as_ref().and_then(|trust| trust.signer.as_ref().ok());
         let earlier = earlier.filter(|earlier| {
@@ -197,6 +224,7 @@ impl View<'_> {
             signer: Ok(earlier.unwrap_or(&self.source.signer).clone()),
             bundle: Some(bundle),
             hold_leaves,
+            awaits_restore: awaited.map(|name| lost::advice(&self.observed.settings, name)),
         }
     }
 
@@ -211,10 +239,7 @@ impl View<'_> {
             return None;
         }
         // The token is the name of a root in use, so an order that is restored later finds nothing to revoke.
-        let revoke = self
-            .open_order(api::REVOKE, api::REVOKED)
-            .filter(|name| holds(&self.source.roots, name));
-        if let Some(name) = revoke {
+        if let Some(name) = self.order_to_revoke().filter(|name| self.needs_new_ca(name)) {
             return Some(Step::Prepare(Cause::Revoked(name.to_owned())));
         }
         if let Some(next) = &self.keys.next {
@@ -222,7 +247,7 @@ impl View<'_> {
             return published.then(|| self.switch(next.certificate()));
         }
         // Starting anew would put off the day on which a revoked root goes.
-        if self.holds_revoked(&self.lingering) {
+        if self.is_revoking() && self.has_roots_to_retire() {
             return None;
         }
         let forced = self.open_order(api::FORCE_ROTATION, api::FORCED_ROTATION);
@@ -232,7 +257,7 @@ impl View<'_> {
 
     fn switch(&self, next: &Certificate) -> Step {
         // Older roots vouch for a revoked one through its cross certificate, so they must go with it.
-        if self.holds_revoked(&self.source.roots) {
+        if self.order(api::REVOKED).is_some_and(|name| self.needs_new_ca(name)) {
             return Step::Switch { keep: vec![next.clone()], cross_sign: false };
         }
         let mut keep = chain::unexpired(&self.source.roots, self.now);
@@ -250,34 +275,47 @@ impl View<'_> {
         let first = |object: &Option<String>, all: &str| {
             if counted { object.clone() } else { Some(all.to_owned()) }
         };
-        let enter = |phase| Step::Record(Record { phase, since: self.now, ..self.record.clone() });
+        let enter = |phase| Step::Record { record: self.entering(phase), warning: None };
+        let old_leaf = first(&census.old_leaf, "every Service");
 
         match self.record.phase {
-            Phase::Steady if self.lingering.is_empty() => self.rest(),
-            Phase::Steady => enter(Phase::Reissuing),
+            Phase::Steady if !self.has_roots_to_retire() && self.record.overdue => self.finish(),
+            Phase::Steady if !self.has_roots_to_retire() => self.rest(),
+            Phase::Steady if !self.record.overdue => enter(Phase::Reissuing),
+            Phase::Steady => match old_leaf.filter(|_| !self.is_revoking()) {
+                Some(service) => {
+                    let what = format!(
+                        "{service} to get a certificate of the new CA, so that the old root can go"
+                    );
+                    self.poll(what, Timestamp::MAX)
+                }
+                None => enter(Phase::Retiring),
+            },
             Phase::Publishing => match first(&census.stale_target, "every target") {
                 Some(target) if self.now < self.deadline(timeout) => {
                     self.poll(format!("{target} to hold the new bundle"), self.deadline(timeout))
                 }
-                _ => enter(Phase::Propagating),
+                Some(target) => Step::Record {
+                    record: self.entering(Phase::Propagating),
+                    warning: Some(format!(
+                        "The rotation no longer waits for {target} to hold the new bundle"
+                    )),
+                },
+                None => enter(Phase::Propagating),
             },
             Phase::Propagating if self.now < self.deadline(delay) => {
                 self.wait("clients to load the new bundle".to_owned(), self.deadline(delay))
             }
             Phase::Propagating => enter(Phase::Reissuing),
-            Phase::Reissuing => {
-                // Only a revoked root is worth breaking a server for.
-                let revoked = self.holds_revoked(&self.lingering);
-                let deadline = if revoked { self.deadline(timeout) } else { Timestamp::MAX };
-                match first(&census.old_leaf, "every Service") {
-                    Some(_) if deadline <= self.now => self.finish(),
-                    Some(service) => {
-                        self.poll(format!("{service} to get a certificate of the new CA"), deadline)
-                    }
-                    None if self.lingering.is_empty() => self.finish(),
-                    None => enter(Phase::Retiring),
+            Phase::Reissuing => match old_leaf {
+                Some(service) if self.now < self.deadline(timeout) => {
+                    let what = format!("{service} to get a certificate of the new CA");
+                    self.poll(what, self.deadline(timeout))
                 }
-            }
+                Some(service) => self.leave_behind(&service),
+                None if self.has_roots_to_retire() => enter(Phase::Retiring),
+                None => self.finish(),
+            },
             Phase::Retiring if self.now < self.deadline(delay) => {
                 self.wait("servers to load their new certificates".to_owned(), self.deadline(delay))
             }
@@ -285,10 +323,45 @@ impl View<'_> {
         }
     }
 
+    /// Ends the wait for leaves that cannot be replaced. Only a revoked root is worth breaking their servers for.
+    fn leave_behind(&self, service: &str) -> Step {
+        let mut warning = format!(
+            "The rotation no longer waits for {service} to get a certificate of the new CA"
+        );
+        let lingering = self.lingering.last().map(Certificate::common_name);
+        let old_root = lingering.or(self.record.earlier.first().map(String::as_str));
+        let record = match old_root.filter(|_| self.has_roots_to_retire()) {
+            None => self.entering(Phase::Steady),
+            Some(_) if self.is_revoking() => {
+                warning +=
+                    ". Clients will refuse every such certificate once the revoked root is gone";
+                self.entering(Phase::Retiring)
+            }
+            Some(name) => {
+                warning += &format!(
+                    ". Its error annotation says why. The root {name} stays trusted until no certificate needs it. \
+                     If its key has leaked, annotate this Secret with {}={name}: clients then refuse every \
+                     certificate that has not been replaced",
+                    api::REVOKE
+                );
+                Record { overdue: true, ..self.entering(Phase::Steady) }
+            }
+        };
+        Step::Record { record, warning: Some(warning) }
+    }
+
+    /// Drops the roots that no leaf needs any more.
     fn finish(&self) -> Step {
-        let mut roots = self.record.roots.clone();
-        roots.retain(|root| !self.lingering.contains(root));
-        Step::Record(Record { roots, phase: Phase::Steady, since: self.now })
+        let mut record = self.entering(Phase::Steady);
+        record.roots.retain(|root| !self.lingering.contains(root));
+        // A tenant chooses these names, and must not make objects keep a root that has been dropped.
+        record.earlier.retain(|name| record.awaits_restore && !holds(&self.lingering, name));
+        record.awaits_restore &= !record.earlier.is_empty();
+        let is_gone =
+            |name: &&str| self.lingers(name) && !record.earlier.iter().any(|kept| kept == name);
+        record.revoked =
+            self.order_to_revoke().filter(is_gone).map(str::to_owned).or(record.revoked.clone());
+        Step::Record { record, warning: None }
     }
 
     /// When this phase has lasted `span`. Before a switch, no phase may use over half of what the old CA has left.
@@ -324,18 +397,21 @@ impl View<'_> {
     }
 
     fn ignored_order(&self) -> Option<String> {
-        let revoke = self.open_order(api::REVOKE, api::REVOKED);
+        let revoke = self.order_to_revoke().filter(|name| !self.lingers(name));
         if !self.is_managed() {
             let ordered = revoke.or(self.open_order(api::FORCE_ROTATION, api::FORCED_ROTATION));
             return ordered.map(|_| {
-                "An external CA is never rotated or revoked here: replace it in the Secret".into()
+                "The order is ignored: an external CA is rotated by putting the next one into the Secret, and only \
+                 a root that the Secret no longer lists can be revoked"
+                    .into()
             });
         }
         let unknown = revoke.filter(|name| !holds(&self.source.roots, name))?;
         Some(format!(
-            "{} is ignored: it names {unknown}, but the CA is {}",
+            "{} is ignored: no root is named {}, so that CA is gone already or the name is misspelt. The bundle holds {}",
             api::REVOKE,
-            self.source.signer.name()
+            operator_core::text::shorten(unknown, 100),
+            list(&self.record.roots)
         ))
     }
 }

@@ -48,7 +48,7 @@ pub fn write(
             }
             Some(switch(next, &bundle_pem(keep), &bundle_pem(&links)))
         }
-        (Step::Record(record), _) => Some(publish(record)),
+        (Step::Record { record, warning }, _) => Some(publish(record, warning.as_deref())),
         _ => None,
     })
 }
@@ -58,7 +58,15 @@ fn new_root(observed: &Observed, now: Timestamp) -> Result<Authority, pki::Error
     let roots =
         observed.record.iter().flat_map(|record| &record.roots).map(pki::Certificate::common_name);
     let taken = roots.filter_map(|name| name.strip_prefix(api::SIGNER_PREFIX)?.parse::<i64>().ok());
-    let second = taken.fold(now.as_second(), |second, taken| second.max(taken.saturating_add(1)));
+    let mut second =
+        taken.fold(now.as_second(), |second, taken| second.max(taken.saturating_add(1)));
+    // Tenants choose the names of earlier CAs, so those are only stepped around.
+    let traced = observed.survey.traces.iter().flat_map(|trace| &trace.certificates);
+    let recorded = observed.record.iter().flat_map(|record| &record.earlier).map(String::as_str);
+    let earlier: Vec<_> = traced.map(pki::Certificate::common_name).chain(recorded).collect();
+    while earlier.contains(&format!("{}{second}", api::SIGNER_PREFIX).as_str()) {
+        second += 1;
+    }
     let options = &observed.settings.options;
     let (name, key) =
         (format!("{}{second}", api::SIGNER_PREFIX), PrivateKey::generate(options.key_type)?);
@@ -78,8 +86,9 @@ fn create(ca: &Authority, replaces: bool, observed: &Observed) -> Write {
     }
     let name = ca.certificate().common_name();
     let (severity, reason, message) = if replaces {
-        let message =
-            format!("The CA was lost, so {name} replaces it. Clients need the new bundle");
+        let message = format!(
+            "The CA was lost, so {name} replaces it. Clients that are not given the bundle by this operator need the new one"
+        );
         (Severity::Warning, "CAReplaced", message)
     } else {
         (Severity::Normal, "CACreated", format!("Made the CA {name}"))
@@ -143,22 +152,24 @@ fn switch(next: &Authority, roots: &str, links: &str) -> Write {
     }
 }
 
-fn publish(record: &Record) -> Write {
+fn publish(record: &Record, warning: Option<&str>) -> Write {
     let pem = bundle_pem(&record.roots);
     let fields = json!({
         "metadata": { "annotations": {
             api::PHASE: record.phase.name(),
             api::PHASE_SINCE: format!("{:.3}", record.since),
             api::BUNDLE_CHECKSUM: text::checksum(&pem),
+            api::EARLIER_CAS: (!record.earlier.is_empty()).then(|| json!(record.earlier).to_string()),
+            api::AWAITS_RESTORE: record.awaits_restore.then_some("true"),
+            api::OVERDUE: record.overdue.then_some("true"),
+            api::REVOKED: record.revoked,
         }},
         "data": { api::CA_BUNDLE_CRT: pem },
     });
-    let message = format!("The bundle holds {}", list(&record.roots));
-    Write {
-        place: Place::ConfigMap,
-        fields,
-        severity: Severity::Normal,
-        reason: record.phase.name(),
-        message,
-    }
+    let holds = format!("The bundle holds {}", list(&record.roots));
+    let (severity, message) = match warning {
+        Some(warning) => (Severity::Warning, format!("{warning}. {holds}")),
+        None => (Severity::Normal, holds),
+    };
+    Write { place: Place::ConfigMap, fields, severity, reason: record.phase.name(), message }
 }

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::observe::{Census, Contents, Observed, Phase, Record};
 use super::plan::{Step, plan};
 use super::resources::{Place, write};
+use super::survey::{Survey, Trace};
 use crate::api;
 use crate::fixtures::{DAY, MINUTE, key, merge, root, settings, start};
 use crate::requests::encoded;
@@ -25,7 +26,7 @@ struct World {
     configmap: Value,
     in_force: Option<Arc<Trust>>,
     census: Census,
-    past_signers: Vec<String>,
+    survey: Survey,
     now: Timestamp,
 }
 
@@ -38,7 +39,7 @@ impl World {
             configmap,
             census,
             in_force: None,
-            past_signers: vec![],
+            survey: Survey::default(),
             now: start(),
         }
     }
@@ -60,7 +61,7 @@ impl World {
             configmap: configmap.map(|configmap| configmap.metadata),
             in_force: self.in_force.clone(),
             census: self.census.clone(),
-            past_signers: self.past_signers.clone(),
+            survey: self.survey.clone(),
         }
     }
 
@@ -116,6 +117,24 @@ impl World {
 
     fn roots(&self) -> Vec<Certificate> {
         self.observed().record.unwrap().roots
+    }
+
+    /// Loses the Secret and the ConfigMap, and leaves a trace of the CA in a namespace.
+    fn lose_all(&mut self) -> Signer {
+        let lost = self.signer();
+        (self.secret, self.configmap, self.in_force) = Default::default();
+        self.survey.traces.extend(Trace::of(lost.name(), &lost.chain, "a Secret".into()));
+        lost
+    }
+
+    fn consent(&mut self, name: &str) {
+        Arc::make_mut(&mut self.settings).options.replace_lost_ca = Some(name.to_owned());
+    }
+
+    /// Whether an object that held only `root` still does, once it has been given the bundle.
+    fn keeps(&self, root: &Certificate) -> bool {
+        let bundle = self.observed().record.unwrap().bundle();
+        bundle.replacing(root.to_pem().as_bytes()).contains(&root.to_pem())
     }
 
     fn issue(&self) -> Vec<Certificate> {
@@ -192,7 +211,8 @@ fn a_revoked_root_goes_with_all_older_ones_even_if_a_leaf_cannot_follow() {
     assert_eq!(world.after(10 * MINUTE), "Reissuing ServiceCARotated");
     world.order(api::FORCE_ROTATION, "b");
     assert_eq!((world.after(59 * MINUTE), world.signer().chain.len()), (String::new(), 1));
-    assert!(world.after(MINUTE).starts_with("Steady RotationStarted"));
+    assert_eq!(world.after(MINUTE), "Retiring", "the other servers need time to reload");
+    assert!(world.after(10 * MINUTE).starts_with("Steady RotationStarted"));
     assert!(!Bundle::new(world.roots()).anchors(&stolen));
 }
 
@@ -204,6 +224,7 @@ fn a_lost_key_is_replaced_and_its_root_stays_until_no_leaf_needs_it() {
     assert_eq!(world.settle(), "CAReplaced Publishing Propagating");
     assert_eq!(world.signer(), lost);
     assert_eq!(world.after(10 * MINUTE), "Reissuing");
+    assert_eq!([world.after(59 * MINUTE), world.after(MINUTE)], ["", "Steady"]);
     assert_eq!((world.after(30 * DAY), world.roots().len()), (String::new(), 2));
     world.census.old_leaf = None;
     assert_eq!([world.settle(), world.after(10 * MINUTE)], ["Retiring", "Steady"]);
@@ -211,14 +232,89 @@ fn a_lost_key_is_replaced_and_its_root_stays_until_no_leaf_needs_it() {
 }
 
 #[test]
+fn a_lingering_root_can_be_revoked_in_any_phase_whatever_a_leaf_needs() {
+    for flags in ["", "--ca-mode=external"] {
+        for steps_before in 0..4 {
+            let mut world = World::empty(flags);
+            world.store(&root(&format!("{}1", api::SIGNER_PREFIX)));
+            world.settle();
+            let lost = world.signer();
+            world.now += DAY;
+            world.census.old_leaf = Some("an immutable Secret".into());
+            world.store(&root(&format!("{}2", api::SIGNER_PREFIX)));
+            world.settle();
+            (0..steps_before).for_each(|_| drop(world.after(60 * MINUTE)));
+            assert!(world.keeps(lost.certificate()));
+
+            world.order(api::REVOKE, lost.name());
+            (0..3).for_each(|_| drop(world.after(60 * MINUTE)));
+            assert_eq!(world.roots(), world.signer().chain, "{flags} {steps_before}");
+            assert_eq!(plan(&world.observed(), world.now).unwrap().ignored, None);
+        }
+    }
+}
+
+#[test]
+fn revoking_a_root_that_an_older_backup_vouches_for_takes_a_new_ca() {
+    let mut world = World::new();
+    let (backup, old) = (world.secret.clone(), world.signer());
+    world.after(400 * DAY);
+    world.after(10 * MINUTE);
+    let (leaked, stolen) = (world.signer(), world.issue());
+    world.secret = backup;
+    world.order(api::REVOKE, leaked.name());
+    (0..5).for_each(|_| drop(world.after(10 * MINUTE)));
+    assert!(!Bundle::new(world.roots()).anchors(&stolen) && !world.keeps(old.certificate()));
+}
+
+#[test]
 fn a_restored_cluster_waits_for_its_ca_or_for_consent_that_names_it() {
-    for (flags, expected) in [
-        ("", Err("CAMissing")),
-        ("--replace-lost-ca=other", Err("CAMissing")),
-        ("--replace-lost-ca=old", Ok(Some("CAReplaced"))),
-    ] {
-        let mut world = World { past_signers: vec!["old".into()], ..World::empty(flags) };
-        assert_eq!(world.step().map_err(|failure| failure.reason()), expected);
+    let mut world = World::new();
+    let lost = world.lose_all();
+    world.consent("another");
+    assert_eq!(world.step().unwrap_err().reason(), "CAMissing");
+    (world.survey.others_wait, world.survey.traces[0].cluster_wide) = (true, true);
+    let failure = world.step().unwrap_err();
+    let place = |text| failure.message().find(text).unwrap();
+    assert!(place("a restore") < place("set replaceLostCa") && failure.message().len() < 1000);
+
+    world.consent(lost.name());
+    world.census.old_leaf = Some("a webhook's Service".into());
+    assert_eq!(world.settle(), "CAReplaced Publishing Propagating");
+    assert!(!world.roots().contains(lost.certificate()), "a tenant's copy reaches every client");
+    assert_eq!([world.after(10 * MINUTE), world.after(DAY)], ["Reissuing", "Steady"]);
+    world.census.old_leaf = None;
+    assert_eq!(world.settle(), "Retiring");
+    assert!(world.keeps(lost.certificate()));
+    assert_eq!(world.after(10 * MINUTE), "Steady");
+    assert!(!world.keeps(lost.certificate()));
+}
+
+#[test]
+fn a_trace_in_one_namespace_keeps_no_other_waiting_and_loses_nothing() {
+    for restores in [true, false] {
+        let mut world = World::new();
+        let backup = world.secret.clone();
+        let lost = world.lose_all();
+        world.survey.others_wait = true;
+        assert_eq!(world.settle(), "CACreated Steady");
+        world.order(api::FORCE_ROTATION, "a");
+        world.settle();
+        assert_eq!(world.after(10 * MINUTE), ROTATION);
+        let awaits = |world: &World| world.in_force.as_ref().unwrap().awaits_restore.is_some();
+        assert!(awaits(&world) && world.keeps(lost.certificate()));
+
+        if restores {
+            world.secret = backup;
+        } else {
+            world.consent(lost.name());
+        }
+        assert!(world.settle().ends_with("Publishing Propagating") && !awaits(&world));
+        assert_eq!(
+            [world.after(10 * MINUTE), world.after(10 * MINUTE)],
+            ["Reissuing Retiring", "Steady"]
+        );
+        assert_eq!((world.signer() == lost, world.keeps(lost.certificate())), (restores, restores));
     }
 }
 

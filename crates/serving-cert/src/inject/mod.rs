@@ -1,6 +1,6 @@
 //! Keeps the CA bundle in each object that asks for it.
 
-mod observe;
+pub mod observe;
 pub mod plan;
 pub mod publish;
 pub mod spec;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::api::Patch;
-use observe::Observed;
+use observe::{Holder, Observed};
 use operator_core::{Doing, Failure, Key, Outcome, Reconciler, Subject, Verdict};
 use plan::Plan;
 use serde_json::Value;
@@ -38,10 +38,11 @@ impl Reconciler for Injector {
         let rest = self.targets.note(&target.key).and_then(|note| note.rest);
         let mut holder = None;
         if rest.is_none_or(|rest| rest.inputs != inputs(edition.number, &target.version)) {
-            let read =
-                Object::new(&self.shared.cx, &target.kind.resource(), &target.key).read().await;
+            let read = Object::new(&self.shared.cx, &target.kind.resource(), &target.key)
+                .read(Holder::slim)
+                .await;
             let read = read.doing(format!("read {}", target.title()));
-            holder = read.map_err(|failure| self.with_pause(&target.key, failure))?;
+            holder = read.map_err(|failure| self.targets.with_pause(&target.key, failure))?;
         }
         Ok(Observed { settings: self.shared.settings.clone(), edition, holder })
     }
@@ -64,7 +65,7 @@ impl Reconciler for Injector {
             Plan::Write(patch) => self
                 .write(&target, patch)
                 .await
-                .map_err(|failure| self.with_pause(&target.key, failure))?,
+                .map_err(|failure| self.targets.with_pause(&target.key, failure))?,
         };
         self.targets.edit(&target.key, |note| {
             (note.edition, note.lag, note.failing_since) = (edition, Lag::default(), None);
@@ -114,11 +115,7 @@ impl Injector {
         };
         self.targets.edit(&target.key, |note| note.count_repair(Timestamp::now()));
         tracing::info!("Wrote {what}");
-        Ok(written.resource_version)
-    }
-
-    fn with_pause(&self, key: &Key, failure: Failure) -> Failure {
-        failure.recheck(self.targets.note(key).unwrap_or_default().retry_pause(Timestamp::now()))
+        Ok(Some(written))
     }
 }
 

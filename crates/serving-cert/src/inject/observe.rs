@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use base64::Engine;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 
+use super::spec::Kind;
+use crate::api;
 use crate::settings::Settings;
 use crate::trust::Edition;
 
@@ -66,11 +69,43 @@ pub struct Conversion {
 }
 
 impl Holder {
-    /// The namespaces of the Services that it sends the API server to.
-    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+    /// Without the keys and the metadata that are none of our business.
+    pub fn slim(mut self) -> Self {
+        api::slim(&mut self.metadata);
+        self.metadata.owner_references = None;
+        let key = self.data_key().to_owned();
+        self.data.retain(|name, _| *name == key);
+        self
+    }
+
+    /// Where a ConfigMap or a Secret wants the bundle.
+    pub fn data_key(&self) -> &str {
+        api::annotation(&self.metadata, api::BUNDLE_KEY).unwrap_or(api::SERVICE_CA_CRT)
+    }
+
+    /// Whether a cluster-wide object sends the API server to a namespace that this operator serves.
+    pub fn is_served(&self, settings: &Settings) -> bool {
+        let services = self.clients().map(|client| &client.service).chain([&self.spec.service]);
+        settings.namespaces.is_empty()
+            || services.flatten().any(|service| settings.serves(&service.namespace))
+    }
+
+    /// The bundles that it holds, as PEM.
+    pub fn bundles(&self, kind: Kind) -> impl Iterator<Item = Vec<u8>> {
+        let fields = self.clients().map(|client| &client.ca_bundle).chain([&self.spec.ca_bundle]);
+        fields.chain(self.data.get(self.data_key())).map(move |field| decoded(kind, field))
+    }
+
+    fn clients(&self) -> impl Iterator<Item = &Client> {
         let webhooks = self.webhooks.iter().chain([&self.spec.conversion.webhook]);
-        let services =
-            webhooks.map(|webhook| &webhook.client_config.service).chain([&self.spec.service]);
-        services.flatten().map(|service| service.namespace.as_str())
+        webhooks.map(|webhook| &webhook.client_config)
+    }
+}
+
+/// The text in a bundle's field, which only a ConfigMap holds without base64.
+pub fn decoded(kind: Kind, field: &str) -> Vec<u8> {
+    match kind {
+        Kind::ConfigMap => field.into(),
+        _ => base64::engine::general_purpose::STANDARD.decode(field).unwrap_or_default(),
     }
 }

@@ -35,7 +35,7 @@ impl Reconciler for Publisher {
         let mut exists = self.targets.get(&key).is_some();
         if !exists {
             let read = Object::of::<ConfigMap>(&self.shared.cx, &key)
-                .read::<serde::de::IgnoredAny>()
+                .read(drop::<serde::de::IgnoredAny>)
                 .await;
             exists = read.doing(format!("read ConfigMap {key}"))?.is_some();
         }

@@ -98,12 +98,11 @@ impl Target {
 }
 
 pub fn wants_bundle(meta: &ObjectMeta) -> bool {
-    api::INJECT.any(meta, |value| value.eq_ignore_ascii_case("true"))
+    api::INJECT.any(meta, |value| api::boolean(value) == Some(true))
 }
 
 pub fn wants_legacy_bundle(meta: &ObjectMeta) -> bool {
-    api::annotation(meta, api::INJECT_LEGACY)
-        .is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    api::annotation(meta, api::INJECT_LEGACY).and_then(api::boolean) == Some(true)
 }
 
 impl Tracked for Target {

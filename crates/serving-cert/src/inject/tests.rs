@@ -8,6 +8,7 @@ use super::plan::{Plan, plan};
 use super::spec::{Kind, Target};
 use crate::api;
 use crate::fixtures::{merge, root, settings, trust_in};
+use crate::requests::encoded;
 use crate::trust::{Edition, Trust};
 
 /// Plans for an annotated object and applies the patch. The text is "wrote", or why not.
@@ -61,6 +62,21 @@ fn each_kind_is_written_once_in_its_own_field() {
         assert!(object.pointer(field).is_some(), "{object}");
         assert!(reconcile(kind, &mut object, &trust, &[]).contains("it holds the bundle"));
     }
+}
+
+#[test]
+fn a_target_keeps_the_earlier_root_that_it_holds_and_gets_no_other() {
+    let [lost, pasted] = ["lost", "pasted"].map(|name| root(name).certificate().to_pem());
+    let mut trust = trust_in(&root("ca"));
+    trust.bundle.as_mut().unwrap().earlier = vec!["lost".into()];
+    let new = trust.bundle.clone().unwrap().pem;
+    let holding =
+        json!({ "name": "a", "clientConfig": { "caBundle": encoded(&(pasted + &lost)) } });
+    let mut object = json!({ "webhooks": [holding, { "name": "b" }] });
+    assert_eq!(reconcile(Kind::ValidatingWebhooks, &mut object, &trust, &[]), "wrote");
+    let held = [0, 1].map(|at| object["webhooks"][at]["clientConfig"]["caBundle"].clone());
+    assert_eq!(held, [encoded(&(new.clone() + &lost)), encoded(&new)]);
+    assert!(reconcile(Kind::ValidatingWebhooks, &mut object, &trust, &[]).contains("it holds"));
 }
 
 #[test]

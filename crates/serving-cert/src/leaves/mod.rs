@@ -29,6 +29,9 @@ use crate::ledger::{self, Lag, Rest, time_until};
 use crate::names;
 use crate::requests::{self, Object};
 
+/// The reason of a Service that waits in line for a key.
+const QUEUED: &str = "Queued";
+
 pub struct Issuer {
     shared: Arc<Shared>,
     /// The `resourceVersion` of each Secret that we made or that a Service names.
@@ -57,7 +60,11 @@ impl Reconciler for Issuer {
     async fn observe(&self, subject: &Subject<Request>) -> Result<Observed, Failure> {
         let edition = self.shared.trust.wait().await;
         let found = self.find(&subject.get(), edition.number).await?;
-        Ok(Observed { settings: self.shared.settings.clone(), edition, found })
+        let services = &self.shared.services;
+        let failing = services.note(subject.key()).is_some_and(|note| note.failing_since.is_some());
+        let least_pause =
+            if failing { services.least_pause(&subject.key().namespace) } else { Duration::ZERO };
+        Ok(Observed { settings: self.shared.settings.clone(), edition, found, least_pause })
     }
 
     fn plan(request: &Request, observed: &Observed, now: Timestamp) -> Result<Plan, Failure> {
@@ -75,7 +82,10 @@ impl Reconciler for Issuer {
             Plan::Keep(keep) => self.keep(subject, observed, keep).await,
             Plan::Issue(issue) => self.issue(subject, observed, issue).await,
         };
-        result.map_err(|failure| self.with_pause(subject.key(), failure))
+        result.map_err(|failure| match failure.reason() {
+            QUEUED => failure,
+            _ => self.shared.services.with_pause(subject.key(), failure),
+        })
     }
 
     async fn report(
@@ -84,6 +94,11 @@ impl Reconciler for Issuer {
         observed: Option<&Observed>,
         verdict: &Verdict,
     ) -> Result<bool, Failure> {
+        if verdict.reason == QUEUED {
+            return Ok(false);
+        }
+        // It may have been called for a key that it no longer needs.
+        self.pace.leave(subject.key());
         if !verdict.failed() {
             return Ok(false);
         }
@@ -102,13 +117,15 @@ impl Reconciler for Issuer {
 
     fn forget(&self, key: &Key) {
         self.shared.services.forget(key);
-        self.pace.forget(key);
+        self.pace.leave(key);
     }
 }
 
 impl Issuer {
     pub fn new(shared: Arc<Shared>, versions: Cache<String>) -> Self {
-        Self { pace: Pace::new(shared.settings.options.reissue_rate), shared, versions }
+        let queue = shared.services.queue.clone();
+        let wake = move |key, delay| queue.wake_after(key, delay);
+        Self { pace: Pace::new(shared.settings.options.reissue_rate, wake), shared, versions }
     }
 
     async fn find(&self, request: &Request, edition: u64) -> Result<Found, Failure> {
@@ -126,9 +143,10 @@ impl Issuer {
             }
             _ => {}
         }
-        let read = Object::of::<Secret>(&self.shared.cx, &secret).read().await;
+        let read = Object::of::<Secret>(&self.shared.cx, &secret).read(Found::of).await;
         let read = read.doing(format!("read Secret {}", secret.name));
-        read.map(Found::of).map_err(|failure| self.with_pause(&request.key, failure))
+        read.map(|found| found.unwrap_or(Found::Absent))
+            .map_err(|failure| self.shared.services.with_pause(&request.key, failure))
     }
 
     async fn keep(
@@ -144,6 +162,9 @@ impl Issuer {
             self.check_uncontested(&request)?;
             version = self.write(&request, observed, fields, true).await?;
         }
+        if keep.flawed {
+            return self.finish_flawed(subject, keep.signed_by.as_deref()).await;
+        }
         let marks = request.marks.succeeded(keep.signed_by.as_deref());
         let found =
             Finding { version, expires: keep.leaf.not_after(), held: keep.held, until: keep.until };
@@ -157,16 +178,17 @@ impl Issuer {
         issue: Issue,
     ) -> Result<Outcome, Failure> {
         let request = subject.get();
-        let _turn = match issue.can_wait.then(|| self.pace.turn(&request.key)).transpose() {
-            Ok(turn) => turn,
-            Err(pause) => {
-                self.note_unfinished(&request, observed);
-                return Ok(Outcome::waiting("Queued", "It waits for its turn")
-                    .silent()
-                    .recheck(pause));
-            }
-        };
         self.check_uncontested(&request)?;
+        let Some(_turn) = self.pace.turn(&request.key, issue.can_wait, issue.key_type) else {
+            self.note_unfinished(&request, observed);
+            let message = "It waits for its turn";
+            // A success would start the backoff afresh, and a Service under a quota would never slow down.
+            return match self.shared.services.note(&request.key).and_then(|note| note.failing_since)
+            {
+                Some(_) => Err(Failure::terminal(QUEUED, message)),
+                None => Ok(Outcome::waiting(QUEUED, message).silent()),
+            };
+        };
         let unsigned = |error: pki::Error| {
             Failure::transient("SigningFailed", format!("Cannot sign: {error}"))
         };
@@ -195,6 +217,9 @@ impl Issuer {
             Fault::Due => subject.event(Severity::Normal, "Renewed", &message).await,
             _ => subject.event(Severity::Normal, "Reissued", &message).await,
         }
+        if issue.flawed {
+            return self.finish_flawed(subject, Some(signer)).await;
+        }
         let until = leaf.renewal_time(&request.uid);
         let found =
             Finding { version: Some(version), expires: leaf.not_after(), held: false, until };
@@ -220,7 +245,7 @@ impl Issuer {
         if is_repair {
             self.shared.services.edit(&request.key, |note| note.count_repair(Timestamp::now()));
         }
-        Ok(written.resource_version)
+        Ok(Some(written))
     }
 
     async fn finish(
@@ -245,6 +270,19 @@ impl Issuer {
         Ok(resting(found.until))
     }
 
+    /// Leaves the error in place. The next reconcile finds nothing to write, and reports the invalid option.
+    async fn finish_flawed(
+        &self,
+        subject: &Subject<Request>,
+        signer: Option<&str>,
+    ) -> Result<Outcome, Failure> {
+        self.shared.services.edit(subject.key(), |note| note.rest = None);
+        self.mark(subject, subject.get().marks.signed(signer)).await?;
+        Ok(Outcome::waiting("Written", "An option is invalid")
+            .silent()
+            .recheck(Duration::from_secs(1)))
+    }
+
     fn note_unfinished(&self, request: &Request, observed: &Observed) {
         let ours = observed.found.stored().filter(|stored| stored.belongs_to(request));
         let lag = ours.map(|stored| stored.lag(request, &observed.edition.trust, Timestamp::now()));
@@ -264,9 +302,18 @@ impl Issuer {
         // The UID keeps this off a successor, and unlike a version it conflicts with no other writer.
         let fields =
             json!({ "metadata": { "uid": request.uid, "annotations": marks.annotations() } });
-        let written: Service = self.shared.cx.merge(&request.key, fields).await?;
-        let version = written.metadata.resource_version.clone();
-        if let Some((version, marked)) = version.zip(Request::of(written)) {
+        let reduce =
+            |written: Service| written.metadata.resource_version.clone().zip(Request::of(written));
+        let service = Object::of::<Service>(&self.shared.cx, &request.key);
+        let written = match service.merge(fields, reduce).await {
+            Err(kube::Error::Api(status))
+                if status.code == 404 || status.message.contains("metadata.uid") =>
+            {
+                return Err(Failure::conflict(format!("Service {} was deleted", request.key.name)));
+            }
+            written => written.doing(format!("write Service {}", request.key.name))?,
+        };
+        if let Some((version, marked)) = written {
             subject.advance(&version, marked);
         }
         Ok(())
@@ -275,12 +322,6 @@ impl Issuer {
     fn check_uncontested(&self, request: &Request) -> Result<(), Failure> {
         let note = self.shared.services.note(&request.key).unwrap_or_default();
         note.check_uncontested(&format!("Secret {}", request.secret_name), Timestamp::now())
-    }
-
-    fn with_pause(&self, key: &Key, failure: Failure) -> Failure {
-        failure.recheck(
-            self.shared.services.note(key).unwrap_or_default().retry_pause(Timestamp::now()),
-        )
     }
 }
 

@@ -4,14 +4,16 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use operator_core::Failure;
+use operator_core::limits::TOO_LARGE;
 use operator_core::pki::{Certificate, Extension, KeyType, Leaf, Validity};
+use operator_core::{Failure, text};
 use serde_json::Value;
 
-use super::observe::{Found, Observed, Stored};
+use super::observe::{Found, MOST_OWNER_BYTES, Observed, Stored};
 use super::resources;
-use super::spec::{Request, Spec};
+use super::spec::{Request, Spec, check_constraints};
 use crate::api;
+use crate::ledger::time_until;
 use crate::trust::{Signer, Trust};
 
 /// The watch keeps only Secrets that a Service named when they were seen, so it may miss a foreign one's deletion.
@@ -36,6 +38,8 @@ pub struct Keep {
     /// It must move to a new CA, once clients have that CA's root.
     pub held: bool,
     pub until: Timestamp,
+    /// An option is invalid, which is reported once nothing is left to write.
+    pub flawed: bool,
 }
 
 #[derive(Debug)]
@@ -47,6 +51,8 @@ pub struct Issue {
     pub leaf: Leaf,
     pub key_type: KeyType,
     pub validity: Validity,
+    /// As in [`Keep`].
+    pub flawed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,45 +86,73 @@ pub fn plan(request: &Request, observed: &Observed, now: Timestamp) -> Result<Pl
     if let Found::Unchanged(until) = observed.found {
         return Ok(Plan::Rest(until));
     }
-    let spec = request.spec(&observed.settings)?;
-    let case = Case { request, observed, trust: &observed.edition.trust, spec, now };
-    let Some(stored) = observed.found.stored() else { return case.issue(Fault::Missing, false) };
-    if stored.meta.deletion_timestamp.is_some() {
-        let message =
-            format!("Secret {} is being deleted, and a finalizer holds it", request.secret_name);
-        return Err(Failure::transient("SecretTerminating", message).recheck(FOREIGN_RECHECK));
-    }
-    if !stored.belongs_to(request) {
-        return Err(foreign(request, stored));
-    }
+    let (trust, stored) = (&*observed.edition.trust, observed.found.stored());
+    let present = stored.and_then(|stored| stored.chain.first());
+    let spec = request.spec(&observed.settings, trust.signer.as_ref().ok(), present)?;
+    let case = Case { request, observed, trust, spec, now };
+    let Some(stored) = stored else {
+        return case.spec.complaint.clone().map_or_else(|| case.issue(Fault::Missing, false), Err);
+    };
+    check_ours(request, stored)
+        .map_err(|failure| failure.recheck(FOREIGN_RECHECK.max(observed.least_pause)))?;
     let plan = case.judge(stored)?;
     let changes_data = match &plan {
         Plan::Keep(keep) => keep.amend.as_ref().is_some_and(|fields| fields.get("data").is_some()),
         _ => true,
     };
     if stored.immutable && changes_data {
-        let name = &request.secret_name;
-        let message = format!(
-            "Secret {name} needs an update but is immutable. Delete it, and it is made anew"
-        );
-        return Err(Failure::terminal("SecretImmutable", message));
+        return Err(immutable(request, stored));
     }
-    Ok(plan)
+    match (plan, case.spec.complaint) {
+        (Plan::Keep(Keep { amend: None, signed_by, until, .. }), Some(complaint))
+            if request.marks.signed(signed_by.as_deref()) == request.marks =>
+        {
+            Err(complaint.recheck(time_until(until, now)))
+        }
+        (plan, _) => Ok(plan),
+    }
 }
 
-fn foreign(request: &Request, stored: &Stored) -> Failure {
-    let whose = match api::ORIGIN_NAME
-        .read(&stored.meta)
-        .filter(|other| **other != request.key.name)
-    {
-        Some(other) => format!("belongs to Service {}", operator_core::text::shorten(other, 63)),
-        None => "was not made for this Service".to_owned(),
-    };
-    let message = format!(
-        "Secret {} {whose} and is left alone. Delete it, or name another",
-        request.secret_name
+/// Fails unless the Secret is one that may be written for this Service.
+fn check_ours(request: &Request, stored: &Stored) -> Result<(), Failure> {
+    let name = &request.secret_name;
+    if stored.meta.deletion_timestamp.is_some() {
+        let message = format!("Secret {name} is being deleted, and a finalizer holds it");
+        return Err(Failure::transient("SecretTerminating", message));
+    }
+    if !stored.belongs_to(request) {
+        let origin = api::ORIGIN_NAME.read(&stored.meta);
+        let whose = match origin.filter(|other| **other != request.key.name) {
+            Some(other) => format!("belongs to Service {}", text::shorten(other, 63)),
+            None => "was not made for this Service".to_owned(),
+        };
+        let message = format!(
+            "Secret {name} {whose}, may be in use and is left alone. Name another Secret in {}",
+            request.secret_annotation()
+        );
+        return Err(Failure::terminal("SecretConflict", message));
+    }
+    if stored.too_many_owners {
+        let most = MOST_OWNER_BYTES >> 10;
+        let message =
+            format!("Secret {name} has over {most} KiB of owner references, and is left alone");
+        return Err(Failure::terminal(TOO_LARGE, message));
+    }
+    Ok(())
+}
+
+fn immutable(request: &Request, stored: &Stored) -> Failure {
+    let mut message = format!(
+        "Secret {} needs an update but is immutable. Name another Secret in {}, which loses nothing",
+        request.secret_name,
+        request.secret_annotation()
     );
-    Failure::terminal("SecretConflict", message).recheck(FOREIGN_RECHECK)
+    // One that was made for an earlier Service of this name may be somebody's only copy.
+    if stored.names_uid_of(request) {
+        message += ". Or delete it: it is made anew with a new key, and without any keys, labels and \
+                    annotations that you added";
+    }
+    Failure::terminal("SecretImmutable", message)
 }
 
 struct Case<'a> {
@@ -136,7 +170,8 @@ impl Case<'_> {
             return self.issue(fault, false);
         }
         let renewal = leaf.renewal_time(&self.request.uid);
-        let Ok(signer) = &self.trust.signer else {
+        let flawed = self.spec.complaint.is_some();
+        let Ok(signer) = self.signer() else {
             if renewal <= self.now {
                 return self.issue(Fault::Due, false);
             }
@@ -146,6 +181,7 @@ impl Case<'_> {
                 signed_by: None,
                 held: false,
                 until: renewal,
+                flawed,
             }));
         };
 
@@ -169,6 +205,7 @@ impl Case<'_> {
             signed_by: signed.then(|| signer.name().to_owned()),
             held,
             until: if held { last_tenth } else { due },
+            flawed,
         }))
     }
 
@@ -179,7 +216,14 @@ impl Case<'_> {
         let checks = [
             (Fault::EarlierService, !stored.names_uid_of(self.request)),
             (Fault::WrongKey, !stored.key_matches),
-            (Fault::OtherNames, names != self.spec.dns_names),
+            // While an option is invalid, a certificate that has all it should is not replaced for having more.
+            (
+                Fault::OtherNames,
+                match self.spec.complaint {
+                    Some(_) => !self.spec.dns_names.iter().all(|name| names.contains(name)),
+                    None => names != self.spec.dns_names,
+                },
+            ),
             (
                 Fault::OtherKeyType,
                 self.spec.key_type.is_some_and(|wanted| leaf.key_type() != Some(wanted)),
@@ -188,20 +232,31 @@ impl Case<'_> {
         checks.into_iter().find_map(|(fault, found)| found.then_some(fault))
     }
 
+    /// The CA that may sign for this Service, or why there is none.
+    fn signer(&self) -> Result<&Signer, &String> {
+        if let (Some(cause), Some(bundle)) = (&self.trust.awaits_restore, &self.trust.bundle) {
+            let is_of_earlier_ca = match self.observed.found.stored() {
+                Some(stored) => bundle.is_of_earlier_ca(&stored.chain),
+                None => {
+                    self.request.marks.signed_by.as_ref().is_some_and(|ca| bundle.is_earlier(ca))
+                }
+            };
+            if is_of_earlier_ca {
+                return Err(cause);
+            }
+        }
+        self.trust.signer.as_ref()
+    }
+
     fn issue(&self, fault: Fault, can_wait: bool) -> Result<Plan, Failure> {
         let unavailable =
             |cause: &str| Failure::terminal("CAUnavailable", format!("No CA can sign. {cause}"));
-        let signer = self.trust.signer.as_ref().map_err(|cause| unavailable(cause))?;
+        let signer = self.signer().map_err(|cause| unavailable(cause))?;
         if signer.ends <= self.now {
             return Err(unavailable(&format!("{} expired at {}", signer.name(), signer.ends)));
         }
         let dns_names = self.spec.dns_names.clone();
-        if let Some(name) =
-            dns_names.iter().find(|name| !signer.chain.iter().all(|ca| ca.permits(name)))
-        {
-            let message = format!("The name constraints of the CA {} forbid {name}", signer.name());
-            return Err(Failure::terminal("NameForbidden", message));
-        }
+        dns_names.iter().try_for_each(|name| check_constraints(signer, name))?;
         let options = &self.observed.settings.options;
         let validity = Validity::starting(self.now, options.cert_lifetime);
         Ok(Plan::Issue(Issue {
@@ -216,6 +271,7 @@ impl Case<'_> {
             },
             key_type: self.spec.key_type.unwrap_or(options.key_type),
             validity: Validity { not_after: validity.not_after.min(signer.ends), ..validity },
+            flawed: self.spec.complaint.is_some(),
         }))
     }
 }

@@ -51,9 +51,11 @@ pub fn secret(
     if stored.and_then(|stored| stored.chain.split_first()) != Some((leaf, chain)) {
         fields["data"][api::TLS_CRT] = encoded(&bundle_pem([leaf].into_iter().chain(chain)));
     }
-    match trust.bundle.as_ref().filter(|_| request.includes_ca()) {
-        Some(bundle) if stored.is_some_and(|stored| stored.ca_crt == bundle.pem.as_bytes()) => {}
-        Some(bundle) => fields["data"][api::CA_CRT] = encoded(&bundle.pem),
+    let held = stored.map_or(&[][..], |stored| &stored.ca_crt);
+    let bundle = trust.bundle.as_ref().filter(|_| request.includes_ca(meta));
+    match bundle.map(|bundle| bundle.replacing(held)) {
+        Some(pem) if held == pem.as_bytes() => {}
+        Some(pem) => fields["data"][api::CA_CRT] = encoded(&pem),
         None if api::annotation(meta, api::INCLUDE_CA).is_some() => {
             fields["data"][api::CA_CRT] = Value::Null
         }
@@ -67,7 +69,7 @@ fn annotations(
     meta: &ObjectMeta,
     leaf: &Certificate,
 ) -> Vec<(&'static str, Option<String>)> {
-    let mut wanted = vec![(api::INCLUDE_CA, request.includes_ca().then(|| "true".to_owned()))];
+    let mut wanted = vec![(api::INCLUDE_CA, request.includes_ca(meta).then(|| "true".to_owned()))];
     wanted.extend(api::EXPIRY.both().map(|name| (name, Some(leaf.not_after().to_string()))));
     for (origin, value) in [(api::ORIGIN_UID, &request.uid), (api::ORIGIN_NAME, &request.key.name)]
     {

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use operator_core::pki::{KeyType, PrivateKey};
@@ -48,8 +49,9 @@ impl World {
 
     fn observed(&self) -> Observed {
         let edition = Edition { number: 1, trust: Arc::new(self.trust.clone()) };
-        let found = Found::of(serde_json::from_value(self.secret.clone()).unwrap());
-        Observed { settings: settings(self.flags), edition, found }
+        let secret: Option<_> = serde_json::from_value(self.secret.clone()).unwrap();
+        let found = secret.map_or(Found::Absent, Found::of);
+        Observed { settings: settings(self.flags), edition, found, least_pause: Duration::ZERO }
     }
 
     fn plan(&self) -> Result<Plan, Failure> {
@@ -62,6 +64,7 @@ impl World {
             Err(failure) => failure.reason().to_owned(),
             Ok(Plan::Rest(_)) => unreachable!("the Secret was read"),
             Ok(Plan::Keep(keep)) => {
+                self.mark(keep.signed_by.as_deref());
                 keep.amend.iter().for_each(|fields| merge(&mut self.secret, fields));
                 if keep.amend.is_some() {
                     "amend"
@@ -83,9 +86,19 @@ impl World {
                     &self.trust,
                 );
                 merge(&mut self.secret, &issued.unwrap().1);
+                self.mark(Some(issue.signer.name()));
                 format!("{:?}{}", issue.fault, if issue.can_wait { ", in turn" } else { "" })
             }
         }
+    }
+
+    fn mark(&mut self, signer: Option<&str>) {
+        let marks = self.request().marks.signed(signer).annotations();
+        merge(&mut self.service["metadata"]["annotations"], &marks);
+    }
+
+    fn stored_names(&self) -> Vec<String> {
+        self.observed().found.stored().unwrap().chain[0].dns_names().to_vec()
     }
 
     fn annotate(&mut self, name: &str, value: &str) {
@@ -131,9 +144,12 @@ fn each_fault_is_mended_in_one_write_that_keeps_what_is_the_users() {
         ("EarlierService", |world| world.service["metadata"]["uid"] = "uid-2".into()),
         ("OtherNames", |world| world.service["spec"]["clusterIP"] = "None".into()),
         ("OtherNames", |world| {
-            world.annotate(api::EXTRA_NAMES, "shop.example.com, *.A.shop.example.com")
+            world.annotate(
+                api::EXTRA_NAMES,
+                "shop.example.com., *.A.shop.example.com\nb.shop.example.com\n",
+            )
         }),
-        ("OtherKeyType", |world| world.annotate(api::KEY_TYPE, "ecdsa-p384")),
+        ("OtherKeyType", |world| world.annotate(api::KEY_TYPE, " ECDSA-p384\n")),
         ("OtherIssuer", |world| world.trust = trust_in(&root("ca"))),
         ("OtherIssuer, in turn", |world| world.hand_over(false)),
         ("Due, in turn", |world| world.now += 487 * DAY),
@@ -201,6 +217,110 @@ fn a_working_leaf_waits_for_the_new_root_to_spread_unless_it_nears_its_end() {
     assert!(!lag(&world).bundle && lag(&world).leaf);
     world.now += 700 * DAY;
     assert_eq!(world.reconcile(), "OtherIssuer");
+}
+
+#[test]
+fn an_invalid_option_is_reported_and_stops_neither_a_renewal_nor_a_rotation() {
+    let long = "x".repeat(250_000);
+    let many = "a.shop.example.com,".repeat(10_000);
+    for (name, value) in [
+        (api::KEY_TYPE, "rsa2048"),
+        (api::KEY_TYPE, &long),
+        (api::EXTRA_NAMES, "a.bank.example.com"),
+        (api::EXTRA_NAMES, &many),
+        (api::INCLUDE_CA, "yes"),
+        (api::INCLUDE_CA, &long),
+    ] {
+        let mut world = World::new();
+        world.annotate(api::KEY_TYPE, "ecdsa-p384");
+        world.annotate(api::EXTRA_NAMES, "a.shop.example.com");
+        world.annotate(api::INCLUDE_CA, "true");
+        world.reconcile();
+        let names = world.stored_names();
+        world.annotate(name, value);
+        assert!(world.request().weight() < 17 << 10);
+        assert_eq!(world.reconcile(), "InvalidAnnotation");
+
+        world.now += 500 * DAY;
+        assert_eq!([world.reconcile(), world.reconcile()], ["Due, in turn", "InvalidAnnotation"]);
+        world.hand_over(false);
+        assert_eq!(
+            [world.reconcile(), world.reconcile()],
+            ["OtherIssuer, in turn", "InvalidAnnotation"]
+        );
+        let observed = world.observed();
+        let stored = observed.found.stored().unwrap();
+        assert_eq!(stored.lag(&world.request(), &world.trust, world.now), Default::default());
+        assert_eq!(
+            (world.stored_names(), stored.chain[0].key_type()),
+            (names, Some(KeyType::EcdsaP384))
+        );
+        assert!(!stored.ca_crt.is_empty());
+    }
+}
+
+#[test]
+fn a_name_that_is_no_longer_allowed_is_not_signed_again() {
+    let mut world = World::new();
+    let own = world.stored_names();
+    world.annotate(api::EXTRA_NAMES, "a.shop.example.com");
+    world.reconcile();
+    world.flags = "";
+    assert_eq!(world.reconcile(), "InvalidAnnotation");
+    world.now += 500 * DAY;
+    assert_eq!((world.reconcile().as_str(), world.stored_names()), ("Due, in turn", own));
+}
+
+#[test]
+fn a_leaf_of_an_earlier_ca_waits_for_consent_and_then_for_the_new_root() {
+    let mut world = World::new();
+    world.annotate(api::INCLUDE_CA, "true");
+    world.reconcile();
+    let old = world.trust.bundle.clone().unwrap().pem;
+    world.trust = Trust { awaits_restore: Some("Restore it".into()), ..trust_in(&root("new")) };
+    world.trust.bundle.as_mut().unwrap().earlier = vec!["ca".into()];
+    assert_eq!(world.reconcile(), "keep");
+    assert_eq!(World { secret: Value::Null, ..world.clone() }.reconcile(), "CAUnavailable");
+
+    (world.trust.awaits_restore, world.trust.hold_leaves) = (None, true);
+    assert_eq!([world.reconcile(), world.reconcile()], ["amend", "hold"]);
+    world.trust.hold_leaves = false;
+    assert_eq!(world.reconcile(), "OtherIssuer, in turn");
+    let new = world.trust.bundle.clone().unwrap().pem;
+    assert_eq!(world.secret["data"]["ca.crt"], encoded(&(new + &old)));
+}
+
+#[test]
+fn only_a_secret_that_was_made_for_this_very_service_is_offered_for_deletion() {
+    let advises_deletion =
+        |world: &World| world.plan().unwrap_err().message().to_lowercase().contains("delete");
+    let mut world = World::new();
+    world.edit(json!({ "immutable": true, "data": { "tls.key": "" } }));
+    assert!(advises_deletion(&world));
+    world.service["metadata"]["uid"] = "uid-2".into();
+    assert!(!advises_deletion(&world));
+    world.service["metadata"]["name"] = "copy".into();
+    assert!(!advises_deletion(&world));
+}
+
+#[test]
+fn little_is_kept_of_a_huge_service_or_secret() {
+    let mut world = World::new();
+    let chain = world.observed().found.stored().unwrap().chain[0].to_pem().repeat(1000);
+    world.edit(json!({ "data": { "tls.crt": encoded(&chain) } }));
+    (0..10_000).for_each(|number| world.edit_annotation(&format!("a{number}"), Some("b")));
+    assert!(world.observed().found.stored().unwrap().meta.annotations.as_ref().unwrap().len() < 10);
+    assert_eq!([world.reconcile(), world.reconcile()], ["Unreadable", "keep"]);
+
+    let owner = json!({ "apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "2" });
+    world.edit(json!({ "metadata": { "ownerReferences": vec![owner; 1000] } }));
+    assert_eq!(world.reconcile(), "TooLarge");
+
+    for name in [api::SECRET_NAME.beta, api::SIGNED_BY.beta, api::ERROR.beta] {
+        world.annotate(name, &"a".repeat(80_000));
+    }
+    assert!(world.request().weight() < 3 << 10);
+    assert_eq!(world.reconcile(), "InvalidAnnotation");
 }
 
 #[test]

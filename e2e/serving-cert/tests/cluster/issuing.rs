@@ -199,7 +199,6 @@ async fn pods_verify_each_other_through_a_service_and_by_their_headless_names() 
 
 #[tokio::test]
 async fn key_types_and_extra_names_follow_the_annotations_and_leaves_are_renewed() -> Result<()> {
-    const KEY_TYPE: &str = "serving-cert.deckhand/key-type";
     const EXTRA_NAMES: &str = "serving-cert.deckhand/extra-dns-names";
     test("options", async |ns| {
         let settings = json!({ "keyType": "ecdsa-p256", "allowedDnsSuffixes": ["{namespace}.apps.example.com"] });

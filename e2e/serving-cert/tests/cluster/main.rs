@@ -5,3 +5,4 @@ mod injection;
 mod issuing;
 mod obstacles;
 mod rotation;
+mod tenants;

@@ -1,15 +1,13 @@
 //! The CA changes, and clients do not notice.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
-use e2e_harness::{Namespace, eventually, test};
+use e2e_harness::{eventually, test};
 use e2e_serving_cert::*;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use kube::ResourceExt;
 use serde_json::json;
-
-async fn signer(ns: &Namespace) -> Result<String> {
-    Ok(facts(&text(&ns.api::<Secret>().get(SIGNING_KEY).await?, "tls.crt"))?.subject)
-}
 
 #[tokio::test]
 async fn across_two_rotations_every_leaf_verifies_under_every_bundle() -> Result<()> {
@@ -128,7 +126,6 @@ async fn a_leader_killed_in_each_phase_leaves_one_ca_and_one_rotation() -> Resul
 
 #[tokio::test]
 async fn a_revoked_ca_goes_despite_an_immutable_secret() -> Result<()> {
-    const REVOKE: &str = "serving-cert.deckhand/revoke-ca";
     test("revokes", async |ns| {
         let settings = json!({ "keyType": "ecdsa-p256", "caPropagationDelay": "0s", "caPropagationTimeout": "4s" });
         tokio::try_join!(install(ns, settings), toolbox(ns))?;
@@ -158,22 +155,17 @@ async fn a_lost_key_is_replaced_but_a_lost_namespace_is_waited_for() -> Result<(
         let operator = install(ns, settings).await?;
         tokio::try_join!(service(ns, "web"), bundle_map(ns, "service-ca", false))?;
         let first = issued(ns, "web").await?;
-        let skip_delay = async |phase| {
-            wait_phase(home, phase).await?;
-            let long_ago = json!({ "serving-cert.deckhand/phase-since": "2020-01-01T00:00:00Z" });
-            annotate::<ConfigMap>(home, SIGNING_BUNDLE, long_ago).await
-        };
 
         delete::<Secret>(home, SIGNING_KEY).await?;
         home.wait_event("Secret", SIGNING_KEY, "CAReplaced").await?;
         wait_phase(home, "Propagating").await?;
         assert_eq!(issued(ns, "web").await?, first);
-        skip_delay("Propagating").await?;
+        skip_phase(home, "Propagating").await?;
         let second = reissued(ns, "web", &first).await?;
         wait_phase(home, "Retiring").await?;
         operator.kill().await?;
         bundle(ns, "service-ca", 2).await?;
-        skip_delay("Retiring").await?;
+        skip_phase(home, "Retiring").await?;
         let (kept, lost) = (bundle(ns, "service-ca", 1).await?, signer(home).await?);
 
         // As in a restore that has not come to the CA's namespace yet.
@@ -188,7 +180,61 @@ async fn a_lost_key_is_replaced_but_a_lost_namespace_is_waited_for() -> Result<(
         assert_eq!(home.api::<Secret>().get_opt(SIGNING_KEY).await?, None);
 
         operator.upgrade(json!({ "settings": { "replaceLostCa": lost } })).await?;
+        skip_phase(home, "Propagating").await?;
         tokio::try_join!(issued(ns, "new"), reissued(ns, "web", &second)).map(drop)
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_lost_ca_is_replaced_behind_a_webhook_on_secrets() -> Result<()> {
+    test("lockout", async |home| {
+        let (ns, late) = (&home.sibling("hooked").await?, &home.sibling("late").await?);
+        let settings = json!({ "keyType": "ecdsa-p256", "caPropagationDelay": "1h" });
+        let values = json!({ "namespaces": [ns.name(), late.name()], "settings": settings });
+        let operator = home.install("serving-cert", values).await?;
+        tokio::try_join!(service(ns, "web"), bundle_map(ns, "service-ca", false))?;
+        backend::start(ns, Path::new(env!("CARGO_BIN_EXE_e2e-serving-cert"))).await?;
+        let mut hook = traffic::webhook(ns, "secrets", "/validate");
+        hook["objectSelector"] = json!({});
+        hook["rules"][0]["resources"] = json!(["secrets"]);
+        hook["rules"][0]["operations"] = json!(["CREATE", "UPDATE"]);
+        let hook = traffic::apply_owned(ns, &traffic::webhooks(ns, "Validating", &[hook])).await?;
+        let admits = async |roots: usize| {
+            let pem = bundle(ns, "service-ca", roots).await?;
+            eventually("the webhook to have the same bundle", async || {
+                let path = "--output=jsonpath={.webhooks[0].clientConfig.caBundle}";
+                ensure!(ns.kubectl(&["get", &hook, path]).await? == base64(&pem), "it has another");
+                Ok(())
+            })
+            .await?;
+            ns.kubectl(&["create", "secret", "generic", "probe", "--dry-run=server"]).await?;
+            backend::curl(ns).await
+        };
+        eventually("the webhook to work", async || admits(1).await).await?;
+        let (old, lost) = (issued(ns, "web").await?, signer(home).await?);
+
+        operator.stop().await?;
+        delete::<Secret>(home, SIGNING_KEY).await?;
+        delete::<ConfigMap>(home, SIGNING_BUNDLE).await?;
+        // Only an administrator can have written the webhook's bundle, so every namespace waits.
+        service(late, "late").await?;
+        operator.start().await?;
+        stalled(late, "late", &format!("set replaceLostCa to {lost}")).await?;
+        operator.upgrade(json!({ "settings": { "replaceLostCa": lost } })).await?;
+
+        wait_phase(home, "Propagating").await?;
+        admits(2).await?;
+        assert_eq!(issued(ns, "web").await?, old);
+        operator.kill().await?;
+        skip_phase(home, "Propagating").await?;
+        let new = reissued(ns, "web", &old).await?;
+        wait_phase(home, "Retiring").await?;
+        admits(2).await?;
+        traffic::wait_mounted(ns, &text(&new, "tls.crt")).await?;
+        skip_phase(home, "Retiring").await?;
+        wait_phase(home, "Steady").await?;
+        admits(1).await
     })
     .await
 }
