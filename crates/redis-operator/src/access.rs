@@ -11,8 +11,9 @@ use operator_core::secrets;
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde::{Deserialize, Serialize};
 
+use crate::api::ClientAuth;
 use crate::config::quote;
-use crate::tls::Tls;
+use crate::tls::{Stage, Tls};
 
 pub const DEFAULT_USER: &str = "default";
 pub const OPERATOR_USER: &str = "operator";
@@ -23,6 +24,8 @@ pub const INTERNAL_USERS: [&str; 4] = [OPERATOR_USER, "replication", "probe", EX
 const SEED: &str = "seed";
 const USERS: &str = "users.json";
 const TLS: &str = "tls.json";
+const CLOSED_BY_DEFAULT: &str = "closed-by-default";
+const TRUSTS_SCRAPERS: &str = "trusts-scrapers";
 pub const PASSWORD: &str = "password";
 pub const EXPORTER_PASSWORD: &str = "exporter-password";
 pub const REPLICATION_PASSWORD: &str = "replication-password";
@@ -31,12 +34,12 @@ pub const REPLICATION_PASSWORD: &str = "replication-password";
 const REPLICA_USER_PREFIX: &str = "-replica-";
 const REPLICATION_RULES: &str = "+psync +sync +replconf +ping +info";
 const OPERATOR_RULES: &str = "+acl +client +config +failover +info +multi +exec +ping +replicaof";
-const SHARED_USERS: [(&str, &str); 3] = [
-    // Backups log in as this one.
-    ("replication", REPLICATION_RULES),
-    ("probe", "+info +ping +client|pause +replicaof"),
-    (EXPORTER_USER, "+info +ping +select +client|setname +config|get +slowlog +latency"),
-];
+const PROBE_RULES: &str = "+info +ping +client|pause +replicaof";
+/// Before 1.83, redis_exporter sends its password to any server that a scraper names. So by default
+/// it reads neither the configuration, which has the replicas' password, nor slow commands' arguments.
+const EXPORTER_RULES: &str = "+info +ping +select +client|setname +slowlog|len +latency";
+const TRUSTED_EXPORTER_RULES: &str =
+    "+info +ping +select +client|setname +config|get +slowlog +latency";
 /// A user keeps at most this many replaced passwords, the newest.
 const RETIRING_LIMIT: usize = 8;
 
@@ -55,6 +58,10 @@ pub struct Access {
     /// The default user's, for `redis-cli` in the pods.
     pub password: Option<SecretSlice<u8>>,
     pub tls: Option<Arc<Tls>>,
+    /// Whether the group gets a NetworkPolicy while it needs no login. It is decided once, with the seed.
+    pub closed_by_default: bool,
+    /// Whether a NetworkPolicy says who may reach the exporters.
+    pub trusts_scrapers: bool,
 }
 
 /// It has no `Debug`, because a password can be guessed against its hash.
@@ -99,7 +106,22 @@ impl Account {
 
 impl Access {
     pub fn new(seed: SecretString) -> Self {
-        Self { seed, accounts: BTreeMap::new(), password: None, tls: None }
+        Self {
+            seed,
+            accounts: BTreeMap::new(),
+            password: None,
+            tls: None,
+            closed_by_default: false,
+            trusts_scrapers: false,
+        }
+    }
+
+    /// Whether every client has to show a password or a certificate.
+    pub fn needs_login(&self) -> bool {
+        let needs_certificate =
+            |tls: &Arc<Tls>| tls.stage == Stage::Only && tls.client_auth == ClientAuth::Required;
+        self.accounts.get(DEFAULT_USER).is_some_and(|account| account.hash.is_some())
+            || self.tls.as_ref().is_some_and(needs_certificate)
     }
 
     pub fn read(secret: &Secret) -> Option<Self> {
@@ -109,6 +131,8 @@ impl Access {
             accounts: serde_json::from_slice(value(USERS)?).ok()?,
             password: value(PASSWORD).map(|password| password.to_vec().into()),
             tls: value(TLS).map(serde_json::from_slice).transpose().ok()?,
+            closed_by_default: value(CLOSED_BY_DEFAULT).is_some(),
+            trusts_scrapers: value(TRUSTS_SCRAPERS).is_some(),
         })
     }
 
@@ -133,7 +157,11 @@ impl Access {
                 .map(String::from)
                 .collect()
         };
-        let named = SHARED_USERS.map(|(user, rules)| (user.to_owned(), acl(user, rules)));
+        let exporter = if self.trusts_scrapers { TRUSTED_EXPORTER_RULES } else { EXPORTER_RULES };
+        // Backups log in as the first.
+        let named =
+            [("replication", REPLICATION_RULES), ("probe", PROBE_RULES), (EXPORTER_USER, exporter)];
+        let named = named.map(|(user, rules)| (user.to_owned(), acl(user, rules)));
         named
             .into_iter()
             .chain([(self.replica_user(), acl("replication", REPLICATION_RULES))])
@@ -192,8 +220,11 @@ impl Access {
             (REPLICATION_PASSWORD, self.derive("replication")),
             (EXPORTER_PASSWORD, self.derive(EXPORTER_USER)),
         ];
-        let text =
-            shared.into_iter().map(|(key, text)| (key.to_owned(), text)).chain(own).chain(tls);
+        let flags =
+            [(CLOSED_BY_DEFAULT, self.closed_by_default), (TRUSTS_SCRAPERS, self.trusts_scrapers)];
+        let flags = flags.into_iter().filter(|(_, set)| *set).map(|(key, _)| (key, "true".into()));
+        let shared = shared.into_iter().chain(flags);
+        let text = shared.map(|(key, text)| (key.to_owned(), text)).chain(own).chain(tls);
         let password =
             self.password.iter().map(|it| (PASSWORD.to_owned(), it.expose_secret().to_vec()));
         let bytes = text.map(|(key, text)| (key, text.into_bytes())).chain(password);

@@ -31,6 +31,7 @@
 //!   gives each server, `tls` among them.
 
 mod access;
+mod annotations;
 pub mod api;
 mod apply;
 mod checkpoint;

@@ -34,6 +34,10 @@ pub const PAUSED: &str = "k8s.amaiz.com/paused";
 pub const EPOCH: &str = "redis-operator.deckhand/epoch";
 /// On a volume claim: a copy of `status.mark`, from when it last served the master.
 pub const MARK: &str = "redis-operator.deckhand/mark";
+/// On the StatefulSet and the volume claims: the group admits only its namespace while it needs no login.
+pub const CLOSED_BY_DEFAULT: &str = "redis-operator.deckhand/closed-by-default";
+/// On a pod or a volume claim: the keys of the labels and annotations that it has from the resource.
+pub const MANAGED_KEYS: &str = "redis-operator.deckhand/managed-keys";
 /// On the StatefulSet: the configuration that the servers have accepted.
 pub const CONFIG: &str = "redis-operator.deckhand/config";
 /// On a pod: the checksum of those parts of the spec that take a restart.

@@ -14,6 +14,7 @@ use operator_core::{Key, Owner, lock, mark, pods};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, timeout};
 
+use crate::annotations;
 use crate::api::{Marked, Redis, Topology};
 use crate::config::Stored;
 use crate::controller::{World, pod_of_name, topology};
@@ -86,7 +87,7 @@ pub async fn observe(world: &World, redis: &Redis) -> Option<Observed> {
         has_volumes,
         mark: stored_mark.or_else(|| claim_mark.clone().filter(|_| record.is_none())),
         claim_mark,
-        acceptance: redis.annotations().get(&mark::order(names::OPERATOR)).cloned(),
+        acceptance: annotations::get(redis, &mark::order(names::OPERATOR)).cloned(),
         provisioned: set.as_deref().and_then(provisioned).unwrap_or(redis.spec.replicas),
         pods: members,
         route: service.as_deref().map(|service| route(&key, service)),
@@ -94,7 +95,7 @@ pub async fn observe(world: &World, redis: &Redis) -> Option<Observed> {
         source: source(world, redis),
         ended: ended.collect(),
         nodes: nodes.collect(),
-        orders: orders.filter_map(|it| Some((it, redis.annotations().get(it)?.clone()))).collect(),
+        orders: orders.filter_map(|it| Some((it, annotations::get(redis, it)?.clone()))).collect(),
         memory: lock(&world.memories).get(&key).cloned().unwrap_or_default(),
         record,
     };

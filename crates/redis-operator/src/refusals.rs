@@ -97,10 +97,13 @@ fn refusal(pod: &str, cause: Cause, quote: String, stops_writes: bool) -> Refusa
             "Check its volume, and raise the size in spec.dataVolumeClaimTemplate if that is full."
         }
         Cause::OutOfMemory => {
-            "It has reached maxmemory. Delete keys, or raise that or the memory limit in spec.redis.resources."
+            "It has reached maxmemory. Raise that or the memory limit in spec.redis.resources, or delete keys that you can do without."
         }
         Cause::TooManyClients => "Close connections, or raise maxclients in spec.config.",
-        Cause::LoginRequired => "If someone has changed its user operator, delete the pod.",
+        Cause::LoginRequired => {
+            "If the group's Secret was replaced, put the earlier one back. If someone has changed this server's user operator, \
+             delete the pod: that loses the writes that no other pod has."
+        }
         Cause::Loading | Cause::ReadOnly => "",
     };
     Refusal { cause, server: format!("Pod {pod}"), quote, advice: advice.into(), stops_writes }

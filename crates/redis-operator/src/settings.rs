@@ -40,8 +40,9 @@ impl Settings {
         config.insert("masteruser".into(), access.replica_user());
         config.entry(STALE_READS.into()).or_insert_with(|| "yes".into());
         let tls = access.tls.clone();
-        let checksum = checksum(&(&users, &config, tls::directives(tls.as_deref())));
-        Self { users, shared_users: access.shared_users(), config, tls, checksum }
+        let shared_users = access.shared_users();
+        let checksum = checksum(&(&users, &shared_users, &config, tls::directives(tls.as_deref())));
+        Self { users, shared_users, config, tls, checksum }
     }
 
     pub fn are_on(&self, notes: &Notes, info: &Info) -> bool {

@@ -5,13 +5,13 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::SecretKeySelector;
 use kube::ResourceExt;
+use operator_core::network::Admission;
 use operator_core::{Failure, parse_duration};
 
 use crate::access::DEFAULT_USER;
 use crate::api::{OnTotalLoss, Redis, RedisSpec};
-use crate::config;
-use crate::names::{self, PAUSED};
 use crate::plan::Policy;
+use crate::{annotations, config, names};
 
 /// With less, a pause of the operator itself would look like a failure.
 const SHORTEST_PATIENCE: Duration = Duration::from_secs(1);
@@ -47,7 +47,7 @@ pub fn policy(redis: &Redis) -> Policy {
         wait_for_lease: failover.wait_for_lease.unwrap_or(true),
         on_total_loss: failover.on_total_loss.unwrap_or(on_total_loss),
         restore: redis.spec.restore.is_some(),
-        paused: redis.annotations().get(PAUSED).is_some_and(|value| value == "true"),
+        paused: annotations::is_paused(redis),
     }
 }
 
@@ -59,6 +59,13 @@ fn silent_script(spec: &RedisSpec) -> u64 {
         NAMES.contains(&key.to_ascii_lowercase().as_str()).then_some(milliseconds.div_ceil(1000))
     });
     given.fold(5, u32::max).into()
+}
+
+/// What the user has written that has no effect.
+pub fn ineffective(redis: &Redis) -> Vec<String> {
+    let has_peers = redis.spec.network_policy.as_ref().is_some_and(Admission::has_unused_peers);
+    let peers = has_peers.then(|| "the peers in spec.networkPolicy (enabled is false)".to_owned());
+    annotations::ineffective(redis).into_iter().chain(peers).collect()
 }
 
 /// The Secret that `spec.tls` names.

@@ -16,7 +16,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::{CustomResource, CustomResourceExt};
 use operator_core::backup::{Backup, Restore};
 use operator_core::crds;
-pub use options::{ClientAuth, Fate, Monitoring, NetworkPolicy, Retention, Tls};
+use operator_core::network::Admission;
+pub use options::{ClientAuth, Fate, Monitoring, Retention, Tls};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use status::{
@@ -81,8 +82,9 @@ pub struct RedisSpec {
     pub restore: Option<Restore>,
     /// How Prometheus finds the exporters.
     pub monitoring: Option<Monitoring>,
-    /// A NetworkPolicy that admits only the named clients, and keeps replication within the group.
-    pub network_policy: Option<NetworkPolicy>,
+    /// A NetworkPolicy that admits only the named clients, and keeps replication within the group. Without
+    /// this field, a new group that needs no login admits only its own namespace.
+    pub network_policy: Option<Admission>,
     /// The pods' annotations. A change restarts them.
     pub annotations: Option<BTreeMap<String, String>>,
     /// The pods' security context. The default passes the restricted Pod Security level.

@@ -1,6 +1,5 @@
 //! The optional parts of the spec that surround the servers.
 
-use k8s_openapi::api::networking::v1::NetworkPolicyPeer;
 use operator_core::monitoring::Scrape;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,14 +54,4 @@ pub enum Fate {
 pub struct Monitoring {
     /// A PodMonitor, if the cluster has that kind.
     pub pod_monitor: Option<Scrape>,
-}
-
-/// Who may connect. The operator, the group's own pods and its Jobs always may.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-pub struct NetworkPolicy {
-    /// The peers that may reach the servers. The default is every pod of this namespace.
-    pub clients: Option<Vec<NetworkPolicyPeer>>,
-    /// The peers that may reach the exporters. The default is everyone.
-    #[schemars(length(min = 1))]
-    pub scrapers: Option<Vec<NetworkPolicyPeer>>,
 }

@@ -2,11 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{APPEND_ONLY, Directives, canonical, split};
+use super::{APPEND_ONLY, BUFFER_LIMITS, Directives, LARGEST_CONFIG, canonical, split};
 use crate::api::RedisSpec;
 
 pub const MAXMEMORY: &str = "maxmemory";
-const BUFFER_LIMITS: &str = "client-output-buffer-limit";
 
 const MIB: u64 = 1 << 20;
 /// For the program itself and the probes.
@@ -20,7 +19,11 @@ const SOFT_REPLICA_BUFFER: u64 = 64 * MIB;
 ///
 /// Failover asks this, so a fault elsewhere in the config does not change the answer.
 pub fn is_cache(spec: &RedisSpec) -> bool {
-    let config = spec.config.iter().flatten();
+    let config = spec.config.iter().flatten().filter(|(key, value)| {
+        let decides = |name: &&str| key.eq_ignore_ascii_case(name);
+        [APPEND_ONLY, "maxmemory-policy", "save"].iter().any(decides)
+            && value.len() <= LARGEST_CONFIG
+    });
     let given = config.filter_map(|(key, value)| Some((canonical(key), split(value).ok()?)));
     spec.data_volume_claim_template.is_none() || declares_cache(&given.collect())
 }

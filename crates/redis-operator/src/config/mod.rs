@@ -20,12 +20,16 @@ pub type Directives = BTreeMap<String, Vec<String>>;
 /// Held at `no` until a server has data to serve.
 pub const STALE_READS: &str = "replica-serve-stale-data";
 const APPEND_ONLY: &str = "appendonly";
+const BUFFER_LIMITS: &str = "client-output-buffer-limit";
+const LOAD_MODULE: &str = "loadmodule";
+/// In bytes, of all keys and values together.
+const LARGEST_CONFIG: usize = 32 * 1024;
 
 /// Directives that take several words, with the most that Redis 6.2 reads from one line.
 const LISTS: [(&str, usize); 7] = [
-    ("client-output-buffer-limit", 4),
+    (BUFFER_LIMITS, 4),
     ("latency-tracking-info-percentiles", usize::MAX),
-    ("loadmodule", usize::MAX),
+    (LOAD_MODULE, usize::MAX),
     ("oom-score-adj-values", usize::MAX),
     ("save", 2),
     ("shutdown-on-sigint", usize::MAX),
@@ -43,6 +47,11 @@ pub struct Wanted {
 }
 
 pub fn parse(config: &BTreeMap<String, String>) -> Result<Wanted, Failure> {
+    let size: usize = config.iter().map(|(key, value)| key.len() + value.len()).sum();
+    if size > LARGEST_CONFIG {
+        let message = format!("spec.config has {size} bytes, and may have {LARGEST_CONFIG}");
+        return Err(Failure::terminal("InvalidConfig", message));
+    }
     let mut wanted = Wanted::default();
     for (written, value) in config {
         let invalid = |why: &str| {

@@ -1,9 +1,14 @@
 //! The configuration that the servers have accepted: how a change reaches them, and writing it out.
 
+use std::collections::BTreeSet;
+
 use operator_core::Failure;
 use serde::{Deserialize, Serialize};
 
-use super::{APPEND_ONLY, Directives, LISTS, MemoryBudget, STALE_READS, defaults, quote};
+use super::{
+    APPEND_ONLY, BUFFER_LIMITS, Directives, LISTS, LOAD_MODULE, MemoryBudget, STALE_READS,
+    canonical, defaults, quote,
+};
 
 /// What the servers have accepted. It is kept on the StatefulSet, so it changes with the pod template.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -51,6 +56,12 @@ fn lines(directives: &Directives) -> impl Iterator<Item = (&str, &[String])> {
     })
 }
 
+/// The classes of clients that have buffer limits. Setting those of one class leaves the others' in force.
+fn limited_classes(directives: &Directives) -> BTreeSet<String> {
+    let words = directives.get(BUFFER_LIMITS).into_iter().flatten();
+    words.step_by(4).map(|class| canonical(class)).collect()
+}
+
 impl Stored {
     /// The first configuration of a group.
     pub fn first(wanted: &Directives) -> Self {
@@ -72,7 +83,8 @@ impl Stored {
         tried: impl Fn(&str, &[String]) -> Option<Tried>,
     ) -> Result<Self, Hold> {
         // A server cannot be told to forget a value, and only it knows its default.
-        let removed = self.file.keys().any(|key| !wanted.contains_key(key));
+        let removed = self.file.keys().any(|key| !wanted.contains_key(key))
+            || !limited_classes(&self.file).is_subset(&limited_classes(wanted));
         let mut next = Self { restarts: self.restarts + u32::from(removed), ..Self::default() };
         let mut untried = Vec::new();
         for (key, words) in wanted {
@@ -81,12 +93,14 @@ impl Stored {
                 _ if old == Some(words) => Some(Tried::Live),
                 _ if self.args.contains_key(key) => Some(Tried::Restart),
                 APPEND_ONLY | STALE_READS => Some(Tried::Live),
-                "loadmodule" => Some(Tried::Restart),
+                LOAD_MODULE => Some(Tried::Restart),
                 _ => tried(key, words),
             };
             match outcome {
                 Some(Tried::Live) => drop(next.file.insert(key.clone(), words.clone())),
                 Some(Tried::Restart) => {
+                    // An argument overrides the file's line, but a second module is loaded beside the first.
+                    let old = old.filter(|_| key != LOAD_MODULE);
                     next.file.extend(old.map(|old| (key.clone(), old.clone())));
                     next.args.insert(key.clone(), words.clone());
                 }
@@ -178,7 +192,7 @@ impl Stored {
     /// What a running server is set to.
     pub fn live(&self) -> impl Iterator<Item = (String, String)> {
         let shared = self.shared().into_iter();
-        let live = shared.filter(|(key, _)| !self.args.contains_key(key) && key != "loadmodule");
+        let live = shared.filter(|(key, _)| !self.args.contains_key(key) && key != LOAD_MODULE);
         live.map(|(key, words)| (key, words.join(" ")))
     }
 }

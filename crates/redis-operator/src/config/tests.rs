@@ -188,3 +188,27 @@ fn maxmemory_is_never_set_below_what_a_group_holds() {
     assert_eq!((budget(0, 100).maxmemory, budget(0, 100).is_tight()), (0, false));
     assert!(budget(16, 0).maxmemory > 0);
 }
+
+#[test]
+fn a_class_that_leaves_the_buffer_limits_returns_to_its_default_by_a_restart() {
+    let limits = |value| directives(&[("client-output-buffer-limit", value)]);
+    let stored = Stored::first(&limits("normal 1 1 1 slave 2 2 2"));
+    let restarts = |value| stored.changed(&limits(value), server).unwrap().restarts;
+    assert_eq!(restarts("replica 3 3 3 NORMAL 1 1 1 pubsub 1 1 1"), 0);
+    assert_eq!(restarts("replica 2 2 2"), 1);
+}
+
+#[test]
+fn a_replaced_module_is_no_longer_loaded() {
+    let stored = Stored::first(&directives(&[("loadmodule", "/old.so")]));
+    let next = stored.changed(&directives(&[("loadmodule", "/new.so")]), server).unwrap();
+    assert_eq!(next.file_lines(), "");
+    assert_eq!(next.arguments().collect::<Vec<_>>(), ["--loadmodule", "/new.so"]);
+}
+
+#[test]
+fn a_config_beyond_the_bound_is_refused_whole() {
+    assert!(wanted(&[("save", &"1 ".repeat(16_000))]).is_ok());
+    let refusal = wanted(&[("save", &"1 ".repeat(17_000))]).unwrap_err();
+    assert!(refusal.message().contains("may have 32768"), "{refusal}");
+}

@@ -118,7 +118,7 @@ pub async fn keep(objects: &Objects, subject: &Subject<Redis>, plan: &Plan) -> R
     }
 
     let old = redis.status.as_ref().and_then(|status| status.last_backup.as_ref());
-    let request = redis.annotations().get(names::BACKUP).map(String::as_str);
+    let request = crate::annotations::get(&redis, names::BACKUP).map(String::as_str);
     let new = world.jobs.keep(&owner, key, plan.recipe.as_ref(), request, old).await?;
     objects.metrics.observe_backups(key, new.as_ref().filter(|_| plan.recipe.is_some()));
     let (old, now) = (old.cloned().unwrap_or_default(), new.clone().unwrap_or_default());

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use operator_core::volumes::{self, Size};
 use operator_core::{Failure, Key, pods};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Observed;
+use super::{Observed, labels};
+use crate::access::Access;
 use crate::api::{Fate, Redis};
 use crate::controller::{pod_of_name, topology};
 use crate::{names, observe, resources};
@@ -28,11 +29,16 @@ pub struct Claims {
     pub problem: Option<Failure>,
 }
 
-pub fn plan(redis: &Redis, observed: &Observed) -> Claims {
+pub fn plan(redis: &Redis, observed: &Observed, access: &Access) -> Claims {
     let wanted = resources::claim(redis);
     let template = match observed.set.as_ref().and_then(|set| set.spec.as_ref()) {
         Some(live) => live.volume_claim_templates.iter().flatten().next().cloned(),
-        None => wanted.clone(),
+        None => wanted.clone().map(|mut claim| {
+            claim.annotations_mut().extend(resources::closed_stamp(access));
+            // The API server drops an empty map, and the template would then never compare as equal.
+            claim.metadata.annotations.take_if(|annotations| annotations.is_empty());
+            claim
+        }),
     };
     let mut claims = Claims { template, ..Claims::default() };
     if wanted.as_ref().map(fixed_parts) != claims.template.as_ref().map(fixed_parts) {
@@ -46,20 +52,17 @@ pub fn plan(redis: &Redis, observed: &Observed) -> Claims {
     let size = wanted
         .as_ref()
         .and_then(|it| it.spec.as_ref()?.resources.as_ref()?.requests.as_ref()?.get("storage"));
-    let none = BTreeMap::new();
     for claim in &observed.claims {
         let name = claim.name_any();
         let Some(pod) = pod_of_claim(redis, &template, claim) else { continue };
-        let mut annotations =
-            wanted.as_ref().map(|it| it.annotations().clone()).unwrap_or_default();
+        let mut stamps = BTreeMap::from_iter(resources::closed_stamp(access));
         if let Some(record) = topology(redis).filter(|record| record.master.pod == pod) {
-            annotations.insert(names::EPOCH.into(), record.epoch.to_string());
+            stamps.insert(names::EPOCH.into(), record.epoch.to_string());
         }
-        claims.marks.extend(marks(
-            claim,
-            wanted.as_ref().map_or(&none, ResourceExt::labels),
-            &annotations,
-        ));
+        claims.marks.extend(match &wanted {
+            Some(wanted) => labels::of_claim(claim, &template, wanted, &stamps),
+            None => labels::stamps_only(claim, &stamps),
+        });
         let Some(size) = size.filter(|_| pods::ordinal(&name) < Some(redis.spec.replicas)) else {
             continue;
         };
@@ -130,18 +133,4 @@ fn fixed_parts(claim: &PersistentVolumeClaim) -> (String, PersistentVolumeClaimS
     spec.resources = None;
     spec.volume_mode.get_or_insert_with(|| "Filesystem".into());
     (claim.name_any(), spec)
-}
-
-/// The patch of an object's metadata, if it lacks any of these.
-pub fn marks<K: Resource>(
-    object: &Arc<K>,
-    labels: &BTreeMap<String, String>,
-    annotations: &BTreeMap<String, String>,
-) -> Option<(Arc<K>, Value)> {
-    let lacks = |live: &BTreeMap<_, _>, wanted: &BTreeMap<String, String>| {
-        wanted.iter().any(|(key, value)| live.get(key) != Some(value))
-    };
-    let stale = lacks(object.labels(), labels) || lacks(object.annotations(), annotations);
-    let patch = || json!({ "metadata": { "labels": labels, "annotations": annotations } });
-    (stale && object.meta().deletion_timestamp.is_none()).then(|| (object.clone(), patch()))
 }

@@ -3,7 +3,9 @@
 mod backups;
 mod claims;
 pub mod damage;
+mod labels;
 mod memory;
+mod network;
 mod orphans;
 mod plan;
 mod progress;
@@ -19,10 +21,11 @@ use std::sync::{Arc, Mutex};
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use kube::api::ListParams;
-use operator_core::conditions::{self, Conditions, READY};
+use operator_core::conditions::{self, Conditions, READY, UNSUPPORTED_FIELDS};
 use operator_core::pods::OwnImage;
 use operator_core::{
     Cache, Doing, Failure, Key, Kind, Outcome, Owner, Reconciler, Severity, State, Subject,
@@ -43,8 +46,6 @@ use crate::resources::Children;
 use crate::settings::Trial;
 use crate::{names, observe, spec};
 
-/// More than one spec can ask for.
-const TRIALS_KEPT: usize = 1024;
 const PROGRESSING: &str = "Progressing";
 
 pub struct Objects {
@@ -53,8 +54,13 @@ pub struct Objects {
     tried: Mutex<HashMap<Key, Trials>>,
 }
 
-/// A server's version, and what a replica of that version made of each change.
-type Trials = (String, BTreeMap<Trial, Tried>);
+/// What a replica of one version made of the changes in one generation of the spec.
+#[derive(Clone, Default)]
+struct Trials {
+    version: String,
+    generation: Option<i64>,
+    results: BTreeMap<Trial, Tried>,
+}
 
 pub struct Observed {
     set: Option<Arc<StatefulSet>>,
@@ -64,6 +70,8 @@ pub struct Observed {
     /// The Secret of `spec.tls`.
     certificate: Result<Option<Arc<Secret>>, Failure>,
     own_image: OwnImage,
+    own_namespace: String,
+    policy: Option<Arc<NetworkPolicy>>,
     pods: Vec<Arc<Pod>>,
     /// Why the StatefulSet cannot make the pods that are missing.
     refusal: Option<Failure>,
@@ -150,6 +158,9 @@ impl Objects {
         let Children { config_map, secret, services, budget, set } = &work.children;
         // First, since every other operator of this kind makes one too: we stop before touching anything.
         owner.apply(config_map, world.config_maps.get(&child).as_deref()).await?;
+        if let Some(policy) = work.policy.as_ref().filter(|_| work.policy_is_only_guard) {
+            owner.apply(policy, observed.policy.as_deref()).await?;
+        }
         if matches!(observed.credentials, Credentials::New(_)) {
             world.access(redis, Some(&owner.create(secret.clone()).await?));
         }
@@ -186,7 +197,8 @@ impl Objects {
         }
     }
 
-    async fn run_trials(&self, key: &Key, pod: &str, trials: &[Trial]) -> Result<(), Failure> {
+    async fn run_trials(&self, redis: &Redis, pod: &str, trials: &[Trial]) -> Result<(), Failure> {
+        let (key, generation) = (&Key::of(redis), redis.metadata.generation);
         let Some(session) = self.world.links.sessions(key).remove(pod) else { return Ok(()) };
         let version = lock(&session.notes)
             .info
@@ -205,10 +217,10 @@ impl Objects {
             })?;
             let mut all = lock(&self.tried);
             let known = all.entry(key.clone()).or_default();
-            if known.0 != version || known.1.len() >= TRIALS_KEPT {
-                *known = (version.clone(), BTreeMap::new());
+            if known.version != version || known.generation != generation {
+                *known = Trials { version: version.clone(), generation, results: BTreeMap::new() };
             }
-            known.1.insert(trial.clone(), tried);
+            known.results.insert(trial.clone(), tried);
         }
         Ok(())
     }
@@ -219,14 +231,14 @@ impl Objects {
         observed: &Observed,
         work: &Work,
     ) -> Result<(), Failure> {
-        let (redis, key) = (subject.get(), subject.key());
+        let redis = subject.get();
         orphans::check_before_owning(&self.world, subject, &work.children).await?;
         self.write_children(&redis, observed, work).await?;
         for warning in &work.weak_passwords {
             subject.event(Severity::Warning, "WeakPassword", warning).await;
         }
         if let Some(pod) = work.trial_pod.as_ref().filter(|_| !work.trials.is_empty()) {
-            self.run_trials(key, pod, &work.trials).await?;
+            self.run_trials(&redis, pod, &work.trials).await?;
         }
         let config = &work.config;
         let said =
@@ -258,11 +270,13 @@ impl Objects {
             }
             Ok(())
         };
-        // A fault in one of these holds up neither of the others.
+        // A fault in one of these holds up none of the others.
         let grown = grown.await;
-        let surrounded = surroundings::keep(world, subject).await;
+        let (owner, live) = (Owner::new(&world.cx, &*redis), observed.policy.clone());
+        let guarded = surroundings::keep_policy(&owner, work.policy.as_ref(), live).await;
+        let monitored = surroundings::keep_monitor(world, subject).await;
         let backed_up = backups::keep(self, subject, &work.backups).await;
-        grown.and(surrounded).and(backed_up)
+        grown.and(guarded).and(monitored).and(backed_up)
     }
 }
 
@@ -294,8 +308,10 @@ impl Reconciler for Objects {
             })
             .collect();
         let tried = lock(&self.tried).get(key).cloned();
-        let tried =
-            tried.filter(|(version, _)| servers.values().all(|(_, info)| info.version == *version));
+        let tried = tried.filter(|tried| {
+            tried.generation == redis.metadata.generation
+                && servers.values().all(|(_, info)| info.version == tried.version)
+        });
         let service = world.services.get(&key.sibling(names::master_service(&key.name)));
         let (set, pods) = (self.child(&redis, &world.sets).await?, world.pods_of(key));
         let refusal = match &set {
@@ -308,12 +324,14 @@ impl Reconciler for Objects {
             passwords,
             certificate,
             own_image: OwnImage::of(world.cx.flags()),
+            own_namespace: world.cx.own_namespace().into(),
+            policy: world.policies.get(&key.sibling(names::child(&key.name))),
             pods,
             refusal,
             sources: world.jobs.own_pods(&Owner::new(&world.cx, &*redis), key, names::RESTORE),
             claims: world.claims_of(key),
             servers,
-            tried: tried.unwrap_or_default().1,
+            tried: tried.unwrap_or_default().results,
             had_master: service.is_some_and(|it| observe::epoch(&*it) > 0)
                 || observe::stamp(world, key).is_some(),
             orphaning: orphans::is_orphaning(world, &redis).await?,
@@ -347,7 +365,10 @@ impl Reconciler for Objects {
         if subject.get().metadata.deletion_timestamp.is_some() && !verdict.failed() {
             return Ok(false);
         }
-        subject
+        let (before, ineffective) = (subject.get(), spec::ineffective(&subject.get()));
+        let unsupported = (!ineffective.is_empty())
+            .then(|| format!("These have no effect: {}", ineffective.join(", ")));
+        let news = subject
             .write_status(|status| {
                 status.observed_generation = generation.unwrap_or_default();
                 let unbuilt =
@@ -362,9 +383,24 @@ impl Reconciler for Objects {
                 }
                 let working = matches!(verdict.state, State::Waiting | State::Retrying);
                 conditions.set(PROGRESSING, working, verdict.reason, &verdict.message);
+                match &unsupported {
+                    Some(message) => conditions.set(UNSUPPORTED_FIELDS, true, "Ignored", message),
+                    None => conditions.remove(UNSUPPORTED_FIELDS),
+                }
                 conditions.conclude(verdict);
             })
-            .await
+            .await?;
+        let told = |redis: &Redis| {
+            let condition =
+                conditions::find(&redis.status.as_ref()?.conditions, UNSUPPORTED_FIELDS);
+            condition.map(|condition| condition.message.clone())
+        };
+        if let Some(message) =
+            told(&subject.get()).filter(|now| Some(now) != told(&before).as_ref())
+        {
+            subject.event(Severity::Warning, UNSUPPORTED_FIELDS, &message).await;
+        }
+        Ok(news)
     }
 
     fn conditions(redis: &Redis) -> Vec<Condition> {

@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::ResourceExt;
 use operator_core::{Failure, Outcome, State, text};
 use serde_json::Value;
 
 use super::claims::{self, Claims};
 use super::progress::{self, ConfigState, Goal};
-use super::{Observed, backups, damage, memory, tls, users};
+use super::{Observed, backups, damage, labels, memory, network, tls, users};
 use crate::api::Redis;
 use crate::config::{self, Hold, Stored, Wanted};
 use crate::controller::topology;
 use crate::resources::{self, Children, Inputs};
 use crate::settings::{Settings, Trial};
-use crate::{names, observe, spec};
+use crate::{annotations, names, observe, spec};
 
 pub struct Plan {
     /// Nothing while the resource is paused or being deleted.
@@ -31,6 +32,9 @@ pub struct Work {
     pub children: Children,
     /// Without its certificate, a new group would start in plain text.
     pub may_start: bool,
+    pub policy: Option<NetworkPolicy>,
+    /// The servers need no login, so they are neither started nor opened before the policy exists.
+    pub policy_is_only_guard: bool,
     pub backups: backups::Plan,
     pub trials: Vec<Trial>,
     pub trial_pod: Option<String>,
@@ -57,10 +61,10 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
     spec::check_version(&redis.spec.redis.image)?;
     let mut users = users::plan(redis, observed, now)?;
     let wanted = config::parse(&redis.spec.config.clone().unwrap_or_default());
-    let claims = claims::plan(redis, observed);
+    let claims = claims::plan(redis, observed, &users.access);
     let (mut stored, hold) = configure(redis, observed, &wanted, claims.template.is_some())?;
     stored.memory = memory::plan(redis, observed, &stored);
-    stored.request_restart(redis.annotations().get(names::RESTART));
+    stored.request_restart(annotations::get(redis, names::RESTART));
     let tls = tls::plan(redis, observed, now);
     users.access.tls = tls.next.clone();
     let mut trials = std::mem::take(&mut users.trials);
@@ -118,23 +122,20 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Plan, 
         };
 
     let settled = result.as_ref().is_ok_and(|outcome| outcome.state() == State::Done);
-    let labels = resources::labels(redis);
     let certificates = tls.next.map(|tls| (names::CERTIFICATES.to_owned(), tls.checksum()));
     let files = (names::FILES.to_owned(), text::checksum(&children.config_map.data));
-    let annotations = certificates.into_iter().chain([files]).collect();
+    let checksums = certificates.into_iter().chain([files]).collect();
     let work = Work {
         children,
         may_start,
+        policy: network::policy(redis, observed, &users.access, config.applied),
+        policy_is_only_guard: !users.access.needs_login(),
         backups,
         trials,
         trial_pod: trial_pod(observed),
         config,
         weak_passwords: users.weak_passwords,
-        pod_marks: observed
-            .pods
-            .iter()
-            .filter_map(|pod| claims::marks(pod, &labels, &annotations))
-            .collect(),
+        pod_marks: labels::of_pods(redis, &observed.pods, &checksums),
         repairs: damage::plan(redis, observed),
         claims,
     };

@@ -1,6 +1,9 @@
-//! The optional children that no server depends on: the NetworkPolicy and the PodMonitor.
+//! Writes the optional children: the NetworkPolicy and the PodMonitor.
+
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use operator_core::conditions::{self, Conditions};
 use operator_core::monitoring::{self, PodMonitor};
 use operator_core::{Failure, Owner, Subject};
@@ -11,15 +14,20 @@ use crate::{names, resources};
 
 const MONITORED: &str = "Monitored";
 
-pub async fn keep(world: &World, subject: &Subject<Redis>) -> Result<(), Failure> {
+pub async fn keep_policy(
+    owner: &Owner,
+    wanted: Option<&NetworkPolicy>,
+    live: Option<Arc<NetworkPolicy>>,
+) -> Result<(), Failure> {
+    match wanted {
+        Some(policy) => owner.apply(policy, live.as_deref()).await.map(drop),
+        None => owner.prune(live.as_slice(), |_| false).await.map(drop),
+    }
+}
+
+pub async fn keep_monitor(world: &World, subject: &Subject<Redis>) -> Result<(), Failure> {
     let (redis, key) = (subject.get(), subject.key());
     let (owner, child) = (Owner::new(&world.cx, &*redis), key.sibling(names::child(&key.name)));
-    let live = world.policies.get(&child);
-    match resources::policy(&redis, world.cx.own_namespace()) {
-        Some(policy) => drop(owner.apply(&policy, live.as_deref()).await?),
-        None => drop(owner.prune(live.as_slice(), |_| false).await?),
-    }
-
     let said = redis.status.as_ref().and_then(|it| conditions::find(&it.conditions, MONITORED));
     let applied = match resources::servers_monitor(&redis) {
         Some(monitor) => Some(monitoring::apply(&owner, &monitor).await?),

@@ -26,6 +26,8 @@ impl Case {
             passwords: BTreeMap::new(),
             certificate: Ok(None),
             own_image: OwnImage::default(),
+            own_namespace: "deckhand".into(),
+            policy: None,
             pods: Vec::new(),
             refusal: None,
             sources: Vec::new(),
@@ -169,4 +171,117 @@ fn requirepass_stops_a_new_group_and_not_one_that_has_served() {
         assert!(case.work().may_start);
         assert!(case.stored().live().any(|pair| pair == ("appendonly".into(), "yes".into())));
     }
+}
+
+impl Case {
+    /// Stores the children and the first pod's claim, as the cluster would.
+    fn create(&mut self) {
+        let work = self.work();
+        let spec = work.children.set.spec.clone().unwrap();
+        let mut claim = spec.volume_claim_templates.unwrap().remove(0);
+        claim.metadata.name = Some("data-redis-db-0".into());
+        self.observed.claims = vec![Arc::new(claim)];
+        self.observed.credentials =
+            Credentials::Stored(Access::read(&work.children.secret).unwrap());
+        self.observed.set = Some(Arc::new(work.children.set));
+        self.observed.policy = work.policy.map(Arc::new);
+    }
+
+    fn set_policy(&mut self, policy: Value) {
+        self.redis.spec.network_policy = serde_json::from_value(policy).unwrap();
+    }
+}
+
+#[test]
+fn only_a_new_group_is_closed_by_default_whatever_it_loses() {
+    let losses: [fn(&mut Observed); 4] = [
+        |_| {},
+        |observed| (observed.set, observed.claims) = (None, Vec::new()),
+        |observed| (observed.credentials, observed.set) = (Credentials::New("x".into()), None),
+        |observed| {
+            (observed.credentials, observed.claims) = (Credentials::New("x".into()), Vec::new())
+        },
+    ];
+    for (is_new, lose) in [true, false].into_iter().flat_map(|new| losses.map(|lose| (new, lose))) {
+        let mut case = Case::new(&json!({}));
+        if !is_new {
+            case.observed.credentials = Credentials::Stored(Access::new("seed".into()));
+        }
+        case.create();
+        case.observed.policy = None;
+        lose(&mut case.observed);
+        let policy = case.work().policy.and_then(|policy| policy.spec);
+        assert_eq!(
+            policy.and_then(|spec| spec.policy_types),
+            is_new.then(|| vec!["Ingress".into()])
+        );
+
+        case.set_policy(json!({}));
+        assert!(case.work().policy.is_some());
+        case.set_policy(json!({ "enabled": false }));
+        assert!(case.work().policy.is_none());
+    }
+}
+
+#[test]
+fn the_default_policy_goes_only_once_the_servers_have_a_password() {
+    let mut case = Case::new(&json!({}));
+    case.create();
+    case.add_pod(json!({ "ready": true, "state": { "running": {} } }));
+    let reference = json!({ "secretKeyRef": { "name": "login", "key": "password" } });
+    case.redis.spec.password = serde_json::from_value(reference).unwrap();
+    for password in
+        [Err(Failure::transient("PasswordMissing", "")), Ok(b"password".to_vec().into())]
+    {
+        case.observed.passwords.insert("default".into(), password);
+        assert!(case.work().policy.is_some());
+    }
+    case.observed.pods.clear();
+    assert!(case.work().policy.is_none());
+}
+
+#[test]
+fn the_exporter_reads_the_configuration_only_for_named_scrapers() {
+    let reads_config = |policy: Value| {
+        let mut case = Case::new(&json!({}));
+        case.set_policy(policy);
+        let users = Access::read(&case.work().children.secret).unwrap().shared_users();
+        users.iter().any(|(_, rules)| rules.iter().any(|rule| rule == "+config|get"))
+    };
+    assert!(!reads_config(Value::Null) && !reads_config(json!({})));
+    assert!(reads_config(json!({ "scrapers": [{ "podSelector": {} }] })));
+    assert!(!reads_config(json!({ "enabled": false, "scrapers": [{ "podSelector": {} }] })));
+}
+
+#[test]
+fn the_advice_for_a_lost_secret_starts_with_waiting_and_names_the_loss() {
+    let mut case = Case::new(&json!({}));
+    case.create();
+    case.add_pod(json!({}));
+    case.observed.credentials = Credentials::Lost;
+    let advice = |case: &Case| case.plan().err().unwrap().message().to_owned();
+    let message = advice(&case);
+    assert!(message.find("wait").unwrap() < message.find("delete").unwrap());
+    assert!(message.contains("[redis-db-0]") && message.contains("not yet on its volumes"));
+    case.observed.claims.clear();
+    assert!(advice(&case).contains("ALL THE DATA"));
+}
+
+#[test]
+fn a_removed_label_leaves_a_claim_and_other_peoples_stay() {
+    let mut case = Case::new(&json!({}));
+    case.redis.labels_mut().insert("team".into(), "a".into());
+    case.create();
+    Arc::make_mut(&mut case.observed.claims[0]).labels_mut().insert("theirs".into(), "x".into());
+    case.redis.labels_mut().clear();
+    assert_eq!(case.work().claims.marks[0].1["metadata"]["labels"], json!({ "team": null }));
+}
+
+#[test]
+fn a_password_beyond_the_bound_is_refused() {
+    let secret = json!({ "data": { "password": "eHh4".repeat(6000) } });
+    let reference = serde_json::from_value(json!({ "name": "login", "key": "password" })).unwrap();
+    let (spec, secret) = (Default::default(), serde_json::from_value(secret).unwrap());
+    let refusal = users::password(&spec::logins(&spec)[0], &reference, Some(&secret)).unwrap_err();
+    assert!(refusal.message().contains("more than 16384 bytes"), "{refusal}");
 }

@@ -1,18 +1,23 @@
 //! Takes the spec's users and passwords into the stored ones. A user with a fault stays as it was.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Secret, SecretKeySelector};
+use k8s_openapi::api::core::v1::{Pod, Secret, SecretKeySelector};
+use kube::ResourceExt;
 use operator_core::Failure;
 use operator_core::secrets;
 use secrecy::{ExposeSecret, SecretSlice};
 
-use super::{Credentials, Observed};
+use super::{Credentials, Observed, network};
 use crate::access::{Access, Account, DEFAULT_USER};
 use crate::api::Redis;
 use crate::config::Tried;
 use crate::names;
 use crate::settings::Trial;
 use crate::spec::{self, Login};
+
+const LONGEST_PASSWORD: usize = 16 * 1024;
 
 pub struct Users {
     pub access: Access,
@@ -35,21 +40,26 @@ pub fn password(
     let secret = secret.ok_or_else(|| missing(format!("Secret {name}, which does not exist")))?;
     let password = secrets::filled(secret, key)
         .ok_or_else(|| missing(format!("key {key} of Secret {name}, which is missing or empty")))?;
+    if password.len() > LONGEST_PASSWORD {
+        let message = format!(
+            "{} names key {key} of Secret {name}, which has more than {LONGEST_PASSWORD} bytes",
+            login.field
+        );
+        return Err(Failure::terminal("InvalidUser", message));
+    }
     Ok(password.to_vec().into())
 }
 
 pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Users, Failure> {
     let mut access = match &observed.credentials {
         Credentials::Stored(access) => access.clone(),
-        Credentials::New(seed) => Access::new(seed.clone()),
-        Credentials::Lost => {
-            let secret = names::child(redis.metadata.name.as_deref().unwrap_or_default());
-            let message = format!(
-                "Secret {secret} is gone or damaged, and the servers know no other credentials, so there is no failover. Restore it, or delete it and all the pods"
-            );
-            return Err(Failure::transient("CredentialsLost", message));
-        }
+        Credentials::New(seed) => Access {
+            closed_by_default: network::is_closed_by_default(observed),
+            ..Access::new(seed.clone())
+        },
+        Credentials::Lost => return Err(credentials_lost(redis, observed)),
     };
+    access.trusts_scrapers = network::names_scrapers(redis);
     let logins = spec::logins(&redis.spec);
     access.accounts.retain(|name, _| logins.iter().any(|login| login.name == name));
     let mut users = Users {
@@ -70,6 +80,28 @@ pub fn plan(redis: &Redis, observed: &Observed, now: Timestamp) -> Result<Users,
     }
     users.expiry = users.access.expire(now);
     Ok(users)
+}
+
+fn credentials_lost(redis: &Redis, observed: &Observed) -> Failure {
+    let secret = names::child(&redis.name_any());
+    let has_volume = |pod: &Arc<Pod>| {
+        let suffix = format!("-{}", pod.name_any());
+        observed.claims.iter().any(|claim| claim.name_any().ends_with(&suffix))
+    };
+    let loss = if observed.pods.iter().all(has_volume) {
+        "which stops the group and loses what is not yet on its volumes"
+    } else {
+        "which loses ALL THE DATA, since they have no volumes. Copy it first with redis-cli --rdb"
+    };
+    let pods: Vec<_> = observed.pods.iter().map(|pod| pod.name_any()).collect();
+    let message = format!(
+        "Secret {secret} is missing or damaged, so there is no failover. If this resource was just applied again \
+         or is being restored, wait: that ends once the earlier pods have gone or the Secret has arrived. \
+         Otherwise put the Secret back from a backup. The last resort is to delete it and, all at once, \
+         the pods [{}], {loss}",
+        pods.join(", ")
+    );
+    Failure::transient("CredentialsLost", message)
 }
 
 impl Users {

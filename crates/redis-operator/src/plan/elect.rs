@@ -239,8 +239,8 @@ impl<'a> Planner<'a> {
         self.replace_broken_pod();
         let token = token(view, view.record.as_ref());
         Standing::Blocked(format!(
-            "{why}. Failover goes on once that is mended. To accept losing writes, make sure that the old master is stopped, \
-             and run: kubectl annotate --overwrite redis {} {FORCE_PROMOTE}=POD@{token}",
+            "{why}. Failover goes on once that is mended. To accept losing every write that POD lacks, make sure that the old \
+             master is stopped, and run in this resource's namespace: kubectl annotate --overwrite redis {} {FORCE_PROMOTE}=POD@{token}",
             view.name
         ))
     }

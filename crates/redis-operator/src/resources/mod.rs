@@ -50,10 +50,11 @@ pub fn children(redis: &Redis, inputs: Inputs) -> Children {
         ("start.sh", include_str!("start.sh").into()),
         ("data-files", inputs.config.data_files()),
     ];
-    let annotations = [
+    let mut annotations = BTreeMap::from([
         (names::CONFIG.into(), serde_json::json!(inputs.config).to_string()),
         (pods::NO_RELOAD.0.into(), pods::NO_RELOAD.1.into()),
-    ];
+    ]);
+    annotations.extend(closed_stamp(inputs.access));
     Children {
         config_map: ConfigMap {
             metadata: plain(),
@@ -78,7 +79,7 @@ pub fn children(redis: &Redis, inputs: Inputs) -> Children {
             status: None,
         },
         set: StatefulSet {
-            metadata: ObjectMeta { annotations: Some(annotations.into()), ..plain() },
+            metadata: ObjectMeta { annotations: Some(annotations), ..plain() },
             spec: Some(StatefulSetSpec {
                 replicas: i32::try_from(inputs.pods).ok(),
                 selector,
@@ -96,6 +97,11 @@ pub fn children(redis: &Redis, inputs: Inputs) -> Children {
             status: None,
         },
     }
+}
+
+/// The annotation by which a group is known to be closed by default once its Secret is gone.
+pub fn closed_stamp(access: &Access) -> Option<(String, String)> {
+    access.closed_by_default.then(|| (names::CLOSED_BY_DEFAULT.into(), "true".into()))
 }
 
 /// The labels of every child, pod and claim.

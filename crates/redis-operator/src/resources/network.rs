@@ -1,17 +1,12 @@
 //! How the servers are reached: the Services, the NetworkPolicy and the PodMonitor.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
-use k8s_openapi::api::networking::v1::{
-    NetworkPolicy, NetworkPolicyEgressRule, NetworkPolicyIngressRule, NetworkPolicyPeer,
-    NetworkPolicyPort, NetworkPolicySpec,
-};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::api::networking::v1::{NetworkPolicy, NetworkPolicyEgressRule, NetworkPolicyPort};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use operator_core::backup::job_labels;
 use operator_core::monitoring::PodMonitor;
+use operator_core::network::{self, Admission};
 
 use super::meta;
 use crate::api::Redis;
@@ -73,45 +68,36 @@ pub fn services(redis: &Redis, tls: Option<&Tls>) -> [Service; 4] {
     ]
 }
 
-/// Of outgoing traffic it limits only replication's ports, since init containers and sidecars have needs too.
-pub fn policy(redis: &Redis, operator_namespace: &str) -> Option<NetworkPolicy> {
-    let (given, name) = (redis.spec.network_policy.as_ref()?, redis.name_any());
-    let matching = |labels| Some(LabelSelector { match_labels: labels, ..Default::default() });
-    let one = |label: &str, value: &str| Some(BTreeMap::from([(label.into(), value.into())]));
-    let pods = |labels| NetworkPolicyPeer { pod_selector: matching(labels), ..Default::default() };
-    let jobs = |purpose| pods(Some(job_labels(names::OPERATOR, &name, purpose)));
-    let range = |protocol: &str, first: u16, last: u16| NetworkPolicyPort {
-        protocol: Some(protocol.into()),
-        port: Some(IntOrString::Int(first.into())),
-        end_port: (last > first).then_some(last.into()),
-    };
-    let servers = || Some(vec![range("TCP", PORT, PORT), range("TCP", TLS_PORT, TLS_PORT)]);
-    let siblings = pods(Some(names::selector(&name)));
-    let operator = NetworkPolicyPeer {
-        namespace_selector: matching(one("kubernetes.io/metadata.name", operator_namespace)),
-        ..pods(one("app.kubernetes.io/name", names::OPERATOR))
-    };
+/// It limits outgoing traffic only if the spec asks for a policy. Policies add up, so a rule that nobody
+/// asked for would open what the namespace's own policies have closed.
+pub fn policy(redis: &Redis, admission: &Admission, operator_namespace: &str) -> NetworkPolicy {
+    const SERVERS: &[u16] = &[PORT, TLS_PORT];
+    let name = redis.name_any();
+    let jobs = |purpose| network::pods(job_labels(names::OPERATOR, &name, purpose));
+    let siblings = network::pods(names::selector(&name));
+    let operator = network::operator(names::OPERATOR, operator_namespace);
     let mut admitted = vec![siblings.clone(), jobs("backup"), operator];
-    admitted.extend(given.clients.clone().unwrap_or_else(|| vec![pods(None)]));
-    let exporter = Some(vec![range("TCP", EXPORTER_PORT, EXPORTER_PORT)]);
-    let other = [("TCP", 1, PORT - 1), ("TCP", TLS_PORT + 1, u16::MAX), ("UDP", 1, u16::MAX)];
-    let other = other.map(|(protocol, first, last)| range(protocol, first, last));
-    let spec = NetworkPolicySpec {
-        pod_selector: siblings.pod_selector.clone(),
-        policy_types: Some(vec!["Ingress".into(), "Egress".into()]),
-        ingress: Some(vec![
-            NetworkPolicyIngressRule { from: Some(admitted), ports: servers() },
-            NetworkPolicyIngressRule { from: given.scrapers.clone(), ports: exporter },
-        ]),
-        egress: Some(vec![
+    admitted.extend(admission.clients());
+    let rules = [(Some(admitted), SERVERS), (admission.scrapers.clone(), &[EXPORTER_PORT])];
+    let mut spec = network::ingress(names::selector(&name), rules);
+    if redis.spec.network_policy.is_some() {
+        let range = |(protocol, first, last): (&str, u16, u16)| NetworkPolicyPort {
+            protocol: Some(protocol.into()),
+            port: Some(IntOrString::Int(first.into())),
+            end_port: Some(last.into()),
+        };
+        // Only replication's ports are limited, since init containers and sidecars have needs too.
+        let other = [("TCP", 1, PORT - 1), ("TCP", TLS_PORT + 1, u16::MAX), ("UDP", 1, u16::MAX)];
+        spec.policy_types.get_or_insert_default().push("Egress".into());
+        spec.egress = Some(vec![
             NetworkPolicyEgressRule {
                 to: Some(vec![siblings, jobs(names::RESTORE)]),
-                ports: servers(),
+                ports: Some(network::ports(SERVERS)),
             },
-            NetworkPolicyEgressRule { to: None, ports: Some(other.into()) },
-        ]),
-    };
-    Some(NetworkPolicy { metadata: meta(redis, "", None), spec: Some(spec) })
+            NetworkPolicyEgressRule { to: None, ports: Some(other.map(range).into()) },
+        ]);
+    }
+    NetworkPolicy { metadata: meta(redis, "", None), spec: Some(spec) }
 }
 
 pub fn servers_monitor(redis: &Redis) -> Option<PodMonitor> {

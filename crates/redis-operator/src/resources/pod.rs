@@ -231,6 +231,8 @@ fn exporter(spec: &RedisSpec, given: &ContainerSpec, name: &str) -> Container {
         env: Some(vec![
             pods::field_variable("REDIS_ALIAS", "metadata.name"),
             fixed("REDIS_ADDR", format!("unix://{}", names::SOCKET)),
+            // Older versions ignore it, and would not start with the flag.
+            fixed("REDIS_EXPORTER_DISABLE_SCRAPE_ENDPOINT", "true".into()),
             fixed("REDIS_USER", EXPORTER_USER.into()),
             pods::secret_variable("REDIS_PASSWORD", name, EXPORTER_PASSWORD, false),
         ]),
