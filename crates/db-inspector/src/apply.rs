@@ -46,6 +46,15 @@ pub async fn apply<E: Engine>(
     let writer = Writer { controller, subject, observed, owner };
     // One write that fails must not keep a Pod from being healed.
     let mut failures = Vec::new();
+    if let Some(Shared { policy, .. }) = &shared {
+        let kept = writer.keep(&controller.caches.policies, policy.as_slice()).await;
+        // But a new database does not start open to all.
+        if observe::ledger_of::<E>(&subject.get()).cluster_id.is_none() {
+            kept?;
+        } else {
+            failures.extend(kept.err());
+        }
+    }
     let mut not_yet = None;
     for effect in effects {
         match writer.perform(effect).await {

@@ -1,12 +1,12 @@
 //! The operator, its watches, and the steps of a pass.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -67,6 +67,7 @@ impl Operator for DbInspector {
         );
         settings.own_image = OwnImage::of(cx.flags());
         settings.cluster_domain = cx.flags().cluster_domain.clone();
+        settings.own_namespace = cx.own_namespace().into();
         let help = "Seconds that the last inspection of a database took";
         let mut durations = BTreeMap::new();
         for kind in [kind::<ArangoDb>(), kind::<Etcd>()] {
@@ -142,6 +143,7 @@ pub struct Caches {
     pub claims: Cache<PersistentVolumeClaim>,
     pub services: Cache<Service>,
     pub budgets: Cache<PodDisruptionBudget>,
+    pub policies: Cache<NetworkPolicy>,
     pub secrets: Referenced<Secret>,
     pub cordoned_nodes: Cache<()>,
     pub jobs: Jobs,
@@ -157,6 +159,7 @@ impl Caches {
             claims: cx.watch().ours().wakes_owner(one).wakes_owner(other).start(),
             services: cx.watch().ours().wakes_owner(one).wakes_owner(other).start(),
             budgets: cx.watch().ours().wakes_owner(one).wakes_owner(other).start(),
+            policies: cx.watch().ours().wakes_owner(one).wakes_owner(other).start(),
             secrets: Referenced::watch(cx, queues.clone()),
             cordoned_nodes: settings.nodes.start(nodes.project(|_| Some(()))),
             jobs: Jobs::watch(cx, &[one, other]),
@@ -164,13 +167,13 @@ impl Caches {
     }
 }
 
-pub struct Controller<E> {
+pub struct Controller<E: Engine> {
     pub cx: Context,
     pub settings: Arc<Settings>,
     pub caches: Caches,
+    pub resources: Cache<E::Resource>,
     durations: Gauges<1>,
     patient: Mutex<BTreeSet<Key>>,
-    engine: PhantomData<E>,
 }
 
 impl<E: Engine> Controller<E> {
@@ -180,15 +183,16 @@ impl<E: Engine> Controller<E> {
         caches: &Caches,
         queue: &Queue,
     ) -> (Cache<E::Resource>, Self) {
+        let resources = cx.watch_custom::<E::Resource>().drives(queue).start();
         let controller = Self {
+            resources: resources.clone(),
             cx: cx.clone(),
             settings: inspector.settings.clone(),
             caches: Caches { secrets: caches.secrets.for_kind(E::SPELLINGS[0]), ..caches.clone() },
             durations: inspector.durations[&kind::<E>()].clone(),
             patient: Mutex::default(),
-            engine: PhantomData,
         };
-        (cx.watch_custom::<E::Resource>().drives(queue).start(), controller)
+        (resources, controller)
     }
 
     /// The resources whose next pass waits for the database, even while a Pod is missing.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::object::HasStatus;
@@ -43,6 +44,9 @@ pub trait Engine: Sized + Send + Sync + 'static {
 
     /// The prefix under which the operator that this one replaces takes the same annotations.
     const OTHER_PREFIX: Option<&str> = None;
+
+    /// The annotations on the resource that only this kind takes.
+    const OWN_ANNOTATIONS: &[&str] = &[];
 
     /// Whether one member can be made to carry on alone when the quorum is lost for good.
     const CAN_FORCE_QUORUM: bool;
@@ -204,6 +208,7 @@ pub struct Surroundings<'a> {
 pub struct Shared {
     pub services: Vec<Service>,
     pub budgets: Vec<PodDisruptionBudget>,
+    pub policy: Option<NetworkPolicy>,
     pub monitor: Option<ServiceMonitor>,
     pub backups: Option<Recipe>,
 }

@@ -30,6 +30,7 @@
 //! | `status`, `explain` | What the user is told |
 //! | `arangodb`, `etcd` | The engines for `ArangoDeployment` and `EtcdCluster` |
 
+mod annotations;
 mod api;
 mod apply;
 mod arangodb;

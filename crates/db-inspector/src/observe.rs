@@ -10,6 +10,7 @@ use kube::api::ListParams;
 use kube::core::object::HasStatus;
 use kube::{Resource, ResourceExt};
 use operator_core::{Doing, Failure, Key, Kind, Owner, text};
+use serde_json::Value;
 
 use crate::api::{IMAGE_PROBE, Ledger};
 use crate::controller::{Caches, Controller};
@@ -34,7 +35,7 @@ pub struct Observed<E: Engine> {
     pub pods: ByName<Pod>,
     pub claims: ByName<PersistentVolumeClaim>,
     pub services: ByName<Service>,
-    /// The Secrets that the operator made. Sought only when the resource is deleted.
+    /// The Secrets that the operator made for it, and that no other resource names. Sought only when the resource is deleted.
     pub secrets: ByName<Secret>,
     /// The members whose Pods are on cordoned nodes.
     pub cordoned: BTreeSet<String>,
@@ -154,6 +155,13 @@ async fn survey<E: Engine>(
         if deleted {
             observed.services = search.run(labelled.clone(), &mut Vec::new()).await?;
             observed.secrets = search.run(labelled, &mut Vec::new()).await?;
+            let is_other = |other: &E::Resource| other.name_any() != key.name;
+            for other in controller.resources.select(&key.namespace, is_other) {
+                let specs = [Some(E::orders(&other).spec), ledger_of::<E>(&other).accepted_spec];
+                observed
+                    .secrets
+                    .retain(|name, _| !specs.iter().flatten().any(|it| mentions(it, name)));
+            }
         }
         // A claim that has lost its labels still holds data.
         observed.claims = search.run(ListParams::default(), &mut observed.foreign).await?;
@@ -176,6 +184,15 @@ async fn survey<E: Engine>(
         }
     }
     Ok(observed)
+}
+
+/// Whether this is one of the texts in a spec.
+fn mentions(spec: &Value, text: &str) -> bool {
+    match spec {
+        Value::Object(fields) => fields.values().any(|value| mentions(value, text)),
+        Value::Array(items) => items.iter().any(|item| mentions(item, text)),
+        other => other == text,
+    }
 }
 
 fn by_name<K: Resource>(objects: Vec<Arc<K>>) -> ByName<K> {

@@ -5,10 +5,10 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
+use operator_core::metadata::{ManagedKeys, changes};
 use operator_core::pods::{self, OwnImage};
 use operator_core::{MANAGED_BY, Operator, text};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::DbInspector;
 use crate::api::{
@@ -18,19 +18,6 @@ use crate::api::{
 use crate::engine::{Engine, Labels};
 use crate::spec::Spec;
 use crate::view::View;
-
-#[derive(Default, Serialize, Deserialize)]
-struct ManagedKeys {
-    labels: Vec<String>,
-    annotations: Vec<String>,
-}
-
-impl ManagedKeys {
-    fn text(labels: &Labels, annotations: &Labels) -> String {
-        let keys = |map: &Labels| map.keys().cloned().collect();
-        json!(Self { labels: keys(labels), annotations: keys(annotations) }).to_string()
-    }
-}
 
 pub fn claim<E: Engine>(
     spec: &Spec<E::Config>,
@@ -42,7 +29,7 @@ pub fn claim<E: Engine>(
     let mut labels = group.map(|it| it.claim_labels.clone()).unwrap_or_default();
     let mut annotations = group.map(|it| it.claim_annotations.clone()).unwrap_or_default();
     if !labels.is_empty() || !annotations.is_empty() {
-        annotations.insert(MANAGED_KEYS.into(), ManagedKeys::text(&labels, &annotations));
+        annotations.insert(MANAGED_KEYS.into(), ManagedKeys::of(&labels, &annotations).text());
     }
     annotations.insert(STAMP.into(), Stamp::new(ledger, member).text());
     labels.extend(E::labels(&spec.key));
@@ -76,7 +63,7 @@ pub fn pod<E: Engine>(
     if spec.claim_of(member).is_none() {
         pod.annotations_mut().insert(STAMP.into(), Stamp::new(ledger, member).text());
     }
-    let keys = ManagedKeys::text(pod.labels(), pod.annotations());
+    let keys = ManagedKeys::of(pod.labels(), pod.annotations()).text();
     pod.annotations_mut().insert(MANAGED_KEYS.into(), keys);
     pod
 }
@@ -127,11 +114,14 @@ pub fn mount(name: &str, path: &str) -> VolumeMount {
 /// The merge patch that gives `live` the labels and annotations of `wanted`, unless it has them.
 pub fn metadata_patch(live: &ObjectMeta, wanted: &ObjectMeta) -> Option<Value> {
     let managed = live.annotations.as_ref().and_then(|annotations| annotations.get(MANAGED_KEYS));
-    let managed: ManagedKeys =
-        managed.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let labels = changes(live.labels.as_ref(), wanted.labels.as_ref(), &managed.labels);
+    let managed = managed.and_then(|text| ManagedKeys::parse(text)).unwrap_or_default();
+    fn entries(entries: &Option<Labels>) -> &Labels {
+        static NONE: Labels = Labels::new();
+        entries.as_ref().unwrap_or(&NONE)
+    }
+    let labels = changes(entries(&live.labels), entries(&wanted.labels), &managed.labels);
     let annotations =
-        changes(live.annotations.as_ref(), wanted.annotations.as_ref(), &managed.annotations);
+        changes(entries(&live.annotations), entries(&wanted.annotations), &managed.annotations);
     let mut patch = json!({  "labels": labels, "annotations": annotations });
     let disowned = live.owner_references.as_ref().is_none_or(Vec::is_empty);
     if disowned && wanted.owner_references.is_some() {
@@ -140,19 +130,6 @@ pub fn metadata_patch(live: &ObjectMeta, wanted: &ObjectMeta) -> Option<Value> {
         return None;
     }
     Some(json!({ "metadata": patch }))
-}
-
-fn changes(
-    live: Option<&Labels>,
-    wanted: Option<&Labels>,
-    managed: &[String],
-) -> Map<String, Value> {
-    let keys = wanted.into_iter().flat_map(Labels::keys).chain(managed);
-    keys.filter_map(|key| {
-        let value = wanted.and_then(|wanted| wanted.get(key));
-        (live.and_then(|live| live.get(key)) != value).then(|| (key.clone(), json!(value)))
-    })
-    .collect()
 }
 
 #[cfg(test)]

@@ -33,4 +33,6 @@ pub struct Settings {
     pub own_image: OwnImage,
     #[arg(skip)]
     pub cluster_domain: String,
+    #[arg(skip)]
+    pub own_namespace: String,
 }

@@ -9,7 +9,7 @@ use operator_core::{Failure, Severity, State, Subject, Verdict, backup, mark, re
 use crate::api::Ledger;
 use crate::engine::Engine;
 use crate::observe::{self, Observed};
-use crate::plan;
+use crate::{annotations, plan};
 
 const UP_TO_DATE: &str = "UpToDate";
 const SPEC_ACCEPTED: &str = "SpecAccepted";
@@ -44,8 +44,9 @@ pub async fn report<E: Engine>(
         generation: resource.meta().generation,
         now: Timestamp::now(),
     };
-    let unsupported = (!orders.unsupported.is_empty())
-        .then(|| format!("These have no effect: {}", orders.unsupported.join(", ")));
+    let ineffective = [orders.unsupported, annotations::ineffective::<E>(&resource)].concat();
+    let unsupported = (!ineffective.is_empty())
+        .then(|| format!("These have no effect: {}", ineffective.join(", ")));
     let mut before = resource.status().cloned().unwrap_or_default();
     let told = conditions::find(E::conditions(&mut before), UNSUPPORTED_FIELDS);
     let told = told.map(|condition| condition.message.clone());

@@ -22,6 +22,7 @@ use crate::engine::Answer;
 const READ_DEADLINE: Duration = Duration::from_secs(3);
 const LONG_DEADLINE: Duration = Duration::from_secs(10);
 const REPLY_LIMIT: usize = 1 << 20;
+const SMALL_STORE_LIMIT: usize = 4 << 20;
 const STORE_LIMIT: usize = 64 << 20;
 /// Should the operator stay away, a member's maintenance ends by itself after this many seconds.
 const MEMBER_MAINTENANCE: u32 = 900;
@@ -209,8 +210,16 @@ impl Client {
 
     /// Only the leader answers, and only while it has a majority. The others redirect.
     pub async fn agency(&self) -> Result<Agency, Error> {
-        let request = self.request(Method::POST, AGENCY_PATH).json(&[agency::KEYS]);
-        let [tree]: [Tree; 1] = parse(&exchange(request, STORE_LIMIT).await?)?;
+        // Of all databases, only one at a time sends a large store.
+        static LARGE_READ: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+        let request = || self.request(Method::POST, AGENCY_PATH).json(&[agency::KEYS]);
+        let [tree]: [Tree; 1] = match exchange(request(), SMALL_STORE_LIMIT).await {
+            Err(Error::Http(http::Error::TooLong(_))) => {
+                let _turn = LARGE_READ.lock().await;
+                parse(&exchange(request(), STORE_LIMIT).await?)?
+            }
+            reply => parse(&reply?)?,
+        };
         Ok(tree.into())
     }
 

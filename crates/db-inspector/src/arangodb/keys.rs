@@ -55,6 +55,11 @@ pub fn is_ours(secret: &Secret) -> bool {
     secret.labels().get(MANAGED_BY).is_some_and(|manager| manager == DbInspector::NAME)
 }
 
+/// The deployment that the operator made it for, if that is another one, such as the original of a copied manifest.
+fn made_for_other<'a>(secret: &'a Secret, key: &Key) -> Option<&'a String> {
+    secret.labels().get("arango_deployment").filter(|name| **name != key.name)
+}
+
 pub fn sha256(data: &[u8]) -> String {
     hex::encode(digest::digest(&digest::SHA256, data))
 }
@@ -162,7 +167,9 @@ impl Keys {
         pairs.into_iter().find_map(|(name, secret, key)| {
             let name = name.as_ref().filter(|_| value(secret.as_ref(), key) != value(copy, key))?;
             Some(format!(
-                "Secret {name} was changed or deleted, and the members keep the old {key}. Put it back: Secret {} has it",
+                "Secret {name} does not hold the {key} that the members keep running on. If the spec names another Secret \
+                 than before, name the earlier one again. Otherwise put the old value back: Secret {} has it. Check first \
+                 that nothing else needs the value that this replaces",
                 copy_name(&spec.key)
             ))
         })
@@ -231,7 +238,15 @@ pub fn keep(spec: &Spec, keys: &Keys, stage: Stage, errands: &mut Errands<Call>)
     {
         let token = sign(secret, json!({ "allowed_paths": [METRICS_PATH] })).into_bytes();
         let held = keys.exporter.as_ref();
-        if held.is_none_or(|it| is_ours(it) && value(held, TOKEN) != Some(&token)) {
+        let is_stale = held.is_none_or(|it| is_ours(it) && value(held, TOKEN) != Some(&token));
+        if let Some(other) = held.and_then(|it| made_for_other(it, &spec.key)).filter(|_| is_stale)
+        {
+            let message = format!(
+                "Secret {name} holds the exporter's token of ArangoDeployment {other}, so it is left as it is. \
+                 Name another in spec.metrics.authentication.jwtTokenSecretName"
+            );
+            errands.blocked.push(Failure::terminal("NameTaken", message));
+        } else if is_stale {
             let write = write(name, keys.exporter.clone(), || [(TOKEN, token)].into());
             errands.secrets.push(SecretWrite { lasting: false, ..write });
         }

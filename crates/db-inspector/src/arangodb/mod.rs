@@ -3,7 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `api`, `fields` | The resource and its status; the fields of its spec |
-//! | `spec`, `unsupported` | Defaults and checks; what is set and has no effect |
+//! | `spec`, `size`, `unsupported` | Defaults and checks; the bound on all members' settings; what is set and has no effect |
 //! | `versions`, `founding` | The rules for upgrades; what is decided once for a database |
 //! | `role` | The four kinds of server, and the names of their objects |
 //! | `client`, `agency`, `license` | The HTTP API; what the agency's store and the licence say |
@@ -34,6 +34,7 @@ mod positions;
 mod resources;
 mod rocksdb;
 mod role;
+mod size;
 mod spec;
 mod status;
 #[cfg(test)]

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
 use operator_core::refusal::Cause;
 use operator_core::{Referenced, pods};
+use tokio::sync::Mutex;
 
 use super::agency::Agency;
 use super::client::{AgentState, Client, Endpoint, Error, Storage};
@@ -21,6 +23,8 @@ use crate::view::{Health, Reply, Roster, Seat};
 
 /// An agent that is further behind its leader than this many entries could not stand in for it.
 const NEAR: u64 = 1000;
+/// It bounds the replies that are in memory together.
+const ASKED_AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub struct Detail {
@@ -98,15 +102,21 @@ pub async fn observe(
             Some((name.clone(), Endpoint { host, address, authorities, token: token.clone() }))
         })
         .collect();
-    let asked = endpoints.iter().map(|(name, endpoint)| ask(name, endpoint));
+    let has_store = Mutex::new(false);
+    let asked: Vec<_> =
+        endpoints.iter().map(|(name, endpoint)| ask(name, endpoint, &has_store)).collect();
+    let mut replies = futures::stream::iter(asked).buffered(ASKED_AT_ONCE);
     let (mut answers, mut agency) = (BTreeMap::new(), None);
-    for (name, reply) in endpoints.keys().zip(futures::future::join_all(asked).await) {
+    for name in endpoints.keys() {
+        let Some(reply) = replies.next().await else { break };
         let answer = reply.map(|(answer, store)| {
             agency = agency.take().or(store.map(|store| (name.clone(), store)));
             answer
         });
         answers.insert(name.clone(), answer);
     }
+
+    drop(replies);
 
     let mut view = interpret(spec, ledger, running, keys, &answers, agency, now);
     let mut last_write = None;
@@ -129,7 +139,12 @@ pub fn front(view: &View) -> Option<&String> {
     view.members.keys().find(|name| Role::of(name).serves_clients() && view.is_healthy(name))
 }
 
-async fn ask(name: &str, endpoint: &Endpoint) -> Result<(Answer, Option<Agency>), Error> {
+/// Several agents may claim to lead, and the store is large, so they send it in turn and only the first is kept.
+async fn ask(
+    name: &str,
+    endpoint: &Endpoint,
+    has_store: &Mutex<bool>,
+) -> Result<(Answer, Option<Agency>), Error> {
     let client = endpoint.connect()?;
     let mut answer = Answer { version: client.version().await?, ..Answer::default() };
     let mut agency = None;
@@ -139,7 +154,9 @@ async fn ask(name: &str, endpoint: &Endpoint) -> Result<(Answer, Option<Agency>)
         Role::Agent => {
             let state = client.agent_state().await?;
             if state.leader_id == state.configuration.id {
-                agency = Some(client.agency().await?);
+                let mut has_store = has_store.lock().await;
+                agency = Some(client.agency().await?).filter(|_| !*has_store);
+                *has_store = true;
             }
             answer.id = Some(state.configuration.id.clone());
             answer.agent = Some(state);
@@ -329,7 +346,7 @@ fn seat_cluster(
         // Such an agency knows no shard, so by its word every volume could be deleted.
         Some(known) if *known != cluster_id => {
             view.obstacle = Some(format!(
-                "The agents hold cluster {cluster_id}, not {known}, so nothing is changed. Put their volumes back from a backup"
+                "The agents hold cluster {cluster_id}, not {known}, so nothing is changed. If the wrong volumes were put back, put those of {known} in their place, and keep these: they may be the other cluster's only copy"
             ));
             return;
         }

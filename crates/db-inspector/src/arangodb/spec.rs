@@ -14,7 +14,7 @@ use super::api::ArangoDeployment;
 use super::fields::{self, Fields};
 use super::membership::CLEAN_OUT_MEMBER;
 use super::role::Role;
-use super::{Spec, resources, unsupported};
+use super::{Spec, keys, resources, size, unsupported};
 use crate::api::Image;
 use crate::engine::{Labels, Orders};
 use crate::settings::Settings;
@@ -129,11 +129,13 @@ pub fn accept(
     check_metadata("spec", &fields.labels, &fields.annotations)?;
 
     let config = configure(key, fields.clone(), settings)?;
+    check_exporter_secret(key, &config)?;
     if config.production && set(&fields.image).is_none() {
         return Err("spec.image is missing. Production needs one that names a version".into());
     }
     let groups = roles(&fields).iter().map(|role| group(&config, *role));
     let groups = groups.collect::<Result<Vec<_>, _>>()?;
+    size::check(&fields, &groups)?;
     let layout = format!(
         "mode={mode} agents={} authentication={} tls={} encryption={} ClusterDomain={}",
         groups.iter().find(|it| it.name == Role::Agent.group()).map_or(0, |it| it.count),
@@ -218,6 +220,15 @@ fn configure(key: &Key, fields: Fields, settings: &Settings) -> Result<Config, S
         own_image: settings.own_image.clone(),
         fields,
     })
+}
+
+/// The operator writes the exporter's token into that Secret, over what it holds.
+fn check_exporter_secret(key: &Key, config: &Config) -> Result<(), String> {
+    let others = [&config.jwt_secret, &Some(keys::copy_name(key))];
+    if config.exporter_secret.is_some() && others.contains(&&config.exporter_secret) {
+        return Err("spec.metrics.authentication.jwtTokenSecretName names a Secret with the JWT secret. Give it one of its own".into());
+    }
+    Ok(())
 }
 
 /// None, unless a member's name would be too long with a pod's first search domain after it.

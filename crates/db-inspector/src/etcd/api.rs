@@ -12,6 +12,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, CustomResourceExt};
 use operator_core::backup::{Backup, Restore};
+use operator_core::network::Admission;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +90,10 @@ pub struct EtcdClusterSpec {
     /// Certificates. TLS cannot be turned on or off later.
     #[serde(rename = "TLS", skip_serializing_if = "Option::is_none")]
     pub tls: Option<TlsPolicy>,
+    /// A NetworkPolicy that admits only the named clients. Without this field, a new cluster that asks
+    /// for no certificates admits only its own namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network_policy: Option<Admission>,
     /// Snapshots, on a schedule or on request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<Backup>,

@@ -15,6 +15,7 @@ use operator_core::{http, pods, text};
 
 use super::gateway::{Digest, Error};
 use super::{Spec, View, resources};
+use crate::annotations;
 use crate::api::{Ledger, REPLACE};
 use crate::engine::Errands;
 use crate::observe::ByName;
@@ -156,10 +157,7 @@ pub fn judge(view: &mut View, running: &ByName<Pod>, digests: &Digests) {
     }
     // A person settles a dispute by having the wrong members replaced.
     let is_condemned = |name: &str| {
-        running
-            .get(name)
-            .and_then(|pod| pod.annotations().get(REPLACE))
-            .is_some_and(|it| it == "true")
+        running.get(name).is_some_and(|pod| annotations::is_ordered::<super::Etcd>(pod, REPLACE))
     };
     let trusted = digests.iter().filter(|(name, _)| !is_condemned(name));
     let votes: Vec<_> = trusted.map(|(_, digest)| digest.hash).collect();
@@ -172,7 +170,7 @@ pub fn judge(view: &mut View, running: &ByName<Pod>, digests: &Digests) {
     }
     let names: Vec<_> = digests.keys().map(String::as_str).collect();
     let message = format!(
-        "The keys and values of {} differ, and no majority agrees, so the client Service is empty. Restore a backup, or annotate the Pods of all but the right one with {REPLACE}=true",
+        "The keys and values of {} differ, and no majority agrees, so the client Service is empty. Restore a backup under a new name, which leaves these volumes as they are. Or annotate the Pods of all but the right one with {REPLACE}=true, which deletes their volumes and whatever only they hold",
         names.join(", ")
     );
     view.alarms.push(message.clone());

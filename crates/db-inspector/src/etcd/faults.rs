@@ -38,7 +38,7 @@ fn refusal(cause: Cause, member: &str, quote: &str, advice: &str) -> Refusal {
 pub fn in_error(member: &str, error: &Error) -> Option<Refusal> {
     let Error::Refused { code, message } = error else { return None };
     if error.wants_login() {
-        let advice = "User authentication is on, and the operator has no login. It still puts Pods back, but cannot change the members or take snapshots. Run etcdctl auth disable, and use client certificates.";
+        let advice = "User authentication is on, and the operator has no login. It still puts Pods back, but cannot change the members or take snapshots. To have those again, run etcdctl auth disable. Every client that can connect then reads and writes all keys, so first limit them with spec.networkPolicy.";
         return Some(refusal(Cause::LoginRequired, member, message, advice));
     }
     (*code == RESOURCE_EXHAUSTED).then(|| busy(member, message))
@@ -51,7 +51,7 @@ fn busy(member: &str, quote: &str) -> Refusal {
 /// The refusal that a member's status shows.
 pub fn in_status(member: &str, status: &Status) -> Option<Refusal> {
     if status.errors.iter().any(|error| error.contains("NOSPACE")) {
-        let advice = "It has used up its quota, and refuses writes. Compact its history or raise ETCD_QUOTA_BACKEND_BYTES, then run etcdctl alarm disarm.";
+        let advice = "It has used up its quota, and refuses writes. Raise ETCD_QUOTA_BACKEND_BYTES, or compact its history, which loses the earlier revisions. Then run etcdctl alarm disarm.";
         let full = refusal(Cause::DiskFull, member, "alarm:NOSPACE", advice);
         return Some(Refusal { stops_writes: true, ..full });
     }

@@ -6,7 +6,7 @@
 //! | `gateway` | etcd's protocols |
 //! | `observe`, `faults`, `compare` | One look at the members; who is damaged or says no; whose data differs |
 //! | `membership` | What raft allows, and the actions that only etcd has |
-//! | `resources`, `services`, `backups` | Pods, Services and Jobs |
+//! | `resources`, `services`, `network`, `backups` | Pods, Services, the NetworkPolicy and Jobs |
 //! | `commands`, `start`, `files`, `agree`, `snapshot` | What the operator's program does inside those Pods |
 
 mod agree;
@@ -18,6 +18,7 @@ mod faults;
 mod files;
 mod gateway;
 mod membership;
+mod network;
 mod observe;
 mod resources;
 mod services;
@@ -40,7 +41,7 @@ use operator_core::{Failure, Key, Referenced};
 use semver::Version;
 use serde_json::Value;
 
-use crate::api::{Action, Image, Ledger, Member};
+use crate::api::{Action, BACKUP, Image, Ledger, Member, RECOVER};
 use crate::engine::{
     Answer, Change, Chore, Engine, Errands, Labels, Operation, Orders, Progress, Shared,
     Surroundings,
@@ -54,6 +55,7 @@ const DEFRAGMENT_ORDER: &str = "db-inspector.deckhand/defragment";
 const GROUP: &str = "members";
 const CLIENT_PORT: u16 = 2379;
 const PEER_PORT: u16 = 2380;
+const METRICS_PORT: u16 = 2381;
 
 type Spec = crate::spec::Spec<spec::Config>;
 type View = crate::view::View<observe::Detail>;
@@ -81,6 +83,7 @@ impl Engine for Etcd {
     type Call = membership::Call;
 
     const SPELLINGS: &[&str] = &["etcdcluster", "etcdclusters", "etcd"];
+    const OWN_ANNOTATIONS: &[&str] = &[BACKUP, RECOVER];
     const CAN_FORCE_QUORUM: bool = true;
     const CONVERTS_DATA: bool = false;
     // The members' own names resolve through the headless Service, ready or not.
@@ -105,6 +108,10 @@ impl Engine for Etcd {
 
     fn can_convert(from_layout: &str, to_layout: &str) -> bool {
         spec::adds_volumes(from_layout, to_layout)
+    }
+
+    fn founding(_: &Spec, _: &Image) -> Labels {
+        network::founding()
     }
 
     fn check_upgrade(_: &Spec, from: &Version, to: &Version) -> Result<(), String> {
@@ -140,6 +147,7 @@ impl Engine for Etcd {
     fn shared(spec: &Spec, ledger: &Ledger, context: &Surroundings<'_>) -> Shared {
         Shared {
             backups: backups::recipe(spec, ledger, context.uid),
+            policy: network::policy(spec, ledger),
             ..services::shared(spec, ledger)
         }
     }

@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::ResourceExt;
 use operator_core::mark::{Mark, Position};
 use operator_core::{Referenced, http, pods, text};
 
 use super::compare::{self, Comparison};
 use super::gateway::{Credentials, Endpoint, Error, Gateway, MemberList, Status, UNAVAILABLE};
 use super::{CLIENT_PORT, DEFRAGMENT_ORDER, GROUP, Spec, View, faults, resources};
+use crate::annotations;
 use crate::api::Ledger;
 use crate::observe::ByName;
 use crate::view::{Health, Reply, Roster, Seat};
 
-const CORRUPT: &str = "CORRUPT: a member's data differs from the others', and etcd refuses writes. Have the member replaced that etcdctl alarm list names, then run etcdctl alarm disarm";
+const CORRUPT: &str = "CORRUPT: a member's data differs from the others', and etcd refuses writes. Have the member replaced that etcdctl alarm list names, which deletes its volume and whatever only it holds. Then run etcdctl alarm disarm";
 
 #[derive(Default)]
 pub struct Detail {
@@ -65,8 +65,7 @@ pub async fn observe(
     let mut view = interpret(spec, ledger, running, probes, lists);
     view.detail.endpoints = endpoints;
     compare::run(spec, ledger, running, &mut view).await;
-    let is_asked =
-        |pod: &Pod| pod.annotations().get(DEFRAGMENT_ORDER).is_some_and(|it| it == "true");
+    let is_asked = |pod: &Pod| annotations::is_ordered::<super::Etcd>(pod, DEFRAGMENT_ORDER);
     let asked = running.iter().filter(|(_, pod)| is_asked(pod));
     view.detail.to_defragment = asked.map(|(name, _)| name.clone()).collect();
     match trust {

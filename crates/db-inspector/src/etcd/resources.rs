@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::api::PodPolicy;
 use super::start::{CLUSTER_VARIABLE, HAS_DATA_VARIABLE, LEAST_INDEX_VARIABLE};
-use super::{CLIENT_PORT, PEER_PORT, Spec, View, backups};
+use super::{CLIENT_PORT, METRICS_PORT, PEER_PORT, Spec, View, backups};
 use crate::api::{HAS_DATA, Ledger, Member, Phase};
 use crate::engine::Labels;
 use crate::launcher;
@@ -29,7 +29,6 @@ pub const DATA_VOLUME: &str = "etcd-data";
 pub const VOLUME_FOLDER: &str = "/var/etcd";
 /// The data directory, in that folder.
 pub const DATA: &str = "data";
-const METRICS_PORT: i32 = 2381;
 const USER: i64 = 65532;
 
 /// The flags that the operator sets, and those that would undo them.
@@ -246,7 +245,10 @@ pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
     let (volumes, mounts) = volumes(spec, member);
     // /health fails without a quorum, and a restart would not bring one back.
     let alive = |period, failures| Probe {
-        tcp_socket: Some(TCPSocketAction { port: IntOrString::Int(METRICS_PORT), host: None }),
+        tcp_socket: Some(TCPSocketAction {
+            port: IntOrString::Int(METRICS_PORT.into()),
+            host: None,
+        }),
         period_seconds: Some(period),
         timeout_seconds: Some(5),
         failure_threshold: Some(failures),
@@ -255,14 +257,13 @@ pub fn pod(spec: &Spec, ledger: &Ledger, view: &View, member: &Member) -> Pod {
     // A full database must stay in the Service, or nobody could make room in it.
     let health = HTTPGetAction {
         path: Some("/health?exclude=NOSPACE".into()),
-        port: IntOrString::Int(METRICS_PORT),
+        port: IntOrString::Int(METRICS_PORT.into()),
         ..HTTPGetAction::default()
     };
-    let ports =
-        [("client", CLIENT_PORT.into()), ("server", PEER_PORT.into()), ("metrics", METRICS_PORT)];
-    let ports = ports.map(|(name, container_port)| ContainerPort {
+    let ports = [("client", CLIENT_PORT), ("server", PEER_PORT), ("metrics", METRICS_PORT)];
+    let ports = ports.map(|(name, port)| ContainerPort {
         name: Some(name.into()),
-        container_port,
+        container_port: port.into(),
         ..ContainerPort::default()
     });
     let container = Container {

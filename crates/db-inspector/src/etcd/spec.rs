@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, VolumeResourceRequir
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use operator_core::backup::{Backup, Restore};
+use operator_core::network::Admission;
 use operator_core::pods::OwnImage;
 use operator_core::{Key, MANAGED_BY, text};
 use semver::Version;
@@ -38,7 +39,9 @@ pub struct Config {
     pub defragment_above: u64,
     pub backup: Option<Backup>,
     pub restore: Option<Restore>,
+    pub network_policy: Option<Admission>,
     pub own_image: OwnImage,
+    pub own_namespace: String,
 }
 
 pub fn orders(cluster: &EtcdCluster) -> Orders {
@@ -51,6 +54,10 @@ pub fn orders(cluster: &EtcdCluster) -> Orders {
         (
             "spec.pod.DNSTimeoutInSecond",
             pod.is_some_and(|it| it.dns_timeout_in_second.is_some_and(|it| it != 0)),
+        ),
+        (
+            "the peers in spec.networkPolicy (enabled is false)",
+            spec.network_policy.as_ref().is_some_and(Admission::has_unused_peers),
         ),
         (SCOPE, cluster.annotations().contains_key(SCOPE)),
         (BACKUP, cluster.annotations().contains_key(BACKUP) && spec.backup.is_none()),
@@ -95,7 +102,9 @@ pub fn accept(
         defragment_above: settings.etcd.etcd_defragment_above_mib.saturating_mul(1 << 20),
         backup: spec.backup,
         restore: spec.restore,
+        network_policy: spec.network_policy,
         own_image: settings.own_image.clone(),
+        own_namespace: settings.own_namespace.clone(),
     };
     check_pod(&config.pod)?;
 

@@ -34,7 +34,9 @@ impl<E: Engine> Planner<'_, E> {
     pub(super) fn begin(&mut self) -> Result<Outcome, Failure> {
         if !self.observed.foreign.is_empty() {
             let message = format!(
-                "Another operator made {}. No empty database is started beside them: copy their data to a resource of another name, or delete them",
+                "These have this resource's labels and were not made for it, as when another operator runs a database of \
+                 this name: {}. No empty database is started beside them, and they may hold the only copy of their data. \
+                 Apply this spec under another name, and copy the data there if you want it",
                 self.observed.foreign.join(", ")
             );
             return Err(Failure::terminal("ForeignObjects", message));
@@ -42,7 +44,9 @@ impl<E: Engine> Planner<'_, E> {
         let mut stamps = Vec::new();
         for Holder { title, stamp, .. } in self.holders() {
             let message = format!(
-                "The annotation {STAMP} of {title} cannot be read. Restore it, or delete {title}"
+                "The annotation {STAMP} of {title} is missing or cannot be read, as after a restore that drops annotations. \
+                 Put it back from a backup. Deleting {title} also ends this, and destroys that member's copy of the data, \
+                 which may be the last"
             );
             stamps.push(stamp.ok_or_else(|| Failure::terminal("UnusableVolumes", message))?);
         }
@@ -100,8 +104,14 @@ impl<E: Engine> Planner<'_, E> {
         let unusable = |message| Failure::terminal("UnusableVolumes", message);
         let cluster_id = stamps.iter().find_map(|stamp| stamp.cluster_id.clone());
         if stamps.iter().any(|stamp| stamp.cluster_id.is_some() && stamp.cluster_id != cluster_id) {
+            let origins = self.holders().into_iter().filter_map(|holder| {
+                Some(format!("{} of {}", holder.title, holder.stamp?.cluster_id?))
+            });
             return Err(unusable(format!(
-                "The volumes of this resource come from different databases, as their annotation {STAMP} shows. Delete all but one database's"
+                "This resource's volumes come from different databases, as when those of an earlier resource of this name \
+                 are put back beside newer ones. Each database's may be its only copy. To set a claim aside and keep its data, \
+                 remove its labels and its annotation db-inspector.deckhand/owner, for all but one database: {}",
+                origins.collect::<Vec<_>>().join(", ")
             )));
         }
         for stamp in stamps {

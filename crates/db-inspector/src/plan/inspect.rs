@@ -8,7 +8,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use operator_core::{Key, Severity, pods};
 
-use super::{Planner, is_annotated};
+use super::Planner;
+use crate::annotations;
 use crate::api::{FORCED, Member, Phase, REPLACE, RESTORED, REVISION, ROTATE, Stamp, TRUST};
 use crate::engine::Engine;
 use crate::observe::Observed;
@@ -81,8 +82,11 @@ impl<'a, E: Engine> Planner<'a, E> {
         for member in self.ledger.members.clone() {
             if let Some(Health::Foreign(id)) = self.view.health(&member.name) {
                 let message = format!(
-                    "Member {} holds the data of cluster {id}, so it is left alone. Delete its volume and its pod to have it replaced",
-                    member.name
+                    "Member {} holds the data of another cluster, {id}, so it is left alone. If the wrong volume was put back, put \
+                     the right one in its place. Otherwise delete the claim {} and the Pod to have the member replaced: that \
+                     destroys the other cluster's data on it, which may be its last copy",
+                    member.name,
+                    E::claim_name(&self.spec.key, &member)
                 );
                 self.block("ForeignMember", message);
             }
@@ -271,7 +275,7 @@ impl<'a, E: Engine> Planner<'a, E> {
     }
 
     fn is_asked(&self, member: &Member, annotation: &str) -> bool {
-        self.live_pod(member).is_some_and(|pod| is_annotated::<E>(&**pod, annotation))
+        self.live_pod(member).is_some_and(|pod| annotations::is_ordered::<E>(pod, annotation))
     }
 
     pub(super) fn has_lost_data(&self, member: &Member) -> bool {

@@ -28,6 +28,7 @@ use operator_core::refusal::{Cause, Refusal};
 use operator_core::{Failure, Outcome, Severity, text};
 use serde_json::Value;
 
+use crate::annotations;
 use crate::api::{Ledger, MAINTENANCE, MONITOR};
 use crate::engine::{Engine, Orders, SecretWrite, Shared, Surroundings};
 use crate::observe::{self, Observed};
@@ -110,15 +111,7 @@ impl<C> Pass<C> {
 }
 
 pub fn is_paused<E: Engine>(resource: &E::Resource, orders: &Orders) -> bool {
-    orders.paused || is_annotated::<E>(resource, MAINTENANCE)
-}
-
-/// Whether one of the user's annotations is true, under either operator's prefix.
-fn is_annotated<E: Engine>(object: &impl Resource, annotation: &str) -> bool {
-    let name = annotation.rsplit('/').next().unwrap_or_default();
-    let other = E::OTHER_PREFIX.map(|prefix| format!("{prefix}/{name}"));
-    let mut keys = std::iter::once(annotation).chain(other.as_deref());
-    keys.any(|key| object.annotations().get(key).is_some_and(|value| value == "true"))
+    orders.paused || annotations::is_in_maintenance::<E>(resource)
 }
 
 pub fn plan<E: Engine>(

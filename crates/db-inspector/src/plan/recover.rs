@@ -101,7 +101,8 @@ impl<E: Engine> Planner<'_, E> {
             let message = match lost.as_slice() {
                 _ if E::CAN_FORCE_QUORUM => {
                     format!(
-                        "{state}. No member has a volume to recover from: put the volumes back, or restore a backup under a new name"
+                        "{state}. No member has a volume to recover from: put the volumes back, or restore a backup under a new name, \
+                         which lacks the writes since that backup"
                     )
                 }
                 [] => state,
@@ -119,7 +120,8 @@ impl<E: Engine> Planner<'_, E> {
             });
         let ignored = self.survivor().and_then(Result::err);
         let message = format!(
-            "{state}. If a majority cannot return, annotate this resource with {RECOVER}=MEMBER/{token} to keep only the data of one of {}{}",
+            "{state}. If a majority cannot return, annotate this resource with {RECOVER}=MEMBER/{token}. \
+             That loses the writes which MEMBER lacks, and keeps the other volumes. MEMBER is one of {}{}",
             candidates.collect::<Vec<_>>().join(", "),
             ignored
                 .map(|why| format!(". The present annotation is ignored, because {why}"))
@@ -154,7 +156,9 @@ impl<E: Engine> Planner<'_, E> {
             (SHUTDOWN_MEMBER, Some(pod)) => Progress::Do(Effect::DeletePod(pod.clone())),
             // It shares the cluster's ID with the survivor, and must never meet it again.
             (SHUTDOWN_MEMBER, None) if self.pod(member).is_some() => {
-                Progress::Wait("its pod has to end; if its node is gone, delete the node".into())
+                Progress::Wait("its pod has to end. If its node is only out of reach, wait for it. Delete the node only once the machine is \
+                     known to be off: that ends every pod on it"
+                        .into())
             }
             (SHUTDOWN_MEMBER, None) => Progress::Done,
             (FORGET_MEMBER, _) => {

@@ -83,7 +83,7 @@ pub fn shared(spec: &Spec, ledger: &Ledger, live: &ByName<Service>, now: Timesta
         let exporters = selecting(labels(key), "exporter", exporter_port(spec));
         services.push(service(exporter_service(key), headless(exporters)));
     }
-    Shared { services, budgets: budgets(spec), monitor: monitor(spec), backups: None }
+    Shared { services, budgets: budgets(spec), monitor: monitor(spec), ..Shared::default() }
 }
 
 fn monitor(spec: &Spec) -> Option<ServiceMonitor> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::ByteString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use operator_core::MANAGED_BY;
 use operator_core::pki::{Certificate, parse_bundle};
 use serde_json::json;
 
@@ -95,4 +96,17 @@ fn the_same_password_has_another_hash_in_each_deployment() {
     };
     let first = hash();
     assert!(first.is_string() && first != hash() && first != sha256(b"guess"));
+}
+
+#[test]
+fn a_copied_manifest_leaves_the_originals_exporter_token_alone() {
+    let metrics = json!({ "enabled": true, "authentication": { "jwtTokenSecretName": "token" } });
+    let mut model = Model::new(json!({ "metrics": metrics }));
+    put(&mut model, "token", "token", b"the original's");
+    let labels = [(MANAGED_BY, "db-inspector"), ("arango_deployment", "original")];
+    Arc::make_mut(model.secrets.get_mut("token").unwrap()).metadata.labels =
+        Some(labels.map(|(key, value)| (key.into(), value.into())).into());
+    model.run(8, 1);
+    assert_eq!(value(model.secrets.get("token"), "token").unwrap(), b"the original's");
+    assert!(model.plan().outcome.unwrap_err().message().contains("ArangoDeployment original"));
 }

@@ -211,3 +211,19 @@ fn a_load_balancer_that_gets_no_address_becomes_a_node_port_for_good() {
     let guarded = json!({ "externalAccess": { "loadBalancerSourceRanges": ["192.0.2.0/24"] } });
     assert_eq!(type_of(guarded, 61, json!({})), "LoadBalancer", "a NodePort is open to all");
 }
+
+#[test]
+fn what_a_spec_grows_to_is_bounded() {
+    let group = |count: u16, variables: usize| json!({ "count": count, "envs": vec![json!({ "name": "NAME", "value": "text" }); variables] });
+    let spec = |group: Value| json!({ "dbservers": group, "coordinators": group });
+    assert!(accept(&spec(group(256, 30))).is_ok());
+    assert!(accept(&spec(group(8, 1000))).is_ok());
+    let refusal = accept(&spec(group(256, 1000))).err().unwrap();
+    assert!(refusal.contains("may come to 32"), "{refusal}");
+}
+
+#[test]
+fn the_exporters_token_cannot_be_written_over_the_jwt_secret() {
+    let metrics = json!({ "enabled": true, "authentication": { "jwtTokenSecretName": "db-jwt" } });
+    assert!(accept(&json!({ "metrics": metrics })).err().unwrap().contains("jwtTokenSecretName"));
+}

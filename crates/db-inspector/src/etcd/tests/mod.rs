@@ -6,5 +6,6 @@ mod files;
 mod histories;
 mod losses;
 mod model;
+mod network;
 mod raft;
 mod specs;
