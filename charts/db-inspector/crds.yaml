@@ -54,8 +54,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   annotations:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: Likewise.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   antiAffinity:
@@ -68,7 +70,9 @@ spec:
                       Options for arangod. Those for identity, addresses, directory, authentication,
                       TLS and upgrades are refused.
                     items:
+                      maxLength: 262144
                       type: string
+                    maxItems: 1000
                     nullable: true
                     type: array
                   count:
@@ -83,6 +87,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   initContainers:
@@ -94,14 +99,17 @@ spec:
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 128
                         nullable: true
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   labels:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: For this group's Pods and volumes. A change needs no restart.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   maxCount:
@@ -125,8 +133,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: The labels that a node must have.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   overrideDetectedNumberOfCores:
@@ -139,6 +149,7 @@ spec:
                     type: boolean
                   priorityClassName:
                     description: The Pods' PriorityClass.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   probes:
@@ -260,6 +271,7 @@ spec:
                     description: >-
                       runtime (the default), or rotate to restart a member whose file system waits to
                       be grown.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   resources:
@@ -269,6 +281,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   schedulerName:
                     description: The scheduler that places the Pods.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   securityContext:
@@ -278,7 +291,9 @@ spec:
                       addCapabilities:
                         description: The capabilities to give it.
                         items:
+                          maxLength: 262144
                           type: string
+                        maxItems: 1000
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
@@ -331,12 +346,14 @@ spec:
                         items:
                           format: int64
                           type: integer
+                        maxItems: 1000
                         nullable: true
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
                     description: The Pods' ServiceAccount.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   sidecars:
@@ -344,10 +361,12 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
                     nullable: true
                     type: array
                   storageClassName:
                     description: Used with resources.requests.storage where there is no template.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   terminationGracePeriodSeconds:
@@ -360,6 +379,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumeClaimTemplate:
@@ -374,6 +394,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumes:
@@ -381,6 +402,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
                     nullable: true
                     type: array
                 type: object
@@ -393,8 +415,10 @@ spec:
                 type: boolean
               annotations:
                 additionalProperties:
+                  maxLength: 262144
                   type: string
                 description: Likewise.
+                maxProperties: 1000
                 nullable: true
                 type: object
               auth:
@@ -404,6 +428,7 @@ spec:
                     description: >-
                       A Secret with the key token, made if it is absent. The default is NAME-jwt, and
                       None turns authentication off.
+                    maxLength: 262144
                     nullable: true
                     type: string
                 type: object
@@ -413,8 +438,10 @@ spec:
                 properties:
                   passwordSecretNames:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: "For root: Auto (the default) means NAME-root-password, and None leaves its password empty. That Secret has the key password, and is made if it is absent."
+                    maxProperties: 1000
                     nullable: true
                     type: object
                 type: object
@@ -429,8 +456,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   annotations:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: Likewise.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   antiAffinity:
@@ -443,7 +472,9 @@ spec:
                       Options for arangod. Those for identity, addresses, directory, authentication,
                       TLS and upgrades are refused.
                     items:
+                      maxLength: 262144
                       type: string
+                    maxItems: 1000
                     nullable: true
                     type: array
                   count:
@@ -458,6 +489,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   initContainers:
@@ -469,14 +501,17 @@ spec:
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 128
                         nullable: true
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   labels:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: For this group's Pods and volumes. A change needs no restart.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   maxCount:
@@ -500,8 +535,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: The labels that a node must have.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   overrideDetectedNumberOfCores:
@@ -514,6 +551,7 @@ spec:
                     type: boolean
                   priorityClassName:
                     description: The Pods' PriorityClass.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   probes:
@@ -635,6 +673,7 @@ spec:
                     description: >-
                       runtime (the default), or rotate to restart a member whose file system waits to
                       be grown.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   resources:
@@ -644,6 +683,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   schedulerName:
                     description: The scheduler that places the Pods.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   securityContext:
@@ -653,7 +693,9 @@ spec:
                       addCapabilities:
                         description: The capabilities to give it.
                         items:
+                          maxLength: 262144
                           type: string
+                        maxItems: 1000
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
@@ -706,12 +748,14 @@ spec:
                         items:
                           format: int64
                           type: integer
+                        maxItems: 1000
                         nullable: true
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
                     description: The Pods' ServiceAccount.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   sidecars:
@@ -719,10 +763,12 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
                     nullable: true
                     type: array
                   storageClassName:
                     description: Used with resources.requests.storage where there is no template.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   terminationGracePeriodSeconds:
@@ -735,6 +781,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumeClaimTemplate:
@@ -749,6 +796,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumes:
@@ -756,6 +804,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
                     nullable: true
                     type: array
                 type: object
@@ -779,8 +828,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   annotations:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: Likewise.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   antiAffinity:
@@ -793,7 +844,9 @@ spec:
                       Options for arangod. Those for identity, addresses, directory, authentication,
                       TLS and upgrades are refused.
                     items:
+                      maxLength: 262144
                       type: string
+                    maxItems: 1000
                     nullable: true
                     type: array
                   count:
@@ -808,6 +861,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   initContainers:
@@ -819,14 +873,17 @@ spec:
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 128
                         nullable: true
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   labels:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: For this group's Pods and volumes. A change needs no restart.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   maxCount:
@@ -850,8 +907,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: The labels that a node must have.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   overrideDetectedNumberOfCores:
@@ -864,6 +923,7 @@ spec:
                     type: boolean
                   priorityClassName:
                     description: The Pods' PriorityClass.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   probes:
@@ -985,6 +1045,7 @@ spec:
                     description: >-
                       runtime (the default), or rotate to restart a member whose file system waits to
                       be grown.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   resources:
@@ -994,6 +1055,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   schedulerName:
                     description: The scheduler that places the Pods.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   securityContext:
@@ -1003,7 +1065,9 @@ spec:
                       addCapabilities:
                         description: The capabilities to give it.
                         items:
+                          maxLength: 262144
                           type: string
+                        maxItems: 1000
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
@@ -1056,12 +1120,14 @@ spec:
                         items:
                           format: int64
                           type: integer
+                        maxItems: 1000
                         nullable: true
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
                     description: The Pods' ServiceAccount.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   sidecars:
@@ -1069,10 +1135,12 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
                     nullable: true
                     type: array
                   storageClassName:
                     description: Used with resources.requests.storage where there is no template.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   terminationGracePeriodSeconds:
@@ -1085,6 +1153,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumeClaimTemplate:
@@ -1099,6 +1168,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumes:
@@ -1106,6 +1176,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
                     nullable: true
                     type: array
                 type: object
@@ -1116,6 +1187,7 @@ spec:
                 type: boolean
               environment:
                 description: "Development (the default), or Production: one server of a role on each host, and disruption budgets."
+                maxLength: 262144
                 nullable: true
                 type: string
               externalAccess:
@@ -1123,16 +1195,20 @@ spec:
                 properties:
                   advertisedEndpoint:
                     description: The address that coordinators give to drivers.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   loadBalancerIP:
                     description: The address to ask of the load balancer.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   loadBalancerSourceRanges:
                     description: The networks that the load balancer lets in.
                     items:
+                      maxLength: 262144
                       type: string
+                    maxItems: 1000
                     nullable: true
                     type: array
                   nodePort:
@@ -1142,6 +1218,7 @@ spec:
                     type: integer
                   type:
                     description: "None, LoadBalancer, NodePort, or Auto: a LoadBalancer that becomes a NodePort after a minute without an address. The default is None, or Auto if another of these fields is set."
+                    maxLength: 262144
                     nullable: true
                     type: string
                 type: object
@@ -1169,12 +1246,15 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: The labels that a node must have.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   priorityClassName:
                     description: The Pods' PriorityClass.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   resources:
@@ -1189,7 +1269,9 @@ spec:
                       addCapabilities:
                         description: The capabilities to give it.
                         items:
+                          maxLength: 262144
                           type: string
+                        maxItems: 1000
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
@@ -1242,12 +1324,14 @@ spec:
                         items:
                           format: int64
                           type: integer
+                        maxItems: 1000
                         nullable: true
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
                     description: The Pods' ServiceAccount.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   tolerations:
@@ -1255,6 +1339,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                 type: object
@@ -1263,28 +1348,35 @@ spec:
                 description: >-
                   ArangoDB 3.10 to 3.12. Without one, a new database gets arangodb:3.12 and keeps
                   it. Production needs one.
+                maxLength: 262144
                 nullable: true
                 type: string
               imageDiscoveryMode:
                 description: >-
                   kubelet (the default) runs the digest that the image had when it was tried, and
                   direct runs its name.
+                maxLength: 262144
                 nullable: true
                 type: string
               imagePullPolicy:
                 description: The default is IfNotPresent.
+                maxLength: 262144
                 nullable: true
                 type: string
               imagePullSecrets:
                 description: The names of Secrets.
                 items:
+                  maxLength: 262144
                   type: string
+                maxItems: 1000
                 nullable: true
                 type: array
               labels:
                 additionalProperties:
+                  maxLength: 262144
                   type: string
                 description: For Pods, volumes, Services and budgets. A change needs no restart.
+                maxProperties: 1000
                 nullable: true
                 type: object
               license:
@@ -1292,6 +1384,7 @@ spec:
                 properties:
                   secretName:
                     description: A Secret with the key token-v2, license-v2 or token.
+                    maxLength: 262144
                     nullable: true
                     type: string
                 type: object
@@ -1306,6 +1399,7 @@ spec:
                         description: >-
                           A Secret with the sidecar's token, made if it is absent. The default is
                           NAME-exporter-jwt-token.
+                        maxLength: 262144
                         nullable: true
                         type: string
                     type: object
@@ -1335,8 +1429,10 @@ spec:
                         type: boolean
                       labels:
                         additionalProperties:
+                          maxLength: 262144
                           type: string
                         description: The labels by which Prometheus selects it.
+                        maxProperties: 1000
                         nullable: true
                         type: object
                     type: object
@@ -1371,6 +1467,7 @@ spec:
                     properties:
                       keySecretName:
                         description: A Secret of yours whose key, named key, has 32 bytes.
+                        maxLength: 262144
                         nullable: true
                         type: string
                     type: object
@@ -1387,8 +1484,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   annotations:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: Likewise.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   antiAffinity:
@@ -1401,7 +1500,9 @@ spec:
                       Options for arangod. Those for identity, addresses, directory, authentication,
                       TLS and upgrades are refused.
                     items:
+                      maxLength: 262144
                       type: string
+                    maxItems: 1000
                     nullable: true
                     type: array
                   count:
@@ -1416,6 +1517,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   initContainers:
@@ -1427,14 +1529,17 @@ spec:
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 128
                         nullable: true
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   labels:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: For this group's Pods and volumes. A change needs no restart.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   maxCount:
@@ -1458,8 +1563,10 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: The labels that a node must have.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   overrideDetectedNumberOfCores:
@@ -1472,6 +1579,7 @@ spec:
                     type: boolean
                   priorityClassName:
                     description: The Pods' PriorityClass.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   probes:
@@ -1593,6 +1701,7 @@ spec:
                     description: >-
                       runtime (the default), or rotate to restart a member whose file system waits to
                       be grown.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   resources:
@@ -1602,6 +1711,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   schedulerName:
                     description: The scheduler that places the Pods.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   securityContext:
@@ -1611,7 +1721,9 @@ spec:
                       addCapabilities:
                         description: The capabilities to give it.
                         items:
+                          maxLength: 262144
                           type: string
+                        maxItems: 1000
                         nullable: true
                         type: array
                       allowPrivilegeEscalation:
@@ -1664,12 +1776,14 @@ spec:
                         items:
                           format: int64
                           type: integer
+                        maxItems: 1000
                         nullable: true
                         type: array
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
                     description: The Pods' ServiceAccount.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   sidecars:
@@ -1677,10 +1791,12 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
                     nullable: true
                     type: array
                   storageClassName:
                     description: Used with resources.requests.storage where there is no template.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   terminationGracePeriodSeconds:
@@ -1693,6 +1809,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumeClaimTemplate:
@@ -1707,6 +1824,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumes:
@@ -1714,6 +1832,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
                     nullable: true
                     type: array
                 type: object
@@ -1739,17 +1858,21 @@ spec:
                   altNames:
                     description: Further DNS names and IP addresses for the servers' certificates.
                     items:
+                      maxLength: 262144
                       type: string
+                    maxItems: 1000
                     nullable: true
                     type: array
                   caSecretName:
                     description: >-
                       A Secret with ca.crt and ca.key, made if it is absent. The default is NAME-ca,
                       and None turns TLS off.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   ttl:
                     description: How long those certificates last. The default is 2610h.
+                    maxLength: 262144
                     nullable: true
                     type: string
                 type: object
@@ -2376,15 +2499,18 @@ spec:
                         properties:
                           peerSecret:
                             description: "For traffic between members: peer.crt, peer.key and peer-ca.crt."
+                            maxLength: 262144
                             nullable: true
                             type: string
                           serverSecret:
                             description: "For clients: server.crt, server.key and server-ca.crt. The certificate must also allow clientAuth."
+                            maxLength: 262144
                             nullable: true
                             type: string
                         type: object
                       operatorSecret:
                         description: "The operator's client certificate: etcd-client.crt, etcd-client.key and etcd-client-ca.crt."
+                        maxLength: 262144
                         nullable: true
                         type: string
                     type: object
@@ -2442,16 +2568,19 @@ spec:
                               description: >-
                                 Name must match the name of one entry in pod.spec.resourceClaims of the Pod
                                 where this field is used. It makes that resource available inside a container.
+                              maxLength: 262144
                               type: string
                             request:
                               description: >-
                                 Request is the name chosen for a request in the referenced claim. If empty,
                                 everything from the claim is made available, otherwise only the result of this
                                 request.
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       limits:
                         additionalProperties:
@@ -2493,8 +2622,9 @@ spec:
                             Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                             This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
                         type: object
                       requests:
                         additionalProperties:
@@ -2536,8 +2666,9 @@ spec:
                             Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                             This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
                         type: object
                     type: object
                   s3:
@@ -2611,6 +2742,300 @@ spec:
                 x-kubernetes-validations:
                 - message: set either claimName or s3
                   rule: has(self.claimName) != has(self.s3)
+              networkPolicy:
+                description: |-
+                  A NetworkPolicy that admits only the named clients. Without this field, a new cluster that asks
+                  for no certificates admits only its own namespace.
+                nullable: true
+                properties:
+                  clients:
+                    description: "The peers that may reach the servers, in place of the default: every pod of this namespace."
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              maxLength: 262144
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                maxLength: 262144
+                                type: string
+                              maxItems: 1000
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    maxLength: 262144
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    maxLength: 262144
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      maxLength: 262144
+                                      type: string
+                                    maxItems: 1000
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              maxItems: 1000
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 262144
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              maxProperties: 1000
+                              type: object
+                          type: object
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    maxLength: 262144
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    maxLength: 262144
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      maxLength: 262144
+                                      type: string
+                                    maxItems: 1000
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              maxItems: 1000
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 262144
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              maxProperties: 1000
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  enabled:
+                    description: With false no NetworkPolicy is made, even for a database that has no login.
+                    nullable: true
+                    type: boolean
+                  scrapers:
+                    description: The peers that may reach the metrics. The default is everyone.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              maxLength: 262144
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                maxLength: 262144
+                                type: string
+                              maxItems: 1000
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    maxLength: 262144
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    maxLength: 262144
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      maxLength: 262144
+                                      type: string
+                                    maxItems: 1000
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              maxItems: 1000
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 262144
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              maxProperties: 1000
+                              type: object
+                          type: object
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    maxLength: 262144
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    maxLength: 262144
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      maxLength: 262144
+                                      type: string
+                                    maxItems: 1000
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              maxItems: 1000
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 262144
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              maxProperties: 1000
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 1000
+                    minItems: 1
+                    nullable: true
+                    type: array
+                type: object
               paused:
                 description: Stops every change, healing included. Deletion still works.
                 nullable: true
@@ -2676,11 +3101,13 @@ spec:
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               Represents a key's relationship to a set of values. Valid operators are In,
                                               NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -2690,12 +3117,15 @@ spec:
                                               element, which will be interpreted as an integer. This array is replaced during a
                                               strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchFields:
                                       description: A list of node selector requirements by node's fields.
@@ -2706,11 +3136,13 @@ spec:
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               Represents a key's relationship to a set of values. Valid operators are In,
                                               NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -2720,12 +3152,15 @@ spec:
                                               element, which will be interpreted as an integer. This array is replaced during a
                                               strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                   type: object
                                 weight:
@@ -2738,6 +3173,7 @@ spec:
                               - preference
                               - weight
                               type: object
+                            maxItems: 1000
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
                             description: >-
@@ -2764,11 +3200,13 @@ spec:
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               Represents a key's relationship to a set of values. Valid operators are In,
                                               NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -2778,12 +3216,15 @@ spec:
                                               element, which will be interpreted as an integer. This array is replaced during a
                                               strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchFields:
                                       description: A list of node selector requirements by node's fields.
@@ -2794,11 +3235,13 @@ spec:
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               Represents a key's relationship to a set of values. Valid operators are In,
                                               NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -2808,14 +3251,18 @@ spec:
                                               element, which will be interpreted as an integer. This array is replaced during a
                                               strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                   type: object
+                                maxItems: 1000
                                 type: array
                             required:
                             - nodeSelectorTerms
@@ -2860,11 +3307,13 @@ spec:
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
+                                                maxLength: 262144
                                                 type: string
                                               operator:
                                                 description: >-
                                                   operator represents a key's relationship to a set of values. Valid operators
                                                   are In, NotIn, Exists and DoesNotExist.
+                                                maxLength: 262144
                                                 type: string
                                               values:
                                                 description: >-
@@ -2872,21 +3321,26 @@ spec:
                                                   array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                                   array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
+                                                  maxLength: 262144
                                                   type: string
+                                                maxItems: 1000
                                                 type: array
                                             required:
                                             - key
                                             - operator
                                             type: object
+                                          maxItems: 1000
                                           type: array
                                         matchLabels:
                                           additionalProperties:
+                                            maxLength: 262144
                                             type: string
                                           description: >-
                                             matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                             matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                             "key", the operator is "In", and the values array contains only "value". The
                                             requirements are ANDed.
+                                          maxProperties: 1000
                                           type: object
                                       type: object
                                     matchLabelKeys:
@@ -2900,7 +3354,9 @@ spec:
                                         exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
                                         set when labelSelector isn't set.
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     mismatchLabelKeys:
                                       description: >-
@@ -2913,7 +3369,9 @@ spec:
                                         forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
                                         cannot be set when labelSelector isn't set.
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     namespaceSelector:
                                       description: >-
@@ -2933,11 +3391,13 @@ spec:
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
+                                                maxLength: 262144
                                                 type: string
                                               operator:
                                                 description: >-
                                                   operator represents a key's relationship to a set of values. Valid operators
                                                   are In, NotIn, Exists and DoesNotExist.
+                                                maxLength: 262144
                                                 type: string
                                               values:
                                                 description: >-
@@ -2945,21 +3405,26 @@ spec:
                                                   array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                                   array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
+                                                  maxLength: 262144
                                                   type: string
+                                                maxItems: 1000
                                                 type: array
                                             required:
                                             - key
                                             - operator
                                             type: object
+                                          maxItems: 1000
                                           type: array
                                         matchLabels:
                                           additionalProperties:
+                                            maxLength: 262144
                                             type: string
                                           description: >-
                                             matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                             matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                             "key", the operator is "In", and the values array contains only "value". The
                                             requirements are ANDed.
+                                          maxProperties: 1000
                                           type: object
                                       type: object
                                     namespaces:
@@ -2969,7 +3434,9 @@ spec:
                                         ones selected by namespaceSelector. null or empty namespaces list and null
                                         namespaceSelector means "this pod's namespace".
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     topologyKey:
                                       description: >-
@@ -2978,6 +3445,7 @@ spec:
                                         co-located is defined as running on a node whose value of the label with key topologyKey
                                         matches that of any node on which any of the selected pods is running. Empty
                                         topologyKey is not allowed.
+                                      maxLength: 262144
                                       type: string
                                   required:
                                   - topologyKey
@@ -2992,6 +3460,7 @@ spec:
                               - podAffinityTerm
                               - weight
                               type: object
+                            maxItems: 1000
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
                             description: >-
@@ -3025,11 +3494,13 @@ spec:
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               operator represents a key's relationship to a set of values. Valid operators
                                               are In, NotIn, Exists and DoesNotExist.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -3037,21 +3508,26 @@ spec:
                                               array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                               array must be empty. This array is replaced during a strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
                                       description: >-
                                         matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                         matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                         "key", the operator is "In", and the values array contains only "value". The
                                         requirements are ANDed.
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 matchLabelKeys:
@@ -3065,7 +3541,9 @@ spec:
                                     exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
                                     set when labelSelector isn't set.
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 mismatchLabelKeys:
                                   description: >-
@@ -3078,7 +3556,9 @@ spec:
                                     forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
                                     cannot be set when labelSelector isn't set.
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 namespaceSelector:
                                   description: >-
@@ -3098,11 +3578,13 @@ spec:
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               operator represents a key's relationship to a set of values. Valid operators
                                               are In, NotIn, Exists and DoesNotExist.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -3110,21 +3592,26 @@ spec:
                                               array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                               array must be empty. This array is replaced during a strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
                                       description: >-
                                         matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                         matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                         "key", the operator is "In", and the values array contains only "value". The
                                         requirements are ANDed.
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 namespaces:
@@ -3134,7 +3621,9 @@ spec:
                                     ones selected by namespaceSelector. null or empty namespaces list and null
                                     namespaceSelector means "this pod's namespace".
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 topologyKey:
                                   description: >-
@@ -3143,10 +3632,12 @@ spec:
                                     co-located is defined as running on a node whose value of the label with key topologyKey
                                     matches that of any node on which any of the selected pods is running. Empty
                                     topologyKey is not allowed.
+                                  maxLength: 262144
                                   type: string
                               required:
                               - topologyKey
                               type: object
+                            maxItems: 1000
                             type: array
                         type: object
                       podAntiAffinity:
@@ -3188,11 +3679,13 @@ spec:
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
+                                                maxLength: 262144
                                                 type: string
                                               operator:
                                                 description: >-
                                                   operator represents a key's relationship to a set of values. Valid operators
                                                   are In, NotIn, Exists and DoesNotExist.
+                                                maxLength: 262144
                                                 type: string
                                               values:
                                                 description: >-
@@ -3200,21 +3693,26 @@ spec:
                                                   array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                                   array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
+                                                  maxLength: 262144
                                                   type: string
+                                                maxItems: 1000
                                                 type: array
                                             required:
                                             - key
                                             - operator
                                             type: object
+                                          maxItems: 1000
                                           type: array
                                         matchLabels:
                                           additionalProperties:
+                                            maxLength: 262144
                                             type: string
                                           description: >-
                                             matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                             matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                             "key", the operator is "In", and the values array contains only "value". The
                                             requirements are ANDed.
+                                          maxProperties: 1000
                                           type: object
                                       type: object
                                     matchLabelKeys:
@@ -3228,7 +3726,9 @@ spec:
                                         exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
                                         set when labelSelector isn't set.
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     mismatchLabelKeys:
                                       description: >-
@@ -3241,7 +3741,9 @@ spec:
                                         forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
                                         cannot be set when labelSelector isn't set.
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     namespaceSelector:
                                       description: >-
@@ -3261,11 +3763,13 @@ spec:
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
+                                                maxLength: 262144
                                                 type: string
                                               operator:
                                                 description: >-
                                                   operator represents a key's relationship to a set of values. Valid operators
                                                   are In, NotIn, Exists and DoesNotExist.
+                                                maxLength: 262144
                                                 type: string
                                               values:
                                                 description: >-
@@ -3273,21 +3777,26 @@ spec:
                                                   array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                                   array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
+                                                  maxLength: 262144
                                                   type: string
+                                                maxItems: 1000
                                                 type: array
                                             required:
                                             - key
                                             - operator
                                             type: object
+                                          maxItems: 1000
                                           type: array
                                         matchLabels:
                                           additionalProperties:
+                                            maxLength: 262144
                                             type: string
                                           description: >-
                                             matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                             matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                             "key", the operator is "In", and the values array contains only "value". The
                                             requirements are ANDed.
+                                          maxProperties: 1000
                                           type: object
                                       type: object
                                     namespaces:
@@ -3297,7 +3806,9 @@ spec:
                                         ones selected by namespaceSelector. null or empty namespaces list and null
                                         namespaceSelector means "this pod's namespace".
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     topologyKey:
                                       description: >-
@@ -3306,6 +3817,7 @@ spec:
                                         co-located is defined as running on a node whose value of the label with key topologyKey
                                         matches that of any node on which any of the selected pods is running. Empty
                                         topologyKey is not allowed.
+                                      maxLength: 262144
                                       type: string
                                   required:
                                   - topologyKey
@@ -3320,6 +3832,7 @@ spec:
                               - podAffinityTerm
                               - weight
                               type: object
+                            maxItems: 1000
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
                             description: >-
@@ -3354,11 +3867,13 @@ spec:
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               operator represents a key's relationship to a set of values. Valid operators
                                               are In, NotIn, Exists and DoesNotExist.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -3366,21 +3881,26 @@ spec:
                                               array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                               array must be empty. This array is replaced during a strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
                                       description: >-
                                         matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                         matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                         "key", the operator is "In", and the values array contains only "value". The
                                         requirements are ANDed.
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 matchLabelKeys:
@@ -3394,7 +3914,9 @@ spec:
                                     exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
                                     set when labelSelector isn't set.
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 mismatchLabelKeys:
                                   description: >-
@@ -3407,7 +3929,9 @@ spec:
                                     forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
                                     cannot be set when labelSelector isn't set.
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 namespaceSelector:
                                   description: >-
@@ -3427,11 +3951,13 @@ spec:
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               operator represents a key's relationship to a set of values. Valid operators
                                               are In, NotIn, Exists and DoesNotExist.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -3439,21 +3965,26 @@ spec:
                                               array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                               array must be empty. This array is replaced during a strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
                                       description: >-
                                         matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                         matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                         "key", the operator is "In", and the values array contains only "value". The
                                         requirements are ANDed.
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 namespaces:
@@ -3463,7 +3994,9 @@ spec:
                                     ones selected by namespaceSelector. null or empty namespaces list and null
                                     namespaceSelector means "this pod's namespace".
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 topologyKey:
                                   description: >-
@@ -3472,23 +4005,28 @@ spec:
                                     co-located is defined as running on a node whose value of the label with key topologyKey
                                     matches that of any node on which any of the selected pods is running. Empty
                                     topologyKey is not allowed.
+                                  maxLength: 262144
                                   type: string
                               required:
                               - topologyKey
                               type: object
+                            maxItems: 1000
                             type: array
                         type: object
                     type: object
                   annotations:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: Annotations to add, without a restart.
+                    maxProperties: 1000
                     type: object
                   antiAffinity:
                     description: Allows only one member on a host. Without it they are spread as far as possible.
                     type: boolean
                   busyboxImage:
                     description: "Not supported: members do not wait for DNS."
+                    maxLength: 262144
                     nullable: true
                     type: string
                   ephemeral:
@@ -3506,9 +4044,11 @@ spec:
                           description: >-
                             Name of the environment variable. May consist of any printable ASCII characters
                             except '='.
+                          maxLength: 262144
                           type: string
                         value:
                           description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                          maxLength: 262144
                           type: string
                         valueFrom:
                           description: >-
@@ -3520,9 +4060,11 @@ spec:
                               properties:
                                 key:
                                   description: The key to select.
+                                  maxLength: 262144
                                   type: string
                                 name:
                                   description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  maxLength: 262144
                                   type: string
                                 optional:
                                   description: Specify whether the ConfigMap or its key must be defined
@@ -3536,9 +4078,11 @@ spec:
                               properties:
                                 apiVersion:
                                   description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                  maxLength: 262144
                                   type: string
                                 fieldPath:
                                   description: Path of the field to select in the specified API version.
+                                  maxLength: 262144
                                   type: string
                               required:
                               - fieldPath
@@ -3554,6 +4098,7 @@ spec:
                                     The keys defined within a source may consist of any printable ASCII characters
                                     except '='. During Alpha stage of the EnvFiles feature gate, the key size is
                                     limited to 128 characters.
+                                  maxLength: 262144
                                   type: string
                                 optional:
                                   description: |-
@@ -3565,9 +4110,11 @@ spec:
                                   description: >-
                                     The path within the volume from which to select the file. Must be relative and
                                     may not contain the '..' path or start with '..'.
+                                  maxLength: 262144
                                   type: string
                                 volumeName:
                                   description: The name of the volume mount containing the env file.
+                                  maxLength: 262144
                                   type: string
                               required:
                               - key
@@ -3579,6 +4126,7 @@ spec:
                               properties:
                                 containerName:
                                   description: "Container name: required for volumes, optional for env vars"
+                                  maxLength: 262144
                                   type: string
                                 divisor:
                                   description: Specifies the output format of the exposed resources, defaults to "1"
@@ -3586,6 +4134,7 @@ spec:
                                   x-kubernetes-int-or-string: true
                                 resource:
                                   description: "Required: resource to select"
+                                  maxLength: 262144
                                   type: string
                               required:
                               - resource
@@ -3595,9 +4144,11 @@ spec:
                               properties:
                                 key:
                                   description: The key of the secret to select from.  Must be a valid secret key.
+                                  maxLength: 262144
                                   type: string
                                 name:
                                   description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  maxLength: 262144
                                   type: string
                                 optional:
                                   description: Specify whether the Secret or its key must be defined
@@ -3610,18 +4161,23 @@ spec:
                       required:
                       - name
                       type: object
+                    maxItems: 1000
                     type: array
                   labels:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: >-
                       Labels to add, without a restart. The label app and those that start with etcd_
                       are reserved.
+                    maxProperties: 1000
                     type: object
                   nodeSelector:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: As in a Pod.
+                    maxProperties: 1000
                     type: object
                   persistentVolumeClaimSpec:
                     description: >-
@@ -3632,7 +4188,9 @@ spec:
                       accessModes:
                         description: "accessModes contains the desired access modes the volume should have. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#access-modes-1"
                         items:
+                          maxLength: 262144
                           type: string
+                        maxItems: 1000
                         type: array
                       dataSource:
                         description: "dataSource field can be used to specify either: * An existing VolumeSnapshot object (snapshot.storage.k8s.io/VolumeSnapshot) * An existing PVC (PersistentVolumeClaim) If the provisioner or an external controller can support the specified data source, it will create a new volume based on the contents of the specified data source. When the AnyVolumeDataSource feature gate is enabled, dataSource contents will be copied to dataSourceRef, and dataSourceRef contents will be copied to dataSource when dataSourceRef.namespace is not specified. If the namespace is specified, then dataSourceRef will not be copied to dataSource."
@@ -3642,12 +4200,15 @@ spec:
                               APIGroup is the group for the resource being referenced. If APIGroup is not
                               specified, the specified Kind must be in the core API group. For any other
                               third-party types, APIGroup is required.
+                            maxLength: 262144
                             type: string
                           kind:
                             description: Kind is the type of resource being referenced
+                            maxLength: 262144
                             type: string
                           name:
                             description: Name is the name of resource being referenced
+                            maxLength: 262144
                             type: string
                         required:
                         - kind
@@ -3669,12 +4230,15 @@ spec:
                               APIGroup is the group for the resource being referenced. If APIGroup is not
                               specified, the specified Kind must be in the core API group. For any other
                               third-party types, APIGroup is required.
+                            maxLength: 262144
                             type: string
                           kind:
                             description: Kind is the type of resource being referenced
+                            maxLength: 262144
                             type: string
                           name:
                             description: Name is the name of resource being referenced
+                            maxLength: 262144
                             type: string
                           namespace:
                             description: >-
@@ -3683,6 +4247,7 @@ spec:
                               in the referent namespace to allow that namespace's owner to accept the reference.
                               See the ReferenceGrant documentation for details. (Alpha) This field requires
                               the CrossNamespaceVolumeDataSource feature gate to be enabled.
+                            maxLength: 262144
                             type: string
                         required:
                         - kind
@@ -3731,8 +4296,9 @@ spec:
                                 Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                                 This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                              x-kubernetes-int-or-string: true
+                              x-kubernetes-preserve-unknown-fields: true
                             description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                            maxProperties: 1000
                             type: object
                           requests:
                             additionalProperties:
@@ -3774,8 +4340,9 @@ spec:
                                 Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                                 This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                              x-kubernetes-int-or-string: true
+                              x-kubernetes-preserve-unknown-fields: true
                             description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                            maxProperties: 1000
                             type: object
                         type: object
                       selector:
@@ -3792,11 +4359,13 @@ spec:
                               properties:
                                 key:
                                   description: key is the label key that the selector applies to.
+                                  maxLength: 262144
                                   type: string
                                 operator:
                                   description: >-
                                     operator represents a key's relationship to a set of values. Valid operators
                                     are In, NotIn, Exists and DoesNotExist.
+                                  maxLength: 262144
                                   type: string
                                 values:
                                   description: >-
@@ -3804,36 +4373,45 @@ spec:
                                     array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                     array must be empty. This array is replaced during a strategic merge patch.
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                               required:
                               - key
                               - operator
                               type: object
+                            maxItems: 1000
                             type: array
                           matchLabels:
                             additionalProperties:
+                              maxLength: 262144
                               type: string
                             description: >-
                               matchLabels is a map of {key,value} pairs. A single {key,value} in the
                               matchLabels map is equivalent to an element of matchExpressions, whose key field is
                               "key", the operator is "In", and the values array contains only "value". The
                               requirements are ANDed.
+                            maxProperties: 1000
                             type: object
                         type: object
                       storageClassName:
                         description: "storageClassName is the name of the StorageClass required by the claim. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#class-1"
+                        maxLength: 262144
                         type: string
                       volumeAttributesClassName:
                         description: "volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/"
+                        maxLength: 262144
                         type: string
                       volumeMode:
                         description: >-
                           volumeMode defines what type of volume is required by the claim. Value of
                           Filesystem is implied when not included in claim spec.
+                        maxLength: 262144
                         type: string
                       volumeName:
                         description: volumeName is the binding reference to the PersistentVolume backing this claim.
+                        maxLength: 262144
                         type: string
                     type: object
                   resources:
@@ -3854,16 +4432,19 @@ spec:
                               description: >-
                                 Name must match the name of one entry in pod.spec.resourceClaims of the Pod
                                 where this field is used. It makes that resource available inside a container.
+                              maxLength: 262144
                               type: string
                             request:
                               description: >-
                                 Request is the name chosen for a request in the referenced claim. If empty,
                                 everything from the claim is made available, otherwise only the result of this
                                 request.
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       limits:
                         additionalProperties:
@@ -3905,8 +4486,9 @@ spec:
                             Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                             This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
                         type: object
                       requests:
                         additionalProperties:
@@ -3948,8 +4530,9 @@ spec:
                             Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                             This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
                         type: object
                     type: object
                   securityContext:
@@ -3966,6 +4549,7 @@ spec:
                               localhostProfile indicates a profile loaded on the node that should be used.
                               The profile must be preconfigured on the node to work. Must match the loaded name
                               of the profile. Must be set if and only if type is "Localhost".
+                            maxLength: 262144
                             type: string
                           type:
                             description: |-
@@ -3973,6 +4557,7 @@ spec:
                                 Localhost - a profile pre-loaded on the node.
                                 RuntimeDefault - the container runtime's default profile.
                                 Unconfined - no AppArmor enforcement.
+                            maxLength: 262144
                             type: string
                         required:
                         - type
@@ -3988,6 +4573,7 @@ spec:
                         type: integer
                       fsGroupChangePolicy:
                         description: "fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are \"OnRootMismatch\" and \"Always\". If not specified, \"Always\" is used. Note that this field cannot be set when spec.os.name is windows."
+                        maxLength: 262144
                         type: string
                       runAsGroup:
                         description: >-
@@ -4028,6 +4614,7 @@ spec:
                           This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
 
                           All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+                        maxLength: 262144
                         type: string
                       seLinuxOptions:
                         description: >-
@@ -4039,15 +4626,19 @@ spec:
                         properties:
                           level:
                             description: Level is SELinux level label that applies to the container.
+                            maxLength: 262144
                             type: string
                           role:
                             description: Role is a SELinux role label that applies to the container.
+                            maxLength: 262144
                             type: string
                           type:
                             description: Type is a SELinux type label that applies to the container.
+                            maxLength: 262144
                             type: string
                           user:
                             description: User is a SELinux user label that applies to the container.
+                            maxLength: 262144
                             type: string
                         type: object
                       seccompProfile:
@@ -4061,12 +4652,14 @@ spec:
                               used. The profile must be preconfigured on the node to work. Must be a descending
                               path, relative to the kubelet's configured seccomp profile location. Must be set
                               if type is "Localhost". Must NOT be set for any other type.
+                            maxLength: 262144
                             type: string
                           type:
                             description: |-
                               type indicates which kind of seccomp profile will be applied. Valid options are:
 
                               Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+                            maxLength: 262144
                             type: string
                         required:
                         - type
@@ -4084,6 +4677,7 @@ spec:
                         items:
                           format: int64
                           type: integer
+                        maxItems: 1000
                         type: array
                       supplementalGroupsPolicy:
                         description: >-
@@ -4092,6 +4686,7 @@ spec:
                           (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be
                           enabled and the container runtime must implement support for this feature. Note that
                           this field cannot be set when spec.os.name is windows.
+                        maxLength: 262144
                         type: string
                       sysctls:
                         description: >-
@@ -4103,14 +4698,17 @@ spec:
                           properties:
                             name:
                               description: Name of a property to set
+                              maxLength: 262144
                               type: string
                             value:
                               description: Value of a property to set
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           - value
                           type: object
+                        maxItems: 1000
                         type: array
                       windowsOptions:
                         description: >-
@@ -4124,9 +4722,11 @@ spec:
                               GMSACredentialSpec is where the GMSA admission webhook
                               (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named
                               by the GMSACredentialSpecName field.
+                            maxLength: 262144
                             type: string
                           gmsaCredentialSpecName:
                             description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
+                            maxLength: 262144
                             type: string
                           hostProcess:
                             description: >-
@@ -4142,6 +4742,7 @@ spec:
                               Defaults to the user specified in image metadata if unspecified. May also be set in
                               PodSecurityContext. If set in both SecurityContext and PodSecurityContext, the value
                               specified in SecurityContext takes precedence.
+                            maxLength: 262144
                             type: string
                         type: object
                     type: object
@@ -4156,18 +4757,21 @@ spec:
                           description: >-
                             Effect indicates the taint effect to match. Empty means match all taint
                             effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          maxLength: 262144
                           type: string
                         key:
                           description: >-
                             Key is the taint key that the toleration applies to. Empty means match all
                             taint keys. If the key is empty, operator must be Exists; this combination means to
                             match all values and all keys.
+                          maxLength: 262144
                           type: string
                         operator:
                           description: >-
                             Operator represents a key's relationship to the value. Valid operators are
                             Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
                             that a pod can tolerate all taints of a particular category.
+                          maxLength: 262144
                           type: string
                         tolerationSeconds:
                           description: >-
@@ -4181,12 +4785,15 @@ spec:
                           description: >-
                             Value is the taint value the toleration matches to. If the operator is Exists,
                             the value should be empty, otherwise just a regular string.
+                          maxLength: 262144
                           type: string
                       type: object
+                    maxItems: 1000
                     type: array
                 type: object
               repository:
                 description: The image's repository. The default is quay.io/coreos/etcd.
+                maxLength: 262144
                 nullable: true
                 type: string
               restore:
@@ -4276,6 +4883,7 @@ spec:
                 description: >-
                   The etcd version, 3.4.0 or later. Without it a new cluster gets the operator's
                   default and keeps it.
+                maxLength: 262144
                 nullable: true
                 type: string
             required:

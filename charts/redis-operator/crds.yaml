@@ -54,33 +54,43 @@ spec:
                                   items:
                                     properties:
                                       key:
+                                        maxLength: 262144
                                         type: string
                                       operator:
+                                        maxLength: 262144
                                         type: string
                                       values:
                                         items:
+                                          maxLength: 262144
                                           type: string
+                                        maxItems: 1000
                                         type: array
                                     required:
                                     - key
                                     - operator
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 matchFields:
                                   items:
                                     properties:
                                       key:
+                                        maxLength: 262144
                                         type: string
                                       operator:
+                                        maxLength: 262144
                                         type: string
                                       values:
                                         items:
+                                          maxLength: 262144
                                           type: string
+                                        maxItems: 1000
                                         type: array
                                     required:
                                     - key
                                     - operator
                                     type: object
+                                  maxItems: 1000
                                   type: array
                               type: object
                             weight:
@@ -90,6 +100,7 @@ spec:
                           - preference
                           - weight
                           type: object
+                        maxItems: 1000
                         type: array
                       requiredDuringSchedulingIgnoredDuringExecution:
                         properties:
@@ -100,35 +111,46 @@ spec:
                                   items:
                                     properties:
                                       key:
+                                        maxLength: 262144
                                         type: string
                                       operator:
+                                        maxLength: 262144
                                         type: string
                                       values:
                                         items:
+                                          maxLength: 262144
                                           type: string
+                                        maxItems: 1000
                                         type: array
                                     required:
                                     - key
                                     - operator
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 matchFields:
                                   items:
                                     properties:
                                       key:
+                                        maxLength: 262144
                                         type: string
                                       operator:
+                                        maxLength: 262144
                                         type: string
                                       values:
                                         items:
+                                          maxLength: 262144
                                           type: string
+                                        maxItems: 1000
                                         type: array
                                     required:
                                     - key
                                     - operator
                                     type: object
+                                  maxItems: 1000
                                   type: array
                               type: object
+                            maxItems: 1000
                             type: array
                         required:
                         - nodeSelectorTerms
@@ -147,30 +169,41 @@ spec:
                                       items:
                                         properties:
                                           key:
+                                            maxLength: 262144
                                             type: string
                                           operator:
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 matchLabelKeys:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 mismatchLabelKeys:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 namespaceSelector:
                                   properties:
@@ -178,28 +211,38 @@ spec:
                                       items:
                                         properties:
                                           key:
+                                            maxLength: 262144
                                             type: string
                                           operator:
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 namespaces:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 topologyKey:
+                                  maxLength: 262144
                                   type: string
                               required:
                               - topologyKey
@@ -211,6 +254,7 @@ spec:
                           - podAffinityTerm
                           - weight
                           type: object
+                        maxItems: 1000
                         type: array
                       requiredDuringSchedulingIgnoredDuringExecution:
                         items:
@@ -221,30 +265,41 @@ spec:
                                   items:
                                     properties:
                                       key:
+                                        maxLength: 262144
                                         type: string
                                       operator:
+                                        maxLength: 262144
                                         type: string
                                       values:
                                         items:
+                                          maxLength: 262144
                                           type: string
+                                        maxItems: 1000
                                         type: array
                                     required:
                                     - key
                                     - operator
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 matchLabels:
                                   additionalProperties:
+                                    maxLength: 262144
                                     type: string
+                                  maxProperties: 1000
                                   type: object
                               type: object
                             matchLabelKeys:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                             mismatchLabelKeys:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                             namespaceSelector:
                               properties:
@@ -252,32 +307,43 @@ spec:
                                   items:
                                     properties:
                                       key:
+                                        maxLength: 262144
                                         type: string
                                       operator:
+                                        maxLength: 262144
                                         type: string
                                       values:
                                         items:
+                                          maxLength: 262144
                                           type: string
+                                        maxItems: 1000
                                         type: array
                                     required:
                                     - key
                                     - operator
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 matchLabels:
                                   additionalProperties:
+                                    maxLength: 262144
                                     type: string
+                                  maxProperties: 1000
                                   type: object
                               type: object
                             namespaces:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                             topologyKey:
+                              maxLength: 262144
                               type: string
                           required:
                           - topologyKey
                           type: object
+                        maxItems: 1000
                         type: array
                     type: object
                   podAntiAffinity:
@@ -293,30 +359,41 @@ spec:
                                       items:
                                         properties:
                                           key:
+                                            maxLength: 262144
                                             type: string
                                           operator:
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 matchLabelKeys:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 mismatchLabelKeys:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 namespaceSelector:
                                   properties:
@@ -324,28 +401,38 @@ spec:
                                       items:
                                         properties:
                                           key:
+                                            maxLength: 262144
                                             type: string
                                           operator:
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 namespaces:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 topologyKey:
+                                  maxLength: 262144
                                   type: string
                               required:
                               - topologyKey
@@ -357,6 +444,7 @@ spec:
                           - podAffinityTerm
                           - weight
                           type: object
+                        maxItems: 1000
                         type: array
                       requiredDuringSchedulingIgnoredDuringExecution:
                         items:
@@ -367,30 +455,41 @@ spec:
                                   items:
                                     properties:
                                       key:
+                                        maxLength: 262144
                                         type: string
                                       operator:
+                                        maxLength: 262144
                                         type: string
                                       values:
                                         items:
+                                          maxLength: 262144
                                           type: string
+                                        maxItems: 1000
                                         type: array
                                     required:
                                     - key
                                     - operator
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 matchLabels:
                                   additionalProperties:
+                                    maxLength: 262144
                                     type: string
+                                  maxProperties: 1000
                                   type: object
                               type: object
                             matchLabelKeys:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                             mismatchLabelKeys:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                             namespaceSelector:
                               properties:
@@ -398,39 +497,52 @@ spec:
                                   items:
                                     properties:
                                       key:
+                                        maxLength: 262144
                                         type: string
                                       operator:
+                                        maxLength: 262144
                                         type: string
                                       values:
                                         items:
+                                          maxLength: 262144
                                           type: string
+                                        maxItems: 1000
                                         type: array
                                     required:
                                     - key
                                     - operator
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 matchLabels:
                                   additionalProperties:
+                                    maxLength: 262144
                                     type: string
+                                  maxProperties: 1000
                                   type: object
                               type: object
                             namespaces:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                             topologyKey:
+                              maxLength: 262144
                               type: string
                           required:
                           - topologyKey
                           type: object
+                        maxItems: 1000
                         type: array
                     type: object
                 type: object
               annotations:
                 additionalProperties:
+                  maxLength: 262144
                   type: string
                 description: The pods' annotations. A change restarts them.
+                maxProperties: 1000
                 nullable: true
                 type: object
               backup:
@@ -476,20 +588,25 @@ spec:
                         items:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                             request:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       limits:
                         additionalProperties:
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 1000
                         type: object
                       requests:
                         additionalProperties:
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 1000
                         type: object
                     type: object
                   s3:
@@ -565,6 +682,7 @@ spec:
                   rule: has(self.claimName) != has(self.s3)
               config:
                 additionalProperties:
+                  maxLength: 262144
                   type: string
                 description: |-
                   Directives, written as in redis.conf. A change is tried on one replica first, and restarts
@@ -581,75 +699,99 @@ spec:
                 nullable: true
                 properties:
                   apiVersion:
+                    maxLength: 262144
                     type: string
                   kind:
+                    maxLength: 262144
                     type: string
                   metadata:
                     properties:
                       annotations:
                         additionalProperties:
+                          maxLength: 262144
                           type: string
+                        maxProperties: 1000
                         type: object
                       creationTimestamp:
                         format: date-time
+                        maxLength: 262144
                         type: string
                       deletionGracePeriodSeconds:
                         format: int64
                         type: integer
                       deletionTimestamp:
                         format: date-time
+                        maxLength: 262144
                         type: string
                       finalizers:
                         items:
+                          maxLength: 262144
                           type: string
+                        maxItems: 1000
                         type: array
                       generateName:
+                        maxLength: 262144
                         type: string
                       generation:
                         format: int64
                         type: integer
                       labels:
                         additionalProperties:
+                          maxLength: 262144
                           type: string
+                        maxProperties: 1000
                         type: object
                       managedFields:
                         items:
                           properties:
                             apiVersion:
+                              maxLength: 262144
                               type: string
                             fieldsType:
+                              maxLength: 262144
                               type: string
                             fieldsV1:
                               type: object
                             manager:
+                              maxLength: 262144
                               type: string
                             operation:
+                              maxLength: 262144
                               type: string
                             subresource:
+                              maxLength: 262144
                               type: string
                             time:
                               format: date-time
+                              maxLength: 262144
                               type: string
                           type: object
+                        maxItems: 1000
                         type: array
                       name:
+                        maxLength: 262144
                         type: string
                       namespace:
+                        maxLength: 262144
                         type: string
                       ownerReferences:
                         items:
                           properties:
                             apiVersion:
+                              maxLength: 262144
                               type: string
                             blockOwnerDeletion:
                               type: boolean
                             controller:
                               type: boolean
                             kind:
+                              maxLength: 262144
                               type: string
                             name:
+                              maxLength: 262144
                               type: string
                             uid:
+                              maxLength: 262144
                               type: string
                           required:
                           - apiVersion
@@ -657,27 +799,36 @@ spec:
                           - name
                           - uid
                           type: object
+                        maxItems: 1000
                         type: array
                       resourceVersion:
+                        maxLength: 262144
                         type: string
                       selfLink:
+                        maxLength: 262144
                         type: string
                       uid:
+                        maxLength: 262144
                         type: string
                     type: object
                   spec:
                     properties:
                       accessModes:
                         items:
+                          maxLength: 262144
                           type: string
+                        maxItems: 1000
                         type: array
                       dataSource:
                         properties:
                           apiGroup:
+                            maxLength: 262144
                             type: string
                           kind:
+                            maxLength: 262144
                             type: string
                           name:
+                            maxLength: 262144
                             type: string
                         required:
                         - kind
@@ -686,12 +837,16 @@ spec:
                       dataSourceRef:
                         properties:
                           apiGroup:
+                            maxLength: 262144
                             type: string
                           kind:
+                            maxLength: 262144
                             type: string
                           name:
+                            maxLength: 262144
                             type: string
                           namespace:
+                            maxLength: 262144
                             type: string
                         required:
                         - kind
@@ -701,11 +856,13 @@ spec:
                         properties:
                           limits:
                             additionalProperties:
-                              x-kubernetes-int-or-string: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxProperties: 1000
                             type: object
                           requests:
                             additionalProperties:
-                              x-kubernetes-int-or-string: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxProperties: 1000
                             type: object
                         type: object
                       selector:
@@ -714,84 +871,112 @@ spec:
                             items:
                               properties:
                                 key:
+                                  maxLength: 262144
                                   type: string
                                 operator:
+                                  maxLength: 262144
                                   type: string
                                 values:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                               required:
                               - key
                               - operator
                               type: object
+                            maxItems: 1000
                             type: array
                           matchLabels:
                             additionalProperties:
+                              maxLength: 262144
                               type: string
+                            maxProperties: 1000
                             type: object
                         type: object
                       storageClassName:
+                        maxLength: 262144
                         type: string
                       volumeAttributesClassName:
+                        maxLength: 262144
                         type: string
                       volumeMode:
+                        maxLength: 262144
                         type: string
                       volumeName:
+                        maxLength: 262144
                         type: string
                     type: object
                   status:
                     properties:
                       accessModes:
                         items:
+                          maxLength: 262144
                           type: string
+                        maxItems: 1000
                         type: array
                       allocatedResourceStatuses:
                         additionalProperties:
+                          maxLength: 262144
                           type: string
+                        maxProperties: 1000
                         type: object
                       allocatedResources:
                         additionalProperties:
                           x-kubernetes-int-or-string: true
+                        maxProperties: 1000
                         type: object
                       capacity:
                         additionalProperties:
                           x-kubernetes-int-or-string: true
+                        maxProperties: 1000
                         type: object
                       conditions:
                         items:
                           properties:
                             lastProbeTime:
                               format: date-time
+                              maxLength: 262144
                               type: string
                             lastTransitionTime:
                               format: date-time
+                              maxLength: 262144
                               type: string
                             message:
+                              maxLength: 262144
                               type: string
                             reason:
+                              maxLength: 262144
                               type: string
                             status:
+                              maxLength: 262144
                               type: string
                             type:
+                              maxLength: 262144
                               type: string
                           required:
                           - status
                           - type
                           type: object
+                        maxItems: 1000
                         type: array
                       currentVolumeAttributesClassName:
+                        maxLength: 262144
                         type: string
                       modifyVolumeStatus:
                         properties:
                           status:
+                            maxLength: 262144
                             type: string
                           targetVolumeAttributesClassName:
+                            maxLength: 262144
                             type: string
                         required:
                         - status
                         type: object
                       phase:
+                        maxLength: 262144
                         type: string
                     type: object
                 type: object
@@ -801,6 +986,7 @@ spec:
                 properties:
                   image:
                     description: The image.
+                    maxLength: 262144
                     minLength: 1
                     type: string
                   initialDelaySeconds:
@@ -817,20 +1003,25 @@ spec:
                         items:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                             request:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       limits:
                         additionalProperties:
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 1000
                         type: object
                       requests:
                         additionalProperties:
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 1000
                         type: object
                     type: object
                   securityContext:
@@ -842,8 +1033,10 @@ spec:
                       appArmorProfile:
                         properties:
                           localhostProfile:
+                            maxLength: 262144
                             type: string
                           type:
+                            maxLength: 262144
                             type: string
                         required:
                         - type
@@ -852,16 +1045,21 @@ spec:
                         properties:
                           add:
                             items:
+                              maxLength: 262144
                               type: string
+                            maxItems: 1000
                             type: array
                           drop:
                             items:
+                              maxLength: 262144
                               type: string
+                            maxItems: 1000
                             type: array
                         type: object
                       privileged:
                         type: boolean
                       procMount:
+                        maxLength: 262144
                         type: string
                       readOnlyRootFilesystem:
                         type: boolean
@@ -876,19 +1074,25 @@ spec:
                       seLinuxOptions:
                         properties:
                           level:
+                            maxLength: 262144
                             type: string
                           role:
+                            maxLength: 262144
                             type: string
                           type:
+                            maxLength: 262144
                             type: string
                           user:
+                            maxLength: 262144
                             type: string
                         type: object
                       seccompProfile:
                         properties:
                           localhostProfile:
+                            maxLength: 262144
                             type: string
                           type:
+                            maxLength: 262144
                             type: string
                         required:
                         - type
@@ -896,12 +1100,15 @@ spec:
                       windowsOptions:
                         properties:
                           gmsaCredentialSpec:
+                            maxLength: 262144
                             type: string
                           gmsaCredentialSpecName:
+                            maxLength: 262144
                             type: string
                           hostProcess:
                             type: boolean
                           runAsUserName:
+                            maxLength: 262144
                             type: string
                         type: object
                     type: object
@@ -914,6 +1121,7 @@ spec:
                 properties:
                   downAfter:
                     description: How long a master's address may be silent. The default is 2s.
+                    maxLength: 262144
                     nullable: true
                     pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
                     type: string
@@ -927,6 +1135,7 @@ spec:
                     type: string
                   stalledAfter:
                     description: How long a master may accept connections and not answer. The default is 10s.
+                    maxLength: 262144
                     nullable: true
                     pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
                     type: string
@@ -951,10 +1160,12 @@ spec:
                 items:
                   properties:
                     name:
+                      maxLength: 262144
                       type: string
                   required:
                   - name
                   type: object
+                maxItems: 1000
                 nullable: true
                 type: array
               initContainers:
@@ -963,26 +1174,34 @@ spec:
                   properties:
                     args:
                       items:
+                        maxLength: 262144
                         type: string
+                      maxItems: 1000
                       type: array
                     command:
                       items:
+                        maxLength: 262144
                         type: string
+                      maxItems: 1000
                       type: array
                     env:
                       items:
                         properties:
                           name:
+                            maxLength: 262144
                             type: string
                           value:
+                            maxLength: 262144
                             type: string
                           valueFrom:
                             properties:
                               configMapKeyRef:
                                 properties:
                                   key:
+                                    maxLength: 262144
                                     type: string
                                   name:
+                                    maxLength: 262144
                                     type: string
                                   optional:
                                     type: boolean
@@ -993,8 +1212,10 @@ spec:
                               fieldRef:
                                 properties:
                                   apiVersion:
+                                    maxLength: 262144
                                     type: string
                                   fieldPath:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - fieldPath
@@ -1002,12 +1223,15 @@ spec:
                               fileKeyRef:
                                 properties:
                                   key:
+                                    maxLength: 262144
                                     type: string
                                   optional:
                                     type: boolean
                                   path:
+                                    maxLength: 262144
                                     type: string
                                   volumeName:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - key
@@ -1017,11 +1241,13 @@ spec:
                               resourceFieldRef:
                                 properties:
                                   containerName:
+                                    maxLength: 262144
                                     type: string
                                   divisor:
                                     nullable: true
                                     x-kubernetes-int-or-string: true
                                   resource:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - resource
@@ -1029,8 +1255,10 @@ spec:
                               secretKeyRef:
                                 properties:
                                   key:
+                                    maxLength: 262144
                                     type: string
                                   name:
+                                    maxLength: 262144
                                     type: string
                                   optional:
                                     type: boolean
@@ -1042,6 +1270,7 @@ spec:
                         required:
                         - name
                         type: object
+                      maxItems: 1000
                       type: array
                     envFrom:
                       items:
@@ -1049,6 +1278,7 @@ spec:
                           configMapRef:
                             properties:
                               name:
+                                maxLength: 262144
                                 type: string
                               optional:
                                 type: boolean
@@ -1056,10 +1286,12 @@ spec:
                             - name
                             type: object
                           prefix:
+                            maxLength: 262144
                             type: string
                           secretRef:
                             properties:
                               name:
+                                maxLength: 262144
                                 type: string
                               optional:
                                 type: boolean
@@ -1067,10 +1299,13 @@ spec:
                             - name
                             type: object
                         type: object
+                      maxItems: 1000
                       type: array
                     image:
+                      maxLength: 262144
                       type: string
                     imagePullPolicy:
+                      maxLength: 262144
                       type: string
                     lifecycle:
                       properties:
@@ -1080,30 +1315,38 @@ spec:
                               properties:
                                 command:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                               type: object
                             httpGet:
                               properties:
                                 host:
+                                  maxLength: 262144
                                   type: string
                                 httpHeaders:
                                   items:
                                     properties:
                                       name:
+                                        maxLength: 262144
                                         type: string
                                       value:
+                                        maxLength: 262144
                                         type: string
                                     required:
                                     - name
                                     - value
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 path:
+                                  maxLength: 262144
                                   type: string
                                 port:
                                   x-kubernetes-int-or-string: true
                                 scheme:
+                                  maxLength: 262144
                                   type: string
                               required:
                               - port
@@ -1119,6 +1362,7 @@ spec:
                             tcpSocket:
                               properties:
                                 host:
+                                  maxLength: 262144
                                   type: string
                                 port:
                                   x-kubernetes-int-or-string: true
@@ -1132,30 +1376,38 @@ spec:
                               properties:
                                 command:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                               type: object
                             httpGet:
                               properties:
                                 host:
+                                  maxLength: 262144
                                   type: string
                                 httpHeaders:
                                   items:
                                     properties:
                                       name:
+                                        maxLength: 262144
                                         type: string
                                       value:
+                                        maxLength: 262144
                                         type: string
                                     required:
                                     - name
                                     - value
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 path:
+                                  maxLength: 262144
                                   type: string
                                 port:
                                   x-kubernetes-int-or-string: true
                                 scheme:
+                                  maxLength: 262144
                                   type: string
                               required:
                               - port
@@ -1171,6 +1423,7 @@ spec:
                             tcpSocket:
                               properties:
                                 host:
+                                  maxLength: 262144
                                   type: string
                                 port:
                                   x-kubernetes-int-or-string: true
@@ -1179,6 +1432,7 @@ spec:
                               type: object
                           type: object
                         stopSignal:
+                          maxLength: 262144
                           type: string
                       type: object
                     livenessProbe:
@@ -1187,7 +1441,9 @@ spec:
                           properties:
                             command:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                           type: object
                         failureThreshold:
@@ -1199,6 +1455,7 @@ spec:
                               format: int32
                               type: integer
                             service:
+                              maxLength: 262144
                               type: string
                           required:
                           - port
@@ -1206,24 +1463,30 @@ spec:
                         httpGet:
                           properties:
                             host:
+                              maxLength: 262144
                               type: string
                             httpHeaders:
                               items:
                                 properties:
                                   name:
+                                    maxLength: 262144
                                     type: string
                                   value:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - name
                                 - value
                                 type: object
+                              maxItems: 1000
                               type: array
                             path:
+                              maxLength: 262144
                               type: string
                             port:
                               x-kubernetes-int-or-string: true
                             scheme:
+                              maxLength: 262144
                               type: string
                           required:
                           - port
@@ -1240,6 +1503,7 @@ spec:
                         tcpSocket:
                           properties:
                             host:
+                              maxLength: 262144
                               type: string
                             port:
                               x-kubernetes-int-or-string: true
@@ -1254,6 +1518,7 @@ spec:
                           type: integer
                       type: object
                     name:
+                      maxLength: 262144
                       type: string
                     ports:
                       items:
@@ -1262,17 +1527,21 @@ spec:
                             format: int32
                             type: integer
                           hostIP:
+                            maxLength: 262144
                             type: string
                           hostPort:
                             format: int32
                             type: integer
                           name:
+                            maxLength: 262144
                             type: string
                           protocol:
+                            maxLength: 262144
                             type: string
                         required:
                         - containerPort
                         type: object
+                      maxItems: 1000
                       type: array
                     readinessProbe:
                       properties:
@@ -1280,7 +1549,9 @@ spec:
                           properties:
                             command:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                           type: object
                         failureThreshold:
@@ -1292,6 +1563,7 @@ spec:
                               format: int32
                               type: integer
                             service:
+                              maxLength: 262144
                               type: string
                           required:
                           - port
@@ -1299,24 +1571,30 @@ spec:
                         httpGet:
                           properties:
                             host:
+                              maxLength: 262144
                               type: string
                             httpHeaders:
                               items:
                                 properties:
                                   name:
+                                    maxLength: 262144
                                     type: string
                                   value:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - name
                                 - value
                                 type: object
+                              maxItems: 1000
                               type: array
                             path:
+                              maxLength: 262144
                               type: string
                             port:
                               x-kubernetes-int-or-string: true
                             scheme:
+                              maxLength: 262144
                               type: string
                           required:
                           - port
@@ -1333,6 +1611,7 @@ spec:
                         tcpSocket:
                           properties:
                             host:
+                              maxLength: 262144
                               type: string
                             port:
                               x-kubernetes-int-or-string: true
@@ -1350,13 +1629,16 @@ spec:
                       items:
                         properties:
                           resourceName:
+                            maxLength: 262144
                             type: string
                           restartPolicy:
+                            maxLength: 262144
                             type: string
                         required:
                         - resourceName
                         - restartPolicy
                         type: object
+                      maxItems: 1000
                       type: array
                     resources:
                       properties:
@@ -1364,37 +1646,46 @@ spec:
                           items:
                             properties:
                               name:
+                                maxLength: 262144
                                 type: string
                               request:
+                                maxLength: 262144
                                 type: string
                             required:
                             - name
                             type: object
+                          maxItems: 1000
                           type: array
                         limits:
                           additionalProperties:
-                            x-kubernetes-int-or-string: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxProperties: 1000
                           type: object
                         requests:
                           additionalProperties:
-                            x-kubernetes-int-or-string: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxProperties: 1000
                           type: object
                       type: object
                     restartPolicy:
+                      maxLength: 262144
                       type: string
                     restartPolicyRules:
                       items:
                         properties:
                           action:
+                            maxLength: 262144
                             type: string
                           exitCodes:
                             properties:
                               operator:
+                                maxLength: 262144
                                 type: string
                               values:
                                 items:
                                   format: int32
                                   type: integer
+                                maxItems: 1000
                                 type: array
                             required:
                             - operator
@@ -1402,6 +1693,7 @@ spec:
                         required:
                         - action
                         type: object
+                      maxItems: 1000
                       type: array
                     securityContext:
                       properties:
@@ -1410,8 +1702,10 @@ spec:
                         appArmorProfile:
                           properties:
                             localhostProfile:
+                              maxLength: 262144
                               type: string
                             type:
+                              maxLength: 262144
                               type: string
                           required:
                           - type
@@ -1420,16 +1714,21 @@ spec:
                           properties:
                             add:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                             drop:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                           type: object
                         privileged:
                           type: boolean
                         procMount:
+                          maxLength: 262144
                           type: string
                         readOnlyRootFilesystem:
                           type: boolean
@@ -1444,19 +1743,25 @@ spec:
                         seLinuxOptions:
                           properties:
                             level:
+                              maxLength: 262144
                               type: string
                             role:
+                              maxLength: 262144
                               type: string
                             type:
+                              maxLength: 262144
                               type: string
                             user:
+                              maxLength: 262144
                               type: string
                           type: object
                         seccompProfile:
                           properties:
                             localhostProfile:
+                              maxLength: 262144
                               type: string
                             type:
+                              maxLength: 262144
                               type: string
                           required:
                           - type
@@ -1464,12 +1769,15 @@ spec:
                         windowsOptions:
                           properties:
                             gmsaCredentialSpec:
+                              maxLength: 262144
                               type: string
                             gmsaCredentialSpecName:
+                              maxLength: 262144
                               type: string
                             hostProcess:
                               type: boolean
                             runAsUserName:
+                              maxLength: 262144
                               type: string
                           type: object
                       type: object
@@ -1479,7 +1787,9 @@ spec:
                           properties:
                             command:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                           type: object
                         failureThreshold:
@@ -1491,6 +1801,7 @@ spec:
                               format: int32
                               type: integer
                             service:
+                              maxLength: 262144
                               type: string
                           required:
                           - port
@@ -1498,24 +1809,30 @@ spec:
                         httpGet:
                           properties:
                             host:
+                              maxLength: 262144
                               type: string
                             httpHeaders:
                               items:
                                 properties:
                                   name:
+                                    maxLength: 262144
                                     type: string
                                   value:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - name
                                 - value
                                 type: object
+                              maxItems: 1000
                               type: array
                             path:
+                              maxLength: 262144
                               type: string
                             port:
                               x-kubernetes-int-or-string: true
                             scheme:
+                              maxLength: 262144
                               type: string
                           required:
                           - port
@@ -1532,6 +1849,7 @@ spec:
                         tcpSocket:
                           properties:
                             host:
+                              maxLength: 262144
                               type: string
                             port:
                               x-kubernetes-int-or-string: true
@@ -1550,8 +1868,10 @@ spec:
                     stdinOnce:
                       type: boolean
                     terminationMessagePath:
+                      maxLength: 262144
                       type: string
                     terminationMessagePolicy:
+                      maxLength: 262144
                       type: string
                     tty:
                       type: boolean
@@ -1559,41 +1879,53 @@ spec:
                       items:
                         properties:
                           devicePath:
+                            maxLength: 262144
                             type: string
                           name:
+                            maxLength: 262144
                             type: string
                         required:
                         - devicePath
                         - name
                         type: object
+                      maxItems: 1000
                       type: array
                     volumeMounts:
                       items:
                         properties:
                           mountPath:
+                            maxLength: 262144
                             type: string
                           mountPropagation:
+                            maxLength: 262144
                             type: string
                           name:
+                            maxLength: 262144
                             type: string
                           readOnly:
                             type: boolean
                           recursiveReadOnly:
+                            maxLength: 262144
                             type: string
                           subPath:
+                            maxLength: 262144
                             type: string
                           subPathExpr:
+                            maxLength: 262144
                             type: string
                         required:
                         - mountPath
                         - name
                         type: object
+                      maxItems: 1000
                       type: array
                     workingDir:
+                      maxLength: 262144
                       type: string
                   required:
                   - name
                   type: object
+                maxItems: 128
                 nullable: true
                 type: array
               monitoring:
@@ -1606,36 +1938,40 @@ spec:
                     properties:
                       interval:
                         description: The time between scrapes. The default is Prometheus's own.
+                        maxLength: 262144
                         nullable: true
                         pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
                         type: string
                       labels:
                         additionalProperties:
+                          maxLength: 262144
                           type: string
                         description: Labels by which your Prometheus selects monitors.
+                        maxProperties: 1000
                         nullable: true
                         type: object
                     type: object
                 type: object
               networkPolicy:
-                description: >-
-                  A NetworkPolicy that admits only the named clients, and keeps replication
-                  within the group.
+                description: |-
+                  A NetworkPolicy that admits only the named clients, and keeps replication within the group. Without
+                  this field, a new group that needs no login admits only its own namespace.
                 nullable: true
                 properties:
                   clients:
-                    description: >-
-                      The peers that may reach the servers. The default is every pod of this
-                      namespace.
+                    description: "The peers that may reach the servers, in place of the default: every pod of this namespace."
                     items:
                       properties:
                         ipBlock:
                           properties:
                             cidr:
+                              maxLength: 262144
                               type: string
                             except:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                           required:
                           - cidr
@@ -1646,21 +1982,28 @@ spec:
                               items:
                                 properties:
                                   key:
+                                    maxLength: 262144
                                     type: string
                                   operator:
+                                    maxLength: 262144
                                     type: string
                                   values:
                                     items:
+                                      maxLength: 262144
                                       type: string
+                                    maxItems: 1000
                                     type: array
                                 required:
                                 - key
                                 - operator
                                 type: object
+                              maxItems: 1000
                               type: array
                             matchLabels:
                               additionalProperties:
+                                maxLength: 262144
                                 type: string
+                              maxProperties: 1000
                               type: object
                           type: object
                         podSelector:
@@ -1669,37 +2012,52 @@ spec:
                               items:
                                 properties:
                                   key:
+                                    maxLength: 262144
                                     type: string
                                   operator:
+                                    maxLength: 262144
                                     type: string
                                   values:
                                     items:
+                                      maxLength: 262144
                                       type: string
+                                    maxItems: 1000
                                     type: array
                                 required:
                                 - key
                                 - operator
                                 type: object
+                              maxItems: 1000
                               type: array
                             matchLabels:
                               additionalProperties:
+                                maxLength: 262144
                                 type: string
+                              maxProperties: 1000
                               type: object
                           type: object
                       type: object
+                    maxItems: 1000
                     nullable: true
                     type: array
+                  enabled:
+                    description: With false no NetworkPolicy is made, even for a database that has no login.
+                    nullable: true
+                    type: boolean
                   scrapers:
-                    description: The peers that may reach the exporters. The default is everyone.
+                    description: The peers that may reach the metrics. The default is everyone.
                     items:
                       properties:
                         ipBlock:
                           properties:
                             cidr:
+                              maxLength: 262144
                               type: string
                             except:
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                           required:
                           - cidr
@@ -1710,21 +2068,28 @@ spec:
                               items:
                                 properties:
                                   key:
+                                    maxLength: 262144
                                     type: string
                                   operator:
+                                    maxLength: 262144
                                     type: string
                                   values:
                                     items:
+                                      maxLength: 262144
                                       type: string
+                                    maxItems: 1000
                                     type: array
                                 required:
                                 - key
                                 - operator
                                 type: object
+                              maxItems: 1000
                               type: array
                             matchLabels:
                               additionalProperties:
+                                maxLength: 262144
                                 type: string
+                              maxProperties: 1000
                               type: object
                           type: object
                         podSelector:
@@ -1733,32 +2098,42 @@ spec:
                               items:
                                 properties:
                                   key:
+                                    maxLength: 262144
                                     type: string
                                   operator:
+                                    maxLength: 262144
                                     type: string
                                   values:
                                     items:
+                                      maxLength: 262144
                                       type: string
+                                    maxItems: 1000
                                     type: array
                                 required:
                                 - key
                                 - operator
                                 type: object
+                              maxItems: 1000
                               type: array
                             matchLabels:
                               additionalProperties:
+                                maxLength: 262144
                                 type: string
+                              maxProperties: 1000
                               type: object
                           type: object
                       type: object
+                    maxItems: 1000
                     minItems: 1
                     nullable: true
                     type: array
                 type: object
               nodeSelector:
                 additionalProperties:
+                  maxLength: 262144
                   type: string
                 description: The pods' node selector.
+                maxProperties: 1000
                 nullable: true
                 type: object
               password:
@@ -1767,6 +2142,7 @@ spec:
                 properties:
                   rotationGrace:
                     description: How long a replaced password still works. The default is 10m.
+                    maxLength: 262144
                     nullable: true
                     pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
                     type: string
@@ -1776,8 +2152,10 @@ spec:
                       restart.
                     properties:
                       key:
+                        maxLength: 262144
                         type: string
                       name:
+                        maxLength: 262144
                         type: string
                       optional:
                         type: boolean
@@ -1807,6 +2185,7 @@ spec:
                 type: object
               priorityClassName:
                 description: The pods' priority class.
+                maxLength: 262144
                 nullable: true
                 type: string
               redis:
@@ -1814,6 +2193,7 @@ spec:
                 properties:
                   image:
                     description: The image.
+                    maxLength: 262144
                     minLength: 1
                     type: string
                   initialDelaySeconds:
@@ -1830,20 +2210,25 @@ spec:
                         items:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                             request:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       limits:
                         additionalProperties:
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 1000
                         type: object
                       requests:
                         additionalProperties:
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 1000
                         type: object
                     type: object
                   securityContext:
@@ -1855,8 +2240,10 @@ spec:
                       appArmorProfile:
                         properties:
                           localhostProfile:
+                            maxLength: 262144
                             type: string
                           type:
+                            maxLength: 262144
                             type: string
                         required:
                         - type
@@ -1865,16 +2252,21 @@ spec:
                         properties:
                           add:
                             items:
+                              maxLength: 262144
                               type: string
+                            maxItems: 1000
                             type: array
                           drop:
                             items:
+                              maxLength: 262144
                               type: string
+                            maxItems: 1000
                             type: array
                         type: object
                       privileged:
                         type: boolean
                       procMount:
+                        maxLength: 262144
                         type: string
                       readOnlyRootFilesystem:
                         type: boolean
@@ -1889,19 +2281,25 @@ spec:
                       seLinuxOptions:
                         properties:
                           level:
+                            maxLength: 262144
                             type: string
                           role:
+                            maxLength: 262144
                             type: string
                           type:
+                            maxLength: 262144
                             type: string
                           user:
+                            maxLength: 262144
                             type: string
                         type: object
                       seccompProfile:
                         properties:
                           localhostProfile:
+                            maxLength: 262144
                             type: string
                           type:
+                            maxLength: 262144
                             type: string
                         required:
                         - type
@@ -1909,12 +2307,15 @@ spec:
                       windowsOptions:
                         properties:
                           gmsaCredentialSpec:
+                            maxLength: 262144
                             type: string
                           gmsaCredentialSpecName:
+                            maxLength: 262144
                             type: string
                           hostProcess:
                             type: boolean
                           runAsUserName:
+                            maxLength: 262144
                             type: string
                         type: object
                     type: object
@@ -2009,8 +2410,10 @@ spec:
                   appArmorProfile:
                     properties:
                       localhostProfile:
+                        maxLength: 262144
                         type: string
                       type:
+                        maxLength: 262144
                         type: string
                     required:
                     - type
@@ -2019,6 +2422,7 @@ spec:
                     format: int64
                     type: integer
                   fsGroupChangePolicy:
+                    maxLength: 262144
                     type: string
                   runAsGroup:
                     format: int64
@@ -2029,23 +2433,30 @@ spec:
                     format: int64
                     type: integer
                   seLinuxChangePolicy:
+                    maxLength: 262144
                     type: string
                   seLinuxOptions:
                     properties:
                       level:
+                        maxLength: 262144
                         type: string
                       role:
+                        maxLength: 262144
                         type: string
                       type:
+                        maxLength: 262144
                         type: string
                       user:
+                        maxLength: 262144
                         type: string
                     type: object
                   seccompProfile:
                     properties:
                       localhostProfile:
+                        maxLength: 262144
                         type: string
                       type:
+                        maxLength: 262144
                         type: string
                     required:
                     - type
@@ -2054,35 +2465,44 @@ spec:
                     items:
                       format: int64
                       type: integer
+                    maxItems: 1000
                     type: array
                   supplementalGroupsPolicy:
+                    maxLength: 262144
                     type: string
                   sysctls:
                     items:
                       properties:
                         name:
+                          maxLength: 262144
                           type: string
                         value:
+                          maxLength: 262144
                           type: string
                       required:
                       - name
                       - value
                       type: object
+                    maxItems: 1000
                     type: array
                   windowsOptions:
                     properties:
                       gmsaCredentialSpec:
+                        maxLength: 262144
                         type: string
                       gmsaCredentialSpecName:
+                        maxLength: 262144
                         type: string
                       hostProcess:
                         type: boolean
                       runAsUserName:
+                        maxLength: 262144
                         type: string
                     type: object
                 type: object
               serviceAccountName:
                 description: The pods' service account.
+                maxLength: 262144
                 nullable: true
                 type: string
               tls:
@@ -2125,17 +2545,22 @@ spec:
                 items:
                   properties:
                     effect:
+                      maxLength: 262144
                       type: string
                     key:
+                      maxLength: 262144
                       type: string
                     operator:
+                      maxLength: 262144
                       type: string
                     tolerationSeconds:
                       format: int64
                       type: integer
                     value:
+                      maxLength: 262144
                       type: string
                   type: object
+                maxItems: 1000
                 nullable: true
                 type: array
               topologySpreadConstraints:
@@ -2150,26 +2575,35 @@ spec:
                           items:
                             properties:
                               key:
+                                maxLength: 262144
                                 type: string
                               operator:
+                                maxLength: 262144
                                 type: string
                               values:
                                 items:
+                                  maxLength: 262144
                                   type: string
+                                maxItems: 1000
                                 type: array
                             required:
                             - key
                             - operator
                             type: object
+                          maxItems: 1000
                           type: array
                         matchLabels:
                           additionalProperties:
+                            maxLength: 262144
                             type: string
+                          maxProperties: 1000
                           type: object
                       type: object
                     matchLabelKeys:
                       items:
+                        maxLength: 262144
                         type: string
+                      maxItems: 1000
                       type: array
                     maxSkew:
                       format: int32
@@ -2178,18 +2612,23 @@ spec:
                       format: int32
                       type: integer
                     nodeAffinityPolicy:
+                      maxLength: 262144
                       type: string
                     nodeTaintsPolicy:
+                      maxLength: 262144
                       type: string
                     topologyKey:
+                      maxLength: 262144
                       type: string
                     whenUnsatisfiable:
+                      maxLength: 262144
                       type: string
                   required:
                   - maxSkew
                   - topologyKey
                   - whenUnsatisfiable
                   type: object
+                maxItems: 1000
                 nullable: true
                 type: array
               users:
@@ -2209,8 +2648,10 @@ spec:
                       description: A key of a Secret in this namespace that holds the password.
                       properties:
                         key:
+                          maxLength: 262144
                           type: string
                         name:
+                          maxLength: 262144
                           type: string
                         optional:
                           type: boolean
@@ -2220,6 +2661,7 @@ spec:
                       type: object
                     rotationGrace:
                       description: How long a replaced password still works. The default is 10m.
+                      maxLength: 262144
                       nullable: true
                       pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
                       type: string
@@ -2245,6 +2687,7 @@ spec:
                     awsElasticBlockStore:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         partition:
                           format: int32
@@ -2252,6 +2695,7 @@ spec:
                         readOnly:
                           type: boolean
                         volumeID:
+                          maxLength: 262144
                           type: string
                       required:
                       - volumeID
@@ -2259,14 +2703,19 @@ spec:
                     azureDisk:
                       properties:
                         cachingMode:
+                          maxLength: 262144
                           type: string
                         diskName:
+                          maxLength: 262144
                           type: string
                         diskURI:
+                          maxLength: 262144
                           type: string
                         fsType:
+                          maxLength: 262144
                           type: string
                         kind:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
@@ -2279,8 +2728,10 @@ spec:
                         readOnly:
                           type: boolean
                         secretName:
+                          maxLength: 262144
                           type: string
                         shareName:
+                          maxLength: 262144
                           type: string
                       required:
                       - secretName
@@ -2290,22 +2741,28 @@ spec:
                       properties:
                         monitors:
                           items:
+                            maxLength: 262144
                             type: string
+                          maxItems: 1000
                           type: array
                         path:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
                         secretFile:
+                          maxLength: 262144
                           type: string
                         secretRef:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
                         user:
+                          maxLength: 262144
                           type: string
                       required:
                       - monitors
@@ -2313,17 +2770,20 @@ spec:
                     cinder:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
                         secretRef:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
                         volumeID:
+                          maxLength: 262144
                           type: string
                       required:
                       - volumeID
@@ -2337,18 +2797,22 @@ spec:
                           items:
                             properties:
                               key:
+                                maxLength: 262144
                                 type: string
                               mode:
                                 format: int32
                                 type: integer
                               path:
+                                maxLength: 262144
                                 type: string
                             required:
                             - key
                             - path
                             type: object
+                          maxItems: 1000
                           type: array
                         name:
+                          maxLength: 262144
                           type: string
                         optional:
                           type: boolean
@@ -2358,12 +2822,15 @@ spec:
                     csi:
                       properties:
                         driver:
+                          maxLength: 262144
                           type: string
                         fsType:
+                          maxLength: 262144
                           type: string
                         nodePublishSecretRef:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
@@ -2372,7 +2839,9 @@ spec:
                           type: boolean
                         volumeAttributes:
                           additionalProperties:
+                            maxLength: 262144
                             type: string
+                          maxProperties: 1000
                           type: object
                       required:
                       - driver
@@ -2388,8 +2857,10 @@ spec:
                               fieldRef:
                                 properties:
                                   apiVersion:
+                                    maxLength: 262144
                                     type: string
                                   fieldPath:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - fieldPath
@@ -2398,15 +2869,18 @@ spec:
                                 format: int32
                                 type: integer
                               path:
+                                maxLength: 262144
                                 type: string
                               resourceFieldRef:
                                 properties:
                                   containerName:
+                                    maxLength: 262144
                                     type: string
                                   divisor:
                                     nullable: true
                                     x-kubernetes-int-or-string: true
                                   resource:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - resource
@@ -2414,11 +2888,13 @@ spec:
                             required:
                             - path
                             type: object
+                          maxItems: 1000
                           type: array
                       type: object
                     emptyDir:
                       properties:
                         medium:
+                          maxLength: 262144
                           type: string
                         sizeLimit:
                           nullable: true
@@ -2432,68 +2908,90 @@ spec:
                               properties:
                                 annotations:
                                   additionalProperties:
+                                    maxLength: 262144
                                     type: string
+                                  maxProperties: 1000
                                   type: object
                                 creationTimestamp:
                                   format: date-time
+                                  maxLength: 262144
                                   type: string
                                 deletionGracePeriodSeconds:
                                   format: int64
                                   type: integer
                                 deletionTimestamp:
                                   format: date-time
+                                  maxLength: 262144
                                   type: string
                                 finalizers:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 generateName:
+                                  maxLength: 262144
                                   type: string
                                 generation:
                                   format: int64
                                   type: integer
                                 labels:
                                   additionalProperties:
+                                    maxLength: 262144
                                     type: string
+                                  maxProperties: 1000
                                   type: object
                                 managedFields:
                                   items:
                                     properties:
                                       apiVersion:
+                                        maxLength: 262144
                                         type: string
                                       fieldsType:
+                                        maxLength: 262144
                                         type: string
                                       fieldsV1:
                                         type: object
                                       manager:
+                                        maxLength: 262144
                                         type: string
                                       operation:
+                                        maxLength: 262144
                                         type: string
                                       subresource:
+                                        maxLength: 262144
                                         type: string
                                       time:
                                         format: date-time
+                                        maxLength: 262144
                                         type: string
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 name:
+                                  maxLength: 262144
                                   type: string
                                 namespace:
+                                  maxLength: 262144
                                   type: string
                                 ownerReferences:
                                   items:
                                     properties:
                                       apiVersion:
+                                        maxLength: 262144
                                         type: string
                                       blockOwnerDeletion:
                                         type: boolean
                                       controller:
                                         type: boolean
                                       kind:
+                                        maxLength: 262144
                                         type: string
                                       name:
+                                        maxLength: 262144
                                         type: string
                                       uid:
+                                        maxLength: 262144
                                         type: string
                                     required:
                                     - apiVersion
@@ -2501,27 +2999,36 @@ spec:
                                     - name
                                     - uid
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                 resourceVersion:
+                                  maxLength: 262144
                                   type: string
                                 selfLink:
+                                  maxLength: 262144
                                   type: string
                                 uid:
+                                  maxLength: 262144
                                   type: string
                               type: object
                             spec:
                               properties:
                                 accessModes:
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 dataSource:
                                   properties:
                                     apiGroup:
+                                      maxLength: 262144
                                       type: string
                                     kind:
+                                      maxLength: 262144
                                       type: string
                                     name:
+                                      maxLength: 262144
                                       type: string
                                   required:
                                   - kind
@@ -2530,12 +3037,16 @@ spec:
                                 dataSourceRef:
                                   properties:
                                     apiGroup:
+                                      maxLength: 262144
                                       type: string
                                     kind:
+                                      maxLength: 262144
                                       type: string
                                     name:
+                                      maxLength: 262144
                                       type: string
                                     namespace:
+                                      maxLength: 262144
                                       type: string
                                   required:
                                   - kind
@@ -2545,11 +3056,13 @@ spec:
                                   properties:
                                     limits:
                                       additionalProperties:
-                                        x-kubernetes-int-or-string: true
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      maxProperties: 1000
                                       type: object
                                     requests:
                                       additionalProperties:
-                                        x-kubernetes-int-or-string: true
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 selector:
@@ -2558,30 +3071,41 @@ spec:
                                       items:
                                         properties:
                                           key:
+                                            maxLength: 262144
                                             type: string
                                           operator:
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 storageClassName:
+                                  maxLength: 262144
                                   type: string
                                 volumeAttributesClassName:
+                                  maxLength: 262144
                                   type: string
                                 volumeMode:
+                                  maxLength: 262144
                                   type: string
                                 volumeName:
+                                  maxLength: 262144
                                   type: string
                               type: object
                           required:
@@ -2591,6 +3115,7 @@ spec:
                     fc:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         lun:
                           format: int32
@@ -2599,28 +3124,37 @@ spec:
                           type: boolean
                         targetWWNs:
                           items:
+                            maxLength: 262144
                             type: string
+                          maxItems: 1000
                           type: array
                         wwids:
                           items:
+                            maxLength: 262144
                             type: string
+                          maxItems: 1000
                           type: array
                       type: object
                     flexVolume:
                       properties:
                         driver:
+                          maxLength: 262144
                           type: string
                         fsType:
+                          maxLength: 262144
                           type: string
                         options:
                           additionalProperties:
+                            maxLength: 262144
                             type: string
+                          maxProperties: 1000
                           type: object
                         readOnly:
                           type: boolean
                         secretRef:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
@@ -2631,18 +3165,22 @@ spec:
                     flocker:
                       properties:
                         datasetName:
+                          maxLength: 262144
                           type: string
                         datasetUUID:
+                          maxLength: 262144
                           type: string
                       type: object
                     gcePersistentDisk:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         partition:
                           format: int32
                           type: integer
                         pdName:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
@@ -2652,10 +3190,13 @@ spec:
                     gitRepo:
                       properties:
                         directory:
+                          maxLength: 262144
                           type: string
                         repository:
+                          maxLength: 262144
                           type: string
                         revision:
+                          maxLength: 262144
                           type: string
                       required:
                       - repository
@@ -2663,8 +3204,10 @@ spec:
                     glusterfs:
                       properties:
                         endpoints:
+                          maxLength: 262144
                           type: string
                         path:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
@@ -2675,8 +3218,10 @@ spec:
                     hostPath:
                       properties:
                         path:
+                          maxLength: 262144
                           type: string
                         type:
+                          maxLength: 262144
                           type: string
                       required:
                       - path
@@ -2684,8 +3229,10 @@ spec:
                     image:
                       properties:
                         pullPolicy:
+                          maxLength: 262144
                           type: string
                         reference:
+                          maxLength: 262144
                           type: string
                       type: object
                     iscsi:
@@ -2695,30 +3242,38 @@ spec:
                         chapAuthSession:
                           type: boolean
                         fsType:
+                          maxLength: 262144
                           type: string
                         initiatorName:
+                          maxLength: 262144
                           type: string
                         iqn:
+                          maxLength: 262144
                           type: string
                         iscsiInterface:
+                          maxLength: 262144
                           type: string
                         lun:
                           format: int32
                           type: integer
                         portals:
                           items:
+                            maxLength: 262144
                             type: string
+                          maxItems: 1000
                           type: array
                         readOnly:
                           type: boolean
                         secretRef:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
                         targetPortal:
+                          maxLength: 262144
                           type: string
                       required:
                       - iqn
@@ -2726,14 +3281,17 @@ spec:
                       - targetPortal
                       type: object
                     name:
+                      maxLength: 262144
                       type: string
                     nfs:
                       properties:
                         path:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
                         server:
+                          maxLength: 262144
                           type: string
                       required:
                       - path
@@ -2742,6 +3300,7 @@ spec:
                     persistentVolumeClaim:
                       properties:
                         claimName:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
@@ -2751,8 +3310,10 @@ spec:
                     photonPersistentDisk:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         pdID:
+                          maxLength: 262144
                           type: string
                       required:
                       - pdID
@@ -2760,10 +3321,12 @@ spec:
                     portworxVolume:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
                         volumeID:
+                          maxLength: 262144
                           type: string
                       required:
                       - volumeID
@@ -2784,30 +3347,40 @@ spec:
                                         items:
                                           properties:
                                             key:
+                                              maxLength: 262144
                                               type: string
                                             operator:
+                                              maxLength: 262144
                                               type: string
                                             values:
                                               items:
+                                                maxLength: 262144
                                                 type: string
+                                              maxItems: 1000
                                               type: array
                                           required:
                                           - key
                                           - operator
                                           type: object
+                                        maxItems: 1000
                                         type: array
                                       matchLabels:
                                         additionalProperties:
+                                          maxLength: 262144
                                           type: string
+                                        maxProperties: 1000
                                         type: object
                                     type: object
                                   name:
+                                    maxLength: 262144
                                     type: string
                                   optional:
                                     type: boolean
                                   path:
+                                    maxLength: 262144
                                     type: string
                                   signerName:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - path
@@ -2818,18 +3391,22 @@ spec:
                                     items:
                                       properties:
                                         key:
+                                          maxLength: 262144
                                           type: string
                                         mode:
                                           format: int32
                                           type: integer
                                         path:
+                                          maxLength: 262144
                                           type: string
                                       required:
                                       - key
                                       - path
                                       type: object
+                                    maxItems: 1000
                                     type: array
                                   name:
+                                    maxLength: 262144
                                     type: string
                                   optional:
                                     type: boolean
@@ -2844,8 +3421,10 @@ spec:
                                         fieldRef:
                                           properties:
                                             apiVersion:
+                                              maxLength: 262144
                                               type: string
                                             fieldPath:
+                                              maxLength: 262144
                                               type: string
                                           required:
                                           - fieldPath
@@ -2854,15 +3433,18 @@ spec:
                                           format: int32
                                           type: integer
                                         path:
+                                          maxLength: 262144
                                           type: string
                                         resourceFieldRef:
                                           properties:
                                             containerName:
+                                              maxLength: 262144
                                               type: string
                                             divisor:
                                               nullable: true
                                               x-kubernetes-int-or-string: true
                                             resource:
+                                              maxLength: 262144
                                               type: string
                                           required:
                                           - resource
@@ -2870,22 +3452,28 @@ spec:
                                       required:
                                       - path
                                       type: object
+                                    maxItems: 1000
                                     type: array
                                 type: object
                               podCertificate:
                                 properties:
                                   certificateChainPath:
+                                    maxLength: 262144
                                     type: string
                                   credentialBundlePath:
+                                    maxLength: 262144
                                     type: string
                                   keyPath:
+                                    maxLength: 262144
                                     type: string
                                   keyType:
+                                    maxLength: 262144
                                     type: string
                                   maxExpirationSeconds:
                                     format: int32
                                     type: integer
                                   signerName:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - keyType
@@ -2897,18 +3485,22 @@ spec:
                                     items:
                                       properties:
                                         key:
+                                          maxLength: 262144
                                           type: string
                                         mode:
                                           format: int32
                                           type: integer
                                         path:
+                                          maxLength: 262144
                                           type: string
                                       required:
                                       - key
                                       - path
                                       type: object
+                                    maxItems: 1000
                                     type: array
                                   name:
+                                    maxLength: 262144
                                     type: string
                                   optional:
                                     type: boolean
@@ -2918,31 +3510,39 @@ spec:
                               serviceAccountToken:
                                 properties:
                                   audience:
+                                    maxLength: 262144
                                     type: string
                                   expirationSeconds:
                                     format: int64
                                     type: integer
                                   path:
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - path
                                 type: object
                             type: object
+                          maxItems: 1000
                           type: array
                       type: object
                     quobyte:
                       properties:
                         group:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
                         registry:
+                          maxLength: 262144
                           type: string
                         tenant:
+                          maxLength: 262144
                           type: string
                         user:
+                          maxLength: 262144
                           type: string
                         volume:
+                          maxLength: 262144
                           type: string
                       required:
                       - registry
@@ -2951,27 +3551,35 @@ spec:
                     rbd:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         image:
+                          maxLength: 262144
                           type: string
                         keyring:
+                          maxLength: 262144
                           type: string
                         monitors:
                           items:
+                            maxLength: 262144
                             type: string
+                          maxItems: 1000
                           type: array
                         pool:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
                         secretRef:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
                         user:
+                          maxLength: 262144
                           type: string
                       required:
                       - image
@@ -2980,16 +3588,20 @@ spec:
                     scaleIO:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         gateway:
+                          maxLength: 262144
                           type: string
                         protectionDomain:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
                         secretRef:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
@@ -2997,12 +3609,16 @@ spec:
                         sslEnabled:
                           type: boolean
                         storageMode:
+                          maxLength: 262144
                           type: string
                         storagePool:
+                          maxLength: 262144
                           type: string
                         system:
+                          maxLength: 262144
                           type: string
                         volumeName:
+                          maxLength: 262144
                           type: string
                       required:
                       - gateway
@@ -3018,49 +3634,61 @@ spec:
                           items:
                             properties:
                               key:
+                                maxLength: 262144
                                 type: string
                               mode:
                                 format: int32
                                 type: integer
                               path:
+                                maxLength: 262144
                                 type: string
                             required:
                             - key
                             - path
                             type: object
+                          maxItems: 1000
                           type: array
                         optional:
                           type: boolean
                         secretName:
+                          maxLength: 262144
                           type: string
                       type: object
                     storageos:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         readOnly:
                           type: boolean
                         secretRef:
                           properties:
                             name:
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
                         volumeName:
+                          maxLength: 262144
                           type: string
                         volumeNamespace:
+                          maxLength: 262144
                           type: string
                       type: object
                     vsphereVolume:
                       properties:
                         fsType:
+                          maxLength: 262144
                           type: string
                         storagePolicyID:
+                          maxLength: 262144
                           type: string
                         storagePolicyName:
+                          maxLength: 262144
                           type: string
                         volumePath:
+                          maxLength: 262144
                           type: string
                       required:
                       - volumePath
@@ -3068,6 +3696,7 @@ spec:
                   required:
                   - name
                   type: object
+                maxItems: 128
                 nullable: true
                 type: array
             required:
