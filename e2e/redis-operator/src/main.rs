@@ -23,7 +23,8 @@ fn main() -> ExitCode {
 async fn demo(story: &Story) -> Result<()> {
     story.step("Ask for three Redis pods. Each starts fenced, and the operator picks the master.");
     story.apply("redis-operator/redis.yaml").await?;
-    let group = Group::of(&story.ns, "cache").await?;
+    let mut group = Group::of(&story.ns, "cache").await?;
+    group.password = Some("replace-this-password".into());
     let first = group.agreed().await?;
     story.kubectl(&["get", "redis"]).await?;
     story.kubectl(&["get", "pods", "--label-columns=role"]).await?;

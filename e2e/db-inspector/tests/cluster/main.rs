@@ -6,6 +6,7 @@ mod disks;
 mod isolation;
 mod manifests;
 mod membership;
+mod network;
 mod refusals;
 mod rollout;
 mod snapshots;

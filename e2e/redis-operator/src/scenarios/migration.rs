@@ -61,7 +61,13 @@ async fn go_operators_group(ns: &Namespace, image: &str, spec: &Value) -> Result
 async fn hand_over(group: &Group) -> Result<()> {
     let old = "--selector=redis=cache,!app.kubernetes.io/managed-by";
     group.annotate("paused", Some("true")).await?;
-    group.ns.kubectl(&["delete", OLD_OBJECTS, old, "--cascade=foreground"]).await?;
+    let users_own = json!({ "name": "password", "labels": { "redis": "cache" } });
+    group.ns.apply(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": users_own })).await?;
+    for name in ["redis-cache", "redis-cache-master", "redis-cache-headless"] {
+        let named = format!("--field-selector=metadata.name={name}");
+        group.ns.kubectl(&["delete", OLD_OBJECTS, old, &named, "--cascade=foreground"]).await?;
+    }
+    group.ns.kubectl(&["get", "secret", "password"]).await?;
     group.annotate("paused", None).await?;
     let master = group.agreed().await?;
     ensure!(group.query::<String>(&master, "GET kept").await? == "yes");

@@ -1,7 +1,7 @@
 //! Changes of passwords, users, configuration and volumes to a running group.
 
-use anyhow::Result;
-use e2e_harness::{Namespace, example, test};
+use anyhow::{Result, ensure};
+use e2e_harness::{Namespace, eventually, example, test};
 use e2e_redis_operator::scenarios::settings::login_is;
 use e2e_redis_operator::{Group, Writer, install};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
@@ -38,6 +38,17 @@ async fn passwords_and_users(group: &mut Group) -> Result<()> {
     group.change(user("orders", "+no-such-command")).await?;
     group.reports("Stalled", "spec.users[orders].rules were refused").await?;
     orders.order("GET orders:1").await?;
+    group.change(user("orders", "~orders:* +get")).await?;
+    eventually("the removed rule to be out of force", async || {
+        ensure!(
+            orders
+                .order("SET orders:1 paid")
+                .await
+                .is_err_and(|it| it.to_string().contains("NOPERM"))
+        );
+        Ok(())
+    })
+    .await?;
     group.change(user("reader", "~* +@read")).await?;
     login_is(group, "reader", ORDERS, true).await?;
     login_is(group, "orders", ORDERS, false).await

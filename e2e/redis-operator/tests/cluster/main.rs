@@ -3,6 +3,7 @@
 mod changes;
 mod failover;
 mod manifests;
+mod network;
 mod planned;
 mod scenarios;
 mod surroundings;

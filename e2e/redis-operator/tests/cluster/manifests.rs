@@ -136,6 +136,10 @@ async fn a_mistake_is_refused_or_named_and_mending_it_heals() -> Result<()> {
         assert_ne!(ns.api::<Service>().get("redis-db-master").await?.uid(), service);
         ns.kubectl(&["label", "redis", "db", "team=new"]).await?;
         ns.wait_pods("team=new", 3).await?;
+        ns.kubectl(&["label", "redis", "db", "team-"]).await?;
+        ns.wait_pods("team", 0).await?;
+        group.annotate("pause", Some("true")).await?;
+        assert!(ns.wait_event("Redis", "db", "UnsupportedFields").await?.contains("k8s.amaiz.com/pause"));
         group.agreed().await?;
         assert_eq!(group.runs().await?, runs);
         ns.kubectl(&["delete", "redis", "db"]).await?;

@@ -119,3 +119,24 @@ async fn a_users_own_secrets_are_used_and_outlive_the_resource_and_certificates_
     })
     .await
 }
+
+#[tokio::test]
+async fn the_keys_that_a_copy_names_outlive_the_original() -> Result<()> {
+    test("copy", async |ns| {
+        let operator = install(ns, json!({})).await?;
+        // As in a manifest that was exported from kube-arangodb.
+        let names = json!({ "auth": { "jwtSecretName": "notes-jwt" }, "tls": { "caSecretName": "notes-ca" } });
+        let mut manifest = variant("arango-single.yaml", names)?;
+        let original = Arango::start(ns, &manifest, &[]).await?;
+        let labels = [("kind", "ArangoDeployment"), ("name", "notes")];
+        assert!(operator.metrics().await?.get("inspect_deployment_duration", &labels).is_some());
+        manifest["metadata"]["name"] = "copy".into();
+        let copy = Arango::start(ns, &manifest, &[]).await?;
+
+        original.delete_with_volumes().await?;
+        assert!(ns.api::<Secret>().get_opt("notes-keys").await?.is_none());
+        ns.kubectl(&["get", "secrets", "notes-jwt", "notes-ca"]).await?;
+        copy.settled().await.map(drop)
+    })
+    .await
+}
