@@ -52,21 +52,25 @@ spec:
                     properties:
                       caDuration:
                         description: How long a new CA lasts. Default 3650d.
+                        maxLength: 262144
                         nullable: true
                         type: string
                       duration:
                         description: How long a server certificate lasts. Default 90d.
+                        maxLength: 262144
                         nullable: true
                         type: string
                       extraSANs:
                         description: Further DNS names and IP addresses.
                         items:
+                          maxLength: 262144
                           type: string
                         maxItems: 100
                         nullable: true
                         type: array
                       renewBefore:
                         description: How long before its end it is renewed. Default a third of the duration.
+                        maxLength: 262144
                         nullable: true
                         type: string
                     type: object
@@ -76,6 +80,7 @@ spec:
                     properties:
                       clientSecret:
                         description: Holds the CA as vault-client-ca.crt or ca.crt.
+                        maxLength: 262144
                         nullable: true
                         pattern: ^[-.a-z0-9]{0,253}$
                         type: string
@@ -83,6 +88,7 @@ spec:
                         description: >-
                           Holds server.crt and server.key, or tls.crt and tls.key. The certificate must
                           cover NAME.NAMESPACE.svc.
+                        maxLength: 262144
                         nullable: true
                         pattern: ^[-.a-z0-9]{0,253}$
                         type: string
@@ -92,12 +98,31 @@ spec:
                 description: >-
                   The image without its tag. Default hashicorp/vault, or openbao/openbao for that
                   flavor.
+                maxLength: 262144
+                nullable: true
+                type: string
+              baseimage:
+                description: Another spelling of baseImage.
+                maxLength: 262144
                 nullable: true
                 type: string
               configMapName:
                 description: >-
                   A ConfigMap whose key vault.hcl holds further configuration. A change replaces
                   the pods one by one.
+                maxLength: 262144
+                nullable: true
+                pattern: ^[-.a-z0-9]{0,248}$
+                type: string
+              configmapName:
+                description: Another spelling of configMapName.
+                maxLength: 262144
+                nullable: true
+                pattern: ^[-.a-z0-9]{0,248}$
+                type: string
+              configmapname:
+                description: Another spelling of configMapName.
+                maxLength: 262144
                 nullable: true
                 pattern: ^[-.a-z0-9]{0,248}$
                 type: string
@@ -111,16 +136,16 @@ spec:
                       description: An audit device. Vault cannot change one in place.
                       properties:
                         options:
-                          additionalProperties:
-                            type: string
                           description: Its options, such as file_path.
-                          nullable: true
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         path:
                           description: Its name.
+                          maxLength: 262144
                           type: string
                         type:
                           description: file, socket or syslog.
+                          maxLength: 262144
                           type: string
                       required:
                       - path
@@ -143,30 +168,30 @@ spec:
                           - Delete
                           type: string
                         options:
-                          additionalProperties:
-                            type: string
                           description: Its options, such as a kv engine's version. They cannot be changed.
-                          nullable: true
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         path:
                           description: Where it is mounted.
+                          maxLength: 262144
                           type: string
                         tune:
-                          description: Its tunable settings, such as max_lease_ttl.
+                          description: >-
+                            Its tunable settings, such as max_lease_ttl. One that is removed returns to
+                            Vault's default.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type:
                           description: Such as kubernetes, kv or pki. It cannot be changed.
+                          maxLength: 262144
                           type: string
                         writes:
                           description: What to write beneath it, in order.
                           items:
-                            description: >-
-                              One write to Vault's API. It may be repeated, so guard one that must not be
-                              with unlessListed.
+                            description: One write to Vault's API. One that makes a key or a credential happens once.
                             properties:
                               data:
-                                description: The fields to write.
+                                description: The fields to write. One that is removed returns to Vault's default.
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               dataFrom:
@@ -175,9 +200,11 @@ spec:
                                   properties:
                                     key:
                                       description: The key in it.
+                                      maxLength: 262144
                                       type: string
                                     name:
                                       description: The Secret.
+                                      maxLength: 262144
                                       pattern: ^[-.a-z0-9]{1,253}$
                                       type: string
                                   required:
@@ -185,18 +212,22 @@ spec:
                                   - name
                                   type: object
                                 description: Further fields, each from a Secret in this namespace.
+                                maxProperties: 1000
                                 nullable: true
                                 type: object
                               path:
                                 description: The path beneath the mount.
+                                maxLength: 262144
                                 type: string
                               unlessListed:
-                                description: Writes only while this path beneath the mount lists nothing.
+                                description: Writes once, and only if this path beneath the mount lists nothing.
+                                maxLength: 262144
                                 nullable: true
                                 type: string
                             required:
                             - path
                             type: object
+                          maxItems: 1000
                           nullable: true
                           type: array
                       required:
@@ -212,11 +243,12 @@ spec:
                       description: An ACL policy.
                       properties:
                         name:
-                          description: Its name, in lower case as Vault keeps it.
-                          pattern: ^[a-z0-9][-_.a-z0-9]*$
+                          description: Its name, which Vault keeps in lower case.
+                          maxLength: 262144
                           type: string
                         rules:
                           description: Its text.
+                          maxLength: 262144
                           type: string
                       required:
                       - name
@@ -245,30 +277,30 @@ spec:
                           - Delete
                           type: string
                         options:
-                          additionalProperties:
-                            type: string
                           description: Its options, such as a kv engine's version. They cannot be changed.
-                          nullable: true
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         path:
                           description: Where it is mounted.
+                          maxLength: 262144
                           type: string
                         tune:
-                          description: Its tunable settings, such as max_lease_ttl.
+                          description: >-
+                            Its tunable settings, such as max_lease_ttl. One that is removed returns to
+                            Vault's default.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type:
                           description: Such as kubernetes, kv or pki. It cannot be changed.
+                          maxLength: 262144
                           type: string
                         writes:
                           description: What to write beneath it, in order.
                           items:
-                            description: >-
-                              One write to Vault's API. It may be repeated, so guard one that must not be
-                              with unlessListed.
+                            description: One write to Vault's API. One that makes a key or a credential happens once.
                             properties:
                               data:
-                                description: The fields to write.
+                                description: The fields to write. One that is removed returns to Vault's default.
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               dataFrom:
@@ -277,9 +309,11 @@ spec:
                                   properties:
                                     key:
                                       description: The key in it.
+                                      maxLength: 262144
                                       type: string
                                     name:
                                       description: The Secret.
+                                      maxLength: 262144
                                       pattern: ^[-.a-z0-9]{1,253}$
                                       type: string
                                   required:
@@ -287,18 +321,22 @@ spec:
                                   - name
                                   type: object
                                 description: Further fields, each from a Secret in this namespace.
+                                maxProperties: 1000
                                 nullable: true
                                 type: object
                               path:
                                 description: The path beneath the mount.
+                                maxLength: 262144
                                 type: string
                               unlessListed:
-                                description: Writes only while this path beneath the mount lists nothing.
+                                description: Writes once, and only if this path beneath the mount lists nothing.
+                                maxLength: 262144
                                 nullable: true
                                 type: string
                             required:
                             - path
                             type: object
+                          maxItems: 1000
                           nullable: true
                           type: array
                       required:
@@ -331,13 +369,16 @@ spec:
                         type: boolean
                       interval:
                         description: The time between scrapes. The default is Prometheus's own.
+                        maxLength: 262144
                         nullable: true
                         pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
                         type: string
                       labels:
                         additionalProperties:
+                          maxLength: 262144
                           type: string
                         description: Labels by which your Prometheus selects monitors.
+                        maxProperties: 1000
                         nullable: true
                         type: object
                     type: object
@@ -364,6 +405,7 @@ spec:
                               description: >-
                                 cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
                                 or "2001:db8::/64"
+                              maxLength: 262144
                               type: string
                             except:
                               description: >-
@@ -371,7 +413,9 @@ spec:
                                 examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
                                 if they are outside the cidr range
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                           required:
                           - cidr
@@ -393,11 +437,13 @@ spec:
                                 properties:
                                   key:
                                     description: key is the label key that the selector applies to.
+                                    maxLength: 262144
                                     type: string
                                   operator:
                                     description: >-
                                       operator represents a key's relationship to a set of values. Valid operators
                                       are In, NotIn, Exists and DoesNotExist.
+                                    maxLength: 262144
                                     type: string
                                   values:
                                     description: >-
@@ -405,21 +451,26 @@ spec:
                                       array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                       array must be empty. This array is replaced during a strategic merge patch.
                                     items:
+                                      maxLength: 262144
                                       type: string
+                                    maxItems: 1000
                                     type: array
                                 required:
                                 - key
                                 - operator
                                 type: object
+                              maxItems: 1000
                               type: array
                             matchLabels:
                               additionalProperties:
+                                maxLength: 262144
                                 type: string
                               description: >-
                                 matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                 matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                 "key", the operator is "In", and the values array contains only "value". The
                                 requirements are ANDed.
+                              maxProperties: 1000
                               type: object
                           type: object
                         podSelector:
@@ -439,11 +490,13 @@ spec:
                                 properties:
                                   key:
                                     description: key is the label key that the selector applies to.
+                                    maxLength: 262144
                                     type: string
                                   operator:
                                     description: >-
                                       operator represents a key's relationship to a set of values. Valid operators
                                       are In, NotIn, Exists and DoesNotExist.
+                                    maxLength: 262144
                                     type: string
                                   values:
                                     description: >-
@@ -451,24 +504,30 @@ spec:
                                       array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                       array must be empty. This array is replaced during a strategic merge patch.
                                     items:
+                                      maxLength: 262144
                                       type: string
+                                    maxItems: 1000
                                     type: array
                                 required:
                                 - key
                                 - operator
                                 type: object
+                              maxItems: 1000
                               type: array
                             matchLabels:
                               additionalProperties:
+                                maxLength: 262144
                                 type: string
                               description: >-
                                 matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                 matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                 "key", the operator is "In", and the values array contains only "value". The
                                 requirements are ANDed.
+                              maxProperties: 1000
                               type: object
                           type: object
                       type: object
+                    maxItems: 1000
                     nullable: true
                     type: array
                   enabled:
@@ -491,6 +550,7 @@ spec:
                               description: >-
                                 cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
                                 or "2001:db8::/64"
+                              maxLength: 262144
                               type: string
                             except:
                               description: >-
@@ -498,7 +558,9 @@ spec:
                                 examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
                                 if they are outside the cidr range
                               items:
+                                maxLength: 262144
                                 type: string
+                              maxItems: 1000
                               type: array
                           required:
                           - cidr
@@ -520,11 +582,13 @@ spec:
                                 properties:
                                   key:
                                     description: key is the label key that the selector applies to.
+                                    maxLength: 262144
                                     type: string
                                   operator:
                                     description: >-
                                       operator represents a key's relationship to a set of values. Valid operators
                                       are In, NotIn, Exists and DoesNotExist.
+                                    maxLength: 262144
                                     type: string
                                   values:
                                     description: >-
@@ -532,21 +596,26 @@ spec:
                                       array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                       array must be empty. This array is replaced during a strategic merge patch.
                                     items:
+                                      maxLength: 262144
                                       type: string
+                                    maxItems: 1000
                                     type: array
                                 required:
                                 - key
                                 - operator
                                 type: object
+                              maxItems: 1000
                               type: array
                             matchLabels:
                               additionalProperties:
+                                maxLength: 262144
                                 type: string
                               description: >-
                                 matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                 matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                 "key", the operator is "In", and the values array contains only "value". The
                                 requirements are ANDed.
+                              maxProperties: 1000
                               type: object
                           type: object
                         podSelector:
@@ -566,11 +635,13 @@ spec:
                                 properties:
                                   key:
                                     description: key is the label key that the selector applies to.
+                                    maxLength: 262144
                                     type: string
                                   operator:
                                     description: >-
                                       operator represents a key's relationship to a set of values. Valid operators
                                       are In, NotIn, Exists and DoesNotExist.
+                                    maxLength: 262144
                                     type: string
                                   values:
                                     description: >-
@@ -578,24 +649,30 @@ spec:
                                       array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                       array must be empty. This array is replaced during a strategic merge patch.
                                     items:
+                                      maxLength: 262144
                                       type: string
+                                    maxItems: 1000
                                     type: array
                                 required:
                                 - key
                                 - operator
                                 type: object
+                              maxItems: 1000
                               type: array
                             matchLabels:
                               additionalProperties:
+                                maxLength: 262144
                                 type: string
                               description: >-
                                 matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                 matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                 "key", the operator is "In", and the values array contains only "value". The
                                 requirements are ANDed.
+                              maxProperties: 1000
                               type: object
                           type: object
                       type: object
+                    maxItems: 1000
                     nullable: true
                     type: array
                 type: object
@@ -649,11 +726,13 @@ spec:
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               Represents a key's relationship to a set of values. Valid operators are In,
                                               NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -663,12 +742,15 @@ spec:
                                               element, which will be interpreted as an integer. This array is replaced during a
                                               strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchFields:
                                       description: A list of node selector requirements by node's fields.
@@ -679,11 +761,13 @@ spec:
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               Represents a key's relationship to a set of values. Valid operators are In,
                                               NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -693,12 +777,15 @@ spec:
                                               element, which will be interpreted as an integer. This array is replaced during a
                                               strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                   type: object
                                 weight:
@@ -711,6 +798,7 @@ spec:
                               - preference
                               - weight
                               type: object
+                            maxItems: 1000
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
                             description: >-
@@ -737,11 +825,13 @@ spec:
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               Represents a key's relationship to a set of values. Valid operators are In,
                                               NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -751,12 +841,15 @@ spec:
                                               element, which will be interpreted as an integer. This array is replaced during a
                                               strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchFields:
                                       description: A list of node selector requirements by node's fields.
@@ -767,11 +860,13 @@ spec:
                                         properties:
                                           key:
                                             description: The label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               Represents a key's relationship to a set of values. Valid operators are In,
                                               NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -781,14 +876,18 @@ spec:
                                               element, which will be interpreted as an integer. This array is replaced during a
                                               strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                   type: object
+                                maxItems: 1000
                                 type: array
                             required:
                             - nodeSelectorTerms
@@ -833,11 +932,13 @@ spec:
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
+                                                maxLength: 262144
                                                 type: string
                                               operator:
                                                 description: >-
                                                   operator represents a key's relationship to a set of values. Valid operators
                                                   are In, NotIn, Exists and DoesNotExist.
+                                                maxLength: 262144
                                                 type: string
                                               values:
                                                 description: >-
@@ -845,21 +946,26 @@ spec:
                                                   array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                                   array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
+                                                  maxLength: 262144
                                                   type: string
+                                                maxItems: 1000
                                                 type: array
                                             required:
                                             - key
                                             - operator
                                             type: object
+                                          maxItems: 1000
                                           type: array
                                         matchLabels:
                                           additionalProperties:
+                                            maxLength: 262144
                                             type: string
                                           description: >-
                                             matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                             matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                             "key", the operator is "In", and the values array contains only "value". The
                                             requirements are ANDed.
+                                          maxProperties: 1000
                                           type: object
                                       type: object
                                     matchLabelKeys:
@@ -873,7 +979,9 @@ spec:
                                         exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
                                         set when labelSelector isn't set.
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     mismatchLabelKeys:
                                       description: >-
@@ -886,7 +994,9 @@ spec:
                                         forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
                                         cannot be set when labelSelector isn't set.
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     namespaceSelector:
                                       description: >-
@@ -906,11 +1016,13 @@ spec:
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
+                                                maxLength: 262144
                                                 type: string
                                               operator:
                                                 description: >-
                                                   operator represents a key's relationship to a set of values. Valid operators
                                                   are In, NotIn, Exists and DoesNotExist.
+                                                maxLength: 262144
                                                 type: string
                                               values:
                                                 description: >-
@@ -918,21 +1030,26 @@ spec:
                                                   array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                                   array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
+                                                  maxLength: 262144
                                                   type: string
+                                                maxItems: 1000
                                                 type: array
                                             required:
                                             - key
                                             - operator
                                             type: object
+                                          maxItems: 1000
                                           type: array
                                         matchLabels:
                                           additionalProperties:
+                                            maxLength: 262144
                                             type: string
                                           description: >-
                                             matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                             matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                             "key", the operator is "In", and the values array contains only "value". The
                                             requirements are ANDed.
+                                          maxProperties: 1000
                                           type: object
                                       type: object
                                     namespaces:
@@ -942,7 +1059,9 @@ spec:
                                         ones selected by namespaceSelector. null or empty namespaces list and null
                                         namespaceSelector means "this pod's namespace".
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     topologyKey:
                                       description: >-
@@ -951,6 +1070,7 @@ spec:
                                         co-located is defined as running on a node whose value of the label with key topologyKey
                                         matches that of any node on which any of the selected pods is running. Empty
                                         topologyKey is not allowed.
+                                      maxLength: 262144
                                       type: string
                                   required:
                                   - topologyKey
@@ -965,6 +1085,7 @@ spec:
                               - podAffinityTerm
                               - weight
                               type: object
+                            maxItems: 1000
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
                             description: >-
@@ -998,11 +1119,13 @@ spec:
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               operator represents a key's relationship to a set of values. Valid operators
                                               are In, NotIn, Exists and DoesNotExist.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -1010,21 +1133,26 @@ spec:
                                               array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                               array must be empty. This array is replaced during a strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
                                       description: >-
                                         matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                         matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                         "key", the operator is "In", and the values array contains only "value". The
                                         requirements are ANDed.
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 matchLabelKeys:
@@ -1038,7 +1166,9 @@ spec:
                                     exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
                                     set when labelSelector isn't set.
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 mismatchLabelKeys:
                                   description: >-
@@ -1051,7 +1181,9 @@ spec:
                                     forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
                                     cannot be set when labelSelector isn't set.
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 namespaceSelector:
                                   description: >-
@@ -1071,11 +1203,13 @@ spec:
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               operator represents a key's relationship to a set of values. Valid operators
                                               are In, NotIn, Exists and DoesNotExist.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -1083,21 +1217,26 @@ spec:
                                               array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                               array must be empty. This array is replaced during a strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
                                       description: >-
                                         matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                         matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                         "key", the operator is "In", and the values array contains only "value". The
                                         requirements are ANDed.
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 namespaces:
@@ -1107,7 +1246,9 @@ spec:
                                     ones selected by namespaceSelector. null or empty namespaces list and null
                                     namespaceSelector means "this pod's namespace".
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 topologyKey:
                                   description: >-
@@ -1116,10 +1257,12 @@ spec:
                                     co-located is defined as running on a node whose value of the label with key topologyKey
                                     matches that of any node on which any of the selected pods is running. Empty
                                     topologyKey is not allowed.
+                                  maxLength: 262144
                                   type: string
                               required:
                               - topologyKey
                               type: object
+                            maxItems: 1000
                             type: array
                         type: object
                       podAntiAffinity:
@@ -1161,11 +1304,13 @@ spec:
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
+                                                maxLength: 262144
                                                 type: string
                                               operator:
                                                 description: >-
                                                   operator represents a key's relationship to a set of values. Valid operators
                                                   are In, NotIn, Exists and DoesNotExist.
+                                                maxLength: 262144
                                                 type: string
                                               values:
                                                 description: >-
@@ -1173,21 +1318,26 @@ spec:
                                                   array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                                   array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
+                                                  maxLength: 262144
                                                   type: string
+                                                maxItems: 1000
                                                 type: array
                                             required:
                                             - key
                                             - operator
                                             type: object
+                                          maxItems: 1000
                                           type: array
                                         matchLabels:
                                           additionalProperties:
+                                            maxLength: 262144
                                             type: string
                                           description: >-
                                             matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                             matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                             "key", the operator is "In", and the values array contains only "value". The
                                             requirements are ANDed.
+                                          maxProperties: 1000
                                           type: object
                                       type: object
                                     matchLabelKeys:
@@ -1201,7 +1351,9 @@ spec:
                                         exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
                                         set when labelSelector isn't set.
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     mismatchLabelKeys:
                                       description: >-
@@ -1214,7 +1366,9 @@ spec:
                                         forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
                                         cannot be set when labelSelector isn't set.
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     namespaceSelector:
                                       description: >-
@@ -1234,11 +1388,13 @@ spec:
                                             properties:
                                               key:
                                                 description: key is the label key that the selector applies to.
+                                                maxLength: 262144
                                                 type: string
                                               operator:
                                                 description: >-
                                                   operator represents a key's relationship to a set of values. Valid operators
                                                   are In, NotIn, Exists and DoesNotExist.
+                                                maxLength: 262144
                                                 type: string
                                               values:
                                                 description: >-
@@ -1246,21 +1402,26 @@ spec:
                                                   array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                                   array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
+                                                  maxLength: 262144
                                                   type: string
+                                                maxItems: 1000
                                                 type: array
                                             required:
                                             - key
                                             - operator
                                             type: object
+                                          maxItems: 1000
                                           type: array
                                         matchLabels:
                                           additionalProperties:
+                                            maxLength: 262144
                                             type: string
                                           description: >-
                                             matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                             matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                             "key", the operator is "In", and the values array contains only "value". The
                                             requirements are ANDed.
+                                          maxProperties: 1000
                                           type: object
                                       type: object
                                     namespaces:
@@ -1270,7 +1431,9 @@ spec:
                                         ones selected by namespaceSelector. null or empty namespaces list and null
                                         namespaceSelector means "this pod's namespace".
                                       items:
+                                        maxLength: 262144
                                         type: string
+                                      maxItems: 1000
                                       type: array
                                     topologyKey:
                                       description: >-
@@ -1279,6 +1442,7 @@ spec:
                                         co-located is defined as running on a node whose value of the label with key topologyKey
                                         matches that of any node on which any of the selected pods is running. Empty
                                         topologyKey is not allowed.
+                                      maxLength: 262144
                                       type: string
                                   required:
                                   - topologyKey
@@ -1293,6 +1457,7 @@ spec:
                               - podAffinityTerm
                               - weight
                               type: object
+                            maxItems: 1000
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
                             description: >-
@@ -1327,11 +1492,13 @@ spec:
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               operator represents a key's relationship to a set of values. Valid operators
                                               are In, NotIn, Exists and DoesNotExist.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -1339,21 +1506,26 @@ spec:
                                               array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                               array must be empty. This array is replaced during a strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
                                       description: >-
                                         matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                         matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                         "key", the operator is "In", and the values array contains only "value". The
                                         requirements are ANDed.
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 matchLabelKeys:
@@ -1367,7 +1539,9 @@ spec:
                                     exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
                                     set when labelSelector isn't set.
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 mismatchLabelKeys:
                                   description: >-
@@ -1380,7 +1554,9 @@ spec:
                                     forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
                                     cannot be set when labelSelector isn't set.
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 namespaceSelector:
                                   description: >-
@@ -1400,11 +1576,13 @@ spec:
                                         properties:
                                           key:
                                             description: key is the label key that the selector applies to.
+                                            maxLength: 262144
                                             type: string
                                           operator:
                                             description: >-
                                               operator represents a key's relationship to a set of values. Valid operators
                                               are In, NotIn, Exists and DoesNotExist.
+                                            maxLength: 262144
                                             type: string
                                           values:
                                             description: >-
@@ -1412,21 +1590,26 @@ spec:
                                               array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                               array must be empty. This array is replaced during a strategic merge patch.
                                             items:
+                                              maxLength: 262144
                                               type: string
+                                            maxItems: 1000
                                             type: array
                                         required:
                                         - key
                                         - operator
                                         type: object
+                                      maxItems: 1000
                                       type: array
                                     matchLabels:
                                       additionalProperties:
+                                        maxLength: 262144
                                         type: string
                                       description: >-
                                         matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                         matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                         "key", the operator is "In", and the values array contains only "value". The
                                         requirements are ANDed.
+                                      maxProperties: 1000
                                       type: object
                                   type: object
                                 namespaces:
@@ -1436,7 +1619,9 @@ spec:
                                     ones selected by namespaceSelector. null or empty namespaces list and null
                                     namespaceSelector means "this pod's namespace".
                                   items:
+                                    maxLength: 262144
                                     type: string
+                                  maxItems: 1000
                                   type: array
                                 topologyKey:
                                   description: >-
@@ -1445,17 +1630,21 @@ spec:
                                     co-located is defined as running on a node whose value of the label with key topologyKey
                                     matches that of any node on which any of the selected pods is running. Empty
                                     topologyKey is not allowed.
+                                  maxLength: 262144
                                   type: string
                               required:
                               - topologyKey
                               type: object
+                            maxItems: 1000
                             type: array
                         type: object
                     type: object
                   annotations:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: Further annotations.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   env:
@@ -1467,9 +1656,11 @@ spec:
                           description: >-
                             Name of the environment variable. May consist of any printable ASCII characters
                             except '='.
+                          maxLength: 262144
                           type: string
                         value:
                           description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                          maxLength: 262144
                           type: string
                         valueFrom:
                           description: >-
@@ -1481,9 +1672,11 @@ spec:
                               properties:
                                 key:
                                   description: The key to select.
+                                  maxLength: 262144
                                   type: string
                                 name:
                                   description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  maxLength: 262144
                                   type: string
                                 optional:
                                   description: Specify whether the ConfigMap or its key must be defined
@@ -1497,9 +1690,11 @@ spec:
                               properties:
                                 apiVersion:
                                   description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                  maxLength: 262144
                                   type: string
                                 fieldPath:
                                   description: Path of the field to select in the specified API version.
+                                  maxLength: 262144
                                   type: string
                               required:
                               - fieldPath
@@ -1515,6 +1710,7 @@ spec:
                                     The keys defined within a source may consist of any printable ASCII characters
                                     except '='. During Alpha stage of the EnvFiles feature gate, the key size is
                                     limited to 128 characters.
+                                  maxLength: 262144
                                   type: string
                                 optional:
                                   description: |-
@@ -1526,9 +1722,11 @@ spec:
                                   description: >-
                                     The path within the volume from which to select the file. Must be relative and
                                     may not contain the '..' path or start with '..'.
+                                  maxLength: 262144
                                   type: string
                                 volumeName:
                                   description: The name of the volume mount containing the env file.
+                                  maxLength: 262144
                                   type: string
                               required:
                               - key
@@ -1540,6 +1738,7 @@ spec:
                               properties:
                                 containerName:
                                   description: "Container name: required for volumes, optional for env vars"
+                                  maxLength: 262144
                                   type: string
                                 divisor:
                                   description: Specifies the output format of the exposed resources, defaults to "1"
@@ -1547,6 +1746,7 @@ spec:
                                   x-kubernetes-int-or-string: true
                                 resource:
                                   description: "Required: resource to select"
+                                  maxLength: 262144
                                   type: string
                               required:
                               - resource
@@ -1556,9 +1756,11 @@ spec:
                               properties:
                                 key:
                                   description: The key of the secret to select from.  Must be a valid secret key.
+                                  maxLength: 262144
                                   type: string
                                 name:
                                   description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  maxLength: 262144
                                   type: string
                                 optional:
                                   description: Specify whether the Secret or its key must be defined
@@ -1571,6 +1773,7 @@ spec:
                       required:
                       - name
                       type: object
+                    maxItems: 1000
                     nullable: true
                     type: array
                   envFrom:
@@ -1583,6 +1786,7 @@ spec:
                           properties:
                             name:
                               description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                              maxLength: 262144
                               type: string
                             optional:
                               description: Specify whether the ConfigMap must be defined
@@ -1594,12 +1798,14 @@ spec:
                           description: >-
                             Optional text to prepend to the name of each environment variable. May consist
                             of any printable ASCII characters except '='.
+                          maxLength: 262144
                           type: string
                         secretRef:
                           description: The Secret to select from
                           properties:
                             name:
                               description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                              maxLength: 262144
                               type: string
                             optional:
                               description: Specify whether the Secret must be defined
@@ -1608,6 +1814,7 @@ spec:
                           - name
                           type: object
                       type: object
+                    maxItems: 1000
                     nullable: true
                     type: array
                   imagePullSecrets:
@@ -1619,26 +1826,33 @@ spec:
                       properties:
                         name:
                           description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                          maxLength: 262144
                           type: string
                       required:
                       - name
                       type: object
+                    maxItems: 1000
                     nullable: true
                     type: array
                   labels:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: Further labels.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   nodeSelector:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: Labels that a node must have.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   priorityClassName:
                     description: The pods' PriorityClass.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   resources:
@@ -1659,16 +1873,19 @@ spec:
                               description: >-
                                 Name must match the name of one entry in pod.spec.resourceClaims of the Pod
                                 where this field is used. It makes that resource available inside a container.
+                              maxLength: 262144
                               type: string
                             request:
                               description: >-
                                 Request is the name chosen for a request in the referenced claim. If empty,
                                 everything from the claim is made available, otherwise only the result of this
                                 request.
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       limits:
                         additionalProperties:
@@ -1710,8 +1927,9 @@ spec:
                             Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                             This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
                         type: object
                       requests:
                         additionalProperties:
@@ -1753,8 +1971,9 @@ spec:
                             Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                             This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
                         type: object
                     type: object
                   securityContext:
@@ -1773,6 +1992,7 @@ spec:
                               localhostProfile indicates a profile loaded on the node that should be used.
                               The profile must be preconfigured on the node to work. Must match the loaded name
                               of the profile. Must be set if and only if type is "Localhost".
+                            maxLength: 262144
                             type: string
                           type:
                             description: |-
@@ -1780,6 +2000,7 @@ spec:
                                 Localhost - a profile pre-loaded on the node.
                                 RuntimeDefault - the container runtime's default profile.
                                 Unconfined - no AppArmor enforcement.
+                            maxLength: 262144
                             type: string
                         required:
                         - type
@@ -1795,6 +2016,7 @@ spec:
                         type: integer
                       fsGroupChangePolicy:
                         description: "fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are \"OnRootMismatch\" and \"Always\". If not specified, \"Always\" is used. Note that this field cannot be set when spec.os.name is windows."
+                        maxLength: 262144
                         type: string
                       runAsGroup:
                         description: >-
@@ -1835,6 +2057,7 @@ spec:
                           This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
 
                           All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+                        maxLength: 262144
                         type: string
                       seLinuxOptions:
                         description: >-
@@ -1846,15 +2069,19 @@ spec:
                         properties:
                           level:
                             description: Level is SELinux level label that applies to the container.
+                            maxLength: 262144
                             type: string
                           role:
                             description: Role is a SELinux role label that applies to the container.
+                            maxLength: 262144
                             type: string
                           type:
                             description: Type is a SELinux type label that applies to the container.
+                            maxLength: 262144
                             type: string
                           user:
                             description: User is a SELinux user label that applies to the container.
+                            maxLength: 262144
                             type: string
                         type: object
                       seccompProfile:
@@ -1868,12 +2095,14 @@ spec:
                               used. The profile must be preconfigured on the node to work. Must be a descending
                               path, relative to the kubelet's configured seccomp profile location. Must be set
                               if type is "Localhost". Must NOT be set for any other type.
+                            maxLength: 262144
                             type: string
                           type:
                             description: |-
                               type indicates which kind of seccomp profile will be applied. Valid options are:
 
                               Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+                            maxLength: 262144
                             type: string
                         required:
                         - type
@@ -1891,6 +2120,7 @@ spec:
                         items:
                           format: int64
                           type: integer
+                        maxItems: 1000
                         type: array
                       supplementalGroupsPolicy:
                         description: >-
@@ -1899,6 +2129,7 @@ spec:
                           (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be
                           enabled and the container runtime must implement support for this feature. Note that
                           this field cannot be set when spec.os.name is windows.
+                        maxLength: 262144
                         type: string
                       sysctls:
                         description: >-
@@ -1910,14 +2141,17 @@ spec:
                           properties:
                             name:
                               description: Name of a property to set
+                              maxLength: 262144
                               type: string
                             value:
                               description: Value of a property to set
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           - value
                           type: object
+                        maxItems: 1000
                         type: array
                       windowsOptions:
                         description: >-
@@ -1931,9 +2165,11 @@ spec:
                               GMSACredentialSpec is where the GMSA admission webhook
                               (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named
                               by the GMSACredentialSpecName field.
+                            maxLength: 262144
                             type: string
                           gmsaCredentialSpecName:
                             description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
+                            maxLength: 262144
                             type: string
                           hostProcess:
                             description: >-
@@ -1949,11 +2185,13 @@ spec:
                               Defaults to the user specified in image metadata if unspecified. May also be set in
                               PodSecurityContext. If set in both SecurityContext and PodSecurityContext, the value
                               specified in SecurityContext takes precedence.
+                            maxLength: 262144
                             type: string
                         type: object
                     type: object
                   serviceAccountName:
                     description: The pods' ServiceAccount.
+                    maxLength: 262144
                     nullable: true
                     type: string
                   tolerations:
@@ -1967,18 +2205,21 @@ spec:
                           description: >-
                             Effect indicates the taint effect to match. Empty means match all taint
                             effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          maxLength: 262144
                           type: string
                         key:
                           description: >-
                             Key is the taint key that the toleration applies to. Empty means match all
                             taint keys. If the key is empty, operator must be Exists; this combination means to
                             match all values and all keys.
+                          maxLength: 262144
                           type: string
                         operator:
                           description: >-
                             Operator represents a key's relationship to the value. Valid operators are
                             Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
                             that a pod can tolerate all taints of a particular category.
+                          maxLength: 262144
                           type: string
                         tolerationSeconds:
                           description: >-
@@ -1992,8 +2233,10 @@ spec:
                           description: >-
                             Value is the taint value the toleration matches to. If the operator is Exists,
                             the value should be empty, otherwise just a regular string.
+                          maxLength: 262144
                           type: string
                       type: object
+                    maxItems: 1000
                     nullable: true
                     type: array
                   topologySpreadConstraints:
@@ -2020,11 +2263,13 @@ spec:
                                 properties:
                                   key:
                                     description: key is the label key that the selector applies to.
+                                    maxLength: 262144
                                     type: string
                                   operator:
                                     description: >-
                                       operator represents a key's relationship to a set of values. Valid operators
                                       are In, NotIn, Exists and DoesNotExist.
+                                    maxLength: 262144
                                     type: string
                                   values:
                                     description: >-
@@ -2032,21 +2277,26 @@ spec:
                                       array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                       array must be empty. This array is replaced during a strategic merge patch.
                                     items:
+                                      maxLength: 262144
                                       type: string
+                                    maxItems: 1000
                                     type: array
                                 required:
                                 - key
                                 - operator
                                 type: object
+                              maxItems: 1000
                               type: array
                             matchLabels:
                               additionalProperties:
+                                maxLength: 262144
                                 type: string
                               description: >-
                                 matchLabels is a map of {key,value} pairs. A single {key,value} in the
                                 matchLabels map is equivalent to an element of matchExpressions, whose key field is
                                 "key", the operator is "In", and the values array contains only "value". The
                                 requirements are ANDed.
+                              maxProperties: 1000
                               type: object
                           type: object
                         matchLabelKeys:
@@ -2055,7 +2305,9 @@ spec:
 
                             This is a beta field and requires the MatchLabelKeysInPodTopologySpread feature gate to be enabled (enabled by default).
                           items:
+                            maxLength: 262144
                             type: string
+                          maxItems: 1000
                           type: array
                         maxSkew:
                           description: "MaxSkew describes the degree to which pods may be unevenly distributed. When `whenUnsatisfiable=DoNotSchedule`, it is the maximum permitted difference between the number of matching pods in the target topology and the global minimum. The global minimum is the minimum number of matching pods in an eligible domain or zero if the number of eligible domains is less than MinDomains. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 2/2/1: In this case, the global minimum is 1. | zone1 | zone2 | zone3 | |  P P  |  P P  |   P   | - if MaxSkew is 1, incoming pod can only be scheduled to zone3 to become 2/2/2; scheduling it onto zone1(zone2) would make the ActualSkew(3-1) on zone1(zone2) violate MaxSkew(1). - if MaxSkew is 2, incoming pod can be scheduled onto any zone. When `whenUnsatisfiable=ScheduleAnyway`, it is used to give higher precedence to topologies that satisfy it. It's a required field. Default value is 1 and 0 is not allowed."
@@ -2073,12 +2325,14 @@ spec:
                             NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
 
                             If this value is nil, the behavior is equivalent to the Honor policy.
+                          maxLength: 262144
                           type: string
                         nodeTaintsPolicy:
                           description: |-
                             NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
 
                             If this value is nil, the behavior is equivalent to the Ignore policy.
+                          maxLength: 262144
                           type: string
                         topologyKey:
                           description: >-
@@ -2090,6 +2344,7 @@ spec:
                             nodeAffinityPolicy and nodeTaintsPolicy. e.g. If TopologyKey is "kubernetes.io/hostname", each
                             Node is a domain of that topology. And, if TopologyKey is
                             "topology.kubernetes.io/zone", each zone is a domain of that topology. It's a required field.
+                          maxLength: 262144
                           type: string
                         whenUnsatisfiable:
                           description: |-
@@ -2097,12 +2352,14 @@ spec:
                               but giving higher precedence to topologies that would help reduce the
                               skew.
                             A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+                          maxLength: 262144
                           type: string
                       required:
                       - maxSkew
                       - topologyKey
                       - whenUnsatisfiable
                       type: object
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumeMounts:
@@ -2114,6 +2371,7 @@ spec:
                           description: >-
                             Path within the container at which the volume should be mounted.  Must not
                             contain ':'.
+                          maxLength: 262144
                           type: string
                         mountPropagation:
                           description: >-
@@ -2121,9 +2379,11 @@ spec:
                             container and the other way around. When not set, MountPropagationNone is used. This
                             field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled,
                             MountPropagation must be None or unspecified (which defaults to None).
+                          maxLength: 262144
                           type: string
                         name:
                           description: This must match the Name of a Volume.
+                          maxLength: 262144
                           type: string
                         readOnly:
                           description: >-
@@ -2141,11 +2401,13 @@ spec:
                             If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
 
                             If this field is not specified, it is treated as an equivalent of Disabled.
+                          maxLength: 262144
                           type: string
                         subPath:
                           description: >-
                             Path within the volume from which the container's volume should be mounted.
                             Defaults to "" (volume's root).
+                          maxLength: 262144
                           type: string
                         subPathExpr:
                           description: >-
@@ -2153,11 +2415,13 @@ spec:
                             mounted. Behaves similarly to SubPath but environment variable references
                             $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root).
                             SubPathExpr and SubPath are mutually exclusive.
+                          maxLength: 262144
                           type: string
                       required:
                       - mountPath
                       - name
                       type: object
+                    maxItems: 1000
                     nullable: true
                     type: array
                   volumes:
@@ -2187,6 +2451,7 @@ spec:
                                 properties:
                                   key:
                                     description: key is the key to project.
+                                    maxLength: 262144
                                     type: string
                                   mode:
                                     description: "mode is Optional: mode bits used to set permissions on this file. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. If not specified, the volume defaultMode will be used. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set."
@@ -2196,14 +2461,17 @@ spec:
                                     description: >-
                                       path is the relative path of the file to map the key to. May not be an absolute
                                       path. May not contain the path element '..'. May not start with the string '..'.
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - key
                                 - path
                                 type: object
+                              maxItems: 1000
                               type: array
                             name:
                               description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                              maxLength: 262144
                               type: string
                             optional:
                               description: optional specify whether the ConfigMap or its keys must be defined
@@ -2213,6 +2481,7 @@ spec:
                           type: object
                         name:
                           description: The name that a mount refers to.
+                          maxLength: 262144
                           type: string
                         secret:
                           description: A Secret.
@@ -2235,6 +2504,7 @@ spec:
                                 properties:
                                   key:
                                     description: key is the key to project.
+                                    maxLength: 262144
                                     type: string
                                   mode:
                                     description: "mode is Optional: mode bits used to set permissions on this file. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. If not specified, the volume defaultMode will be used. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set."
@@ -2244,22 +2514,26 @@ spec:
                                     description: >-
                                       path is the relative path of the file to map the key to. May not be an absolute
                                       path. May not contain the path element '..'. May not start with the string '..'.
+                                    maxLength: 262144
                                     type: string
                                 required:
                                 - key
                                 - path
                                 type: object
+                              maxItems: 1000
                               type: array
                             optional:
                               description: optional field specify whether the Secret or its keys must be defined
                               type: boolean
                             secretName:
                               description: "secretName is the name of the secret in the pod's namespace to use. More info: https://kubernetes.io/docs/concepts/storage/volumes#secret"
+                              maxLength: 262144
                               type: string
                           type: object
                       required:
                       - name
                       type: object
+                    maxItems: 128
                     nullable: true
                     type: array
                 type: object
@@ -2282,6 +2556,7 @@ spec:
                     description: >-
                       A copy of the key Secret of the Vault that it was taken from, under another
                       name than this Vault's own.
+                    maxLength: 262144
                     pattern: ^[-.a-z0-9]{1,253}$
                     type: string
                   snapshot:
@@ -2366,8 +2641,10 @@ spec:
                 properties:
                   annotations:
                     additionalProperties:
+                      maxLength: 262144
                       type: string
                     description: Its annotations.
+                    maxProperties: 1000
                     nullable: true
                     type: object
                   type:
@@ -2435,16 +2712,19 @@ spec:
                               description: >-
                                 Name must match the name of one entry in pod.spec.resourceClaims of the Pod
                                 where this field is used. It makes that resource available inside a container.
+                              maxLength: 262144
                               type: string
                             request:
                               description: >-
                                 Request is the name chosen for a request in the referenced claim. If empty,
                                 everything from the claim is made available, otherwise only the result of this
                                 request.
+                              maxLength: 262144
                               type: string
                           required:
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       limits:
                         additionalProperties:
@@ -2486,8 +2766,9 @@ spec:
                             Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                             This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
                         type: object
                       requests:
                         additionalProperties:
@@ -2529,8 +2810,9 @@ spec:
                             Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
 
                             This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
                         type: object
                     type: object
                   s3:
@@ -2619,6 +2901,7 @@ spec:
                           endpoints:
                             description: Its URLs, such as https://etcd.example.com:2379.
                             items:
+                              maxLength: 262144
                               pattern: ^https?://[-.:\[\]A-Za-z0-9]{1,260}$
                               type: string
                             maxItems: 20
@@ -2626,6 +2909,7 @@ spec:
                             type: array
                           path:
                             description: The prefix of Vault's keys. Default /vault/. It cannot be changed after init.
+                            maxLength: 262144
                             nullable: true
                             pattern: ^[-_./A-Za-z0-9]{0,200}$
                             type: string
@@ -2633,6 +2917,7 @@ spec:
                             description: >-
                               Holds etcd-client.crt, etcd-client.key and etcd-client-ca.crt, or tls.crt,
                               tls.key and ca.crt.
+                            maxLength: 262144
                             nullable: true
                             pattern: ^[-.a-z0-9]{0,253}$
                             type: string
@@ -2645,6 +2930,7 @@ spec:
                         properties:
                           repository:
                             description: etcd's image without its tag. Default db-inspector's.
+                            maxLength: 262144
                             nullable: true
                             type: string
                           size:
@@ -2656,14 +2942,17 @@ spec:
                             type: integer
                           storageClassName:
                             description: The volumes' StorageClass.
+                            maxLength: 262144
                             nullable: true
                             type: string
                           version:
                             description: etcd's version. Default db-inspector's.
+                            maxLength: 262144
                             nullable: true
                             type: string
                           volumeSize:
                             description: The size of each member's volume. Default 10Gi.
+                            maxLength: 262144
                             nullable: true
                             pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])$
                             type: string
@@ -2687,17 +2976,19 @@ spec:
                         type: integer
                       size:
                         description: The size of each volume. Default 10Gi. It can be raised but not lowered.
+                        maxLength: 262144
                         nullable: true
                         pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])$
                         type: string
                       storageClassName:
                         description: The volumes' StorageClass. It cannot be changed.
+                        maxLength: 262144
                         nullable: true
                         type: string
                       whenDeleted:
                         description: >-
-                          Retain, the default, or Delete, with which the volumes and the keys go when the
-                          resource does.
+                          Retain, the default, or Delete, with which the volumes, the keys and the CA go
+                          when the resource does.
                         enum:
                         - Retain
                         - Delete
@@ -2709,6 +3000,58 @@ spec:
                   rule: "!(has(self.raft) && has(self.etcd))"
                 - message: the kind of storage cannot be changed
                   rule: "!(has(oldSelf.raft) && has(self.etcd) || has(oldSelf.etcd) && has(self.raft))"
+              tls:
+                description: Another spelling of TLS.
+                nullable: true
+                properties:
+                  generated:
+                    description: Settings of generated certificates.
+                    nullable: true
+                    properties:
+                      caDuration:
+                        description: How long a new CA lasts. Default 3650d.
+                        maxLength: 262144
+                        nullable: true
+                        type: string
+                      duration:
+                        description: How long a server certificate lasts. Default 90d.
+                        maxLength: 262144
+                        nullable: true
+                        type: string
+                      extraSANs:
+                        description: Further DNS names and IP addresses.
+                        items:
+                          maxLength: 262144
+                          type: string
+                        maxItems: 100
+                        nullable: true
+                        type: array
+                      renewBefore:
+                        description: How long before its end it is renewed. Default a third of the duration.
+                        maxLength: 262144
+                        nullable: true
+                        type: string
+                    type: object
+                  static:
+                    description: Certificates of your own. The operator never writes to these Secrets.
+                    nullable: true
+                    properties:
+                      clientSecret:
+                        description: Holds the CA as vault-client-ca.crt or ca.crt.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-.a-z0-9]{0,253}$
+                        type: string
+                      serverSecret:
+                        description: >-
+                          Holds server.crt and server.key, or tls.crt and tls.key. The certificate must
+                          cover NAME.NAMESPACE.svc.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-.a-z0-9]{0,253}$
+                        type: string
+                    type: object
+                type: object
               unseal:
                 description: >-
                   With this block, even an empty one, the operator initialises and unseals Vault
@@ -2719,6 +3062,7 @@ spec:
                     description: >-
                       The Secret with the keys. Default NAME-unseal-keys. Whoever can read it owns
                       the Vault.
+                    maxLength: 262144
                     nullable: true
                     pattern: ^[-.a-z0-9]{0,253}$
                     type: string
@@ -2742,12 +3086,15 @@ spec:
                     properties:
                       config:
                         additionalProperties:
+                          maxLength: 262144
                           type: string
                         description: The stanza's settings. Credentials belong in pod.env.
+                        maxProperties: 1000
                         nullable: true
                         type: object
                       type:
                         description: Such as transit or awskms.
+                        maxLength: 262144
                         pattern: ^[a-z][a-z0-9]{0,31}$
                         type: string
                     required:
@@ -2794,9 +3141,17 @@ spec:
                 description: >-
                   The image's tag, 1.19 or later. Unset, a new Vault gets the operator's default
                   and keeps it.
+                maxLength: 262144
                 nullable: true
                 type: string
             type: object
+            x-kubernetes-validations:
+            - message: set only one of TLS, tls
+              rule: "(has(self.TLS) ? 1 : 0) + (has(self.tls) ? 1 : 0) <= 1"
+            - message: set only one of baseImage, baseimage
+              rule: "(has(self.baseImage) ? 1 : 0) + (has(self.baseimage) ? 1 : 0) <= 1"
+            - message: set only one of configMapName, configmapName, configmapname
+              rule: "(has(self.configMapName) ? 1 : 0) + (has(self.configmapName) ? 1 : 0) + (has(self.configmapname) ? 1 : 0) <= 1"
           status:
             default:
               observedGeneration: -1
@@ -2814,8 +3169,9 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  Ready, Initialized, TLSReady, Degraded, Configured, SnapshotHealthy, Monitored,
-                  Recovering, DataBehind, ServerRefusing, Reconciling and Stalled.
+                  Ready, Initialized, TLSReady, KeysValid, Degraded, Configured, SnapshotHealthy,
+                  Monitored, Recovering, DataBehind, ServerRefusing, OrdersIgnored, Reconciling
+                  and Stalled.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2868,9 +3224,7 @@ spec:
               configuration:
                 description: What has been made of spec.configuration.
                 items:
-                  description: >-
-                    The record of one item. Without it the item is written once more, and never
-                    pruned.
+                  description: What the operator may do with an item once it is no longer named.
                   properties:
                     created:
                       description: Whether the operator created it.
@@ -2879,7 +3233,9 @@ spec:
                       description: Whether deleting it is allowed.
                       type: boolean
                     digest:
-                      description: A keyed digest of what was written and of what Vault then showed.
+                      description: >-
+                        What an earlier version of the operator wrote, until that is in the record
+                        inside Vault.
                       nullable: true
                       type: string
                     path:
@@ -3070,6 +3426,7 @@ spec:
                 type: boolean
               keysSecret:
                 description: "With force: a copy of the key Secret that goes with the snapshot."
+                maxLength: 262144
                 nullable: true
                 pattern: ^[-.a-z0-9]{1,253}$
                 type: string
@@ -3151,6 +3508,7 @@ spec:
                 type: string
               vaultService:
                 description: The VaultService, in this namespace.
+                maxLength: 262144
                 pattern: ^[-a-z0-9]{1,52}$
                 type: string
             required:

@@ -104,6 +104,11 @@ in the environment because `explain`, run through kubectl exec, must see them to
   valueFrom:
     fieldRef:
       fieldPath: metadata.name
+- name: DECKHAND_MEMORY_LIMIT
+  valueFrom:
+    resourceFieldRef:
+      resource: limits.memory
+      divisor: "1"
 {{- $pullSecrets := list }}
 {{- range .Values.imagePullSecrets }}{{ $pullSecrets = append $pullSecrets .name }}{{ end }}
 {{- include "base.settings" (dict
