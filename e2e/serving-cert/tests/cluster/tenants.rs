@@ -1,7 +1,7 @@
 //! What one namespace does, by mistake or not, holds up no other.
 
 use anyhow::{Result, ensure};
-use e2e_harness::{eventually, test};
+use e2e_harness::{eventually, root, test};
 use e2e_serving_cert::*;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use serde_json::json;
@@ -71,6 +71,10 @@ async fn mistakes_are_reported_and_hold_up_no_rotation_or_revocation() -> Result
         .await?;
         let operator =
             install(ns, json!({ "keyType": "ecdsa-p256", "caPropagationDelay": "0s" })).await?;
+        let chart = root().join("charts/serving-cert").display().to_string();
+        let second = ["install", "second", &chart, "--dry-run=server", "--namespace", ns.name()];
+        let refusal = format!("{:#}", ns.cluster().helm(&second, "").await.unwrap_err());
+        ensure!(refusal.contains("one-release-per-ca"), "{refusal}");
         for (kind, cause) in
             [("Service", SECRET_NAME), ("ConfigMap", "use an annotation"), ("Secret", "injectInto")]
         {
