@@ -3,22 +3,36 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use aws_lc_rs::digest;
 use operator_core::backup::{FILE, KEYS_FILE};
+use operator_core::http;
 
-use super::gateway::{Credentials, Gateway};
+use super::gateway::{Credentials, Error, Gateway};
 use super::resources::DATA;
 
 /// Where a snapshot is unpacked, beside the data directory.
 pub const DRAFT: &str = "restored";
+/// A network plugin takes a moment to admit a new Pod, and the Job's next Pod would be just as new.
+const ADMISSION_PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn take(url: &str, cluster_id: &str, folder: Option<&Path>) -> Result<()> {
     let credentials = folder.map(|folder| Credentials::read(folder, "etcd-client"));
     // All requests share a connection, and so reach the same member behind the Service.
     let gateway = Gateway::new(url, credentials.transpose()?.as_ref(), None)?;
-    let found = gateway.status().await?.header.cluster_id;
+    let started = Instant::now();
+    let found = loop {
+        match gateway.status().await {
+            Err(Error::Http(http::Error::Connect(_) | http::Error::TimedOut))
+                if started.elapsed() < ADMISSION_PATIENCE =>
+            {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            status => break status?.header.cluster_id,
+        }
+    };
     ensure!(found == cluster_id, "cluster {found} answers, not {cluster_id}");
     // The count needs a quorum. A file does not shrink when keys are deleted, so retention needs the count too.
     fs::write(KEYS_FILE, gateway.count_keys(None).await?.to_string())?;

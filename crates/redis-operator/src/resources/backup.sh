@@ -8,6 +8,12 @@ export VALKEYCLI_AUTH="$REDISCLI_AUTH"
 history=$1
 shift
 
+# A network plugin takes a moment to admit a new pod, and the Job's next pod would be just as new.
+tries=0
+until [ $tries = 15 ] || "$client" --user replication "$@" ping >/dev/null 2>&1; do
+  tries=$((tries + 1))
+  sleep 2
+done
 "$client" --user replication "$@" --rdb /backup/backup
 report=$("$check" /backup/backup) || {
   echo "$report" >&2

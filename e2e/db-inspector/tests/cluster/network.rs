@@ -45,6 +45,9 @@ async fn a_cluster_without_certificates_admits_only_its_namespace_until_its_spec
         let client = || restricted_pod(TOOLBOX, &["sleep", "3600"]);
         tokio::try_join!(ns.run_pod("client", client()), other.run_pod("client", client()))?;
         let members = etcd.settled(2).await?;
+        etcd.write_keys(2).await?;
+        start_namesakes_job(&etcd).await?;
+        operator.assert_quiet(1).await?;
         let member = address(&etcd.pods().await?[0])?;
         let [peers, metrics] = [2380, 2381].map(|port| format!("{member}:{port}"));
         let service = format!("ledger-client.{}:2379", ns.name());
@@ -59,7 +62,6 @@ async fn a_cluster_without_certificates_admits_only_its_namespace_until_its_spec
             // The operator, the members and backups need no more than their own rules.
             etcd.set(json!({ "networkPolicy": { "clients": [] } })).await?;
             ns.wait_admitted("client", &service, false).await?;
-            etcd.write_keys(2).await?;
             etcd.request_snapshot("now").await?;
             etcd.snapshot_after("").await?;
             operator.wait_explained(ns, "etcd/ledger", &["a quorum of cluster"]).await?;
@@ -69,11 +71,8 @@ async fn a_cluster_without_certificates_admits_only_its_namespace_until_its_spec
             other.wait_admitted("client", &service, true).await
         };
         while_policies_are_enforced(ns, &members, &[&other], steps).await?;
-        start_namesakes_job(&etcd).await?;
-        operator.assert_quiet(1).await?;
-        ns.kubectl(&["get", "job", "namesake"]).await?;
-        assert!(etcd.status().await?["lastBackup"]["failure"].is_null());
-        Ok(())
+        assert_eq!(etcd.events("BackupFailed").await?, Vec::<String>::new());
+        ns.kubectl(&["get", "job", "namesake"]).await.map(drop)
     })
     .await
 }
