@@ -1,7 +1,6 @@
 //! Carries out the plan. An item that fails holds up only what lies beneath it.
 
-use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use operator_core::{Failure, Outcome, Severity, Subject, text};
@@ -18,7 +17,8 @@ use super::plan::{Act, Plan, Put, Step};
 use super::record::{self, LEDGER, Ledger, Record, State};
 use super::reply::Written;
 use super::store::Store;
-use super::{Inside, NOT_CONFIGURED};
+use super::sweep::{Sweep, again};
+use super::{APPLYING, Inside};
 use crate::api::VaultService;
 use crate::vault::Error;
 
@@ -26,10 +26,6 @@ use crate::vault::Error;
 const STATUS_TRIES: usize = 5;
 /// The most defaults that are tried one by one for a write.
 const RESET_TRIES: usize = 20;
-const NEXT_PASS: Duration = Duration::from_millis(200);
-
-/// When each path last failed.
-pub type Failures = HashMap<String, Instant>;
 
 /// One pass over the plan. A long plan takes several.
 pub struct Pass<'a> {
@@ -42,99 +38,60 @@ pub struct Pass<'a> {
 /// The outer error ends the pass. The inner one says why one item is not in place.
 type Done<T> = Result<Result<T, String>, Failure>;
 
-#[derive(Default)]
-struct Tally {
-    findings: Findings,
-    failures: Failures,
-    /// Whether something was done that may make further work possible.
-    progressed: bool,
-    /// The first path that there was no time for.
-    postponed: Option<String>,
-}
-
 impl Pass<'_> {
-    pub async fn carry_out(&self, plan: Plan, failures: &mut Failures) -> Result<Outcome, Failure> {
-        let applying = Outcome::waiting("Applying", "Writing spec.configuration to Vault");
-        let applying = applying.recheck(NEXT_PASS).silent();
-        let Plan { lacks_engine, ledger, entries, mut steps, deletions, findings } = plan;
+    pub async fn carry_out(&self, plan: Plan, sweep: &mut Sweep) -> Result<Outcome, Failure> {
+        let Plan { lacks_engine, ledger, entries, steps, rest, deletions, findings } = plan;
         if lacks_engine {
             self.store().create().await.map_err(unrecorded)?;
-            return Ok(applying);
+            return Ok(again(APPLYING));
         }
         if self.inside.view.ledger.as_ref().is_some_and(|stored| *stored != ledger) {
             self.store().put(LEDGER, &ledger).await.map_err(unrecorded)?;
         }
         self.write_entries(|stored| stored.clone_from(&entries)).await?;
 
-        self.put_failed_last(&mut steps, failures);
-        let mut tally = Tally { findings, ..Tally::default() };
-        self.take_steps(&steps, &mut tally).await?;
-        self.prune(&deletions, ledger, &mut tally).await?;
-        let has_failed = !tally.failures.is_empty();
-        let planned: HashSet<_> = steps.iter().map(|step| &step.path).collect();
-        failures.extend(tally.failures);
-        failures.retain(|path, _| planned.contains(path));
-
-        let mut findings = tally.findings;
-        if tally.progressed || tally.postponed.is_some() && !has_failed {
-            return Ok(applying);
+        let sources = self.inside.sources.checksum();
+        sweep.is_outdated |= sweep.next > 0 && sweep.sources != sources;
+        sweep.sources = sources;
+        sweep.findings.extend(findings);
+        let untaken = self.take_steps(&steps, sweep).await?;
+        if let Some(next) = untaken.into_iter().chain(rest).min() {
+            return Ok(sweep.pause(next));
         }
-        if let Some(path) = &tally.postponed {
-            findings.fault(path, "it waits behind items that are slow to fail");
-        }
-        findings.faults.sort();
-        findings.warnings.sort();
-        let applied = "Vault is configured as spec.configuration says";
-        match (findings.faults.is_empty(), findings.message()) {
-            (false, message) if has_failed => Err(Failure::transient("ItemsFailed", message)),
-            (false, message) => Err(Failure::terminal("ItemsFailed", message)),
-            _ if self.vault.get().spec.configuration.is_none() => {
-                Ok(Outcome::done(NOT_CONFIGURED, "There is no spec.configuration").silent())
-            }
-            (true, message) if message.is_empty() => Ok(Outcome::done("Applied", applied).silent()),
-            (true, message) => {
-                Ok(Outcome::done("Applied", format!("{applied}. {message}")).silent())
-            }
-        }
+        self.prune(&deletions, ledger, sweep).await?;
+        std::mem::take(sweep).finish(self.vault.get().spec.configuration.is_some())
     }
 
-    /// What is slow to fail must not use up the time of every pass. An item stays behind its parent.
-    fn put_failed_last(&self, steps: &mut [Step], failures: &Failures) {
-        let mut turns = HashMap::<String, Option<Instant>>::new();
-        for step in steps.iter() {
-            let parent = self.inside.view.sightings[step.position].item.parent.as_ref();
-            let parents_turn = parent.and_then(|parent| *turns.get(parent)?);
-            turns.insert(step.path.clone(), failures.get(&step.path).copied().max(parents_turn));
-        }
-        steps.sort_by_key(|step| turns[&step.path]);
-    }
-
-    async fn take_steps(&self, steps: &[Step], tally: &mut Tally) -> Result<(), Failure> {
-        let mut undone: HashSet<_> = steps.iter().map(|step| &step.path).collect();
-        let mut is_first = true;
-        for step in steps {
+    /// Returns the position of the first step that there was no time for.
+    async fn take_steps(
+        &self,
+        steps: &[Step],
+        sweep: &mut Sweep,
+    ) -> Result<Option<usize>, Failure> {
+        let mut undone = HashSet::new();
+        for (number, step) in steps.iter().enumerate() {
             let sighting = &self.inside.view.sightings[step.position];
             if sighting.item.parent.as_ref().is_some_and(|parent| undone.contains(parent)) {
+                undone.insert(&step.path);
                 continue;
             }
-            if !std::mem::take(&mut is_first) && Instant::now() > self.deadline {
-                tally.postponed = Some(step.path.clone());
-                break;
+            if number > 0 && Instant::now() > self.deadline {
+                return Ok(Some(step.position));
             }
             match self.take_step(step, sighting).await? {
                 Ok(findings) => {
-                    undone.remove(&step.path);
-                    tally.findings.extend(findings);
+                    sweep.findings.extend(findings);
                     // Something that undoes each repair must not keep the operator busy.
-                    tally.progressed |= !matches!(&step.act, Act::Write(put) if put.is_repair);
+                    sweep.is_outdated |= !matches!(&step.act, Act::Write(put) if put.is_repair);
                 }
                 Err(cause) => {
-                    tally.findings.fault(&step.path, &cause);
-                    tally.failures.insert(step.path.clone(), Instant::now());
+                    undone.insert(&step.path);
+                    sweep.findings.fault(&step.path, &cause);
+                    sweep.has_failed = true;
                 }
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     async fn take_step(&self, step: &Step, Sighting { item, seen }: &Sighting) -> Done<Findings> {
@@ -248,11 +205,11 @@ impl Pass<'_> {
         &self,
         paths: &[String],
         mut ledger: Ledger,
-        tally: &mut Tally,
+        sweep: &mut Sweep,
     ) -> Result<(), Failure> {
         let mut gone = HashSet::new();
-        for path in paths {
-            if !gone.is_empty() && Instant::now() > self.deadline {
+        for (number, path) in paths.iter().enumerate() {
+            if number > 0 && Instant::now() > self.deadline {
                 break;
             }
             self.ensure_spec_is_current().await?;
@@ -269,8 +226,8 @@ impl Pass<'_> {
                     continue;
                 }
                 Err(error) => {
-                    tally.findings.fault(path, &error.to_string());
-                    tally.failures.insert(path.clone(), Instant::now());
+                    sweep.findings.fault(path, &error.to_string());
+                    sweep.has_failed = true;
                     continue;
                 }
             }
@@ -280,7 +237,7 @@ impl Pass<'_> {
         if gone.is_empty() {
             return Ok(());
         }
-        tally.progressed = true;
+        sweep.is_outdated = true;
         ledger.entries.retain(|entry| !gone.contains(&entry.path));
         self.store().put(LEDGER, &ledger).await.map_err(unrecorded)?;
         self.write_entries(|entries| entries.retain(|entry| !gone.contains(&entry.path))).await

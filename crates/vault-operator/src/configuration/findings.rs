@@ -46,6 +46,14 @@ impl Findings {
         record.warnings.iter().for_each(|warning| self.warning(path, warning));
     }
 
+    /// Gives the same message for the same findings, however they were spread over passes.
+    pub fn tidy(&mut self) {
+        for lines in [&mut self.faults, &mut self.warnings] {
+            lines.sort();
+            lines.dedup();
+        }
+    }
+
     pub fn lines(&self) -> impl Iterator<Item = &String> {
         self.faults.iter().chain(&self.warnings)
     }

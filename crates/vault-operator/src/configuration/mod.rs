@@ -22,6 +22,7 @@ mod reply;
 mod schema;
 mod sources;
 mod store;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -30,7 +31,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use operator_core::conditions::Conditions;
+use operator_core::conditions::{self, Conditions};
 use operator_core::{Failure, Key, Outcome, Reconciler, State, Subject, Verdict, lock};
 pub use plan::Plan;
 use tokio::time::Instant;
@@ -40,17 +41,22 @@ use crate::controller::Vaults;
 use crate::vault::Client;
 
 const CONFIGURED: &str = "Configured";
+const APPLYING: &str = "Applying";
+/// In the middle of a round that has changed nothing so far. The condition then stays as it is.
+const CHECKING: &str = "Checking";
 const NOT_CONFIGURED: &str = "NotConfigured";
+const RESTORING: &str = "Restoring";
 const RETRY: Duration = Duration::from_secs(30);
 
 pub struct Configurator {
     vaults: Vaults,
-    failures: Mutex<HashMap<Key, apply::Failures>>,
+    /// The rounds that are under way.
+    sweeps: Mutex<HashMap<Key, sweep::Sweep>>,
 }
 
 impl Configurator {
     pub fn new(vaults: Vaults) -> Self {
-        Self { vaults, failures: Mutex::default() }
+        Self { vaults, sweeps: Mutex::default() }
     }
 }
 
@@ -78,7 +84,13 @@ impl Reconciler for Configurator {
 
     async fn observe(&self, vault: &Subject<VaultService>) -> Result<Observed, Failure> {
         let (vault, started) = (vault.get(), Instant::now());
-        let inside = self.look(&vault).await.map_err(|failure| failure.recheck(RETRY))?;
+        let start = lock(&self.sweeps)
+            .get(&Key::of(&*vault))
+            .filter(|sweep| sweep.generation == vault.metadata.generation)
+            .map_or(0, |sweep| sweep.next);
+        let deadline = started + self.vaults.cx.flags().reconcile_timeout / 4;
+        let inside =
+            self.look(&vault, start, deadline).await.map_err(|failure| failure.recheck(RETRY))?;
         Ok(Observed { generation: vault.metadata.generation, started, inside })
     }
 
@@ -101,13 +113,26 @@ impl Reconciler for Configurator {
     ) -> Result<Outcome, Failure> {
         let inside = match &seen.inside {
             Ok(inside) => inside,
-            Err(outcome) => return Ok(outcome.clone().silent()),
+            Err(outcome) => {
+                // A restore may change what the round has seen so far.
+                if outcome.reason() == RESTORING {
+                    self.forget(vault.key());
+                }
+                return Ok(outcome.clone().silent());
+            }
         };
         // The rest is for the write that is then under way, which must not be cut off.
         let deadline = seen.started + self.vaults.cx.flags().reconcile_timeout * 3 / 5;
-        let mut failures = lock(&self.failures).remove(vault.key()).unwrap_or_default();
-        let result = apply::Pass { vault, inside, deadline }.carry_out(plan, &mut failures).await;
-        lock(&self.failures).insert(vault.key().clone(), failures);
+        let generation = seen.generation;
+        let sweep = lock(&self.sweeps).remove(vault.key());
+        let mut sweep = sweep.filter(|sweep| sweep.generation == generation).unwrap_or_default();
+        let result = apply::Pass { vault, inside, deadline }.carry_out(plan, &mut sweep).await;
+        if sweep.next > 0 {
+            // A pass that was cut short may have written something.
+            let is_outdated = sweep.is_outdated || result.is_err();
+            lock(&self.sweeps)
+                .insert(vault.key().clone(), sweep::Sweep { generation, is_outdated, ..sweep });
+        }
         result.map_err(|failure| failure.recheck(RETRY))
     }
 
@@ -121,6 +146,18 @@ impl Reconciler for Configurator {
         let generation = seen.map_or(object.metadata.generation, |seen| seen.generation);
         let wanted = verdict.reason != NOT_CONFIGURED;
         if object.status.is_none() && !wanted {
+            return Ok(false);
+        }
+        let told = object
+            .status
+            .as_ref()
+            .and_then(|status| conditions::find(&status.conditions, CONFIGURED));
+        // What is said while Vault is awaited must not outlast the wait.
+        let stands = told.is_some_and(|told| {
+            told.observed_generation == generation
+                && ["Applied", "ItemsFailed"].contains(&&*told.reason)
+        });
+        if verdict.reason == CHECKING && stands {
             return Ok(false);
         }
         vault
@@ -141,6 +178,6 @@ impl Reconciler for Configurator {
     }
 
     fn forget(&self, key: &Key) {
-        lock(&self.failures).remove(key);
+        lock(&self.sweeps).remove(key);
     }
 }

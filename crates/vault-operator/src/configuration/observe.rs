@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use operator_core::{Failure, Key, Outcome, conditions, http};
+use operator_core::{Failure, Key, Outcome, conditions};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::endpoints::{Endpoint, Evidence, audit_takes};
 use super::items::{self, AUDIT, AUTH, ENGINES, Item, Kind, RECORD_ENGINE, Write};
@@ -17,7 +18,7 @@ use super::record::{self, LEDGER, Record};
 use super::schema::Schema;
 use super::sources::Sources;
 use super::store::Store;
-use super::{CONFIGURED, Configurator, Inside, NOT_CONFIGURED, status_entries};
+use super::{CONFIGURED, Configurator, Inside, NOT_CONFIGURED, RESTORING, status_entries};
 use crate::api::{Flavor, VaultService};
 use crate::observe::Access;
 use crate::vault::{ACT, Client, Error};
@@ -29,10 +30,13 @@ const ITEMS_AT_ONCE: usize = 4;
 const HELD_LIMIT: usize = 4 << 20;
 
 impl Configurator {
-    /// Gives the outcome at once if there is nothing to look at, or no way to.
+    /// Gives the outcome at once if there is nothing to look at, or no way to. It looks at the writes
+    /// from position `start` until the deadline.
     pub(super) async fn look(
         &self,
         vault: &VaultService,
+        start: usize,
+        deadline: Instant,
     ) -> Result<Result<Inside, Outcome>, Failure> {
         let conditions = vault.status.as_ref().map_or(&[][..], |status| &status.conditions);
         // The condition stays until what a removed `configuration` had created is pruned.
@@ -82,9 +86,12 @@ impl Configurator {
             old_key,
             held: AtomicUsize::new(0),
         };
-        let sightings = stream::iter(items).map(|item| reader.sight(item));
+        let sightings = stream::iter(items).enumerate().map(|(position, item)| {
+            let is_late = position >= start + ITEMS_AT_ONCE && Instant::now() > deadline;
+            reader.sight(item, position < start || is_late)
+        });
         let sightings = sightings.buffered(ITEMS_AT_ONCE).try_collect().await?;
-        Ok(Ok(Inside { client, sources, view: View { ledger, sightings } }))
+        Ok(Ok(Inside { client, sources, view: View { ledger, sightings, start } }))
     }
 
     /// A client for the active pod, and the key of the digests that commit 9caa11e left in the status.
@@ -94,7 +101,7 @@ impl Configurator {
     ) -> Result<Result<(Client, SecretString), Outcome>, Failure> {
         let seen = self.vaults.look(vault).await?;
         if seen.restoring().is_some() || seen.awaits_restore(vault) {
-            return Ok(Err(Outcome::waiting("Restoring", "Waiting for the restore to end")));
+            return Ok(Err(Outcome::waiting(RESTORING, "Waiting for the restore to end")));
         }
         let active = seen.active().and_then(|node| node.client.as_ref());
         Ok(match (active, &seen.access, &seen.keys) {
@@ -137,23 +144,22 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    async fn sight(&self, item: Item) -> Result<Sighting, Failure> {
+    async fn sight(&self, item: Item, is_skipped: bool) -> Result<Sighting, Failure> {
         let mount = |path| self.mounts.and_then(|mounts| mounts.get(path));
         let seen = match &item.kind {
             _ if self.mounts.is_none() => Seen::Nothing,
             Kind::Refused(_) => Seen::Nothing,
             Kind::Mount(_) => mount(&item.path).cloned().map_or(Seen::Nothing, Seen::Mount),
+            Kind::Write(_) if is_skipped => Seen::Skipped,
             Kind::Write(write) => match write.mount.as_ref().map(mount) {
                 Some(None) => Seen::Nothing,
                 live => {
                     let uuid = live.flatten().map(|mount| mount.uuid.clone()).unwrap_or_default();
                     match self.write(&item.path, write, uuid).await {
                         Ok(seen) => seen,
-                        // Each of the other items would wait just as long.
-                        Err(Error::Transport(error))
-                            if !matches!(error, http::Error::TooLong(_)) =>
-                        {
-                            return Err(unreadable(&item.path, &error.into()));
+                        // The pod has gone, which is no fault of this item.
+                        Err(error) if error.was_not_sent() => {
+                            return Err(unreadable(&item.path, &error));
                         }
                         Err(error) => Seen::Fault(format!("it cannot be read: {error}")),
                     }

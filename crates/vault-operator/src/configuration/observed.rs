@@ -16,6 +16,8 @@ pub struct View {
     /// `None` until the engine for the record is mounted. No item is looked at before that.
     pub ledger: Option<Ledger>,
     pub sightings: Vec<Sighting>,
+    /// The position at which this pass starts.
+    pub start: usize,
 }
 
 pub struct Sighting {
@@ -27,6 +29,8 @@ pub struct Sighting {
 pub enum Seen {
     /// It was not looked at: it is refused, or its mount is not there.
     Nothing,
+    /// It is left to another pass.
+    Skipped,
     /// It cannot be worked on, for this cause.
     Fault(String),
     Mount(LiveMount),

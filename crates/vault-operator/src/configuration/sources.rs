@@ -55,6 +55,14 @@ impl Sources {
         Ok(sources)
     }
 
+    /// Changes with any value.
+    pub fn checksum(&self) -> u64 {
+        let values = self.values.iter().flat_map(|(name, values)| {
+            values.iter().map(move |(key, (_, checksum))| (name, key, checksum))
+        });
+        operator_core::hash(values.collect::<BTreeSet<_>>())
+    }
+
     /// Whether one more Secret may be read.
     pub fn admits(&mut self, name: &str) -> bool {
         self.secrets += 1;

@@ -34,7 +34,9 @@ pub struct Plan {
     /// The new `status.configuration`, likewise.
     pub entries: Vec<Entry>,
     pub steps: Vec<Step>,
-    /// The paths to prune, in order.
+    /// The position of the first item that is left to a later pass.
+    pub rest: Option<usize>,
+    /// The paths to prune, in order, once there is no such item.
     pub deletions: Vec<String>,
     pub findings: Findings,
 }
@@ -87,7 +89,12 @@ impl Plan {
     pub fn intentions(&self) -> impl Iterator<Item = String> {
         let engine = self.lacks_engine.then(|| format!("mount {RECORD_ENGINE} in Vault"));
         let deletions = self.deletions.iter().map(|path| format!("delete {path} in Vault"));
-        engine.into_iter().chain(self.steps.iter().map(Step::to_string)).chain(deletions)
+        let rest = self.rest.map(|_| "look at the remaining items in a further pass".to_owned());
+        engine
+            .into_iter()
+            .chain(self.steps.iter().map(Step::to_string))
+            .chain(rest)
+            .chain(deletions)
     }
 }
 
@@ -106,6 +113,8 @@ pub fn plan(view: &View, resource: &Resource, now: Timestamp) -> Plan {
 
     let mut plan = Plan::default();
     plan.ledger.owner.clone_from(&resource.key);
+    plan.rest = (view.start..view.sightings.len())
+        .find(|position| matches!(view.sightings[*position].seen, Seen::Skipped));
     let mut named = HashSet::new();
     let mut held = HashSet::new();
     for (position, sighting) in view.sightings.iter().enumerate() {
@@ -120,6 +129,7 @@ pub fn plan(view: &View, resource: &Resource, now: Timestamp) -> Plan {
         let is_first = named.insert(path);
         match decision {
             Some(Ok(None)) => {}
+            Some(Ok(Some(_))) if position < view.start => {}
             Some(Ok(Some(act))) => {
                 is_created |= creates(seen, old);
                 plan.steps.push(Step { position, path: item.path.clone(), act });

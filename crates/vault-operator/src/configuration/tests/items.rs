@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::Secret;
 
 use super::*;
 use crate::configuration::findings::Findings;
+use crate::configuration::sweep::Sweep;
 
 fn in_empty_vault(configuration: Value) -> Vec<Sighting> {
     let sight = |item: Item| {
@@ -63,7 +64,7 @@ fn only_what_was_created_and_holds_no_data_is_pruned() {
     let taken_over = planned(named, &restored, &[], 0);
     assert!(taken_over.deletions.is_empty());
     assert_eq!(planned(vec![], &taken_over.ledger, &[], 0).deletions, ["sys/audit/log"]);
-    let view = View { ledger: Some(first.ledger), sightings: vec![] };
+    let view = View { ledger: Some(first.ledger), ..View::default() };
     let resource = Resource { key: OWNER.into(), prune: false, entries: &first.entries };
     let kept = plan(&view, &resource, Timestamp::UNIX_EPOCH);
     assert_eq!((kept.deletions.len(), kept.ledger.entries.len()), (0, pruned.len()));
@@ -214,4 +215,28 @@ fn a_long_list_of_findings_fits_in_a_condition_and_says_what_is_left_out() {
     (0..2000).for_each(|_| findings.fault(&"p".repeat(4000), &"c".repeat(4000)));
     assert!(findings.message().len() < 4000);
     assert_says(&findings.message(), "and 1998 more");
+}
+
+#[test]
+fn a_round_of_several_passes_forgets_no_item_and_no_fault() {
+    let policies = ["a", "b", "c"].map(|name| json!({ "name": name, "rules": "" }));
+    let mut sightings = in_empty_vault(json!({ "policies": policies }));
+    (sightings[0].seen, sightings[2].seen) = (Seen::Skipped, Seen::Skipped);
+    let old = [Entry {
+        path: "sys/policies/acl/c".into(),
+        created: true,
+        deletable: true,
+        digest: Some("any".into()),
+    }];
+    let view = View { ledger: Some(Ledger::default()), sightings, start: 1 };
+    let resource = Resource { key: OWNER.into(), prune: true, entries: &old };
+    let plan = plan(&view, &resource, Timestamp::UNIX_EPOCH);
+    assert_eq!((paths(&plan), plan.rest), (vec!["sys/policies/acl/b"], Some(2)));
+    assert_eq!((&plan.entries[..], plan.deletions.len()), (&old[..], 0));
+
+    let mut sweep = Sweep::default();
+    sweep.findings.fault("a", "no");
+    assert_eq!(sweep.pause(2).reason(), "Checking");
+    sweep.findings.fault("a", "no");
+    assert_eq!(sweep.finish(true).unwrap_err().message(), "a: no");
 }

@@ -24,7 +24,7 @@ fn items(configuration: Value) -> Vec<Item> {
 }
 
 fn planned(sightings: Vec<Sighting>, ledger: &Ledger, entries: &[Entry], second: i64) -> Plan {
-    let view = View { ledger: Some(ledger.clone()), sightings };
+    let view = View { ledger: Some(ledger.clone()), sightings, start: 0 };
     let resource = Resource { key: OWNER.into(), prune: true, entries };
     plan(&view, &resource, Timestamp::from_second(second).unwrap())
 }
