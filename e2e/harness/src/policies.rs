@@ -24,7 +24,7 @@ const FIRST_EPHEMERAL_PORT: u16 = 32768;
 
 /// Runs `body` while the namespace's policies guard `pods` from all pods of `ns` and `others`.
 ///
-/// The test itself and the kubelet still get through. The filters stay afterwards.
+/// The kubelet still gets through, and so does the test at a pod's own address. The filters stay afterwards.
 pub async fn while_policies_are_enforced<T>(
     ns: &Namespace,
     pods: &[String],

@@ -167,7 +167,7 @@ impl<K: Resource + DeserializeOwned, T> Feed<K, T> {
                     skipped::warn(&self.cx, &self.resource, object, TOO_LARGE, message.clone());
                 }
                 if self.custom {
-                    skipped::stall(&self.cx, &self.resource, object, message);
+                    skipped::stall(&self.cx, &self.resource, object, TOO_LARGE, message);
                 }
             }
         }
@@ -180,8 +180,11 @@ impl<K: Resource + DeserializeOwned, T> Feed<K, T> {
             (TOO_LARGE, format!("The object is left alone until it is smaller: {excess}"))
         })?;
         let parsed = object.parse().map_err(|error| {
+            // The place is one in our copy of the JSON, which the user does not have.
+            let place = format!(" at line {} column {}", error.line(), error.column());
+            let cause = format!(": {error}").replace(&place, "");
             // The parser quotes the value, which in another kind may be a secret.
-            let cause = if self.custom { format!(": {error}") } else { String::new() };
+            let cause = if self.custom { cause.as_str() } else { "" };
             ("Malformed", format!("The object is left alone until it can be read{cause}"))
         })?;
         Ok((parsed, bytes))
@@ -194,8 +197,8 @@ impl<K: Resource + DeserializeOwned, T> Feed<K, T> {
         if self.warned.insert(key, said) != Some(said) {
             skipped::warn(&self.cx, &self.resource, object, reason, message.clone());
         }
-        if self.custom && reason == TOO_LARGE {
-            skipped::stall(&self.cx, &self.resource, object, message);
+        if self.custom {
+            skipped::stall(&self.cx, &self.resource, object, reason, message);
         }
     }
 }

@@ -10,7 +10,6 @@ use serde_json::json;
 
 use super::unparsed::Unparsed;
 use crate::conditions::{Conditions, READY};
-use crate::limits::TOO_LARGE;
 use crate::process::Streamed;
 use crate::{Context, Severity, State, Verdict};
 
@@ -32,17 +31,19 @@ struct Status {
 }
 
 /// Marks a custom resource as stalled, since its last `Ready` would otherwise stand for ever.
-pub(super) fn stall(cx: &Context, resource: &ApiResource, object: &Unparsed, message: String) {
-    let old = object.status::<Status>().unwrap_or_default().conditions;
+pub(super) fn stall(
+    cx: &Context,
+    resource: &ApiResource,
+    object: &Unparsed,
+    reason: &'static str,
+    message: String,
+) {
+    // Conditions that cannot be read are not overwritten.
+    let Some(Status { conditions: old }) = object.status() else { return };
     let (mut new, generation) = (old.clone(), object.meta("generation"));
     let mut conditions = Conditions::new(&mut new, generation, Timestamp::now());
-    conditions.unknown(READY, TOO_LARGE, &message);
-    conditions.conclude(&Verdict {
-        state: State::Stalled,
-        reason: TOO_LARGE,
-        message,
-        failures: 0,
-    });
+    conditions.unknown(READY, reason, &message);
+    conditions.conclude(&Verdict { state: State::Stalled, reason, message, failures: 0 });
     if new == old || cx.process.read_only {
         return;
     }
@@ -61,7 +62,7 @@ pub(super) fn stall(cx: &Context, resource: &ApiResource, object: &Unparsed, mes
             anyhow::Ok(client.request_stream(request).await?)
         };
         if let Err(error) = write.await {
-            tracing::warn!(%key, "Cannot report that the resource is too large: {error}");
+            tracing::warn!(%key, "Cannot report that the resource is left alone: {error}");
         }
     });
 }

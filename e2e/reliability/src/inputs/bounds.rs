@@ -40,7 +40,11 @@ pub async fn run(ns: &Namespace, kind: Kind) -> Result<()> {
     };
     fail_over("alone").await?;
 
-    let subject = Subject::of(&crowd, &*kind.tenant(&crowd, CROWD).await?).await?;
+    let tenant = kind.tenant(&crowd, CROWD).await?;
+    crowd
+        .apply(json!({ "apiVersion": "v1", "kind": "List", "items": tenant.manifests()? }))
+        .await?;
+    let subject = Subject::of(&crowd, &*tenant).await?;
     let spec = schema(ns, subject.kind()).await?;
     fill_each_field(&subject, &spec).await?;
     store_oversized(&crowd, kind, &subject, OVERSIZED).await?;
