@@ -51,6 +51,7 @@ values:
   labels: *map
   clients: &peers [[{ podSelector: { matchLabels: { app: one } } }], [{ namespaceSelector: {} }]]
   scrapers: *peers
+  networkPolicy.enabled: [false, true]
   networkPolicy.metrics: [[{ podSelector: { matchLabels: { app: two } } }], [{ podSelector: { matchLabels: { app: three } } }]]
   env: &env [[{ name: FIRST, value: a }], [{ name: SECOND, value: b }]]
   envs: *env
@@ -135,7 +136,6 @@ values:
   prune: [false]
   flavor: [OpenBao]
   vault.monitoring.serviceMonitor.enabled: [false, true]
-  vault.networkPolicy.enabled: [false, true]
   nodes: [2, 1]
   podDisruptionBudget.enabled: [false]
   service.type: [NodePort]
