@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use operator_core::{Failure, lock};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -16,6 +16,10 @@ use crate::api::reason;
 const MEBIBYTES: usize = 24;
 /// A reply can be several MiB, and is held whole until it is parsed.
 const REQUESTS_AT_ONCE: usize = 6;
+/// Bytes of a manifest, beyond which parsing it holds up other work noticeably.
+pub const LARGE_WORKLOAD: usize = 64 * 1024;
+/// Each write of a workload is parsed several times, as the reply and as events of the watch.
+const LARGE_BYTES_PER_MILLISECOND: usize = 256;
 /// What no workload uses any more is freed within this time.
 pub const SWEEP_PERIOD: Duration = Duration::from_mins(1);
 
@@ -26,6 +30,7 @@ pub struct Allowance {
     pub namespace: String,
     held: AtomicUsize,
     requests: Semaphore,
+    next_large_write: Mutex<Instant>,
     /// Held for work that takes long or much memory.
     pub heavy_work: Arc<tokio::sync::Mutex<()>>,
 }
@@ -44,6 +49,7 @@ impl Allowances {
                 namespace: namespace.to_owned(),
                 held: AtomicUsize::new(0),
                 requests: Semaphore::new(REQUESTS_AT_ONCE),
+                next_large_write: Mutex::new(Instant::now()),
                 heavy_work: Arc::default(),
             });
             all.insert(namespace.to_owned(), Arc::downgrade(&allowance));
@@ -57,6 +63,14 @@ impl Allowances {
 }
 
 impl Allowance {
+    /// Books the time at which a large workload of `size` bytes may be written.
+    pub fn book_write(&self, size: usize) -> Instant {
+        let mut next = lock(&self.next_large_write);
+        let turn = Instant::now().max(*next);
+        *next = turn + Duration::from_millis((size / LARGE_BYTES_PER_MILLISECOND) as u64);
+        turn
+    }
+
     /// To be held during a request for a whole object.
     pub async fn request(&self) -> Option<SemaphorePermit<'_>> {
         self.requests.acquire().await.ok()
@@ -92,6 +106,13 @@ impl Drop for Charge {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn large_writes_are_spaced_by_their_size() {
+        let allowance = Allowances::default().of("a");
+        let first = allowance.book_write(60_000 * LARGE_BYTES_PER_MILLISECOND);
+        assert_eq!(allowance.book_write(1) - first, Duration::from_mins(1));
+    }
 
     #[test]
     fn a_full_namespace_refuses_only_its_own_growth() {

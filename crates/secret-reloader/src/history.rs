@@ -36,6 +36,8 @@ pub struct History {
     pub last_scheduled: Option<Timestamp>,
     /// When a CronJob was seen to leave its suspension.
     pub resumed: Option<Timestamp>,
+    /// When a large workload may be written next.
+    pub booked: Option<Instant>,
     /// Stands for the passing problems that were told.
     pub told: Vec<u64>,
     /// Stands for the failure that was told last.
@@ -74,6 +76,7 @@ impl History {
             template_seen: Instant::now(),
             last_scheduled: None,
             resumed: None,
+            booked: None,
             told: Vec::new(),
             failure: None,
         };

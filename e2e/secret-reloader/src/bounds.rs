@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use e2e_harness::programs::report;
 use e2e_harness::{Namespace, scaled};
 use e2e_secret_reloader::*;
+use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 /// All the annotations of an object may take 256 KiB.
@@ -23,6 +24,8 @@ pub async fn run(ns: &Namespace) -> Result<()> {
     let (tenant, vault) = (ns.sibling("tenant").await?, DevVault::start(ns).await?);
     vault.write("app", "0").await?;
     let values = json!({
+        // The times would otherwise measure what else runs on the machine. The limits stay the chart's.
+        "resources": { "requests": { "cpu": "500m" } },
         "namespaces": [ns.name(), tenant.name()],
         "vault": vault.values(READ_METADATA, json!({})).await?,
         "settings": { "settle": "0", "reloaderRunPeriod": "2s" },
@@ -45,7 +48,11 @@ pub async fn run(ns: &Namespace) -> Result<()> {
     };
     for holder in 0..HOLDERS {
         let data = Value::from_iter(references(holder));
-        tenant.apply(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": holder_name(holder) }, "stringData": data })).await?;
+        let secret = json!({ "metadata": { "name": holder_name(holder) }, "stringData": data });
+        tenant
+            .api::<Secret>()
+            .create(&Default::default(), &serde_json::from_value(secret)?)
+            .await?;
     }
     for (workload, reason) in worst() {
         let api = tenant.dynamic("apps/v1", "Deployment").await?;
@@ -59,6 +66,8 @@ pub async fn run(ns: &Namespace) -> Result<()> {
     for (workload, _) in worst() {
         tenant.fill(&format!("{}-copy-", workload.name), copies, &manifest(&workload)).await?;
     }
+    // Once this one has its record, the watch has got past all the others.
+    Workload::of_secret("last", "busy").start(&tenant).await?;
     let crowded = reload_times(ns, &vault, &neighbours, &tenant).await?;
     report(
         &format!("peak memory with {copies} more of each"),

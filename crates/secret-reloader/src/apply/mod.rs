@@ -5,13 +5,14 @@ pub mod hooks;
 pub mod jobs;
 mod patch;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use kube::api::{DynamicObject, Patch, PatchParams};
 use operator_core::{Doing, Failure, Outcome, Severity, Subject};
 use serde_json::Value;
 
+use crate::allowance::LARGE_WORKLOAD;
 use crate::api::{Kind, reason};
 use crate::controller::Shared;
 use crate::history::History;
@@ -53,8 +54,17 @@ pub async fn apply(
     // The steps that ask the API server get the whole workload back.
     let asks = matches!(plan.step, Step::Notice { .. } | Step::Release | Step::Write { .. });
     let allowance = shared.allowances.of(&workload.id.key.namespace);
-    let _alone =
-        if asks && workload.is_large { Some(allowance.heavy_work.lock().await) } else { None };
+    let is_large = asks && workload.size > LARGE_WORKLOAD;
+    if is_large {
+        let turn = shared.histories.with(workload, |history| {
+            *history.booked.get_or_insert_with(|| allowance.book_write(workload.size))
+        });
+        let delay = turn.saturating_duration_since(Instant::now());
+        if !delay.is_zero() {
+            return Ok(waiting("other large workloads of its namespace").recheck(delay));
+        }
+    }
+    let _alone = if is_large { Some(allowance.heavy_work.lock().await) } else { None };
     let _request = if asks { allowance.request().await } else { None };
     match &plan.step {
         Step::Rest => applier.remember(|history| (history.noticed, history.failure) = (None, None)),
@@ -203,6 +213,7 @@ impl Applier<'_> {
     }
 
     async fn read(&self) -> Result<DynamicObject, Failure> {
+        self.remember(|history| history.booked = None);
         let id = &self.workload.id;
         let live = id.kind.api(&self.shared.cx, &id.key.namespace).get_opt(&id.key.name).await;
         let live = live.doing(format!("read {id}"))?;
@@ -221,6 +232,7 @@ impl Applier<'_> {
     }
 
     async fn patch(&self, patch: Value) -> Result<(), Failure> {
+        self.remember(|history| history.booked = None);
         let (cx, id) = (&self.shared.cx, &self.workload.id);
         let params =
             PatchParams { field_manager: Some(cx.name().into()), ..PatchParams::default() };

@@ -92,12 +92,12 @@ pub fn compare(
     let told = old.map_or(&[][..], |old| &old.told);
     if outage.is_some() {
         // The outage hides what else is wrong in Vault, which would be news again afterwards.
-        record.told = told.iter().take(2 * PROBLEM_LIMIT).cloned().collect();
+        record.told = told.to_vec();
     }
     let mut news = Vec::new();
     for problem in problems.into_iter().take(PROBLEM_LIMIT) {
         let id = operator_core::text::checksum(&problem.message);
-        if !record.told.contains(&id) {
+        if record.told.len() < PROBLEM_LIMIT && !record.told.contains(&id) {
             news.extend((!told.contains(&id)).then_some(problem));
             record.told.push(id);
         }

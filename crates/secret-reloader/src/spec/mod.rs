@@ -31,9 +31,6 @@ use crate::api::{self, ITEM_BYTES, Id, Kind, Problem, Problems, Store, reason, r
 use crate::record::{Record, SOURCE_LIMIT};
 use crate::settings::Settings;
 
-/// A manifest with more JSON values takes megabytes once it is parsed.
-const ORDINARY_VALUES: usize = 5000;
-
 /// A workload that has opted in, has tried to, or still carries a record from when it had.
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -59,7 +56,8 @@ pub struct Workload {
     /// Why its pods stay when its template changes, if they do.
     pub keeps_pods: Option<&'static str>,
     pub schedule: Option<Box<Schedule>>,
-    pub is_large: bool,
+    /// About the bytes of its manifest.
+    pub size: usize,
     /// What is wrong with the sources that it asks for.
     pub problems: Problems,
     /// Annotations that have no effect. They opt nothing in, so nothing is written for them alone.
@@ -115,7 +113,7 @@ impl Workload {
             restarts: kind == Kind::Rollout
                 && places.get(reloader::ROLLOUT_STRATEGY).map(str::trim) == Some("restart"),
             keeps_pods: keeps_pods(spec),
-            is_large: false,
+            size: 0,
             problems: Problems::default(),
             mistakes: Problems::default(),
             edition: hash((
@@ -139,7 +137,8 @@ impl Workload {
         (workload.is_opted_in() || workload.record.is_some() || !workload.mistakes.is_empty()).then(
             || Self {
                 template: hash(template),
-                is_large: count_values(&object.data) > ORDINARY_VALUES,
+                size: size(&object.data)
+                    + places.own.annotations.values().map(|value| value.len()).sum::<usize>(),
                 ..workload
             },
         )
@@ -306,11 +305,13 @@ fn keeps_pods(spec: &Value) -> Option<&'static str> {
     }
 }
 
-fn count_values(value: &Value) -> usize {
-    1 + match value {
-        Value::Array(items) => items.iter().map(count_values).sum(),
-        Value::Object(fields) => fields.values().map(count_values).sum(),
-        _ => 0,
+fn size(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(|item| size(item) + 1).sum(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, value)| key.len() + size(value) + 4).sum()
+        }
+        other => text(other).len() + 2,
     }
 }
 

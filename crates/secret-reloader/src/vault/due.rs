@@ -1,15 +1,28 @@
 //! The order in which paths are read: namespaces take turns, each with its longest due first.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::api::VaultPath;
 
+/// Between two reads for one namespace, so that its many paths cannot keep Vault or the operator busy.
+const SPACING: Duration = Duration::from_millis(10);
+
+/// By the Kubernetes namespace that a path is charged to.
 #[derive(Default)]
-pub struct Due {
-    /// By the Kubernetes namespace that a path is charged to.
-    lines: BTreeMap<String, BTreeSet<(Instant, VaultPath)>>,
-    served_last: String,
+pub struct Due(BTreeMap<String, Line>);
+
+#[derive(Default)]
+struct Line {
+    paths: BTreeSet<(Instant, VaultPath)>,
+    served: Option<Instant>,
+}
+
+impl Line {
+    fn next_turn(&self) -> Option<Instant> {
+        let (due, _) = self.paths.first()?;
+        Some(self.served.map_or(*due, |served| (served + SPACING).max(*due)))
+    }
 }
 
 impl Due {
@@ -21,29 +34,27 @@ impl Due {
         old: Option<Instant>,
         new: Option<Instant>,
     ) {
-        let line = self.lines.entry(namespace.to_owned()).or_default();
+        let line = self.0.entry(namespace.to_owned()).or_default();
         if let Some(old) = old {
-            line.remove(&(old, path.clone()));
+            line.paths.remove(&(old, path.clone()));
         }
-        line.extend(new.map(|new| (new, path.clone())));
-        if line.is_empty() {
-            self.lines.remove(namespace);
+        line.paths.extend(new.map(|new| (new, path.clone())));
+        if line.paths.is_empty() {
+            self.0.remove(namespace);
         }
     }
 
     /// The path whose turn it is. It stays in line until it is [`set`](Self::set) out of it.
     pub fn next(&mut self, now: Instant) -> Option<VaultPath> {
-        let heads =
-            self.lines.iter().filter_map(|(namespace, line)| Some((namespace, line.first()?)));
-        let (namespace, (_, path)) = heads
-            .filter(|(_, (due, _))| *due <= now)
-            .min_by_key(|(namespace, _)| **namespace <= self.served_last)?;
-        self.served_last.clone_from(namespace);
-        Some(path.clone())
+        let ready =
+            self.0.values_mut().filter(|line| line.next_turn().is_some_and(|turn| turn <= now));
+        let line = ready.min_by_key(|line| line.served)?;
+        line.served = Some(now);
+        line.paths.first().map(|(_, path)| path.clone())
     }
 
     pub fn earliest(&self) -> Option<Instant> {
-        self.lines.values().filter_map(|line| Some(line.first()?.0)).min()
+        self.0.values().filter_map(Line::next_turn).min()
     }
 }
 
@@ -52,17 +63,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_line_does_not_hold_up_another_namespace() {
-        let (mut due, now) = (Due::default(), Instant::now());
+    fn a_long_line_is_spaced_out_and_does_not_hold_up_another_namespace() {
+        let (mut due, start) = (Due::default(), Instant::now());
         for name in ["a1", "a2", "a3", "b1"] {
             let path = VaultPath { namespace: None, path: name.into(), agent: false };
-            due.set(&name[..1], &path, None, Some(now));
+            due.set(&name[..1], &path, None, Some(start));
         }
         let taken = std::iter::from_fn(|| {
+            let now = due.earliest()?;
             let path = due.next(now)?;
-            due.set(&path.path[..1], &path, Some(now), None);
-            Some(path.path)
+            due.set(&path.path[..1], &path, Some(start), None);
+            Some(format!("{} at {}", path.path, (now - start).as_millis()))
         });
-        assert_eq!(taken.collect::<Vec<_>>(), ["a1", "b1", "a2", "a3"]);
+        assert_eq!(taken.collect::<Vec<_>>(), ["a1 at 0", "b1 at 0", "a2 at 10", "a3 at 20"]);
     }
 }
