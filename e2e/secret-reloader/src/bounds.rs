@@ -54,8 +54,8 @@ pub async fn run(ns: &Namespace) -> Result<()> {
             .create(&Default::default(), &serde_json::from_value(secret)?)
             .await?;
     }
+    let api = tenant.dynamic("apps/v1", "Deployment").await?;
     for (workload, reason) in worst() {
-        let api = tenant.dynamic("apps/v1", "Deployment").await?;
         api.create(&Default::default(), &serde_json::from_value(manifest(&workload))?).await?;
         if let Some(reason) = reason {
             tenant.wait_event("Deployment", &workload.name, reason).await?;
@@ -63,8 +63,13 @@ pub async fn run(ns: &Namespace) -> Result<()> {
     }
     report("peak memory with one of each", format!("{:.0} MiB", reloader.peak_memory().await?));
     let copies = scaled(COPIES)?;
+    // One at a time: several of the largest at once make the API server time out.
     for (workload, _) in worst() {
-        tenant.fill(&format!("{}-copy-", workload.name), copies, &manifest(&workload)).await?;
+        let mut copy = manifest(&workload);
+        for number in 0..copies {
+            copy["metadata"]["name"] = format!("{}-copy-{number}", workload.name).into();
+            api.create(&Default::default(), &serde_json::from_value(copy.clone())?).await?;
+        }
     }
     // Once this one has its record, the watch has got past all the others.
     Workload::of_secret("last", "busy").start(&tenant).await?;
