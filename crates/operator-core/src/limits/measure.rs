@@ -189,11 +189,7 @@ mod tests {
                 |n| json!({ "a": "é".repeat(n / 2) + &"e".repeat(n - n / 2) }),
                 "spec.a has more than 262144 characters",
             ),
-            (
-                1024,
-                |n| json!(["a".repeat(n * 256), "a".repeat(n * 128), "a".repeat(n * 128)]),
-                "it has more than 512 KiB of text",
-            ),
+            (1024, |n| json!(vec!["a".repeat(n * 128); 4]), "it has more than 512 KiB of text"),
             (99, |n| json!(vec![vec![1; n]; 99]), "it has more than 10000 values"),
         ];
         for (most, spec, message) in cases {

@@ -17,8 +17,8 @@ use super::subject::{Subject, items, messages, runs, schema, text};
 use crate::{Kind, Step};
 
 const CROWD: &str = "crowd";
-/// More of the longest lists than the operator's memory could hold, even as text.
-const OVERSIZED: usize = 100;
+/// More resources of over a megabyte than fit in one page of a list.
+const LONGEST: usize = 120;
 /// More of the largest resources than a namespace's share of the chart's memory limit holds.
 const LARGEST: usize = 80;
 
@@ -47,7 +47,8 @@ pub async fn run(ns: &Namespace, kind: Kind) -> Result<()> {
     let subject = Subject::of(&crowd, &*tenant).await?;
     let spec = schema(ns, subject.kind()).await?;
     fill_each_field(&subject, &spec).await?;
-    store_oversized(&crowd, kind, &subject, OVERSIZED).await?;
+    store_oversized(&crowd, kind, &subject).await?;
+    store_longest(kind, &subject, &spec).await?;
     let largest = fill_namespace(kind, &subject, &spec).await?;
     fail_over("beside the full namespace").await?;
     has_lived(&operator, "filled").await?;
@@ -179,47 +180,54 @@ fn longest_list(kind: Kind) -> Result<(&'static [&'static str], usize)> {
     })
 }
 
-/// Stores resources as a CRD with no bound would, and waits until each is reported and left alone.
-pub async fn store_oversized(
-    ns: &Namespace,
-    kind: Kind,
-    subject: &Subject,
-    count: usize,
-) -> Result<()> {
+/// Stores a resource as a CRD with no bound would, and waits until it is reported and left alone.
+pub async fn store_oversized(ns: &Namespace, kind: Kind, subject: &Subject) -> Result<()> {
+    const NAME: &str = "oversized";
     let ((path, length), spec) = (longest_list(kind)?, schema(ns, subject.kind()).await?);
-    let mut manifest = subject.manifest.clone();
+    let mut manifest = named(subject, NAME);
     put(&mut manifest["spec"], &spec, path, length);
-    let oversized = |name: &str| {
-        let mut manifest = manifest.clone();
-        manifest["metadata"]["name"] = name.into();
-        manifest
-    };
-    let refusal = create(subject, oversized("refused")).await.err().context("it was stored")?;
+    let refusal = create(subject, manifest.clone()).await.err().context("it was stored")?;
     ensure!(refusal.to_string().contains("Too many"), "{refusal:.500}");
 
-    let names: Vec<_> = (0..count).map(|number| format!("oversized-{number}")).collect();
-    let field = path.iter().fold(&spec, |schema, name| &schema["properties"][name]);
+    let most = &schema_at(&spec, path)["maxItems"];
     set_bound(ns, subject, path, &json!(length)).await?;
-    let store = async {
-        for name in &names {
-            eventually("the wider bound", async || Ok(create(subject, oversized(name)).await?))
-                .await?;
-        }
-        anyhow::Ok(())
-    };
-    let stored = store.await;
-    set_bound(ns, subject, path, &field["maxItems"]).await?;
+    let store = async || Ok(create(subject, manifest.clone()).await?);
+    let stored = eventually("the wider bound", store).await;
+    set_bound(ns, subject, path, most).await?;
     stored?;
 
-    let cause = format!("spec.{} has more than {} items", path.join("."), field["maxItems"]);
-    for name in &names {
-        let said = answer(subject, name).await?;
-        ensure!(
-            said.iter().any(|it| it.starts_with("TooLarge") && it.contains(&cause)),
-            "{said:?}"
-        );
+    is_too_large(subject, NAME, &format!("spec.{} has more than {most} items", path.join(".")))
+        .await?;
+    ns.wait_event(subject.kind(), NAME, "TooLarge").await.map(drop)
+}
+
+/// Stores resources whose fields are each within their bound, and together near the API server's limit.
+async fn store_longest(kind: Kind, subject: &Subject, spec: &Value) -> Result<()> {
+    let path = [pod_path(kind)?, &["tolerations"]].concat();
+    for name in (0..LONGEST).map(|number| format!("longest-{number}")) {
+        let mut manifest = named(subject, &name);
+        put(&mut manifest["spec"], spec, &path, 0);
+        let list = path.iter().fold(&mut manifest["spec"], |value, name| &mut value[name]);
+        *list = json!(vec![json!({ "value": "a".repeat(256 << 10) }); 5]);
+        create(subject, manifest).await?;
+        is_too_large(subject, &name, "512 KiB of text").await?;
     }
-    ns.wait_event(subject.kind(), &names[0], "TooLarge").await.map(drop)
+    Ok(())
+}
+
+async fn is_too_large(subject: &Subject, name: &str, cause: &str) -> Result<()> {
+    let said = answer(subject, name).await?;
+    ensure!(said.iter().any(|it| it.starts_with("TooLarge") && it.contains(cause)), "{said:?}");
+    Ok(())
+}
+
+/// The path to the object that has the settings of this kind's pods.
+fn pod_path(kind: Kind) -> Result<&'static [&'static str]> {
+    Ok(longest_list(kind)?.0.split_last().context("no path")?.1)
+}
+
+fn schema_at<'a>(spec: &'a Value, path: &[&str]) -> &'a Value {
+    path.iter().fold(spec, |schema, name| &schema["properties"][name])
 }
 
 async fn set_bound(ns: &Namespace, subject: &Subject, path: &[&str], most: &Value) -> Result<()> {
@@ -241,8 +249,8 @@ async fn set_bound(ns: &Namespace, subject: &Subject, path: &[&str], most: &Valu
 /// Stores resources that are as large as the limits allow, until the namespace is over its share.
 async fn fill_namespace(kind: Kind, subject: &Subject, spec: &Value) -> Result<Vec<String>> {
     let names: Vec<_> = (0..LARGEST).map(|number| format!("largest-{number}")).collect();
-    let (_, pod) = longest_list(kind)?.0.split_last().context("no path")?;
-    let fields = pod.iter().fold(spec, |schema, name| &schema["properties"][name]);
+    let pod = pod_path(kind)?;
+    let fields = schema_at(spec, pod);
     let lists = ["volumes", "env", "envs", "tolerations", "imagePullSecrets"];
     for name in &names {
         let mut manifest = named(subject, name);

@@ -33,7 +33,7 @@ pub async fn refused_and_unreadable(ns: &Namespace, kinds: &[Kind]) -> Result<()
         });
         first.patch_status(first.name(), json!({ "conditions": [condition] })).await?;
         ns.wait_event(first.kind(), first.name(), "Malformed").await?;
-        store_oversized(ns, kind, &first, 1).await?;
+        store_oversized(ns, kind, &first).await?;
         held_by_quota(kind.name()).await?;
 
         first.patch_status(first.name(), json!({ "conditions": null })).await?;
