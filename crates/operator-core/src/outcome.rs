@@ -134,7 +134,8 @@ impl Failure {
 
 pub(crate) fn describe(error: &kube::Error) -> String {
     match error {
-        kube::Error::Api(status) => status.message.clone(),
+        // A refusal lists every fault, and a tenant can make a thousand.
+        kube::Error::Api(status) => text::shorten(&status.message, 3000),
         // The parser's own text quotes the value, which may be part of a Secret.
         kube::Error::SerdeError(_) => "the API server's reply does not parse".to_owned(),
         other => text::chain(other),

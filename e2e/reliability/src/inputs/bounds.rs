@@ -20,7 +20,7 @@ const CROWD: &str = "crowd";
 /// More resources of over a megabyte than fit in one page of a list.
 const LONGEST: usize = 120;
 /// More of the largest resources than a namespace's share of the chart's memory limit holds.
-const LARGEST: usize = 80;
+const LARGEST: usize = 200;
 
 pub async fn run(ns: &Namespace, kind: Kind) -> Result<()> {
     let crowd = ns.sibling(CROWD).await?;
@@ -248,12 +248,13 @@ async fn set_bound(ns: &Namespace, subject: &Subject, path: &[&str], most: &Valu
 
 /// Stores resources that are as large as the limits allow, until the namespace is over its share.
 async fn fill_namespace(kind: Kind, subject: &Subject, spec: &Value) -> Result<Vec<String>> {
-    let names: Vec<_> = (0..LARGEST).map(|number| format!("largest-{number}")).collect();
+    let mut names = Vec::new();
     let pod = pod_path(kind)?;
     let fields = schema_at(spec, pod);
     let lists = ["volumes", "env", "envs", "tolerations", "imagePullSecrets"];
-    for name in &names {
-        let mut manifest = named(subject, name);
+    for number in 1..=LARGEST {
+        let name = format!("largest-{number}");
+        let mut manifest = named(subject, &name);
         for list in lists {
             if let Some(most) = fields["properties"][list]["maxItems"].as_u64() {
                 put(&mut manifest["spec"], spec, &[pod, &[list]].concat(), most.try_into()?);
@@ -265,14 +266,14 @@ async fn fill_namespace(kind: Kind, subject: &Subject, spec: &Value) -> Result<V
             manifest["spec"]["nodes"] = 15.into();
         }
         create(subject, manifest).await?;
+        // Twenty at a time, so that the operator has many to work on.
+        let said = if number % 20 == 0 { answer(subject, &name).await? } else { Vec::new() };
+        names.push(name);
+        if said.iter().any(|it| it.contains("Nothing in namespace")) {
+            return Ok(names);
+        }
     }
-    eventually("the namespace to be over its share", async || {
-        let said = messages(&subject.api.get(&names[LARGEST - 1]).await?);
-        ensure!(said.iter().any(|it| it.contains("Nothing in namespace")), "{said:?}");
-        Ok(())
-    })
-    .await?;
-    Ok(names)
+    bail!("the namespace is not over its share with {LARGEST} of the largest resources")
 }
 
 fn named(subject: &Subject, name: &str) -> Value {
