@@ -6,14 +6,15 @@ use e2e_vault_operator::faults::{SIDECAR, signal};
 use e2e_vault_operator::{Vault, apply_example, install};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use serde_json::json;
+use kube::api::Patch;
+use serde_json::{Value, json};
 
 #[tokio::test]
 async fn a_supplied_certificate_forms_a_cluster_that_shrinks_and_reloads() -> Result<()> {
     e2e_harness::test("vault-own-tls", async |ns| {
         install(ns).await?;
         ns.run_pod("openssl", restricted_pod(TOOLBOX, &["sleep", "3600"])).await?;
-        supply_certificate(ns).await?;
+        ns.apply(issue_certificate(ns).await?).await?;
         let supplied = ns.api::<Secret>().get("secured-tls").await?;
         apply_example(ns, "own-certificate.yaml").await?;
         let vault = Vault::attach(ns, "secured").await?;
@@ -49,8 +50,12 @@ async fn a_supplied_certificate_forms_a_cluster_that_shrinks_and_reloads() -> Re
         vault.patch(json!({ "storage": null })).await?;
 
         let served = session.certificate().await?;
+        // Issued beforehand: the pod is ready for only ten seconds once its sidecar is frozen.
+        let renewed = serde_json::from_value::<Secret>(issue_certificate(ns).await?)?;
         signal(ns, "secured-0", SIDECAR, "STOP").await?;
-        supply_certificate(ns).await?;
+        ns.api::<Secret>()
+            .patch("secured-tls", &Default::default(), &Patch::Merge(renewed))
+            .await?;
         let message = vault.reports("Reconciling", "ReloadingCertificate").await?;
         ensure!(
             message.contains("pod secured-0") && session.certificate().await? == served,
@@ -65,8 +70,8 @@ async fn a_supplied_certificate_forms_a_cluster_that_shrinks_and_reloads() -> Re
     .await
 }
 
-/// Issues a certificate with only the three names that the original operator asks for.
-async fn supply_certificate(ns: &Namespace) -> Result<()> {
+/// The Secret of a new certificate with only the three names that the original operator asks for.
+async fn issue_certificate(ns: &Namespace) -> Result<Value> {
     let namespace = ns.name();
     let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -config /dev/null";
     let script = format!(
@@ -82,5 +87,5 @@ async fn supply_certificate(ns: &Namespace) -> Result<()> {
         secret["stringData"][file] =
             ns.exec("openssl", &["cat", &format!("/tmp/{file}")]).await?.into();
     }
-    ns.apply(secret).await
+    Ok(secret)
 }
