@@ -65,11 +65,7 @@ pub fn pod_and_token(order: &str) -> Option<(&str, &str)> {
 }
 
 fn boolean(value: &str) -> Option<bool> {
-    match bare(value).to_ascii_lowercase().as_str() {
-        "true" | "t" | "1" | "yes" | "y" | "on" => Some(true),
-        "false" | "f" | "0" | "no" | "n" | "off" => Some(false),
-        _ => None,
-    }
+    text::parse_bool(bare(value))
 }
 
 pub fn is_paused(vault: &VaultService) -> bool {
