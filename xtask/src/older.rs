@@ -60,6 +60,10 @@ fn export(commit: &str, source: &Path, version: &str) -> Result<()> {
         git.current_dir(workspace::root()).args(["archive", commit]).stdout(archive.reopen()?),
     )?;
     tar::Archive::new(archive).unpack(source)?;
+    // Cargo would add its compiler flags to this tree's, and so share no dependency with it.
+    if source.starts_with(workspace::root()) {
+        fs::remove_dir_all(source.join(".cargo"))?;
+    }
 
     let manifest = source.join("Cargo.toml");
     let text = fs::read_to_string(&manifest)?;
