@@ -68,6 +68,9 @@ pub struct ImportStatus {
     /// Checking, Syncing, Following, CuttingOver, Finishing and Done, in that order. Held means that the source
     /// has lost data that this group still has.
     pub phase: ImportPhase,
+    /// What the import is doing in that phase, or what is in its way. The condition Imported explains it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
     #[serde(flatten)]
     pub progress: ImportProgress,
     /// When the figures last changed.
@@ -121,4 +124,26 @@ pub enum OldMaster {
     Replica,
     ReadOnly,
     Unknown,
+}
+
+/// The reasons of the condition Imported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Reason {
+    Checking,
+    Syncing,
+    ReadyToCutOver,
+    CuttingOver,
+    Imported,
+    NotNew,
+    Abandoned,
+    ProxyUnavailable,
+    SourceUnreachable,
+    SourceUnsuitable,
+    SourceLostData,
+    IncompatibleVersion,
+    NotEnoughMemory,
+    SyncRefused,
+    SourceStillWritten,
+    SourceCannotLogIn,
+    SentinelsWatching,
 }

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 
 pub use import::{
     ImportFrom, ImportMethod, ImportPhase, ImportProgress, ImportStatus, ImportTls, OldMaster,
+    Reason,
 };
 pub use in_place::{InPlace, RestoreStage};
 use k8s_openapi::api::core::v1::{

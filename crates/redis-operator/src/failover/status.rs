@@ -174,7 +174,9 @@ pub fn update_import(
     let Some(ImportOutlook { finding, progress }) = outlook else { return };
     let reason = format!("{:?}", finding.reason);
     conditions.set(IMPORTED, finding.reason == Reason::Imported, &reason, &finding.message);
-    if let Some((stored, progress)) = status.import.as_mut().zip(progress.as_ref()) {
+    let Some(stored) = &mut status.import else { return };
+    stored.reason = Some(finding.reason);
+    if let Some(progress) = progress {
         let is_due = stored
             .updated
             .as_ref()

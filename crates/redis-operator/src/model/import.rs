@@ -14,7 +14,7 @@ use k8s_openapi::api::core::v1::SecretKeySelector;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-pub use crate::api::{ImportMethod, ImportPhase, ImportProgress, ImportTls, OldMaster};
+pub use crate::api::{ImportMethod, ImportPhase, ImportProgress, ImportTls, OldMaster, Reason};
 
 /// The source, and how to log in to it. A change replaces the proxy's pod.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -142,28 +142,6 @@ pub enum SourceRole {
 pub struct Finding {
     pub reason: Reason,
     pub message: String,
-}
-
-/// The reasons of the condition `Imported`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub enum Reason {
-    Checking,
-    Syncing,
-    ReadyToCutOver,
-    CuttingOver,
-    Imported,
-    NotNew,
-    Abandoned,
-    ProxyUnavailable,
-    SourceUnreachable,
-    SourceUnsuitable,
-    SourceLostData,
-    IncompatibleVersion,
-    NotEnoughMemory,
-    SyncRefused,
-    SourceStillWritten,
-    SourceCannotLogIn,
-    SentinelsWatching,
 }
 
 impl Reason {

@@ -10,9 +10,10 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use operator_core::{Failure, conditions, pods};
+use operator_core::{Failure, pods};
 
 use crate::children::observed::Observed;
+use crate::model::import::Reason;
 use crate::model::{damage, workload};
 use crate::names;
 
@@ -32,9 +33,8 @@ pub enum Repair {
 /// Whether a master other than `pod` serves, and has all that the group is known to have held. Before an import's
 /// cut-over that is the old server. The reason `Syncing` is given only while it answers and has lost no data.
 fn is_spare(pod: &Pod, observed: &Observed) -> bool {
-    let import = conditions::find(&observed.status.conditions, names::IMPORTED);
-    let is_syncing =
-        observed.is_following() && import.is_some_and(|import| import.reason == "Syncing");
+    let reason = observed.status.import.as_ref().and_then(|import| import.reason);
+    let is_syncing = observed.is_following() && reason == Some(Reason::Syncing);
     let has_master = observed.master().is_some_and(|(master, _)| master.uid() != pod.uid());
     !observed.is_behind() && (has_master || is_syncing)
 }

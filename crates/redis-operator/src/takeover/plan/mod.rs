@@ -29,7 +29,7 @@ use operator_core::orders::PAUSED;
 use operator_core::{Failure, Outcome, conditions, pods};
 
 use super::observed::{Observed, Probe};
-use crate::model::import::OldMaster;
+use crate::model::import::{OldMaster, Reason};
 use crate::model::spotahome::{self, DEFAULT_IMAGE, Order, ROLE, TAKE_OVER};
 use crate::model::{Cause, ImportPhase, Stage};
 use crate::names::{self, ORDERS};
@@ -364,8 +364,10 @@ impl Planner<'_> {
         let Some(said) = conditions::find(&self.observed.status.conditions, names::IMPORTED) else {
             return Some("Waiting for the new pods".into());
         };
-        let is_ready = self.import_phase() == Some(ImportPhase::Following)
-            && ["ReadyToCutOver", "SentinelsWatching"].contains(&said.reason.as_str());
+        let is_ready = self.observed.status.import.as_ref().is_some_and(|import| {
+            import.phase == ImportPhase::Following
+                && matches!(import.reason, Some(Reason::ReadyToCutOver | Reason::SentinelsWatching))
+        });
         (!is_ready).then(|| said.message.clone())
     }
 

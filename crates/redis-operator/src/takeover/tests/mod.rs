@@ -60,7 +60,8 @@ fn at(stage: Stage, phase: &str, reason: &str) -> Observed {
     let mut observed = running();
     let said = json!({ "type": "Imported", "status": "False", "reason": reason, "message": reason, "lastTransitionTime": NOW });
     observed.status =
-        from_value(json!({ "import": { "phase": phase }, "conditions": [said] })).unwrap();
+        from_value(json!({ "import": { "phase": phase, "reason": reason }, "conditions": [said] }))
+            .unwrap();
     observed.status.take_over = Some(TakeOver { stage, since: from_value(json!(ago(5))).unwrap() });
     observed.extras.order = Some(Order::WithData);
     observed.old.probe = Probe::SetAt(ago(60));
