@@ -16,7 +16,7 @@ use crate::names;
 /// The file extension of a backup.
 pub const EXTENSION: &str = "rdb";
 
-/// How the backups on a schedule and on request are taken.
+/// The recipe for scheduled and requested backups, which read from the Service `redis-NAME-replicas`.
 pub fn backup(
     spec: &Spec,
     settings: &Backup,

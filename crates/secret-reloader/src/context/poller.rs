@@ -26,8 +26,8 @@ const SHORTEST_GAP: Duration = Duration::from_secs(1);
 /// How soon a path is read again after an outage, so that a short outage does not delay a change by
 /// a long period.
 const RETRY_AFTER_OUTAGE: Duration = Duration::from_mins(1);
-/// What a polled path counts against its namespace's memory quota, beyond its text. This also limits how many requests
-/// a namespace causes.
+/// The fixed charge for each polled path against its namespace's memory quota, on top of the path's length. It also
+/// caps how many paths, and so how many requests to Vault, a namespace can have.
 const SLOT_BYTES: usize = 2048;
 const TOKEN_CHECK_PERIOD: Duration = Duration::from_secs(1);
 

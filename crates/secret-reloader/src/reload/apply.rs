@@ -45,7 +45,8 @@ pub async fn apply(
         Some(polls) => context.subscribe(&workload.id, polls, observed.index_bytes)?,
         None => context.unsubscribe(&workload.id),
     }
-    // Until Vault answers, the plan does not know the problems, and an empty list would make them all seem solved.
+    // A problem, such as a Vault outage, gets an Event only if the last reconcile did not have it. Until Vault answers,
+    // the plan's list is incomplete. `new_among` would remember that list, and old problems would get Events again.
     if plan.step != Step::AwaitVault {
         applier
             .publish(&applier.history(|history| history.new_among(&plan.transient_problems)))
