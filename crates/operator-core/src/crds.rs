@@ -44,6 +44,29 @@ pub fn finish(
     crd
 }
 
+/// Removes the descriptions beneath each field that `embedded` names, whose type is Kubernetes' own. With them, a
+/// definition that embeds containers or volumes is too large for `kubectl apply`.
+pub fn drop_embedded_descriptions(schema: &mut JSONSchemaProps, embedded: &[&str]) {
+    drop_descriptions(schema, embedded, false);
+}
+
+fn drop_descriptions(schema: &mut JSONSchemaProps, embedded: &[&str], is_inside: bool) {
+    let item = match &mut schema.items {
+        Some(JSONSchemaPropsOrArray::Schema(item)) => Some(("", &mut **item)),
+        _ => None,
+    };
+    let fields = schema.properties.iter_mut().flatten().map(|(name, field)| (name.as_str(), field));
+    for (name, field) in fields.chain(item) {
+        if is_inside {
+            field.description = None;
+        }
+        drop_descriptions(field, embedded, is_inside || embedded.contains(&name));
+    }
+    if let Some(JSONSchemaPropsOrBool::Schema(values)) = &mut schema.additional_properties {
+        values.description = None;
+    }
+}
+
 /// Sets a maximum size on every list, map and string in the field `name`, unless it already has one.
 fn limit_sizes(name: &str, schema: &mut JSONSchemaProps) {
     let most = |limit: usize| i64::try_from(limit).ok();

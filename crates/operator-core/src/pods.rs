@@ -185,6 +185,20 @@ pub fn restricted_container() -> SecurityContext {
     }
 }
 
+/// A user's sidecars or init containers, with `security` on each one that has no security context of its own.
+pub fn secured(given: &Option<Vec<Container>>, security: &SecurityContext) -> Vec<Container> {
+    let secure = |given: &Container| Container {
+        security_context: given.security_context.clone().or_else(|| Some(security.clone())),
+        ..given.clone()
+    };
+    given.iter().flatten().map(secure).collect()
+}
+
+/// The ports that a container declares.
+pub fn ports(container: &Container) -> impl Iterator<Item = u16> {
+    container.ports.iter().flatten().filter_map(|port| u16::try_from(port.container_port).ok())
+}
+
 /// Spreads the pods with these labels over hosts and zones, as far as the cluster allows.
 pub fn spread(labels: &BTreeMap<String, String>) -> Vec<TopologySpreadConstraint> {
     let over = |topology: &str| TopologySpreadConstraint {

@@ -22,9 +22,7 @@ use k8s_openapi::api::core::v1::{
     ResourceRequirements, SecretKeySelector, SecurityContext, Toleration, TopologySpreadConstraint,
     Volume, VolumeMount,
 };
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
-};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
 use operator_core::backup::{Backup, Restore};
 use operator_core::crds;
@@ -274,28 +272,10 @@ pub fn crd() -> CustomResourceDefinition {
     let mut crd =
         crds::finish(Redis::crd(), "^[a-z0-9-]{1,46}$", "have at most 46 characters and no dot");
     for schema in crds::schemas(&mut crd) {
-        drop_embedded_descriptions(schema, false);
+        crds::drop_embedded_descriptions(schema, EMBEDDED);
         reserved::refuse(schema);
     }
     crd
-}
-
-/// With Kubernetes' own descriptions the definition would be too large for `kubectl apply`.
-fn drop_embedded_descriptions(schema: &mut JSONSchemaProps, embedded: bool) {
-    let item = match &mut schema.items {
-        Some(JSONSchemaPropsOrArray::Schema(item)) => Some(("", &mut **item)),
-        _ => None,
-    };
-    let fields = schema.properties.iter_mut().flatten().map(|(name, field)| (name.as_str(), field));
-    for (name, field) in fields.chain(item) {
-        if embedded {
-            field.description = None;
-        }
-        drop_embedded_descriptions(field, embedded || EMBEDDED.contains(&name));
-    }
-    if let Some(JSONSchemaPropsOrBool::Schema(values)) = &mut schema.additional_properties {
-        values.description = None;
-    }
 }
 
 #[cfg(test)]

@@ -34,10 +34,7 @@ pub fn template(
     let server = server(settings, config, &name, &data);
     let server = if claim.is_some() { on_volume(server) } else { server };
     let exporter = settings.exporter.as_ref().map(|given| exporter(settings, given, &name));
-    let sidecars = settings.sidecars.iter().flatten().map(|given| Container {
-        security_context: given.security_context.clone().or(Some(restricted(settings))),
-        ..given.clone()
-    });
+    let sidecars = pods::secured(&settings.sidecars, &restricted(settings));
     let account = settings.service_account_name.clone().filter(|account| !account.is_empty());
     PodTemplateSpec {
         metadata: Some(build::unnamed(pod_labels(spec), annotations)),

@@ -2,7 +2,7 @@
 //!
 //! The schema of `Redis` refuses the same at admission. This check also covers `RedisFailover`, whose schema does not.
 
-use operator_core::Failure;
+use operator_core::{Failure, pods};
 
 use crate::model::{ContainerSpec, Spec};
 use crate::names::{self, OwnContainer};
@@ -43,12 +43,10 @@ fn in_sidecars(spec: &Spec) -> Option<String> {
         if name == names::CONTAINER || has_exporter && name == names::EXPORTER {
             return Some(format!("The name of sidecar {name}"));
         }
-        let ports = sidecar.ports.iter().flatten();
-        let port =
-            ports.filter_map(|port| u16::try_from(port.container_port).ok()).find(|port| {
-                [names::PORT, names::TLS_PORT].contains(port)
-                    || has_exporter && *port == names::EXPORTER_PORT
-            })?;
+        let port = pods::ports(sidecar).find(|port| {
+            [names::PORT, names::TLS_PORT].contains(port)
+                || has_exporter && *port == names::EXPORTER_PORT
+        })?;
         Some(format!("Port {port} of sidecar {name}"))
     })
 }
