@@ -6,28 +6,28 @@
 
 pub mod configuration;
 mod network;
+mod pod;
 pub mod restore;
 mod status;
 mod storage;
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{
-    Affinity, ConfigMapVolumeSource, EnvFromSource, EnvVar, LocalObjectReference,
-    PodSecurityContext, ResourceRequirements, SecretVolumeSource, Toleration,
-    TopologySpreadConstraint, VolumeMount,
-};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSON, JSONSchemaProps, ValidationRule,
 };
 use kube::{CustomResource, CustomResourceExt, KubeSchema};
-pub use network::{Budget, Firewall, Monitoring, ServicePolicy, ServiceType};
+pub use network::{
+    Budget, CaBundle, Firewall, IngressPolicy, Monitoring, Route, RouteKind, ServicePolicy,
+    ServiceType, TrafficPolicy,
+};
 use operator_core::backup::Backup;
 use operator_core::crds;
+pub use pod::{PluginImage, PodPolicy, ProbeTiming};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use status::{RaftStatus, Status, TlsStatus, VaultStatus};
-pub use storage::{ExternalEtcd, ManagedEtcd, Raft, Storage, WhenDeleted};
+pub use storage::{AuditVolume, ExternalEtcd, ManagedEtcd, Raft, Storage, WhenDeleted};
 
 use self::configuration::Configuration;
 
@@ -92,6 +92,14 @@ pub struct VaultServiceSpec {
     pub upgrade: Option<Upgrade>,
     /// Settings of Service NAME.
     pub service: Option<ServicePolicy>,
+    /// An Ingress NAME that leads to the active pod.
+    pub ingress: Option<IngressPolicy>,
+    /// A Gateway API route NAME that leads to the active pod.
+    pub route: Option<Route>,
+    /// Whether Vault serves its web UI at /ui. A change replaces the pods one by one.
+    pub ui: Option<bool>,
+    /// Copies of the CA bundle for clients in other namespaces.
+    pub ca_bundle: Option<CaBundle>,
     /// Whether evictions are held to one pod at a time.
     pub pod_disruption_budget: Option<Budget>,
     /// Who may reach the pods.
@@ -118,60 +126,15 @@ pub struct Upgrade {
     pub allow_downgrade: Option<bool>,
 }
 
-/// Settings of the pods, each as in a Pod.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PodPolicy {
-    /// Resources of the Vault container.
-    pub resources: Option<ResourceRequirements>,
-    /// Variables of the Vault container, such as a seal's credentials.
-    pub env: Option<Vec<EnvVar>>,
-    /// Sources of further variables.
-    pub env_from: Option<Vec<EnvFromSource>>,
-    /// Secrets and ConfigMaps to mount.
-    pub volumes: Option<Vec<Volume>>,
-    /// Where the Vault container mounts them.
-    pub volume_mounts: Option<Vec<VolumeMount>>,
-    /// Further labels.
-    pub labels: Option<BTreeMap<String, String>>,
-    /// Further annotations.
-    pub annotations: Option<BTreeMap<String, String>>,
-    /// Labels that a node must have.
-    pub node_selector: Option<BTreeMap<String, String>>,
-    /// Taints that the pods tolerate.
-    pub tolerations: Option<Vec<Toleration>>,
-    /// Further rules for scheduling. The pods spread over hosts and zones without any.
-    pub affinity: Option<Affinity>,
-    /// Replaces the default spread over hosts and zones.
-    pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
-    /// Replaces the default, which is user 100, group 1000 and what the restricted level asks.
-    pub security_context: Option<PodSecurityContext>,
-    /// The pods' PriorityClass.
-    pub priority_class_name: Option<String>,
-    /// The pods' ServiceAccount.
-    pub service_account_name: Option<String>,
-    /// Secrets for pulling the image.
-    pub image_pull_secrets: Option<Vec<LocalObjectReference>>,
-}
-
-/// A volume made from a Secret or a ConfigMap.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Volume {
-    /// The name that a mount refers to.
-    pub name: String,
-    /// A Secret.
-    pub secret: Option<SecretVolumeSource>,
-    /// A ConfigMap.
-    pub config_map: Option<ConfigMapVolumeSource>,
-}
-
 /// Where certificates come from.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 pub struct TlsPolicy {
     /// Certificates of your own. The operator never writes to these Secrets.
     #[serde(rename = "static")]
     pub supplied: Option<StaticTls>,
+    /// If true, serving-cert issues the certificate, into the Secret NAME-serving-cert.
+    #[serde(rename = "servingCert")]
+    pub serving_cert: Option<bool>,
     /// Settings of generated certificates.
     pub generated: Option<GeneratedTls>,
 }
@@ -183,7 +146,7 @@ pub struct StaticTls {
     /// Holds server.crt and server.key, or tls.crt and tls.key. The certificate must cover NAME.NAMESPACE.svc.
     #[schemars(regex(pattern = r"^[-.a-z0-9]{0,253}$"))]
     pub server_secret: Option<String>,
-    /// Holds the CA as vault-client-ca.crt or ca.crt.
+    /// Holds the CA as vault-client-ca.crt or ca.crt. Leave it out if serverSecret has ca.crt, as cert-manager's does.
     #[schemars(regex(pattern = r"^[-.a-z0-9]{0,253}$"))]
     pub client_secret: Option<String>,
 }
@@ -260,6 +223,7 @@ pub fn crd() -> CustomResourceDefinition {
     let mut crd = crds::finish(VaultService::crd(), "^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$", rule);
     for root in crds::schemas(&mut crd) {
         root.required = None;
+        crds::drop_embedded_descriptions(root, pod::EMBEDDED);
         if let Some(spec) = root.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
             spec.default = Some(JSON(serde_json::json!({})));
             add_spellings(spec);

@@ -16,6 +16,22 @@ pub struct Storage {
     pub raft: Option<Raft>,
     /// Storage in etcd. The pods then have no volumes.
     pub etcd: Option<Etcd>,
+    /// A volume of its own for each pod's audit log. Adding or removing it replaces the pods one by one.
+    pub audit: Option<AuditVolume>,
+}
+
+/// The volumes vault-audit-NAME-0 and so on. They outlive their pods, and this block.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditVolume {
+    /// The size of each volume. Default 10Gi. It can be raised but not lowered.
+    #[schemars(regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])$"))]
+    pub size: Option<String>,
+    /// The volumes' StorageClass. It cannot be changed.
+    pub storage_class_name: Option<String>,
+    /// Where Vault's container mounts it. Default /vault/audit.
+    #[schemars(regex(pattern = r"^(/[^:]{1,255})?$"))]
+    pub mount_path: Option<String>,
 }
 
 /// Raft storage.

@@ -182,7 +182,6 @@ fn ignored_settings(spec: &Spec, seen: &Observed) -> Option<String> {
     let sentences = [
         seen.user_config.as_ref().and_then(|user| hcl::replaced(spec, user, seen.is_raft())),
         other_configuration(&spec.pod),
-        empty_volume(&spec.pod),
         split(spec, seen),
         kept_root_token(spec, seen),
     ];
@@ -197,16 +196,6 @@ fn other_configuration(pod: &PodPolicy) -> Option<String> {
     let has_folder = mounts.any(|mount| mount.mount_path.trim_end_matches('/') == "/vault/config");
     let message = "Vault reads no configuration from VAULT_LOCAL_CONFIG or /vault/config, only that of spec.configMapName";
     (has_variable || has_folder).then(|| message.into())
-}
-
-/// The API server drops a kind of volume that the CRD lacks, such as a claim. What is left makes an `emptyDir`.
-fn empty_volume(pod: &PodPolicy) -> Option<String> {
-    let mut volumes = pod.volumes.iter().flatten();
-    let volume = volumes.find(|volume| volume.secret.is_none() && volume.config_map.is_none())?;
-    Some(format!(
-        "spec.pod.volumes: {:.63} names no Secret or ConfigMap, so it is an empty folder that ends with its pod",
-        volume.name
-    ))
 }
 
 fn split(spec: &Spec, seen: &Observed) -> Option<String> {
@@ -255,11 +244,10 @@ mod tests {
         cluster.seen.user_config = Some("api_addr = \"a\"".into());
         cluster.node(0).split = Some(Split { shares: 1, threshold: 1 });
         cluster.vault.spec.unseal = from(json!({ "shares": 7 }));
-        let pod =
-            json!({ "env": [{ "name": "VAULT_LOCAL_CONFIG" }], "volumes": [{ "name": "audit" }] });
+        let pod = json!({ "env": [{ "name": "VAULT_LOCAL_CONFIG" }] });
         cluster.vault.spec.pod = from(pod);
         let message = ignored_settings(&cluster.spec(), &cluster.seen).unwrap();
-        for named in ["api_addr", "VAULT_LOCAL_CONFIG", "volumes: audit", "spec.unseal.shares"] {
+        for named in ["api_addr", "VAULT_LOCAL_CONFIG", "spec.unseal.shares"] {
             assert!(message.contains(named), "{message}");
         }
     }

@@ -96,11 +96,7 @@ impl Workload {
         ];
         // On etcd storage there is no claim, and the data volume is an unused empty folder.
         volumes.extend(self.etcd.as_ref().map(|_| empty_dir(DATA_VOLUME)));
-        volumes.extend(self.spec.pod.volumes.iter().flatten().map(|volume| Volume {
-            secret: volume.secret.clone(),
-            config_map: volume.config_map.clone(),
-            ..named(&volume.name)
-        }));
+        volumes.extend(self.spec.pod.volumes.iter().flatten().cloned());
         volumes
     }
 
