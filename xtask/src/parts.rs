@@ -106,6 +106,10 @@ impl Part {
             (RELIABILITY, "cargo-crates") => {
                 on(testbed, &[(PROGRAMS, installs::from_crates()?.into())])
             }
+            ("db-inspector", "apiserver") => {
+                let program = tools::Cluster::ensure()?.kubernetes.join("bin/kube-apiserver");
+                on(testbed, &[("DECKHAND_KUBE_APISERVER", program.into())])
+            }
             ("redis-operator", "workers") => {
                 on(testbed, &[(workers::VARIABLE, workers::ensure()?.into())])
             }

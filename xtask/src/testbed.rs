@@ -196,7 +196,7 @@ impl Testbed {
         command
     }
 
-    /// Builds the operators' images, and the simulator's where it is needed, and loads them.
+    /// Builds the operators' images, and those of the simulator and of a given etcd where they are needed, and loads them.
     pub fn provide(&self, operators: &[Operator], profile: Profile) -> Result<()> {
         if let Self::Foreign { load: None, .. } = self {
             println!(
@@ -204,7 +204,11 @@ impl Testbed {
             );
             return Ok(());
         }
-        let archives = [images::build(operators, profile)?, simulator::build(operators)?].concat();
+        let mut archives =
+            [images::build(operators, profile)?, simulator::build(operators)?].concat();
+        if operators.iter().any(|operator| operator.name == "db-inspector") {
+            archives.extend(tools::given_etcd_image()?);
+        }
         archives.iter().try_for_each(|archive| self.load(archive))
     }
 

@@ -19,7 +19,7 @@ use anyhow::{Context, Result, ensure};
 
 use self::conda::Environment;
 use self::debian::Packages;
-pub use self::servers::server_images;
+pub use self::servers::{given_etcd_image, server_images};
 
 const CLIENT: Environment = Environment {
     name: "client",

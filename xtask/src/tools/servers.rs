@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
@@ -116,6 +117,25 @@ pub fn server_images() -> Result<Vec<PathBuf>> {
         toolbox(&debian)?,
     ];
     images.iter().map(cached_archive).collect()
+}
+
+/// The archive of an image of the etcd, etcdctl and etcdutl in the folder that `DECKHAND_ETCD_PROGRAMS` names, if that is
+/// set. Neither conda-forge nor Debian has an etcd after 3.4.
+pub fn given_etcd_image() -> Result<Option<PathBuf>> {
+    const VARIABLE: &str = "DECKHAND_ETCD_PROGRAMS";
+    let Some(folder) = std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) else {
+        return Ok(None);
+    };
+    let folder = std::path::absolute(folder)?;
+    let printed = super::output(Command::new(folder.join("etcd")).arg("--version"));
+    let printed = printed.with_context(|| format!("{VARIABLE} must name a folder with etcd"))?;
+    let version = printed.lines().find_map(|line| line.strip_prefix("etcd Version: "));
+    let tag = format!("v{}", version.context("etcd does not print its version")?);
+    let mut tools = Layer::default();
+    tools.file("/usr/local/bin/etcdutl", 0o755, &folder.join("etcdutl"));
+    let mut image = etcd(&Debian { root: DEBIAN.ensure()? }, folder, &tag);
+    image.layers.push(tools);
+    cached_archive(&image).map(Some)
 }
 
 fn cached_archive(image: &Image) -> Result<PathBuf> {
