@@ -5,6 +5,7 @@
 #![allow(clippy::duplicated_attributes, reason = "the lint takes columns of one type for repeats")]
 
 pub mod configuration;
+pub mod import;
 mod network;
 mod pod;
 pub mod restore;
@@ -88,6 +89,8 @@ pub struct VaultServiceSpec {
     pub snapshots: Option<Backup>,
     /// The snapshot that a new Vault starts from. It has no effect once Vault has been initialised.
     pub restore_from: Option<restore::RestoreFrom>,
+    /// The Vault whose data a new one takes over. It has no effect on a Vault that has data of its own.
+    pub import_from: Option<import::ImportFrom>,
     /// What a change of version may do.
     pub upgrade: Option<Upgrade>,
     /// Settings of Service NAME.
@@ -137,6 +140,9 @@ pub struct TlsPolicy {
     pub serving_cert: Option<bool>,
     /// Settings of generated certificates.
     pub generated: Option<GeneratedTls>,
+    /// Has the pods also serve plain HTTP on port 8210, for a Service of yours, while clients move to TLS. A change replaces the pods one by one.
+    #[serde(rename = "alsoPlainHTTP")]
+    pub also_plain_http: Option<bool>,
 }
 
 /// Secrets with certificates of your own.

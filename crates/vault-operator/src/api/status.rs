@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::configuration::Entry;
+use super::import::ImportStatus;
 
 /// What the operator last saw.
 #[serde_with::skip_serializing_none]
@@ -49,10 +50,12 @@ pub struct Status {
     pub snapshots: Option<backup::Status>,
     /// What a recovery or a VaultRestore must name. Each one changes it, so that none runs twice.
     pub recovery_token: Option<String>,
+    /// How far spec.importFrom has come. The condition Imported says what is in the way.
+    pub import: Option<ImportStatus>,
     /// What has been made of spec.configuration.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub configuration: Vec<Entry>,
-    /// Ready, Initialized, TLSReady, KeysValid, Degraded, Configured, BackupFailed, Monitored, Recovering, DataBehind, ServerRefusing, OrderIgnored, Reconciling and Stalled.
+    /// Ready, Initialized, TLSReady, KeysValid, Degraded, Configured, Imported, BackupFailed, Monitored, Recovering, DataBehind, ServerRefusing, OrderIgnored, Reconciling and Stalled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
