@@ -14,7 +14,7 @@
 //! ```
 //!
 //! Features: `backup` schedules and stores backups, `http` is a client for the servers that an operator
-//! runs, `pki` makes certificates, and `vault` builds requests to Vault.
+//! runs, `import` has the parts of an `import` command, `pki` makes certificates, and `vault` builds requests to Vault.
 
 #![warn(missing_docs)]
 
@@ -31,6 +31,8 @@ mod explain;
 mod gauges;
 #[cfg(feature = "http")]
 pub mod http;
+#[cfg(feature = "import")]
+pub mod import;
 mod key;
 mod kind;
 pub mod limits;

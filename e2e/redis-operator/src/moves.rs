@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 use e2e_harness::programs::Part;
-use e2e_harness::{Namespace, Reader, Story};
+use e2e_harness::{Guide, Namespace, Reader, Story};
 use e2e_redis_operator::scenarios::moves::{
-    Guide, Release, from_any_other, from_bitnami, from_spotahome, from_the_go_operator,
+    Release, from_any_other, from_bitnami, from_spotahome, from_the_go_operator,
 };
 use e2e_redis_operator::scenarios::{charts, imports};
 use e2e_redis_operator::{Group, MovingWriter, install};

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 use e2e_harness::programs::Part;
-use e2e_harness::{Namespace, Reader};
-use e2e_redis_operator::scenarios::moves::{self, Guide, Release};
+use e2e_harness::{Guide, Namespace, Reader};
+use e2e_redis_operator::scenarios::moves::{self, Release};
 
 use crate::home::clearing_home;
 

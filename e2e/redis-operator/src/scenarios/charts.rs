@@ -1,11 +1,12 @@
 //! Checks what `redis-operator import` makes of the objects that Bitnami's charts render. No server runs.
 
 use anyhow::{Context, Result, ensure};
-use e2e_harness::{Namespace, Reader};
+use e2e_harness::{Namespace, Printed, Reader, peers};
 use serde_json::{Value, json};
 
+use super::moves::printed;
 use crate::bitnami::{self, PASSWORD};
-use crate::{Printed, install};
+use crate::install;
 
 /// A chart, its values, what the spec must hold at some paths, and a part of the notes or the steps.
 type Case = (&'static str, Value, Value, &'static str);
@@ -116,10 +117,7 @@ fn logins() -> Vec<Case> {
 
 pub async fn every_kind_of_release(ns: &Namespace) -> Result<()> {
     install(ns).await?;
-    let ns = ns.sibling("charts").await?;
-    // The pods are refused, so that no node tries to pull Bitnami's images.
-    ns.kubectl(&["create", "quota", "no-pods", "--hard=pods=0"]).await?;
-    ns.kubectl(&["wait", "quota/no-pods", "--for=jsonpath={.status.used.pods}=0"]).await?;
+    let ns = peers::without_pods(ns).await?;
     let reader = Reader::new(&ns).await?;
     for case in topologies().into_iter().chain(logins()) {
         check(&reader, &case).await.with_context(|| format!("{} with {}", case.0, case.1))?;
@@ -130,13 +128,11 @@ pub async fn every_kind_of_release(ns: &Namespace) -> Result<()> {
 
 async fn check(reader: &Reader<'_>, (chart, values, expected, words): &Case) -> Result<()> {
     bitnami::install(reader, chart, std::slice::from_ref(values)).await?;
-    let Printed { manifest, text } = Printed::by(reader, &format!("shop-{chart}")).await?;
-    let everything = reader.types("cat shop.yaml").await? + &text;
+    let printed = printed(reader, &format!("shop-{chart}")).await?;
+    let Printed { manifest, text } = &printed;
+    let everything = reader.types("cat shop.yaml").await? + text;
     println!("{everything}");
-    for (path, value) in expected.as_object().into_iter().flatten() {
-        let found = manifest["spec"].pointer(path).unwrap_or(&Value::Null);
-        ensure!(found == value, "{path} is {found}");
-    }
+    printed.assert_spec(expected)?;
     ensure!(everything.contains(words), "it does not say {words:?}");
     ensure!(!text.contains("could not be read"), "a part of the configuration was not read");
     let digest = reader.types(&format!("printf {PASSWORD} | sha256sum")).await?;

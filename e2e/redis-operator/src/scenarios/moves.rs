@@ -7,23 +7,21 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use e2e_harness::programs::report;
-use e2e_harness::{Namespace, Reader, eventually};
+use e2e_harness::{Guide, Namespace, Printed, Reader, eventually};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::migration::go_operators_group;
 use super::spotahome::assert_none_lost;
 use crate::spotahome::{self, Application, Spotahome};
-use crate::{Group, Issuer, Move, MovingWriter, Printed, Trust, bitnami};
+use crate::{Group, Issuer, Move, MovingWriter, Trust, bitnami};
 
 const PAGE: &str = "moving";
 const KEYS: u32 = 10_000;
 
-/// Where a move's commands come from.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Guide {
-    Page,
-    Printed,
+/// Runs `import` with these arguments, and leaves the manifest in `shop.yaml`.
+pub(super) async fn printed(reader: &Reader<'_>, arguments: &str) -> Result<Printed> {
+    Printed::by(reader, &format!("redis-operator import {arguments}"), "shop.yaml").await
 }
 
 /// The shell commands of each step of a move to the group `shop`.
@@ -45,7 +43,7 @@ impl Commands {
                 stop: block(words[2])?,
             });
         }
-        let printed = Printed::by(reader, source).await?;
+        let printed = printed(reader, source).await?;
         Ok(Self {
             follow: printed.commands("Save the manifest")?,
             cut_over: printed.commands("Cut over")?,
@@ -122,7 +120,7 @@ pub async fn from_the_go_operator(reader: &Reader<'_>, guide: Guide) -> Result<(
     fill(reader, &old.pod(1), "redis-cli").await?;
     let source = "redis-cache --name shop";
     if guide == Guide::Printed {
-        reader.types(&Printed::by(reader, source).await?.commands("Stop the operator")?).await?;
+        reader.types(&printed(reader, source).await?.commands("Stop the operator")?).await?;
     }
     let commands = Commands::of(
         reader,
@@ -175,7 +173,7 @@ pub async fn from_bitnami(
     fill(reader, &format!("{source}-{first}-0"), &cli).await?;
     let again = match guide {
         Guide::Page => reader.commands(PAGE, "redis-shop-connection")?,
-        Guide::Printed => Printed::by(reader, &source).await?.commands("Once you are satisfied")?,
+        Guide::Printed => printed(reader, &source).await?.commands("Once you are satisfied")?,
     };
     Commands::of(reader, guide, &source, words).await?.run(reader, &group).await?;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use operator_core::import::is_known;
 use serde_json::json;
 
-use super::container::is_known;
 use super::draft::Draft;
 use super::origin::Origin;
 use super::server::Server;
@@ -55,7 +55,7 @@ pub fn carry(origin: &Origin, draft: &mut Draft) {
             "Any pod can become master, so all get the master's directives. These differ in {}",
             other.name
         );
-        draft.note_each(&about, differing);
+        draft.notes.add_each(&about, differing);
     }
 
     let mut carried = BTreeMap::new();
@@ -84,11 +84,11 @@ pub fn carry(origin: &Origin, draft: &mut Draft) {
             Err(_) => unknown.push(name),
         }
     }
-    draft.note_each("The operator decides these directives itself", ours);
-    draft.note_each("These directives have a value that is secret, is worked out at the start, or cannot be in spec.config", unknown);
-    draft.note_each("These parts of the configuration could not be read, so add their directives and users yourself", &server.unread);
+    draft.notes.add_each("The operator decides these directives itself", ours);
+    draft.notes.add_each("These directives have a value that is secret, is worked out at the start, or cannot be in spec.config", unknown);
+    draft.notes.add_each("These parts of the configuration could not be read, so add their directives and users yourself", &server.unread);
     let modules = server.all("loadmodule").filter_map(|words| words.first()?.rsplit('/').next());
-    draft.note_each(
+    draft.notes.add_each(
         "No module is loaded but those that the image loads itself, and data that needs another cannot be imported. The old pods load",
         modules.map(|module| if is_known(module) { module } else { "one whose name is not known" }),
     );
@@ -97,11 +97,11 @@ pub fn carry(origin: &Origin, draft: &mut Draft) {
     if draft.spec["redis"]["resources"]["limits"]["memory"].is_string()
         && !carried.contains_key(MAXMEMORY)
     {
-        draft.note("The old pods have no maxmemory. The new ones get a little under half of their memory limit, so raise the limit if the data needs more.");
+        draft.notes.add("The old pods have no maxmemory. The new ones get a little under half of their memory limit, so raise the limit if the data needs more.");
     }
     let has_volumes = draft.spec["dataVolumeClaimTemplate"].is_object();
     if has_volumes && !carried.contains_key("appendonly") && !config::is_cache(&carried) {
-        draft.note("The new pods write an append-only log, which the old ones were not told to. Set appendonly to no if you want none.");
+        draft.notes.add("The new pods write an append-only log, which the old ones were not told to. Set appendonly to no if you want none.");
     }
     if !carried.is_empty() {
         draft.spec["config"] = json!(carried);
@@ -112,6 +112,6 @@ fn write_quorum(server: &Server, draft: &mut Draft) {
     let needs_replicas = server.value("min-replicas-to-write").is_some_and(|count| count != "0");
     if needs_replicas && draft.spec["replicas"].as_i64() > Some(1) {
         draft.spec["failover"] = json!({ "writeQuorum": "Required" });
-        draft.note("min-replicas-to-write became failover.writeQuorum Required, which picks the number from the group's size.");
+        draft.notes.add("min-replicas-to-write became failover.writeQuorum Required, which picks the number from the group's size.");
     }
 }

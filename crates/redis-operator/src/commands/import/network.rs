@@ -3,17 +3,16 @@
 //!
 //! The import proxy is the pod that connects to the Redis in `spec.importFrom`.
 
-use k8s_openapi::api::networking::v1::{
-    NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
-};
+use k8s_openapi::api::networking::v1::{NetworkPolicyPeer, NetworkPolicyPort};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
+use operator_core::import::policies::{self, admitted, covers};
+use operator_core::import::{Labels, Workload, matches};
 use operator_core::network;
 use serde_json::json;
 
 use super::draft::Draft;
-use super::objects::{Labels, matches};
-use super::origin::{Member, Origin};
+use super::origin::{Origin, ROLE_LABELS};
 use crate::names::{self, EXPORTER_PORT};
 
 pub fn carry(origin: &Origin, draft: &mut Draft) {
@@ -21,33 +20,17 @@ pub fn carry(origin: &Origin, draft: &mut Draft) {
         let kind = service.spec.as_ref().and_then(|spec| spec.type_.as_deref());
         matches!(kind, Some("NodePort" | "LoadBalancer"))
     });
-    draft.note_each(
+    draft.notes.add_each(
         "Nothing is exposed, since two Services cannot share an address, a node port or a DNS name. Set spec.service for the outside clients of",
         exposed.map(ResourceExt::name_any),
     );
 
     let main = &origin.main;
-    let specs = origin.objects.policies.iter().filter_map(|policy| policy.spec.as_ref());
-    let policies: Vec<_> = specs
-        .filter(|spec| {
-            spec.pod_selector.as_ref().is_none_or(|selector| matches(selector, &main.labels))
-        })
-        .collect();
-    let limits = |direction: &str| {
-        let has = |spec: &&NetworkPolicySpec| {
-            spec.policy_types
-                .as_ref()
-                .map_or(direction == "Ingress", |types| types.iter().any(|each| each == direction))
-        };
-        policies.iter().copied().filter(has).collect::<Vec<_>>()
-    };
-    let egress = limits("Egress");
-    let mut rules = egress.iter().flat_map(|spec| &spec.egress).flatten();
-    if !egress.is_empty() && !rules.any(|rule| rule.to.is_none() && rule.ports.is_none()) {
-        draft.note("The limits on the old pods' outgoing traffic. They may also keep the old master from following the group, so that its data is stale after the cut-over.");
+    if policies::limits_egress(origin.objects, &main.labels) {
+        draft.notes.add("The limits on the old pods' outgoing traffic. They may also keep the old master from following the group, so that its data is stale after the cut-over.");
     }
 
-    let ingress = limits("Ingress");
+    let ingress = policies::limiting(origin.objects, &main.labels, "Ingress");
     let is_servers = |port: &NetworkPolicyPort| {
         covers(port, main.server.port())
             || port.port.as_ref().is_some_and(|port| main.has_port(port))
@@ -64,11 +47,11 @@ pub fn carry(origin: &Origin, draft: &mut Draft) {
     let clients = match admitted(&ingress, is_servers) {
         Some(peers) => Some(with_the_import(origin, peers, draft)),
         None if !has_password => {
-            draft.note("Every namespace may reach the old servers, but a group with no password admits only its own. Name the others in networkPolicy.clients.");
+            draft.notes.add("Every namespace may reach the old servers, but a group with no password admits only its own. Name the others in networkPolicy.clients.");
             None
         }
         None if scrapers.is_some() => {
-            draft.note("A policy that limits the scrapers must name the clients too, so it admits every namespace but nothing outside the cluster.");
+            draft.notes.add("A policy that limits the scrapers must name the clients too, so it admits every namespace but nothing outside the cluster.");
             Some(vec![NetworkPolicyPeer {
                 namespace_selector: Some(Default::default()),
                 ..NetworkPolicyPeer::default()
@@ -79,36 +62,6 @@ pub fn carry(origin: &Origin, draft: &mut Draft) {
     draft.spec["networkPolicy"] = json!({ "clients": clients, "scrapers": scrapers });
 }
 
-fn covers(port: &NetworkPolicyPort, number: u16) -> bool {
-    match port.port {
-        None => true,
-        Some(IntOrString::Int(first)) => {
-            (first..=port.end_port.unwrap_or(first)).contains(&number.into())
-        }
-        Some(IntOrString::String(_)) => false,
-    }
-}
-
-/// The peers that the policies let through to a TCP port. `None` means everyone.
-fn admitted(
-    policies: &[&NetworkPolicySpec],
-    is_the_port: impl Fn(&NetworkPolicyPort) -> bool,
-) -> Option<Vec<NetworkPolicyPeer>> {
-    policies.first()?;
-    let applies = |rule: &&NetworkPolicyIngressRule| {
-        let ports = rule.ports.as_deref().unwrap_or_default();
-        ports.is_empty()
-            || ports.iter().any(|port| {
-                port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP")
-                    && is_the_port(port)
-            })
-    };
-    let rules = policies.iter().flat_map(|spec| &spec.ingress).flatten().filter(applies);
-    let peers: Option<Vec<_>> =
-        rules.map(|rule| rule.from.clone().filter(|peers| !peers.is_empty())).collect();
-    Some(peers?.concat())
-}
-
 /// Lets the pod that dials the old servers (the import proxy) through the old policy. Returns the peers for the new
 /// policy, with the old pods among them, since the old master becomes a replica of the new pods.
 fn with_the_import(
@@ -116,7 +69,7 @@ fn with_the_import(
     mut peers: Vec<NetworkPolicyPeer>,
     draft: &mut Draft,
 ) -> Vec<NetworkPolicyPeer> {
-    let Member { labels: old, set, .. } = &origin.main;
+    let Workload { labels: old, set, .. } = &*origin.main;
     let local: Vec<_> = peers
         .iter()
         .filter(|peer| peer.namespace_selector.is_none())
@@ -127,7 +80,9 @@ fn with_the_import(
         let is_admitted = local.iter().any(|selector| matches(selector, labels));
         let is_of_old_pods =
             !labels.is_empty() && labels.iter().all(|(key, value)| old.get(key) == Some(value));
-        is_admitted && !is_of_old_pods && origin.objects.services_of(labels, true).is_empty()
+        is_admitted
+            && !is_of_old_pods
+            && origin.objects.services_of(labels, &ROLE_LABELS).is_empty()
     };
     let candidates = local.iter().map(|selector| selector.match_labels.clone().unwrap_or_default());
     match candidates.filter(is_free).min_by_key(Labels::len) {
@@ -137,7 +92,7 @@ fn with_the_import(
                 .iter()
                 .map(|(key, value)| format!("{key}={value}"))
                 .collect();
-            draft.note(format!("The old pods' NetworkPolicy may keep the import out. Admit the pod with the labels {}.", labels.join(",")));
+            draft.notes.add(format!("The old pods' NetworkPolicy may keep the import out. Admit the pod with the labels {}.", labels.join(",")));
         }
     }
     if !local.iter().any(|selector| matches(selector, old)) {

@@ -1,30 +1,27 @@
 //! Finds the workloads that make up the Redis installation that the `import` command moves to this operator, and the
 //! address at which its master can be reached.
 
+use std::ops::Deref;
+
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec, Service};
+use k8s_openapi::api::core::v1::{PodSpec, Service};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
+use operator_core::import::{Labels, Objects, Workload, is_headless, labels_of, named};
 
-use super::objects::{Labels, Objects, named};
 use super::server::Server;
 use crate::names::OPERATOR;
 
 /// What the Bitnami charts add to a release's full name for the StatefulSet that has the master.
 pub const SUFFIXES: [&str; 3] = ["-master", "-primary", "-node"];
+/// The labels that say which pod is master. They are set later than the others, so no pod template has them.
+pub const ROLE_LABELS: [&str; 3] = ["role", "isMaster", "isPrimary"];
 
 /// A StatefulSet of servers.
 pub struct Member<'a> {
-    pub set: &'a StatefulSet,
-    pub name: String,
-    pub replicas: i32,
-    /// The Service that gives the pods their host names.
-    pub domain: &'a str,
-    pub template: &'a PodTemplateSpec,
-    pub pod: &'a PodSpec,
-    pub labels: Labels,
+    workload: Workload<'a>,
     pub server: Server<'a>,
 }
 
@@ -45,8 +42,12 @@ pub struct Origin<'a> {
     pub sentinels: Option<Sentinels<'a>>,
 }
 
-fn labels(template: &PodTemplateSpec) -> Labels {
-    template.metadata.as_ref().and_then(|metadata| metadata.labels.clone()).unwrap_or_default()
+impl<'a> Deref for Member<'a> {
+    type Target = Workload<'a>;
+
+    fn deref(&self) -> &Workload<'a> {
+        &self.workload
+    }
 }
 
 fn servers<'a>(objects: &'a Objects, pod: &'a PodSpec) -> impl Iterator<Item = Server<'a>> {
@@ -55,18 +56,9 @@ fn servers<'a>(objects: &'a Objects, pod: &'a PodSpec) -> impl Iterator<Item = S
 
 impl<'a> Member<'a> {
     fn of(objects: &'a Objects, set: &'a StatefulSet) -> Option<Self> {
-        let spec = set.spec.as_ref()?;
-        let pod = spec.template.spec.as_ref()?;
-        Some(Self {
-            set,
-            name: set.name_any(),
-            replicas: spec.replicas.unwrap_or(1),
-            domain: spec.service_name.as_deref().unwrap_or_default(),
-            template: &spec.template,
-            pod,
-            labels: labels(&spec.template),
-            server: servers(objects, pod).find(|server| !server.is_sentinel)?,
-        })
+        let workload = Workload::of(set)?;
+        let server = servers(objects, workload.pod).find(|server| !server.is_sentinel)?;
+        Some(Self { workload, server })
     }
 
     /// Whether a host name is that of one of these pods, or of a Service that leads to them.
@@ -77,7 +69,7 @@ impl<'a> Member<'a> {
             .is_some_and(|(set, ordinal)| set == self.name && ordinal.parse::<u32>().is_ok());
         is_pod
             || objects
-                .services_of(&self.labels, true)
+                .services_of(&self.labels, &ROLE_LABELS)
                 .iter()
                 .any(|service| service.name_any() == first)
     }
@@ -109,10 +101,6 @@ impl<'a> Member<'a> {
     }
 }
 
-pub fn is_headless(service: &Service) -> bool {
-    service.spec.as_ref().is_some_and(|spec| spec.cluster_ip.as_deref() == Some("None"))
-}
-
 impl<'a> Origin<'a> {
     pub fn find(objects: &'a Objects, given: &str) -> Result<Self> {
         let name = given.rsplit('/').next().unwrap_or(given);
@@ -141,7 +129,7 @@ impl<'a> Origin<'a> {
     }
 
     fn check(&self) -> Result<()> {
-        let Member { name, set, server, replicas, .. } = &self.main;
+        let Member { workload: Workload { name, set, replicas, .. }, server } = &self.main;
         let manager = set.labels().get(operator_core::MANAGED_BY);
         ensure!(
             manager.is_none_or(|manager| manager != OPERATOR),
@@ -197,7 +185,7 @@ impl<'a> Origin<'a> {
         let has_names = named(&self.objects.services, main.domain).is_some_and(is_headless);
         let first_pod = has_names
             .then(|| (format!("{}-0.{}", main.name, main.domain), main.server.port().into()));
-        let mut services = self.objects.services_of(&main.labels, false);
+        let mut services = self.objects.services_of(&main.labels, &[]);
         services.sort_by_key(|service| is_headless(service));
         let service =
             services.iter().find_map(|service| Some((service.name_any(), main.port_in(service)?)));
@@ -216,13 +204,13 @@ impl<'a> Origin<'a> {
     /// The Services by which clients reach the servers or the Sentinels.
     pub fn services(&self) -> Vec<&'a Service> {
         let of_servers = self.members().flat_map(|member| {
-            let services = self.objects.services_of(&member.labels, true).into_iter();
+            let services = self.objects.services_of(&member.labels, &ROLE_LABELS).into_iter();
             services.filter(|service| member.port_in(service).is_some())
         });
         let of_sentinels =
             self.sentinels.iter().filter(|sentinels| sentinels.labels != self.main.labels);
         let of_sentinels =
-            of_sentinels.flat_map(|sentinels| self.objects.services_of(&sentinels.labels, false));
+            of_sentinels.flat_map(|sentinels| self.objects.services_of(&sentinels.labels, &[]));
         let mut services: Vec<_> = of_servers.chain(of_sentinels).collect();
         services.sort_by_key(|service| service.name_any());
         services.dedup_by_key(|service| service.name_any());
@@ -244,6 +232,6 @@ fn sentinels<'a>(objects: &'a Objects, main: &Member<'a>) -> Option<Sentinels<'a
         let is_watching = template == main.template
             || server.all("sentinel").any(|words| matches!(words, [verb, _, host, ..] if verb == "monitor" && main.is_at(objects, host)))
             || server.mentions(&format!("{}-0.{}", main.name, main.domain));
-        is_watching.then(|| Sentinels { workload, labels: labels(template), server })
+        is_watching.then(|| Sentinels { workload, labels: labels_of(template), server })
     })
 }

@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::SecretKeySelector;
+use operator_core::import::{as_secret, is_known};
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
-use super::container::{as_secret, is_known};
 use super::draft::Draft;
 use super::origin::Origin;
 use super::server::Server;
@@ -31,7 +31,7 @@ pub fn carry(origin: &Origin, draft: &mut Draft) {
         (required, None) => required,
     };
     let password = password.map(|value| {
-        as_secret(&value).unwrap_or_else(|| draft.ask_for(DEFAULT_USER, "the default user".into()))
+        as_secret(&value).unwrap_or_else(|| draft.ask_for(DEFAULT_USER, "the default user"))
     });
     if let Some(password) = &password {
         draft.spec["password"] = json!({ "secretKeyRef": password });
@@ -39,10 +39,11 @@ pub fn carry(origin: &Origin, draft: &mut Draft) {
     }
     if let Some(user) = default.filter(|user| !user.is_on || !user.may_do_everything()) {
         if password.is_none() {
-            draft.spec["password"] = json!({ "secretKeyRef": draft.ask_for(DEFAULT_USER, "the new default user".into()) });
+            draft.spec["password"] =
+                json!({ "secretKeyRef": draft.ask_for(DEFAULT_USER, "the new default user") });
         }
         let state = if user.is_on { "restricted" } else { "turned off" };
-        draft.note(format!(
+        draft.notes.add(format!(
             "The default user is {state} on the old servers, and may do everything on the new ones. Set importFrom.username and importFrom.passwordSecretRef to a user that may replicate."
         ));
     }
@@ -121,7 +122,7 @@ fn users(server: &Server, draft: &mut Draft) -> BTreeMap<String, User> {
             lines.extend(words.next().filter(|word| word == "user").map(|_| words.collect()));
         }
         if lines.is_empty() {
-            draft.note(
+            draft.notes.add(
                 "The file that aclfile names could not be read, so list its users in spec.users.",
             );
         }
@@ -172,14 +173,14 @@ fn carry_users(
             continue;
         };
         let secret =
-            as_secret(given).unwrap_or_else(|| draft.ask_for(name, format!("user {name}")));
+            as_secret(given).unwrap_or_else(|| draft.ask_for(name, &format!("user {name}")));
         listed.push(entry(
             name,
             &secret,
             format!("{}{}", if has_channels { "&* " } else { "" }, user.rules.join(" ")),
         ));
     }
-    draft.note_each("These users are turned off, have no password, or have a name or rules that spec.users cannot hold", left_out);
+    draft.notes.add_each("These users are turned off, have no password, or have a name or rules that spec.users cannot hold", left_out);
 
     if !disabled.is_empty() {
         let name = if users.contains_key("app") { "restricted" } else { "app" };
@@ -188,14 +189,14 @@ fn carry_users(
             Some(_) => format!("User {name} has the same password and lacks them, so have the clients log in as {name} after the cut-over"),
             None => "To keep them from clients, set spec.password and add spec.users with rules that lack them".into(),
         };
-        draft.note(format!(
+        draft.notes.add(format!(
             "The default user may run the commands that rename-command took away: {}. {advice}.",
             disabled.join(", ")
         ));
     }
     let needed =
         disabled.iter().filter(|command| NEEDED.split(' ').any(|needed| needed == *command));
-    draft.note_each(
+    draft.notes.add_each(
         "The import may wait until the old servers have these commands under their own names",
         needed,
     );
@@ -236,7 +237,7 @@ fn tls(origin: &Origin, draft: &mut Draft) {
             draft.source_secret()
         }
         None => {
-            draft.note(format!("The old servers' TLS files are in no Secret that could be found. Put their authority into Secret {} as {TRUST}, with {CHAIN} and {KEY} if they ask for a client's certificate.", draft.source_secret()));
+            draft.notes.add(format!("The old servers' TLS files are in no Secret that could be found. Put their authority into Secret {} as {TRUST}, with {CHAIN} and {KEY} if they ask for a client's certificate.", draft.source_secret()));
             draft.source_secret()
         }
     };
@@ -255,7 +256,7 @@ fn tls(origin: &Origin, draft: &mut Draft) {
     );
     draft.spec["importFrom"]["tls"] =
         json!({ "secretName": source_secret, "serverName": server_name });
-    draft.note("The old certificate was not read. If it lacks the name in importFrom.tls.serverName, put one of its own there.");
+    draft.notes.add("The old certificate was not read. If it lacks the name in importFrom.tls.serverName, put one of its own there.");
 }
 
 /// The names of the sets that a Sentinel monitors.
@@ -272,13 +273,13 @@ fn monitored<'a>(server: &'a Server) -> Vec<&'a str> {
 fn sentinel(server: &Server, draft: &mut Draft) {
     let names = monitored(server);
     let password = required_password(server).map(|value| {
-        as_secret(&value).unwrap_or_else(|| draft.ask_for("_sentinel", "the Sentinels".into()))
+        as_secret(&value).unwrap_or_else(|| draft.ask_for("_sentinel", "the Sentinels"))
     });
     let is_plain = draft.spec["tls"].is_object() && server.tls_port().is_none();
     let name = names.first().copied().unwrap_or("mymaster");
     draft.spec["sentinel"] = json!({ "masterName": name, "passwordSecretRef": password, "tls": is_plain.then_some(false) });
     if names.len() != 1 {
-        draft.note(format!("The Sentinels' configuration does not name exactly one set. Check that {name} is the one of these servers, in the manifest and in the steps."));
+        draft.notes.add(format!("The Sentinels' configuration does not name exactly one set. Check that {name} is the one of these servers, in the manifest and in the steps."));
     }
-    draft.note("The Sentinels' quorum and time-outs have no counterpart, since the operator fails over, by spec.failover. Its Sentinel asks for no client certificate.");
+    draft.notes.add("The Sentinels' quorum and time-outs have no counterpart, since the operator fails over, by spec.failover. Its Sentinel asks for no client certificate.");
 }

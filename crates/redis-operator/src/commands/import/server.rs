@@ -1,11 +1,29 @@
 //! Reads a server's file and arguments into directives, in the order in which Redis applies them.
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
+use operator_core::import::{Objects, Program, Startup, UNKNOWN, as_secret, is_known};
 
-use super::container::{Startup, UNKNOWN, as_secret, is_known};
-use super::objects::Objects;
 use crate::model::config::{canonical, split};
 use crate::names::{PORT, SENTINEL_PORT};
+
+const PROGRAM: Program = Program {
+    names: &["redis-server", "valkey-server", "redis-sentinel", "valkey-sentinel"],
+    folder: "/data",
+    entrypoint,
+};
+
+/// The entrypoint of the official images puts the server before its options or its file.
+fn entrypoint(container: &Container, words: &mut Vec<String>) {
+    let image = container.image.as_deref().unwrap_or_default();
+    let name = image.rsplit('/').next().and_then(|name| name.split([':', '@']).next());
+    let flavor = name.filter(|name| ["redis", "valkey"].contains(name));
+    let is_argument = |word: &String| word.starts_with('-') || word.ends_with(".conf");
+    if let Some(flavor) =
+        flavor.filter(|_| !image.contains("bitnami") && words.first().is_none_or(is_argument))
+    {
+        words.insert(0, format!("{flavor}-server"));
+    }
+}
 
 /// Files may include each other in a circle, so no more than this many are read.
 const MOST_FILES: usize = 64;
@@ -24,7 +42,7 @@ pub struct Server<'a> {
 impl<'a> Server<'a> {
     /// `None` if the container runs something else.
     pub fn of(objects: &'a Objects, pod: &'a PodSpec, container: &'a Container) -> Option<Self> {
-        let startup = Startup::of(objects, pod, container);
+        let startup = Startup::of(objects, pod, container, &PROGRAM);
         let words = startup.command_line.clone();
         let image = container.image.as_deref()?.rsplit('/').next()?.split([':', '@']).next()?;
         let mut server = Self {

@@ -3,37 +3,19 @@
 
 use k8s_openapi::api::core::v1::SecretKeySelector;
 use kube::ResourceExt;
+use operator_core::import::{Kubectl, Step, is_known, named, quoted, release};
 use serde_json::Value;
 
-use super::container::is_known;
 use super::draft::Draft;
-use super::objects::{named, release};
 use super::origin::{Origin, Sentinels};
 use crate::names::{self, ORDERS, PORT, SENTINEL_PORT, TLS_PORT};
-
-pub struct Step {
-    pub text: String,
-    /// Lines for bash.
-    pub commands: Vec<String>,
-}
-
-/// A word of a shell that stands for exactly this text.
-fn quoted(text: &str) -> String {
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_./=,:".contains(letter);
-    if text.chars().all(is_plain) {
-        text.into()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
-}
 
 fn reference(value: &Value) -> Option<SecretKeySelector> {
     serde_json::from_value(value.clone()).ok()
 }
 
 pub fn steps(origin: &Origin, draft: &Draft) -> Vec<Step> {
-    let writer =
-        Writer { origin, draft, kubectl: format!("kubectl -n {}", origin.objects.namespace) };
+    let writer = Writer { origin, draft, kubectl: Kubectl(&origin.objects.namespace) };
     let steps = [
         writer.stop_operator(),
         writer.store_passwords(),
@@ -51,20 +33,10 @@ pub fn steps(origin: &Origin, draft: &Draft) -> Vec<Step> {
 struct Writer<'a> {
     origin: &'a Origin<'a>,
     draft: &'a Draft,
-    kubectl: String,
+    kubectl: Kubectl<'a>,
 }
 
 impl Writer<'_> {
-    fn kubectl(&self, arguments: impl AsRef<str>) -> String {
-        format!("{} {}", self.kubectl, arguments.as_ref())
-    }
-
-    /// A pipeline that prints a key of a Secret.
-    fn print(&self, secret: &str, key: &str) -> String {
-        let path = quoted(&format!("{{.data.{}}}", key.replace('.', r"\.")));
-        self.kubectl(format!("get secret {secret} -o jsonpath={path} | base64 -d"))
-    }
-
     fn host(&self, service: &str) -> String {
         format!("{service}.{}.svc", self.origin.objects.namespace)
     }
@@ -72,7 +44,7 @@ impl Writer<'_> {
     fn stop_operator(&self) -> Option<Step> {
         let owner = self.origin.owner()?;
         let pause = |name| {
-            self.kubectl(format!(
+            self.kubectl.with(format!(
                 "annotate --overwrite redis {name} {}=true",
                 ORDERS.key(operator_core::orders::PAUSED)
             ))
@@ -89,32 +61,20 @@ impl Writer<'_> {
     fn store_passwords(&self) -> Option<Step> {
         let missing = &self.draft.missing_passwords;
         missing.first()?;
-        // A password is in no argument, and in no line of the shell's history.
-        let numbered = || missing.iter().enumerate();
-        let ask = numbered().map(|(index, (_, whose))| {
-            format!("IFS= read -rsp 'Password of {whose}: ' password{index}")
-        });
-        let files = numbered().map(|(index, (key, _))| {
-            format!(r#"--from-file={key}=<(printf %s "$password{index}")"#)
-        });
-        let create = self.create_secret(&self.draft.logins_secret(), files);
         let text =
             "Run these one at a time, and type the passwords that no Secret holds yet.".into();
-        Some(Step { text, commands: ask.chain([create]).collect() })
-    }
-
-    fn create_secret(&self, name: &str, files: impl Iterator<Item = String>) -> String {
-        let create = self.kubectl(format!("create secret generic {name}"));
-        std::iter::once(create).chain(files).collect::<Vec<_>>().join(" \\\n  ")
+        Some(Step {
+            text,
+            commands: self.kubectl.ask_for_secret(&self.draft.logins_secret(), missing),
+        })
     }
 
     fn copy_source_files(&self) -> Option<Step> {
         let files = &self.draft.source_files;
         files.first()?;
-        let files = files.iter().map(|(key, file)| {
-            format!("--from-file={key}=<({})", self.print(&file.name, &file.key))
-        });
-        let command = self.create_secret(&self.draft.source_secret(), files);
+        let files =
+            files.iter().map(|(key, file)| (key, self.kubectl.print_key(&file.name, &file.key)));
+        let command = self.kubectl.create_secret(&self.draft.source_secret(), files);
         Some(Step {
             text: "Copy the old TLS files to the keys that the import reads.".into(),
             commands: vec![command],
@@ -147,11 +107,12 @@ impl Writer<'_> {
     fn follow(&self) -> Step {
         let name = &self.draft.name;
         let mut commands = vec![
-            self.kubectl(format!("apply -f {name}.yaml")),
-            self.kubectl(format!("wait redis/{name} --for=jsonpath='{{.status.import.phase}}'=Following --timeout=30m")),
+            self.kubectl.with(format!("apply -f {name}.yaml")),
+            self.kubectl.with(format!("wait redis/{name} --for=jsonpath='{{.status.import.phase}}'=Following --timeout=30m")),
         ];
         let wait = self
-            .kubectl(format!("rollout status deployment/{} --timeout=5m", names::sentinel(name)));
+            .kubectl
+            .with(format!("rollout status deployment/{} --timeout=5m", names::sentinel(name)));
         commands.extend(self.origin.sentinels.as_ref().map(|_| wait));
         let text = format!(
             "Save the manifest as {name}.yaml, and apply it. The new pods copy the data and keep up with it. The condition Imported says if something is in the way."
@@ -185,14 +146,15 @@ impl Writer<'_> {
 
     fn cut_over(&self) -> Step {
         let name = &self.draft.name;
-        let mut commands = vec![self.kubectl(format!(
+        let mut commands = vec![self.kubectl.with(format!(
             r#"patch redis {name} --type=merge -p '{{"spec":{{"importFrom":{{"cutover":true}}}}}}'"#
         ))];
         commands.extend(
             self.origin.sentinels.as_ref().map(|sentinels| self.release_sentinels(sentinels)),
         );
-        commands
-            .push(self.kubectl(format!("wait redis/{name} --for=condition=Imported --timeout=5m")));
+        commands.push(
+            self.kubectl.with(format!("wait redis/{name} --for=condition=Imported --timeout=5m")),
+        );
         let when = if self.origin.sentinels.is_some() {
             " It happens once every old Sentinel has forgotten the master."
         } else {
@@ -221,12 +183,12 @@ impl Writer<'_> {
             quoted(settings["masterName"].as_str().unwrap_or_default())
         );
         let exec = |input| {
-            self.kubectl(format!("exec {input}$pod -c {} --", server.startup.container.name))
+            self.kubectl.with(format!("exec {input}$pod -c {} --", server.startup.container.name))
         };
         let send = match reference(&settings["passwordSecretRef"]) {
             Some(secret) => format!(
                 "{} |\n    {} sh -c {}",
-                self.print(&secret.name, &secret.key),
+                self.kubectl.print_key(&secret.name, &secret.key),
                 exec("-i "),
                 quoted(&format!("REDISCLI_AUTH=$(cat) {cli}"))
             ),
@@ -240,7 +202,7 @@ impl Writer<'_> {
         let selector: Vec<_> = lasting.map(|(key, value)| format!("{key}={value}")).collect();
         format!(
             "for pod in $({}); do\n  {send}\ndone",
-            self.kubectl(format!("get pods -o name -l {}", selector.join(",")))
+            self.kubectl.with(format!("get pods -o name -l {}", selector.join(",")))
         )
     }
 
@@ -258,7 +220,9 @@ impl Writer<'_> {
         }
         Step {
             text,
-            commands: vec![self.kubectl(format!("scale {} --replicas=0", workloads.join(" ")))],
+            commands: vec![
+                self.kubectl.with(format!("scale {} --replicas=0", workloads.join(" "))),
+            ],
         }
     }
 
@@ -266,7 +230,10 @@ impl Writer<'_> {
         let Origin { objects, main, .. } = self.origin;
         if let Some(name) = self.origin.go_resource() {
             let text = "Once you are satisfied, delete the old resource, which takes its Services along, and then its claims.".into();
-            return Step { text, commands: vec![self.kubectl(format!("delete redis {name}"))] };
+            return Step {
+                text,
+                commands: vec![self.kubectl.with(format!("delete redis {name}"))],
+            };
         }
         let Some(old_release) = release(main.set) else {
             let text = "Once you are satisfied, delete the old workloads, Services and claims. Keep the Secrets that the manifest names.".into();
@@ -287,9 +254,9 @@ impl Writer<'_> {
         text += &format!(
             " Secret {name} goes with the release. The group keeps its password meanwhile, and this makes the Secret again:"
         );
-        let print = self.print(&names::connection_secret(&self.draft.name), "password");
+        let print = self.kubectl.print_key(&names::connection_secret(&self.draft.name), "password");
         let create =
-            self.kubectl(format!("create secret generic {name} --from-file={key}=/dev/stdin"));
+            self.kubectl.with(format!("create secret generic {name} --from-file={key}=/dev/stdin"));
         Step { text, commands: vec![format!("{print} |\n  {create}")] }
     }
 }

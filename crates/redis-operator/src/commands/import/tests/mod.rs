@@ -1,10 +1,10 @@
 //! Tests of the conversion, on small objects. The soak runs it on what Bitnami's charts render.
 
+use operator_core::import::{Objects, Proposal};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::convert::{Proposal, convert};
-use super::objects::Objects;
+use super::convert::convert;
 use crate::api::Redis;
 use crate::frontend::Frontend;
 
@@ -58,7 +58,7 @@ fn converted(objects: &Objects) -> (Value, String) {
     assert!(everything.is_ascii() && !everything.contains(PASSWORD), "{everything}");
     let Proposal { manifest, steps, notes } = proposal;
     let steps = steps.into_iter().flat_map(|step| [step.text].into_iter().chain(step.commands));
-    (manifest["spec"].clone(), notes.into_iter().chain(steps).collect::<Vec<_>>().join("\n"))
+    (manifest["spec"].clone(), notes.0.into_iter().chain(steps).collect::<Vec<_>>().join("\n"))
 }
 
 fn with_file(text: &str) -> (Value, String) {
@@ -363,7 +363,7 @@ fn the_name_is_free_and_stays_the_same_once_it_is_used() {
     let mut objects = namespace(set("redis-cache", json!({})), &json!({}));
     let first = convert(&objects, "statefulset/redis-cache", None).unwrap().manifest;
     assert_eq!(first["metadata"]["name"], "cache-new");
-    objects.groups.push(parsed(first.clone()));
+    objects.resources.push(parsed(first.clone()));
     assert_eq!(convert(&objects, "redis-cache", None).unwrap().manifest, first);
     for (name, why) in [("cache", "StatefulSet redis-cache"), ("a.b", "lower-case")] {
         assert_says(

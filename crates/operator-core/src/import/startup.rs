@@ -11,7 +11,7 @@ use regex_lite::{Captures, Regex};
 use super::objects::{Objects, named};
 use super::shell::{self, Command, Piece, Word};
 
-// Characters of Unicode's private area, which no configuration holds.
+/// Stands for what cannot be known. Both placeholders are from Unicode's private area, which no configuration holds.
 pub const UNKNOWN: &str = "\u{e000}";
 const SECRET: char = '\u{e001}';
 
@@ -35,6 +35,7 @@ pub fn as_secret(value: &str) -> Option<SecretKeySelector> {
     Some(SecretKeySelector { name: name.into(), key: key.into(), optional: None })
 }
 
+/// Whether the value has no placeholder in it.
 pub fn is_known(value: &str) -> bool {
     !value.contains(SECRET) && !value.contains(UNKNOWN)
 }
@@ -46,9 +47,22 @@ fn file_name(path: &str) -> &str {
 /// A volume's name and a path in it. The name is empty for a file of the image.
 type Place = (String, String);
 
+/// How to recognise the server that a container starts.
+pub struct Program {
+    /// The file names that the server may have.
+    pub names: &'static [&'static str],
+    /// The working folder of its images.
+    pub folder: &'static str,
+    /// Does to a container's command and arguments what the entrypoint of its image would do.
+    pub entrypoint: fn(&Container, &mut Vec<String>),
+}
+
+/// A container at the moment when it starts its server.
 pub struct Startup<'a> {
     objects: &'a Objects,
     pod: &'a PodSpec,
+    program: &'a Program,
+    /// The container.
     pub container: &'a Container,
     variables: BTreeMap<String, Vec<String>>,
     written: BTreeMap<Place, String>,
@@ -63,10 +77,16 @@ pub struct Startup<'a> {
 
 impl<'a> Startup<'a> {
     /// Reads the pod's init containers, for the files that they write, and then this container.
-    pub fn of(objects: &'a Objects, pod: &'a PodSpec, container: &'a Container) -> Self {
+    pub fn of(
+        objects: &'a Objects,
+        pod: &'a PodSpec,
+        container: &'a Container,
+        program: &'a Program,
+    ) -> Self {
         let mut startup = Self {
             objects,
             pod,
+            program,
             container,
             variables: BTreeMap::new(),
             written: BTreeMap::new(),
@@ -88,17 +108,7 @@ impl<'a> Startup<'a> {
         self.set_environment();
         let given = container.command.iter().chain(&container.args).flatten();
         let mut words: Vec<_> = given.map(|word| self.expand_as_kubelet(word)).collect();
-        // The entrypoint of the official images puts the server before its options or its file.
-        let image = file_name(container.image.as_deref().unwrap_or_default());
-        let flavor =
-            image.split([':', '@']).next().filter(|name| ["redis", "valkey"].contains(name));
-        let is_argument = |word: &String| word.starts_with('-') || word.ends_with(".conf");
-        let is_official = container.image.as_ref().is_some_and(|image| !image.contains("bitnami"));
-        if let Some(flavor) =
-            flavor.filter(|_| is_official && words.first().is_none_or(is_argument))
-        {
-            words.insert(0, format!("{flavor}-server"));
-        }
+        (self.program.entrypoint)(container, &mut words);
         self.execute(&words, None, 0);
     }
 
@@ -136,6 +146,11 @@ impl<'a> Startup<'a> {
         })
     }
 
+    /// The names of all variables that are set, without those of a Secret in `envFrom`.
+    pub fn variable_names(&self) -> impl Iterator<Item = &str> {
+        self.variables.keys().map(String::as_str).filter(|name| *name != "@")
+    }
+
     /// Replaces `$(NAME)` and `$$`, as the kubelet does in arguments and variables.
     fn expand_as_kubelet(&mut self, text: &str) -> String {
         let Ok(pattern) = Regex::new(r"\$\$|\$\(([A-Z_][A-Z0-9_]*|[a-z0-9]+_\w+)\)") else {
@@ -151,8 +166,8 @@ impl<'a> Startup<'a> {
 
     /// The volume that holds a path, and the path in it.
     pub fn place(&self, path: &str) -> Place {
-        let path = std::path::Path::new(self.container.working_dir.as_deref().unwrap_or("/data"))
-            .join(path);
+        let folder = self.container.working_dir.as_deref().unwrap_or(self.program.folder);
+        let path = std::path::Path::new(folder).join(path);
         let mounts = self.container.volume_mounts.iter().flatten();
         let inside =
             mounts.filter_map(|mount| Some((mount, path.strip_prefix(&mount.mount_path).ok()?)));
@@ -282,9 +297,7 @@ impl<'a> Startup<'a> {
         let [program, arguments @ ..] = words else { return input };
         let mut operands = arguments.iter().filter(|word| !word.starts_with('-'));
         match file_name(program) {
-            "redis-server" | "valkey-server" | "redis-sentinel" | "valkey-sentinel" => {
-                self.command_line = words.to_vec();
-            }
+            name if self.program.names.contains(&name) => self.command_line = words.to_vec(),
             "sh" | "bash" | "ash" | "dash" | "." | "source" => {
                 let is_inline = |word: &String| word.starts_with('-') && word.contains('c');
                 let mut operands = operands.filter(|word| *word != "pipefail");
