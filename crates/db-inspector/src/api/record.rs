@@ -139,6 +139,8 @@ pub struct Member {
     pub ephemeral: bool,
     /// How far this member's own data is known to have come.
     pub mark: Option<Mark>,
+    /// The name of the member's Pod, while that is still the one which the previous operator made.
+    pub inherited_pod: Option<String>,
     /// The checksum of the CA certificates that the member's Pod started with.
     pub trust: Option<String>,
     /// Whether the member runs its old image once more, to get its data ready for the new one.

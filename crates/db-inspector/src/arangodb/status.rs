@@ -13,15 +13,16 @@ use crate::members::observed::Observed;
 use crate::members::status::{Publish, Summary};
 use crate::model::arangodb::agency::CLEAN_OUT;
 use crate::model::arangodb::{ArangoDb, RootLogin, Spec, bootstrap, role};
-use crate::model::{Member, Phase, Record};
+use crate::model::{Engine, Member, Phase, Record};
 use crate::names::REVISION;
 use crate::names::actions::RESIGN_LEADERSHIP;
 use crate::names::arangodb::{
-    ROOT_PASSWORD_SET, SECRETS_CHANGED, exporter_service, external_service,
+    ALL_RESTARTED, ROOT_PASSWORD_SET, SECRETS_CHANGED, exporter_service, external_service,
 };
 
 const BOOTSTRAP_COMPLETED: &str = "BootstrapCompleted";
 const LICENSE_PROBLEM: &str = "LicenseProblem";
+const TAKEN_OVER: &str = "TakenOver";
 const UNSAFE_DEFAULTS: &str = "UnsafeDefaults";
 const SCHEDULING_FAILURE: &str = "PodSchedulingFailure";
 /// A Pod is reported as unschedulable only after this long, which gives an autoscaler or provisioner time to make
@@ -50,7 +51,12 @@ impl Publish for ArangoDb {
             group.push(member_status(spec, record, observed, member));
         }
 
+        // kube-arangodb's conditions name no generation, and nothing keeps them true any more.
+        status.conditions.retain(|condition| condition.observed_generation.is_some());
         let mut conditions = Conditions::new(&mut status.conditions, generation, now);
+        if bootstrap::is_taken_over(record) {
+            report_take_over(&mut conditions, record);
+        }
         let unscheduled = observed.pods.iter().filter(|(_, pod)| is_unschedulable(pod, now));
         let unscheduled: Vec<_> = unscheduled.map(|(name, _)| name.as_str()).collect();
         let message =
@@ -88,7 +94,19 @@ impl Publish for ArangoDb {
     }
 }
 
-/// Advice on each unsafe default that a database still has because it was created by an earlier release.
+/// Sets `TakenOver`, which becomes true once the last member has been restarted and is healthy, and then stays so.
+fn report_take_over(conditions: &mut Conditions<'_>, record: &Record) {
+    let left = record.members.iter().filter(|member| member.inherited_pod.is_some()).count();
+    if record.marks.contains(ALL_RESTARTED) {
+        conditions.set(TAKEN_OVER, true, "Done", "No Pod of kube-arangodb is left");
+    } else {
+        let message =
+            format!("The members restart one by one. kube-arangodb's Pods that are left: {left}");
+        conditions.set(TAKEN_OVER, false, "Restarting", &message);
+    }
+}
+
+/// Advice on each unsafe default that a database still has because kube-arangodb or an earlier release created it.
 fn unsafe_defaults(spec: &Spec, record: &Record, observed: &Observed<ArangoDb>) -> Option<String> {
     let mut kept = Vec::new();
     let service = external_service(&spec.key);
@@ -99,6 +117,13 @@ fn unsafe_defaults(spec: &Spec, record: &Record, observed: &Observed<ArangoDb>) 
     if is_kept && !spec.config.asks_for_external_access() {
         kept.push(format!(
             "Service {service} lets in clients from outside: set spec.externalAccess.type to None, or to Auto to keep it."
+        ));
+    }
+    for role in spec.config.roles.iter().filter(|role| bootstrap::stays_root(spec, record, **role))
+    {
+        let group = role.group();
+        kept.push(format!(
+            "spec.{group} runs as root: set its securityContext.runAsUser to 1000 if the storage honours fsGroup, or to 0 to keep it so."
         ));
     }
     (!kept.is_empty()).then(|| kept.join(" "))
@@ -121,7 +146,7 @@ fn member_status(
     let key = &spec.key;
     let id = &member.name;
     let agency = observed.view.detail.agency.as_ref();
-    let pod = observed.pods.get(&role::pod_name(key, id));
+    let pod = observed.pods.get(&ArangoDb::pod_name(key, member));
     let claim = observed.claims.get(&role::claim_name(key, id));
     let action = record.plan.first().filter(|action| action.member == *id);
     let phase = match member.phase {
@@ -153,7 +178,7 @@ fn member_status(
         created_at: claim
             .and_then(|claim| claim.creation_timestamp())
             .or(pod.and_then(|pod| pod.creation_timestamp())),
-        pod_name: Some(role::pod_name(key, id)),
+        pod_name: Some(ArangoDb::pod_name(key, member)),
         pod_uid: pod.and_then(|pod| pod.uid()),
         pod_spec_version: pod.and_then(|pod| pod.annotations().get(REVISION).cloned()),
         claim_name: spec.claim(&member.group).map(|_| role::claim_name(key, id)),

@@ -6,9 +6,9 @@ pub mod arangodb;
 pub mod etcd;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use operator_core::{Failure, Referenced, http};
+use operator_core::{Context as Core, Failure, Owner, Referenced, http};
 
-use crate::model::{ByName, Engine, Record, Spec, View};
+use crate::model::{ByName, Desired, Engine, Record, Spec, View};
 
 /// How an engine's database is asked about its state. Nothing here changes the database.
 pub trait Inspect: Engine {
@@ -19,6 +19,16 @@ pub trait Inspect: Engine {
         record: &Record,
         pods: &ByName<Pod>,
     ) -> impl Future<Output = View<Self::Detail>> + Send;
+
+    /// Asks the members that the previous operator made, or returns `None` if that operator has no part in this database.
+    fn inspect_predecessor(
+        _cx: &Core,
+        _secrets: &Referenced<Secret>,
+        _owner: &Owner,
+        _desired: &Desired<Self::Config>,
+    ) -> impl Future<Output = Result<Option<View<Self::Detail>>, Failure>> + Send {
+        async { Ok(None) }
+    }
 
     /// Asks the Pod that tests a new image for its version, for engines whose spec does not name one.
     fn probe_version(_probe: &Pod) -> impl Future<Output = Option<String>> + Send {

@@ -31,6 +31,11 @@ pub trait FrontEnd: Engine {
         false
     }
 
+    /// Whether the status lists members that only the previous operator knows.
+    fn has_foreign_status(_resource: &Self::Resource) -> bool {
+        false
+    }
+
     /// The fields of the spec that are set and have no effect.
     fn unsupported(resource: &Self::Resource) -> Vec<String>;
 

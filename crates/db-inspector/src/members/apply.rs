@@ -24,7 +24,7 @@ use crate::members::observed::Observed;
 use crate::members::plan::marks::may_delete_volume;
 use crate::members::plan::rules::Rules;
 use crate::members::plan::steps::{Plan, RECHECK_SOON, SHORT_GRACE, Step, waiting};
-use crate::model::{Generate, SecretWrite, running_pods};
+use crate::model::{Generate, Inherited, SecretWrite, running_pods};
 use crate::names::arangodb::{AUTHORITY, AUTHORITY_KEY, KEYFILE};
 use crate::names::{BACKUP, FINALIZER, IN_SYNC, MONITOR};
 use crate::resources::Shared;
@@ -111,6 +111,8 @@ impl<E: FrontEnd + Inspect + Rules + Execute> Writer<'_, E> {
             Step::CreatePod(pod) => drop(self.owner.create(*pod.clone()).await?),
             Step::PatchClaim(claim, patch) => cx.merge_into(claims, claim, patch.clone()).await?,
             Step::PatchPod(pod, patch) => cx.merge_into(pods, pod, patch.clone()).await?,
+            Step::Adopt(object, patch) => self.adopt(object, patch.clone()).await?,
+            Step::RemoveFinalizer(name) => self.subject.remove_finalizer(name).await?,
             Step::GrowClaim(claim, size) => volumes::grow(cx, claim, size).await?,
             Step::DeletePod(pod) => drop(cx.delete(&**pod).await?),
             Step::ForcePod(pod) => drop(cx.delete_with(&**pod, with_grace(0)).await?),
@@ -129,6 +131,21 @@ impl<E: FrontEnd + Inspect + Rules + Execute> Writer<'_, E> {
             Step::Call(call) => return E::call(&self.observed.view, call).await,
         }
         Ok(Answer::Accepted)
+    }
+
+    async fn adopt(&self, object: &Inherited, patch: serde_json::Value) -> Result<(), Failure> {
+        let Context { cx, caches, .. } = self.context;
+        let key = self.subject.key().sibling(object.name());
+        match object {
+            Inherited::Service(service) => cx.merge_into(&caches.services, service, patch).await,
+            Inherited::Budget(budget) => cx.merge_into(&caches.budgets, budget, patch).await,
+            Inherited::Monitor(_) => {
+                cx.merge::<monitoring::ServiceMonitor>(&key, patch).await.map(drop)
+            }
+            Inherited::Secret(_) => {
+                cx.merge(&key, patch).await.map(|written| caches.secrets.wrote(written))
+            }
+        }
     }
 
     async fn set_gate(&self, pod: &Pod, is_open: bool) -> Result<(), Failure> {

@@ -90,6 +90,12 @@ impl<E: Database> Reconciler for Members<E> {
         if resource.meta().deletion_timestamp.is_some() {
             return Ok(verdict.failed());
         }
+        // The verdict is then published as an Event alone, once for each new message.
+        if attempt.plan.as_ref().is_some_and(|plan| plan.leaves_status)
+            || attempt.plan.is_none() && E::has_foreign_status(&resource)
+        {
+            return Ok(true);
+        }
         let summary =
             Summary::new(&*resource, attempt.observed.as_ref(), verdict, Timestamp::now());
         let is_news = subject.write_status(|status| status::write(status, &summary)).await?;

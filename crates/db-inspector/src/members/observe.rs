@@ -33,6 +33,13 @@ pub async fn observe<E: FrontEnd + Inspect + Builders>(
     is_urgent: impl Fn(&Observed<E>) -> bool,
 ) -> Result<Observed<E>, Failure> {
     let mut observed = read_kubernetes(context, resource, &desired).await?;
+    if desired.record.members.is_empty() && desired.metadata.deletion_timestamp.is_none() {
+        let (cx, secrets) = (&context.cx, &context.caches.secrets);
+        let owner = Owner::new(cx, resource);
+        if let Some(view) = E::inspect_predecessor(cx, secrets, &owner, &desired).await? {
+            return Ok(Observed { view, ..observed });
+        }
+    }
     let Desired { key, record, metadata, spec: Some(spec), .. } = &*desired else {
         return Ok(observed);
     };

@@ -4,12 +4,14 @@
 pub mod arangodb;
 mod engine;
 pub mod etcd;
+mod inherited;
 mod secrets;
 mod spec;
 mod stamp;
 mod view;
 
 pub use self::engine::{Engine, Inputs, check_layout, running_pods};
+pub use self::inherited::Inherited;
 pub use self::secrets::{Generate, SecretData, SecretWrite};
 pub use self::spec::{Desired, Group, GroupKind, Spec};
 pub use self::stamp::Stamp;

@@ -32,6 +32,7 @@ pub struct Stamp {
     /// How far the member's own data is known to have come.
     pub mark: Option<Mark>,
     pub database_mark: Option<Mark>,
+    pub inherited_pod: Option<String>,
 }
 
 impl Stamp {
@@ -50,6 +51,7 @@ impl Stamp {
             founding: record.founding.clone(),
             mark: member.mark.clone(),
             database_mark: record.mark.clone(),
+            inherited_pod: member.inherited_pod.clone(),
         }
     }
 

@@ -16,6 +16,12 @@ pub const METRICS_PATH: &str = "/_admin/metrics/v2";
 /// A Pod's label that holds its member's server ID.
 pub const MEMBER_LABEL: &str = "deployment.arangodb.com/member";
 
+/// A label that kube-arangodb puts on members' Pods, and into the selectors of the Services that it manages for users.
+pub const ACTIVE_LABEL: &str = "deployment.arangodb.com/active";
+
+/// A user's annotation on the resource: take the running deployment over from kube-arangodb.
+pub const TAKE_OVER: &str = "take-over";
+
 /// A Pod's annotation: the RocksDB sequence number that the volume must have reached for the server to start.
 pub const MARK: &str = "db-inspector.deckhand/mark";
 
@@ -69,6 +75,9 @@ pub const ROOT_PASSWORD_SET: &str = "root-password-set";
 
 /// An entry of `status.marks`: root has a password that a person chose, and the operator leaves it.
 pub const ROOT_PASSWORD_KEPT: &str = "root-password-kept";
+
+/// An entry of `status.marks`: every member that was taken over from kube-arangodb has been healthy in a new Pod.
+pub const ALL_RESTARTED: &str = "all-restarted";
 
 pub fn labels(key: &Key) -> Labels {
     [("app".into(), "arangodb".into()), ("arango_deployment".into(), key.name.clone())].into()

@@ -34,6 +34,8 @@ pub const REPLACE: &str = "replace";
 /// An annotation with JSON from which a member's entry in a lost status can be rebuilt. It is on the member's claim, or
 /// on its Pod if it has no claim.
 pub const STAMP: &str = "db-inspector.deckhand/stamp";
+/// The annotation by which the core knows which resource an object was made for, as `Kind/name`.
+pub const OWNER: &str = "db-inspector.deckhand/owner";
 /// A Pod's annotation: the checksum of the settings that the Pod was made from.
 pub const REVISION: &str = "db-inspector.deckhand/revision";
 /// A Pod's annotation: the checksum of the CA certificates that its server started with.

@@ -197,7 +197,7 @@ pub struct ServerGroup {
     pub min_count: Option<u16>,
     /// A count above this is refused.
     pub max_count: Option<u16>,
-    /// Each member's claim. The default is 8Gi, ReadWriteOnce. It cannot be added or removed.
+    /// Each member's claim. The default is 8Gi, ReadWriteOnce.
     #[schemars(with = "Option<AnyObject>")]
     pub volume_claim_template: Option<PersistentVolumeClaim>,
     /// The volumes' StorageClass, unless volumeClaimTemplate names one.

@@ -8,7 +8,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, ValidationRule,
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+    ValidationRule,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{CustomResource, CustomResourceExt};
@@ -211,8 +212,51 @@ pub fn crd() -> CustomResourceDefinition {
                 !["acceptedSpec", "currentImage", "knownImages", "lastBackup"].contains(&&**name)
             });
         }
+        parts.get_mut("status").into_iter().for_each(admit_kube_arangodb);
     }
+    // kube-arangodb served the same fields under this older name, and manifests still use it.
+    let mut older = crd.spec.versions[0].clone();
+    (older.name, older.storage) = ("v1alpha".into(), false);
+    crd.spec.versions.push(older);
+    crds::schemas(&mut crd).skip(1).for_each(drop_descriptions);
     crd
+}
+
+/// Lets kube-arangodb store its status, so that it can go on running until its deployments have been taken over.
+fn admit_kube_arangodb(status: &mut JSONSchemaProps) {
+    status.x_kubernetes_preserve_unknown_fields = Some(true);
+    for (name, part) in status.properties.iter_mut().flatten() {
+        if ["conditions", "members", "plan"].contains(&name.as_str()) {
+            for_each_part(part, &|schema| {
+                schema.default = None;
+                schema
+                    .required
+                    .iter_mut()
+                    .for_each(|required| required.retain(|field| field == "type"));
+                schema.required.take_if(|required| required.is_empty());
+                if schema.properties.is_some() {
+                    schema.x_kubernetes_preserve_unknown_fields = Some(true);
+                }
+            });
+        }
+    }
+}
+
+/// Keeps the CRD small enough for `kubectl apply`, which stores a copy of it in an annotation.
+fn drop_descriptions(schema: &mut JSONSchemaProps) {
+    for_each_part(schema, &|part| part.description = None);
+}
+
+/// Edits a schema, and those of its fields, items and entries at every depth.
+fn for_each_part(schema: &mut JSONSchemaProps, edit: &impl Fn(&mut JSONSchemaProps)) {
+    edit(schema);
+    if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
+        for_each_part(item, edit);
+    }
+    if let Some(JSONSchemaPropsOrBool::Schema(entry)) = &mut schema.additional_properties {
+        for_each_part(entry, edit);
+    }
+    schema.properties.iter_mut().flatten().for_each(|(_, field)| for_each_part(field, edit));
 }
 
 /// Makes the API server store the spec as the user wrote it: it adds no default, and keeps unknown fields so that the
@@ -225,16 +269,12 @@ fn keep_as_written(schema: &mut JSONSchemaProps) {
     }
 }
 
-/// The CEL rules that refuse to change a part in [`IMMUTABLE`], or to add or remove a group's claim template.
+/// The CEL rules that refuse to change a part in [`IMMUTABLE`].
 fn immutable_parts() -> Vec<ValidationRule> {
     let rule = |value: &str, message: &str| ValidationRule {
         rule: format!("({}) == ({})", value.replace('X', "self"), value.replace('X', "oldSelf")),
         message: Some(message.into()),
         ..ValidationRule::default()
     };
-    let templates = ["single", "agents", "dbservers"].map(|group| {
-        let message = format!("spec.{group}.volumeClaimTemplate cannot be added or removed");
-        rule(&format!("has(X.{group}) && has(X.{group}.volumeClaimTemplate)"), &message)
-    });
-    IMMUTABLE.map(|(value, message)| rule(value, message)).into_iter().chain(templates).collect()
+    IMMUTABLE.map(|(value, message)| rule(value, message)).into()
 }

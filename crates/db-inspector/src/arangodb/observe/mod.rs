@@ -5,13 +5,14 @@
 pub mod faults;
 pub mod interpret;
 pub mod positions;
+mod predecessor;
 
 use std::collections::BTreeMap;
 
 use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use operator_core::{Failure, Referenced, pods};
+use operator_core::{Context as Core, Failure, Owner, Referenced, pods};
 use tokio::sync::Mutex;
 
 use self::interpret::add_license;
@@ -19,9 +20,9 @@ use crate::client::Inspect;
 use crate::client::arangodb::{Client, Error, ServerState};
 use crate::model::arangodb::keys::{authorities, is_ours};
 use crate::model::arangodb::{
-    Agency, ArangoDb, Endpoint, Keys, Role, RootLogin, Spec, View, bootstrap, role,
+    Agency, ArangoDb, Config, Endpoint, Keys, Role, RootLogin, Spec, View, bootstrap, role,
 };
-use crate::model::{ByName, Record};
+use crate::model::{ByName, Desired, Record};
 use crate::names::arangodb::{PORT, ROOT_PASSWORD_SET, key_copy_name};
 
 /// How many servers are asked at one time. This bounds the memory that their replies take.
@@ -84,6 +85,15 @@ impl Inspect for ArangoDb {
         positions::add_positions(&mut view, record, &answers, last_write);
         view.detail.endpoints = endpoints;
         view
+    }
+
+    async fn inspect_predecessor(
+        cx: &Core,
+        secrets: &Referenced<Secret>,
+        owner: &Owner,
+        desired: &Desired<Config>,
+    ) -> Result<Option<View>, Failure> {
+        predecessor::inspect(cx, secrets, owner, desired).await
     }
 
     async fn probe_version(probe: &Pod) -> Option<String> {

@@ -2,8 +2,10 @@
 
 pub mod actions;
 pub mod membership;
+mod obstacles;
 pub mod routine;
 pub mod secrets;
+mod take_over;
 
 use semver::Version;
 

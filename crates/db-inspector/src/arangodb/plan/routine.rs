@@ -13,15 +13,19 @@ use operator_core::refusal::Cause;
 use super::actions::recent_job;
 use super::membership;
 use super::secrets::{Stage, sync_certificates, sync_keys};
+use crate::members::observed::Observed;
 use crate::members::plan::rules::{Routine, RoutineTasks};
+use crate::members::plan::steps::Plan;
 use crate::model::arangodb::agency::RESIGN;
 use crate::model::arangodb::{
     Agency, ArangoDb, Call, Keys, Request, Role, RootLogin, Spec, View, bootstrap,
 };
-use crate::model::{Generate, Inputs, Phase, Record, SecretWrite};
+use crate::model::{Generate, Inputs, Member, Phase, Record, SecretWrite};
 use crate::names::Labels;
 use crate::names::actions::ENABLE_MAINTENANCE;
-use crate::names::arangodb::{ROOT_PASSWORD_KEPT, ROOT_PASSWORD_SET, SECRET_MISSING};
+use crate::names::arangodb::{
+    ALL_RESTARTED, ROOT_PASSWORD_KEPT, ROOT_PASSWORD_SET, SECRET_MISSING,
+};
 
 const MAINTENANCE: &str = "maintenance";
 const MAINTENANCE_OF: &str = "maintenance/";
@@ -43,10 +47,19 @@ impl Routine for ArangoDb {
         [(bootstrap::SAFE_DEFAULTS.into(), "true".into())].into()
     }
 
+    fn take_over(observed: &Observed<Self>) -> Option<Plan<Call>> {
+        Some(super::take_over::plan(observed, observed.view.detail.predecessor.as_ref()?))
+    }
+
     fn routine_tasks(inputs: &Inputs<'_, Self>) -> RoutineTasks<Call> {
         let Inputs { spec, record, view, cordoned, now, .. } = *inputs;
         let mut tasks = RoutineTasks::none(record);
         tasks.founding = bootstrap::learn_language(record);
+        let is_restarted =
+            |member: &Member| member.inherited_pod.is_none() && view.is_healthy(&member.name);
+        if bootstrap::is_taken_over(record) && record.members.iter().all(is_restarted) {
+            tasks.marks.insert(ALL_RESTARTED.into());
+        }
         let Some(keys) = &view.detail.keys else { return tasks };
         let stage = match record.cluster_id {
             _ if view.detail.refused => Stage::Refusing,

@@ -40,8 +40,12 @@ impl FrontEnd for ArangoDb {
     }
 
     fn unsupported(deployment: &ArangoDeployment) -> Vec<String> {
-        let json = Self::spec_json(deployment);
-        parse(&json).map(|fields| unsupported::paths(&json, &fields)).unwrap_or_default()
+        unsupported_fields(&Self::spec_json(deployment))
+    }
+
+    fn has_foreign_status(deployment: &ArangoDeployment) -> bool {
+        let status = deployment.status.as_ref();
+        status.is_some_and(|status| !status.members.is_empty() && status.record.members.is_empty())
     }
 
     fn accept(key: &Key, json: &Value, record: &Record, flags: &Flags) -> Result<Spec, String> {
@@ -112,6 +116,10 @@ impl FrontEnd for ArangoDb {
     fn conditions(status: &mut ArangoDeploymentStatus) -> &mut Vec<Condition> {
         &mut status.conditions
     }
+}
+
+pub fn unsupported_fields(json: &Value) -> Vec<String> {
+    parse(json).map(|fields| unsupported::paths(json, &fields)).unwrap_or_default()
 }
 
 fn parse(text: &Value) -> Result<Fields, String> {

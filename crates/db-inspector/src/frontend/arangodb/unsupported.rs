@@ -37,13 +37,16 @@ pub fn paths(text: &Value, fields: &Fields) -> Vec<String> {
     let mut text = text.clone();
     let syncs = text["sync"]["enabled"] == true;
     let used = roles(fields);
+    let mut paths = Vec::new();
     if let Some(text) = text.as_object_mut() {
         let unused = Role::ALL.iter().filter(|role| !used.contains(role)).map(|role| role.group());
         for group in unused.chain(["syncmasters", "syncworkers"].into_iter().filter(|_| !syncs)) {
-            text.remove(group);
+            let Some(mut settings) = text.remove(group) else { continue };
+            // kube-arangodb writes a claim template even into the groups that the mode has no use for.
+            settings.as_object_mut().map(|settings| settings.remove("volumeClaimTemplate"));
+            paths.extend((!is_default(group, &settings)).then(|| format!("spec.{group}")));
         }
     }
-    let mut paths = Vec::new();
     // A field that is missing after the spec was parsed and serialized again is one that the operator does not read.
     compare("spec", &text, &json!(fields), &mut paths);
 

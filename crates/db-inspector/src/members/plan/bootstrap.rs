@@ -163,6 +163,7 @@ impl<E: Rules> Planner<'_, E> {
                     volume_uid,
                     ephemeral,
                     mark: stamp.mark,
+                    inherited_pod: stamp.inherited_pod,
                     ..Member::default()
                 });
             }

@@ -44,6 +44,13 @@ impl<E: Rules> Planner<'_, E> {
         self.steps.extend(ending.filter_map(abort));
     }
 
+    /// Forgets each of the previous operator's Pods that has gone. Only then may its member get a Pod of the usual name.
+    pub(super) fn forget_inherited_pods(&mut self) {
+        for member in &mut self.record.members {
+            member.inherited_pod.take_if(|name| !self.observed.pods.contains_key(name));
+        }
+    }
+
     pub(super) fn heal(&mut self) {
         // The writes for `status.plan` go last. They may be slow, and a leaving member must first leave the client Service.
         let action_steps = std::mem::take(&mut self.steps);
@@ -146,6 +153,7 @@ impl<E: Rules> Planner<'_, E> {
             _ => true,
         };
         in_order
+            && member.inherited_pod.is_none()
             && !self.is_stopped_by_hold()
             && has_volume(member)
             && !self.has_lost_data(member)

@@ -237,7 +237,9 @@ impl<'a, E: Rules> Planner<'a, E> {
             return Some("the image has changed");
         }
         let pod = self.live_pod(member)?;
-        if pod.annotations().get(REVISION) != Some(&E::revision(self.spec, member)) {
+        if member.inherited_pod.is_some() {
+            Some("the previous operator made its pod")
+        } else if pod.annotations().get(REVISION) != Some(&E::revision(self.spec, member)) {
             Some("the spec has changed")
         } else if self.has_old_trust(member) {
             Some("a certificate authority has changed")

@@ -9,7 +9,7 @@ mod actions;
 mod bootstrap;
 mod deletion;
 mod heal;
-mod health;
+pub mod health;
 mod image;
 mod intent;
 pub mod marks;
@@ -35,6 +35,9 @@ pub fn plan<E: Rules>(observed: &Observed<E>, now: Timestamp) -> Plan<E::Call> {
     let desired = &*observed.desired;
     if desired.metadata.deletion_timestamp.is_some() {
         return deletion::finalize(observed);
+    }
+    if let Some(plan) = E::take_over(observed) {
+        return plan;
     }
     let refusal = desired.refusal.as_ref().map(|why| Failure::terminal("InvalidSpec", why));
     let Some(spec) = &desired.spec else {
@@ -89,6 +92,7 @@ pub fn plan<E: Rules>(observed: &Observed<E>, now: Timestamp) -> Plan<E::Call> {
         finalizer: exists.then_some(has_volumes && !desired.retains_volumes || is_new),
         shared,
         requires_policy: is_new,
+        leaves_status: false,
         record: (record != desired.record).then_some(record),
         steps,
         events,
@@ -102,6 +106,7 @@ impl<E: Rules> Planner<'_, E> {
             return self.adopt_or_create();
         }
         self.record.layout = Some(self.spec.layout.clone());
+        self.forget_inherited_pods();
         // A database is held (closed to clients) while it has less data than the status says it had. The reconcile that
         // ends this does nothing else yet, because its observations were judged against the old status.
         let was_held = self.record.is_held();

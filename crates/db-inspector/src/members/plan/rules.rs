@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use operator_core::Failure;
 use semver::Version;
 
-use super::steps::Step;
+use super::steps::{Plan, Step};
+use crate::members::observed::Observed;
 use crate::model::{Action, Engine, Inputs, Record, SecretWrite, Spec, View};
 use crate::names::Labels;
 use crate::resources::Builders;
@@ -68,6 +69,11 @@ pub trait Actions: Engine {
 pub trait Routine: Engine {
     /// The settings that a new database gets and keeps for good, in `status.founding`.
     fn bootstrap_settings() -> Labels;
+
+    /// The whole plan for a database that is still the previous operator's. `None` for any other.
+    fn take_over(_observed: &Observed<Self>) -> Option<Plan<Self::Call>> {
+        None
+    }
 
     /// The work that is due in this reconcile.
     fn routine_tasks(inputs: &Inputs<'_, Self>) -> RoutineTasks<Self::Call>;

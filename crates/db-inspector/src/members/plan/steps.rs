@@ -13,7 +13,7 @@ use kube::ResourceExt;
 use operator_core::{Failure, Outcome, Severity};
 use serde_json::Value;
 
-use crate::model::{Record, SecretWrite};
+use crate::model::{Inherited, Record, SecretWrite};
 use crate::resources::Shared;
 
 /// The shortest and the longest pause between two reconciles of one resource.
@@ -31,6 +31,8 @@ pub struct Plan<C> {
     pub shared: Option<Shared>,
     /// Whether no step may run unless the NetworkPolicy is in place. A new database must not start open to all.
     pub requires_policy: bool,
+    /// Whether the status is still the previous operator's, and so must not be written.
+    pub leaves_status: bool,
     /// The writes to Pods, claims, Secrets and the database, in order.
     pub steps: Vec<Step<C>>,
     pub events: Vec<(Severity, String, String)>,
@@ -43,6 +45,10 @@ pub enum Step<C> {
     CreatePod(Box<Pod>),
     PatchClaim(Arc<PersistentVolumeClaim>, Value),
     PatchPod(Arc<Pod>, Value),
+    /// Merges a patch into an object that the previous operator made.
+    Adopt(Inherited, Value),
+    /// Removes one of the previous operator's finalizers from the resource.
+    RemoveFinalizer(String),
     GrowClaim(Arc<PersistentVolumeClaim>, Quantity),
     DeletePod(Arc<Pod>),
     /// Deletes a Pod with only [`SHORT_GRACE`], because a server that is still starting may ignore SIGTERM.
@@ -73,6 +79,8 @@ impl<C: fmt::Display> fmt::Display for Step<C> {
             Self::CreatePod(pod) => write!(f, "create pod {}", pod.name_any()),
             Self::PatchClaim(claim, _) => write!(f, "stamp volume {}", claim.name_any()),
             Self::PatchPod(pod, _) => write!(f, "label pod {}", pod.name_any()),
+            Self::Adopt(object, _) => write!(f, "adopt {}", object.name()),
+            Self::RemoveFinalizer(name) => write!(f, "remove the finalizer {name}"),
             Self::GrowClaim(claim, to) => write!(f, "grow volume {} to {}", claim.name_any(), to.0),
             Self::WriteSecret(write) => write!(f, "write Secret {}", write.name),
             Self::DeleteSecret(secret) => write!(f, "delete Secret {}", secret.name_any()),
@@ -93,7 +101,16 @@ impl<C> Plan<C> {
     /// A plan that writes nothing.
     pub fn only(outcome: Report) -> Self {
         let (record, finalizer, shared, steps, events) = Default::default();
-        Self { record, finalizer, shared, requires_policy: false, steps, events, outcome }
+        Self {
+            record,
+            finalizer,
+            shared,
+            requires_policy: false,
+            leaves_status: false,
+            steps,
+            events,
+            outcome,
+        }
     }
 }
 

@@ -1,8 +1,9 @@
 //! The settings that are chosen once for an ArangoDB database, and kept in `status.founding` and on its volumes.
 //!
-//! A database that an earlier release created lacks the entry `SAFE_DEFAULTS` there. Its clients may rely on root's
-//! empty password and on the external Service, so it keeps both, and a condition tells the user so.
+//! A database that kube-arangodb or an earlier release created lacks the entry `SAFE_DEFAULTS` there. Its clients may
+//! rely on root's empty password and on the external Service, so it keeps both, and a condition tells the user so.
 
+use super::role::Role;
 use super::spec::Spec;
 use crate::model::Record;
 use crate::names::Labels;
@@ -10,6 +11,29 @@ use crate::names::arangodb::{ROOT_PASSWORD_KEPT, ROOT_PASSWORD_SET};
 
 pub const SAFE_DEFAULTS: &str = "safeDefaults";
 const LANGUAGE: &str = "language";
+const TAKEN_OVER: &str = "takenOver";
+const ROOT_OWNS_FILES: &str = "rootOwnsFiles";
+
+/// The settings of a database that is taken over from kube-arangodb. `as_root` says whether its servers run as root.
+pub fn taken_over(as_root: bool) -> Labels {
+    let settings = [TAKEN_OVER].into_iter().chain(as_root.then_some(ROOT_OWNS_FILES));
+    settings.map(|setting| (setting.into(), "true".into())).collect()
+}
+
+pub fn is_taken_over(record: &Record) -> bool {
+    record.founding.contains_key(TAKEN_OVER)
+}
+
+/// Whether the servers of this role go on running as root, as they did under kube-arangodb, until the spec names a user.
+///
+/// Another user could open their files only on storage that honours `fsGroup`, and the operator cannot tell which does.
+pub fn stays_root(spec: &Spec, record: &Record, role: Role) -> bool {
+    let given = spec.config.group(role).server.placement.security_context.as_ref();
+    record.founding.contains_key(ROOT_OWNS_FILES)
+        && role != Role::Coordinator
+        && given
+            .is_none_or(|given| given.run_as_user.is_none() && given.run_as_non_root != Some(true))
+}
 
 pub fn has_safe_defaults(record: &Record) -> bool {
     record.founding.contains_key(SAFE_DEFAULTS)

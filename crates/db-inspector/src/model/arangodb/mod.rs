@@ -4,6 +4,7 @@ pub mod agency;
 pub mod bootstrap;
 pub mod keys;
 mod license;
+pub mod predecessor;
 mod protocol;
 pub mod role;
 pub mod spec;
@@ -14,6 +15,7 @@ use operator_core::Key;
 use operator_core::orders::{ACCEPT_DATA_LOSS, Orders};
 
 use crate::model::{Engine, Member};
+use crate::names::arangodb::TAKE_OVER;
 use crate::names::{Labels, PAUSES, PREFIX, REPLACE, ROTATE};
 
 pub use self::agency::Agency;
@@ -34,7 +36,7 @@ impl Engine for ArangoDb {
     const ORDERS: Orders = Orders {
         prefixes: &[PREFIX, "deployment.arangodb.com"],
         pauses: PAUSES,
-        on_resource: &[ACCEPT_DATA_LOSS],
+        on_resource: &[TAKE_OVER, ACCEPT_DATA_LOSS],
         on_pods: &[REPLACE, ROTATE],
     };
 
@@ -47,7 +49,7 @@ impl Engine for ArangoDb {
     }
 
     fn pod_name(key: &Key, member: &Member) -> String {
-        role::pod_name(key, &member.name)
+        member.inherited_pod.clone().unwrap_or_else(|| role::pod_name(key, &member.name))
     }
 
     fn claim_name(key: &Key, member: &Member) -> String {

@@ -74,10 +74,10 @@ impl Role {
         format!("{}{}", self.prefix(), &random[..RANDOM_LENGTH])
     }
 
-    /// Whether the operator could have given out this ID for this role.
+    /// Whether this operator or kube-arangodb could have given out this ID for this role.
     pub fn is_own_id(self, id: &str) -> bool {
         id.strip_prefix(self.prefix()).is_some_and(|random| {
-            random.len() == RANDOM_LENGTH && random.bytes().all(|byte| byte.is_ascii_hexdigit())
+            random.len() == RANDOM_LENGTH && random.bytes().all(|byte| byte.is_ascii_alphanumeric())
         })
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::agency::Agency;
 use super::keys::Keys;
 use super::license::License;
+use super::predecessor::Predecessor;
 use super::protocol::Endpoint;
 use super::role::Role;
 
@@ -29,6 +30,8 @@ pub struct Detail {
     pub restart_blocker: Option<String>,
     /// Whether members are restarted even while others are down or shards are out of sync.
     pub skips_restart_checks: bool,
+    /// What kube-arangodb has made for this deployment, until that has been taken over.
+    pub predecessor: Option<Predecessor>,
 }
 
 /// The password with which root logs in.

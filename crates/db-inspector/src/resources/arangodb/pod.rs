@@ -21,10 +21,10 @@ use crate::model::arangodb::{
 };
 use crate::model::{Inputs, Member, Phase, Record};
 use crate::names::arangodb::{
-    DATA, DATA_VOLUME, ENCRYPTION_FOLDER, ENCRYPTION_KEY, ENCRYPTION_VOLUME, EXPORTER,
-    EXPORTER_FOLDER, EXPORTER_VOLUME, HAS_DATA_VARIABLE, IDENTIFY, JWT_FOLDER, JWT_VOLUME, KEYFILE,
-    MARK, MARK_VARIABLE, MEMBER_LABEL, PORT, SCRATCH, SERVER, TLS_FOLDER, TLS_VOLUME, TOKEN,
-    UPGRADE, headless_service, key_copy_name,
+    ACTIVE_LABEL, DATA, DATA_VOLUME, ENCRYPTION_FOLDER, ENCRYPTION_KEY, ENCRYPTION_VOLUME,
+    EXPORTER, EXPORTER_FOLDER, EXPORTER_VOLUME, HAS_DATA_VARIABLE, IDENTIFY, JWT_FOLDER,
+    JWT_VOLUME, KEYFILE, MARK, MARK_VARIABLE, MEMBER_LABEL, PORT, SCRATCH, SERVER, TLS_FOLDER,
+    TLS_VOLUME, TOKEN, UPGRADE, headless_service, key_copy_name,
 };
 use crate::names::{HAS_DATA, IN_SYNC};
 use crate::resources::parts::{add_launcher, data_volume, helper};
@@ -201,7 +201,11 @@ impl Builders for ArangoDb {
         let id = &member.name;
         let role = Role::of(id);
         let group = spec.config.group(role);
-        let server = &group.server;
+        let mut server = group.server.clone();
+        if bootstrap::stays_root(spec, record, role) {
+            server.placement.security_context.get_or_insert_default().run_as_user = Some(0);
+        }
+        let server = &server;
         let (volumes, mounts) = volumes(spec, id, server);
         let mut arangod = Container {
             env: Some(environment(spec, record, server)),
@@ -244,6 +248,8 @@ impl Builders for ArangoDb {
         let mut labels = merged([&spec.config.labels, &group.labels]);
         labels.extend(role_labels(&spec.key, role));
         labels.insert(MEMBER_LABEL.into(), id.clone());
+        labels
+            .extend(bootstrap::is_taken_over(record).then(|| (ACTIVE_LABEL.into(), "true".into())));
         let mut annotations = merged([&spec.config.annotations, &group.annotations]);
         annotations.insert(HAS_DATA.into(), (member.phase != Phase::Joining).to_string());
         if role != Role::Coordinator {
