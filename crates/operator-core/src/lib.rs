@@ -13,7 +13,8 @@
 #![doc = include_str!("../examples/greeter.rs")]
 //! ```
 //!
-//! Features: `backup` schedules and stores backups, `http` is a client for the servers that an operator
+//! Features: `backup` schedules and stores backups, `encryption` encrypts to age recipients,
+//! `http` is a client for the servers that an operator
 //! runs, `import` has the parts of an `import` command, `pki` makes certificates, and `vault` builds requests to Vault.
 
 #![warn(missing_docs)]
@@ -26,6 +27,8 @@ pub mod conditions;
 mod context;
 pub mod crds;
 pub mod dns;
+#[cfg(feature = "encryption")]
+pub mod encryption;
 mod events;
 mod explain;
 mod gauges;

@@ -10,7 +10,8 @@ use super::listing::{self, Listing};
 use super::retention::Stored;
 use super::store::{Store, UNFINISHED};
 use super::{
-    CHOSEN_FILE, Candidates, DEADLINE, FILE, KEYS_FILE, Restore, Retention, Series, Target, latest,
+    CHOSEN_FILE, Candidates, DEADLINE, ESCROW_FILE, ESCROW_SUFFIX, FILE, KEYS_FILE, Restore,
+    Retention, Series, Target, latest,
 };
 use crate::pods::TERMINATION_LOG;
 
@@ -75,7 +76,8 @@ impl Command {
                 let keys = keys.map(|keys| keys.trim().parse()).transpose();
                 let keys = keys.context("the keys of the backup were not counted")?;
                 let (source, now) = (Path::new(FILE), Timestamp::now());
-                let result = publish(&store, source, keys, &series, retention, now).await?;
+                let escrow = Some(Path::new(ESCROW_FILE)).filter(|file| file.exists());
+                let result = publish(&store, source, escrow, keys, &series, retention, now).await?;
                 tracing::info!("Stored {result}");
                 Ok(tokio::fs::write(TERMINATION_LOG, result).await?)
             }
@@ -124,17 +126,31 @@ async fn choose_once(store: &Store, candidates: &Candidates, note: &Path) -> Res
 async fn publish(
     store: &Store,
     source: &Path,
+    escrow: Option<&Path>,
     keys: Option<u64>,
     series: &Series,
     retention: Retention,
     now: Timestamp,
 ) -> Result<String> {
     let name = series.name(now, keys);
-    store.put(source, &name).await.context("cannot store the backup")?;
+    // The encrypted keys are stored first and removed last, so that no backup is ever without them.
+    let escrow_of = |backup: &str| format!("{backup}{ESCROW_SUFFIX}");
+    if let Some(escrow) = escrow {
+        store.put(escrow, &escrow_of(&name)).await.context("cannot store the backup's keys")?;
+    }
+    if let Err(error) = store.put(source, &name).await {
+        // An upload that reports a failure may still have been stored.
+        let is_absent = |files: Vec<(String, u64)>| files.iter().all(|(file, _)| *file != name);
+        if escrow.is_some() && store.list().await.is_ok_and(is_absent) {
+            store.remove(&escrow_of(&name)).await.ok();
+        }
+        return Err(error.context("cannot store the backup"));
+    }
     let pruned = async {
         let files = store.list().await?;
         let abandoned = files.iter().map(|(name, _)| name).filter(|name| {
-            let begun = name.strip_suffix(UNFINISHED).and_then(|name| series.parse(name));
+            let whole = name.strip_suffix(UNFINISHED);
+            let begun = whole.and_then(|name| series.parse(name.trim_end_matches(ESCROW_SUFFIX)));
             begun.is_some_and(|(begun, _)| now.as_second() - begun.as_second() > DEADLINE)
         });
         let stored = files.iter().filter_map(|(name, bytes)| {
@@ -143,6 +159,9 @@ async fn publish(
         });
         for old in abandoned.chain(&retention.surplus(stored.collect(), &name)) {
             store.remove(old).await?;
+            if files.iter().any(|(file, _)| *file == escrow_of(old)) {
+                store.remove(&escrow_of(old)).await?;
+            }
         }
         anyhow::Ok(())
     };
@@ -172,6 +191,39 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn encrypted_keys_come_and_go_with_their_backup() {
+        let (work, volume) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let store = Store::Folder(volume.path().into());
+        let [source, escrow, missing] =
+            ["backup", "escrow", "missing"].map(|name| work.path().join(name));
+        std::fs::write(&source, "a snapshot").unwrap();
+        std::fs::write(&escrow, "keys").unwrap();
+        let series = Series::new("db", "uid", "1", "snap");
+        let two = Retention { keep: 2, daily: 0, weekly: 0, days_after_drop: 1 };
+        let at = |second| Timestamp::from_second(second).unwrap();
+        // The user has moved this backup elsewhere, and still needs its keys.
+        let archived = series.name(at(0), None) + ESCROW_SUFFIX;
+        std::fs::write(volume.path().join(&archived), "keys").unwrap();
+        for (second, source, escrow) in [
+            (1, &source, None),
+            (2, &source, Some(&escrow)),
+            (3, &source, Some(&escrow)),
+            (4, &source, Some(&escrow)),
+            (5, &missing, Some(&escrow)),
+            (6, &source, Some(&missing)),
+        ] {
+            let escrow = escrow.map(|file| file.as_path());
+            let result = publish(&store, source, escrow, None, &series, two, at(second)).await;
+            assert_eq!(result.is_ok(), second < 5, "{result:?}");
+        }
+        let mut names = Vec::from_iter(store.list().await.unwrap().into_iter().map(|file| file.0));
+        names.sort();
+        let kept = [3, 4].map(|second| series.name(at(second), None));
+        let kept = kept.into_iter().flat_map(|name| [name.clone(), name + ESCROW_SUFFIX]);
+        assert_eq!(names, Vec::from_iter([archived].into_iter().chain(kept)));
+    }
+
+    #[tokio::test]
     async fn only_a_backup_that_was_stored_whole_pushes_out_another() {
         let (work, volume) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let (store, source) = (Store::Folder(volume.path().into()), work.path().join("backup"));
@@ -185,12 +237,12 @@ mod tests {
             names
         };
         std::fs::write(&source, "first").unwrap();
-        let first = publish(&store, &source, None, &series, one, at(0)).await.unwrap();
+        let first = publish(&store, &source, None, None, &series, one, at(0)).await.unwrap();
 
         std::fs::write(&source, "").unwrap();
-        assert!(publish(&store, &source, None, &series, one, at(1)).await.is_err());
+        assert!(publish(&store, &source, None, None, &series, one, at(1)).await.is_err());
         // Opening a folder works, and reading it fails in the middle of the copy.
-        assert!(publish(&store, work.path(), None, &series, one, at(2)).await.is_err());
+        assert!(publish(&store, work.path(), None, None, &series, one, at(2)).await.is_err());
         assert_eq!(stored().await, [first]);
 
         let [abandoned, running] =
@@ -199,7 +251,8 @@ mod tests {
             std::fs::write(volume.path().join(name), "half").unwrap();
         }
         std::fs::write(&source, "second").unwrap();
-        let second = publish(&store, &source, None, &series, one, at(DEADLINE + 4)).await.unwrap();
+        let second =
+            publish(&store, &source, None, None, &series, one, at(DEADLINE + 4)).await.unwrap();
         assert_eq!(stored().await, [running, second.clone()]);
         store.get(&second, &work.path().join("fetched")).await.unwrap();
         assert_eq!(std::fs::read(work.path().join("fetched")).unwrap(), b"second");

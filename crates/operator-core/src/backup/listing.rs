@@ -7,10 +7,10 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use kube::api::ObjectMeta;
 
-use super::Target;
 use super::resources::{LIST, transfer};
 use super::retention;
 use super::store::UNFINISHED;
+use super::{ESCROW_SUFFIX, Target};
 use crate::pods::{self, OwnImage};
 
 /// The user of the operators' images.
@@ -92,7 +92,11 @@ pub(super) fn table(files: &[(String, u64)]) -> String {
         files.iter().filter(|(name, _)| super::Series::of(name).is_none()).collect();
     others.sort();
     for (name, bytes) in others {
-        let note = if name.ends_with(UNFINISHED) { "unfinished" } else { "not named as a backup" };
+        let note = match name {
+            _ if name.ends_with(UNFINISHED) => "unfinished",
+            _ if name.ends_with(ESCROW_SUFFIX) => "the encrypted keys of a backup",
+            _ => "not named as a backup",
+        };
         let (name, bytes) = (name.escape_debug().to_string(), bytes.to_string());
         rows.push([name, "-".into(), bytes, "-".into(), note.into()]);
     }

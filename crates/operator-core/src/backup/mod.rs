@@ -44,6 +44,11 @@ pub const FILE: &str = "/backup/backup";
 /// Where an init container may write the number of keys in the backup. Retention uses the number to notice
 /// that most keys have been lost.
 pub const KEYS_FILE: &str = "/backup/keys";
+/// Where an init container may write the encrypted keys that open the backup. They are stored beside it, and removed
+/// with it.
+pub const ESCROW_FILE: &str = "/backup/escrow";
+/// What the name of those keys has after the name of their backup.
+pub const ESCROW_SUFFIX: &str = ".keys.age";
 
 /// The value of `file` that stands for the newest backup.
 const LATEST: &str = "latest";

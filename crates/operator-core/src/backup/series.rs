@@ -107,6 +107,7 @@ mod tests {
             Series::new("shop", "ab12cd34", "12", "rdb").name(time, None),
             Series::new("shop", "ffffffff", "1", "rdb").name(time, None),
             format!("{}.copy", series.name(time, None)),
+            series.name(time, None) + super::super::ESCROW_SUFFIX,
             "notes.txt".into(),
         ] {
             assert_eq!(series.parse(&other), None, "{other}");
