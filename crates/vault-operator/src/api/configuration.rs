@@ -15,6 +15,9 @@ pub struct Configuration {
     /// Audit devices.
     #[schemars(length(max = 10))]
     pub audit: Option<Vec<Audit>>,
+    /// Entries of the plugin catalog. They are never pruned, since a mount may still need one.
+    #[schemars(length(max = 100))]
+    pub plugins: Option<Vec<Plugin>>,
     /// ACL policies.
     #[schemars(length(max = 1000))]
     pub policies: Option<Vec<Policy>>,
@@ -24,6 +27,9 @@ pub struct Configuration {
     /// Secret engines.
     #[schemars(length(max = 100))]
     pub secret_engines: Option<Vec<Mount>>,
+    /// Identity groups.
+    #[schemars(length(max = 1000))]
+    pub groups: Option<Vec<Group>>,
 }
 
 /// An audit device. Vault cannot change one in place.
@@ -45,8 +51,54 @@ pub struct Audit {
 pub struct Policy {
     /// Its name, which Vault keeps in lower case.
     pub name: String,
-    /// Its text.
+    /// Its text. In identity.entity.aliases.__accessor__PATH, the accessor of the auth method at PATH is filled in.
     pub rules: String,
+}
+
+/// A plugin whose program is in Vault's plugin_directory. It is registered without a version.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Plugin {
+    /// Its name, which a mount gives as its type.
+    pub name: String,
+    /// auth, secret or database.
+    #[serde(rename = "type")]
+    #[schemars(regex(pattern = r"^(auth|secret|database)$"))]
+    pub type_: String,
+    /// The program's file name. Default the plugin's name.
+    pub command: Option<String>,
+    /// The program's arguments.
+    pub args: Option<Vec<String>>,
+    /// The program's SHA-256, in hexadecimal.
+    pub sha256: String,
+}
+
+/// An identity group. Its members are left alone.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Group {
+    /// Its name. Vault ignores the case, and a new group gets the name in lower case.
+    pub name: String,
+    /// internal or external. Default external with an alias, and else internal. It cannot be changed.
+    #[serde(rename = "type")]
+    #[schemars(regex(pattern = r"^(internal|external)$"))]
+    pub type_: Option<String>,
+    /// The policies that its members get.
+    pub policies: Option<Vec<String>>,
+    /// Its metadata.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "as_text")]
+    #[schemars(schema_with = "any_object")]
+    pub metadata: Option<BTreeMap<String, String>>,
+    /// The group of an auth method whose members belong to this one. An external group has at most one.
+    pub alias: Option<GroupAlias>,
+}
+
+/// A group as an auth method knows it.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct GroupAlias {
+    /// Its name there, such as a value of an OIDC groups claim.
+    #[schemars(length(min = 1))]
+    pub name: String,
+    /// The auth method's path, such as oidc.
+    pub auth: String,
 }
 
 /// An auth method or a secret engine.

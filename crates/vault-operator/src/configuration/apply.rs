@@ -19,8 +19,8 @@ use crate::client::configuration::{Records, read_back};
 use crate::client::{CHANGE_TIMEOUT, Client, Error};
 use crate::context::Context;
 use crate::model::configuration::{
-    APPLYING, Endpoint, Entry, Findings, INVENTORY, Inventory, Kind, RECORD_ENGINE, Record, Round,
-    State, Write, again, nested, record,
+    ALIASES, APPLYING, Endpoint, Entry, Findings, INVENTORY, Inventory, Kind, RECORD_ENGINE,
+    Record, Round, State, Write, again, group_of_alias, nested, record,
 };
 
 /// How often a status write is retried after a conflict with the `cluster` reconciler, which writes the same status.
@@ -158,6 +158,11 @@ impl Pass<'_> {
                     Err(cause) => return Ok(Err(cause)),
                 }
             }
+            (Action::SetAlias(fields), ..) => {
+                if let Err(error) = self.client.write(ALIASES, fields.clone()).await {
+                    return Ok(Err(error.to_string()));
+                }
+            }
             _ => return Ok(Ok(findings)),
         }
         self.vault.event(Severity::Normal, "Configured", &format!("Wrote {path}")).await;
@@ -266,7 +271,7 @@ impl Pass<'_> {
                 break;
             }
             self.ensure_spec_is_current().await?;
-            match self.client.delete(path).await {
+            match self.delete(path).await {
                 Ok(()) => {
                     self.vault.event(Severity::Normal, "Pruned", &format!("Deleted {path}")).await
                 }
@@ -294,6 +299,14 @@ impl Pass<'_> {
         inventory.entries.retain(|entry| !gone.contains(&entry.path));
         self.records().put(INVENTORY, &inventory).await.map_err(unrecorded)?;
         self.write_entries(|entries| entries.retain(|entry| !gone.contains(&entry.path))).await
+    }
+
+    async fn delete(&self, path: &str) -> Result<(), Error> {
+        let Some(group) = group_of_alias(path) else { return self.client.delete(path).await };
+        match self.client.read(&group).await?["alias"]["id"].as_str() {
+            Some(id) => self.client.delete(&format!("{ALIASES}/id/{id}")).await,
+            None => Ok(()),
+        }
     }
 
     async fn save_record(&self, path: &str, record: &Record) -> Result<(), Failure> {

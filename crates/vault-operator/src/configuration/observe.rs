@@ -13,9 +13,10 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::observed::accessors::{self, Accessors};
 use super::observed::{
-    Contents, Live, LiveMount, LiveWrite, Login, Observed, ObservedItem, Schema, Sources,
-    Unavailable, old_digest,
+    Contents, Live, LiveAlias, LiveMount, LiveWrite, Login, Observed, ObservedItem, Schema,
+    Sources, Unavailable, old_digest,
 };
 use crate::client::configuration::{Records, read_back};
 use crate::client::{CHANGE_TIMEOUT, Client, Error};
@@ -24,8 +25,8 @@ use crate::cluster::observed::{Access, Observed as Cluster};
 use crate::context::Context;
 use crate::model::Spec as ClusterSpec;
 use crate::model::configuration::{
-    AUDIT, AUTH, ENGINES, Endpoint, Evidence, INVENTORY, Item, Kind, RECORD_ENGINE, Record, Shown,
-    Spec, Write, record,
+    AUDIT, AUTH, Alias, ENGINES, Endpoint, Evidence, INVENTORY, Item, Kind, RECORD_ENGINE, Record,
+    Shown, Spec, Write, group_of_alias, record,
 };
 
 const ITEMS_AT_ONCE: usize = 4;
@@ -68,7 +69,11 @@ pub async fn observe(
     let sources = read_secrets(context, &key, &items).await?;
     let old_digests =
         spec.entries.iter().filter_map(|entry| Some((&*entry.path, entry.digest.as_deref()?)));
+    let accessors = mounts.iter().filter_map(|(path, mount)| {
+        Some((path.strip_prefix(AUTH)?.strip_prefix('/')?.to_owned(), mount.accessor.clone()))
+    });
     let reader = Reader {
+        accessors: accessors.collect(),
         client: &client,
         sources: &sources,
         mounts: inventory.as_ref().map(|_| &mounts),
@@ -142,6 +147,7 @@ struct Reader<'a> {
     sources: &'a Sources,
     /// `None` while the kv engine for the records is not mounted.
     mounts: Option<&'a HashMap<String, LiveMount>>,
+    accessors: Accessors,
     /// The digests that the first release of the operator left in the status, by path.
     old_digests: HashMap<&'a str, &'a str>,
     old_key: SecretString,
@@ -150,25 +156,33 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    async fn item(&self, item: Item, is_skipped: bool) -> Result<ObservedItem, Failure> {
+    async fn item(&self, mut item: Item, is_skipped: bool) -> Result<ObservedItem, Failure> {
+        if let Kind::Write(write) = &mut item.kind
+            && let Err(cause) = write
+                .data
+                .values_mut()
+                .try_for_each(|value| accessors::fill_in(value, &self.accessors))
+        {
+            return Ok(ObservedItem { item, live: Live::Fault(cause) });
+        }
+        let or_fault = |read: Result<Live, Error>| match read {
+            // The pod is unreachable, so the whole pass fails and not just this item.
+            Err(error) if error.was_not_sent() => Err(unreadable(&item.path, &error)),
+            Err(error) => Ok(Live::Fault(format!("it cannot be read: {error}"))),
+            Ok(live) => Ok(live),
+        };
         let mount = |path| self.mounts.and_then(|mounts| mounts.get(path));
         let live = match &item.kind {
             _ if self.mounts.is_none() => Live::Nothing,
             Kind::Refused(_) => Live::Nothing,
             Kind::Mount(_) => mount(&item.path).cloned().map_or(Live::Nothing, Live::Mount),
-            Kind::Write(_) if is_skipped => Live::Skipped,
+            Kind::Write(_) | Kind::Alias(_) if is_skipped => Live::Skipped,
+            Kind::Alias(alias) => or_fault(self.alias(&item.path, alias).await)?,
             Kind::Write(write) => match write.mount.as_ref().map(mount) {
                 Some(None) => Live::Nothing,
                 found => {
                     let uuid = found.flatten().map(|mount| mount.uuid.clone()).unwrap_or_default();
-                    match self.write(&item.path, write, uuid).await {
-                        Ok(live) => live,
-                        // The pod is unreachable, so the whole pass fails and not just this item.
-                        Err(error) if error.was_not_sent() => {
-                            return Err(unreadable(&item.path, &error));
-                        }
-                        Err(error) => Live::Fault(format!("it cannot be read: {error}")),
-                    }
+                    or_fault(self.write(&item.path, write, uuid).await)?
                 }
             },
         };
@@ -177,6 +191,22 @@ impl Reader<'_> {
             return Err(Failure::terminal("VaultError", message));
         }
         Ok(ObservedItem { item, live })
+    }
+
+    async fn alias(&self, path: &str, alias: &Alias) -> Result<Live, Error> {
+        let Some(accessor) = self.accessors.get(&alias.auth).cloned() else {
+            return Ok(Live::Fault(accessors::missing(&alias.auth)));
+        };
+        let group = match self.client.read(&group_of_alias(path).unwrap_or_default()).await {
+            Err(Error::Refused { code: 404, .. }) => return Ok(Live::Nothing),
+            group => group?,
+        };
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        Ok(Live::Alias(LiveAlias {
+            group_id: text(&group["id"]).unwrap_or_default(),
+            accessor,
+            current: text(&group["alias"]["name"]).zip(text(&group["alias"]["mount_accessor"])),
+        }))
     }
 
     async fn write(&self, path: &str, write: &Write, mount: String) -> Result<Live, Error> {

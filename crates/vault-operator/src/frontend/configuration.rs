@@ -4,13 +4,13 @@
 use std::collections::HashSet;
 
 use operator_core::{Failure, conditions, text};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::api::VaultService;
 use crate::api::configuration::{self as api, Configuration, DeletionPolicy};
 use crate::model::configuration::{
-    ALL_PATHS_LIMIT, AUDIT, AUTH, CONFIGURED, ENGINES, Endpoint, ITEM_LIMIT, Item, Kind, Mount,
-    RECORD_ENGINE, Spec, Write, audit_takes,
+    ALIAS_OF, ALL_PATHS_LIMIT, AUDIT, AUTH, Alias, CONFIGURED, ENGINES, Endpoint, GROUPS,
+    ITEM_LIMIT, Item, Kind, Mount, RECORD_ENGINE, Spec, Write, audit_takes,
 };
 use crate::model::{Flavor, invalid, spec as cluster};
 use crate::names::OPERATOR;
@@ -47,8 +47,8 @@ pub fn spec(vault: &VaultService, cluster: &cluster::Spec) -> Spec {
     }
 }
 
-/// Audit devices come first, so that they log the other writes. Policies come before the roles that
-/// name them.
+/// Audit devices come first, so that they log the other writes. Plugins and policies come before the mounts
+/// and roles that name them, and groups after the auth methods of their aliases.
 pub fn items(configuration: &Configuration) -> Result<Vec<Item>, Failure> {
     let mut list = List::default();
     for device in configuration.audit.iter().flatten() {
@@ -58,13 +58,19 @@ pub fn items(configuration: &Configuration) -> Result<Vec<Item>, Failure> {
         let kind = Kind::Mount(Mount { table: AUDIT, type_, options, tunes_version: false });
         list.add(Item { path: format!("{AUDIT}/{name}"), parent: None, deletable: true, kind })?;
     }
+    for plugin in configuration.plugins.iter().flatten() {
+        let Some(name) = list.checked("plugins", &plugin.name, &[])? else { continue };
+        let command = plugin.command.as_deref().filter(|command| !command.is_empty());
+        let data = json!({ "command": command.unwrap_or(name), "args": plugin.args, "sha256": plugin.sha256 });
+        let path = format!("sys/plugins/catalog/{}/{name}", plugin.type_);
+        list.add(Item { path, parent: None, deletable: false, kind: plain_write(data) })?;
+    }
     for policy in configuration.policies.iter().flatten() {
         // Vault stores a policy's name in lower case and trimmed.
         let name = policy.name.to_lowercase();
         let name = name.trim_matches(|edge: char| edge == '/' || edge.is_whitespace());
         let Some(name) = list.checked("policies", name, &["root", OPERATOR])? else { continue };
-        let data = Map::from_iter([("policy".to_owned(), policy.rules.clone().into())]);
-        let kind = Kind::Write(Write { data, ..Write::default() });
+        let kind = plain_write(json!({ "policy": policy.rules }));
         let path = format!("sys/policies/acl/{name}");
         list.add(Item { path, parent: None, deletable: true, kind })?;
     }
@@ -74,7 +80,16 @@ pub fn items(configuration: &Configuration) -> Result<Vec<Item>, Failure> {
     for mount in configuration.secret_engines.iter().flatten() {
         list.add_mount(ENGINES, mount)?;
     }
+    for group in configuration.groups.iter().flatten() {
+        list.add_group(group)?;
+    }
     Ok(list.items)
+}
+
+/// A write that belongs to no mount, of those fields of `data` that are not null.
+fn plain_write(data: Value) -> Kind {
+    let data = serde_json::from_value(text::without_nulls(data)).unwrap_or_default();
+    Kind::Write(Write { data, ..Write::default() })
 }
 
 #[derive(Default)]
@@ -130,6 +145,36 @@ impl List {
             kind: Kind::Refused(format!("{:?} {cause}", text::shorten(path, 100))),
         })?;
         Ok(None)
+    }
+
+    fn add_group(&mut self, group: &api::Group) -> Result<(), Failure> {
+        let Some(given) = self.checked("groups", &group.name, &[])? else { return Ok(()) };
+        // Vault takes `Admins` and `admins` for one group. If the items' paths differed, a change of case in the spec
+        // would prune the group. So they are in lower case.
+        let name = given.to_lowercase();
+        let implied = if group.alias.is_some() { "external" } else { "internal" };
+        let type_ = group.type_.as_deref().unwrap_or(implied);
+        let metadata = group.metadata.as_ref().filter(|metadata| !metadata.is_empty());
+        let data = json!({ "type": type_, "policies": group.policies, "metadata": metadata });
+        let path = format!("{GROUPS}{name}");
+        let item =
+            Item { path: path.clone(), parent: None, deletable: true, kind: plain_write(data) };
+        let is_first = self.add(item)?;
+        let Some(alias) = group.alias.as_ref().filter(|_| is_first) else { return Ok(()) };
+        let kind = match type_ {
+            "external" => Kind::Alias(Alias {
+                name: alias.name.clone(),
+                auth: alias.auth.trim_matches('/').into(),
+            }),
+            _ => Kind::Refused("only an external group can have an alias".into()),
+        };
+        self.add(Item {
+            path: format!("{ALIAS_OF}{name}"),
+            parent: Some(path),
+            deletable: true,
+            kind,
+        })
+        .map(drop)
     }
 
     fn add_mount(&mut self, table: &'static str, given: &api::Mount) -> Result<(), Failure> {

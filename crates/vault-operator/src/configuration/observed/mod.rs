@@ -4,6 +4,7 @@
 //! An item is one path that `spec.configuration` declares. Its record, stored in a kv engine in Vault, notes what the
 //! operator last wrote there. A pass is one reconcile, and a round is the passes that it takes to check every item.
 
+pub mod accessors;
 mod schema;
 mod sources;
 
@@ -79,6 +80,17 @@ pub enum Live {
     Fault(String),
     Mount(LiveMount),
     Write(Box<LiveWrite>),
+    Alias(LiveAlias),
+}
+
+/// What it takes to set the alias of a group that exists.
+#[derive(Clone, Debug, Default)]
+pub struct LiveAlias {
+    pub group_id: String,
+    /// The accessor of the auth method that the spec names.
+    pub accessor: String,
+    /// The name and the accessor of the alias that the group has.
+    pub current: Option<(String, String)>,
 }
 
 /// An audit device, auth method or engine, as Vault lists it.
@@ -89,6 +101,7 @@ pub struct LiveMount {
     pub type_: String,
     pub options: Option<BTreeMap<String, String>>,
     pub uuid: String,
+    pub accessor: String,
     pub running_plugin_version: String,
 }
 

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use operator_core::{Failure, Outcome};
+use serde_json::json;
 use steps::Decision;
 pub use steps::{Action, PlannedWrite, Step};
 
@@ -166,14 +167,26 @@ fn decide(
         (Kind::Write(write), Live::Write(live)) => {
             writes::decide(&item.path, write, live, findings)
         }
-        (Kind::Write(_), _) => Ok(None),
+        (Kind::Alias(alias), Live::Alias(live)) => {
+            // Vault ignores the case of an alias's name.
+            let is_set = live.current.as_ref().is_some_and(|(name, accessor)| {
+                name.to_lowercase() == alias.name.to_lowercase() && *accessor == live.accessor
+            });
+            let fields = json!({ "name": alias.name, "mount_accessor": live.accessor, "canonical_id": live.group_id });
+            Ok((!is_set).then_some(Action::SetAlias(fields)))
+        }
+        (Kind::Write(_) | Kind::Alias(_), _) => Ok(None),
     }
 }
 
 /// Whether the planned step creates the item, which makes it the operator's to prune. An item that
 /// existed before the operator first wrote it never counts, even if someone has deleted it since.
 fn creates(live: &Live, old: Option<&Entry>) -> bool {
-    let Live::Write(live) = live else { return true };
+    let live = match live {
+        Live::Write(live) => live,
+        Live::Alias(live) => return live.current.is_none(),
+        _ => return true,
+    };
     live.shown == Shown::Absent
         && live.record().is_none_or(|record| record.state == State::Unwritten)
         && old.is_none_or(|old| old.digest.is_none())

@@ -27,6 +27,8 @@ pub enum Action {
     /// Stores this record for a write that is already in place, and sends nothing else.
     Adopt(Record),
     Write(Box<PlannedWrite>),
+    /// Gives a group the alias with these fields, in place of any other.
+    SetAlias(Value),
 }
 
 /// How to send a declared write.

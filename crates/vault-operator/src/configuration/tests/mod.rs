@@ -1,6 +1,7 @@
 //! Tests the configuration plan against a small stand-in for one path of Vault. The cluster tests
 //! use the real server.
 
+mod identity;
 mod idle;
 mod items;
 mod once;
@@ -103,7 +104,7 @@ impl Case {
                 self.live.stored = Some(record);
                 None
             }
-            Action::Enable => panic!("a write is not enabled"),
+            other => panic!("{other:?} is no action for a write"),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The items of `spec.configuration`. An item is one path in Vault's API: an audit device, a
-//! policy, an auth method, a secret engine, or a write beneath one of the last two.
+//! plugin, a policy, an auth method, a secret engine, a write beneath one of the last two, or an identity group. A
+//! group's alias is an item too.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,15 @@ pub use crate::api::configuration::SecretKey;
 pub const AUDIT: &str = "sys/audit";
 pub const AUTH: &str = "sys/auth";
 pub const ENGINES: &str = "sys/mounts";
+/// The start of the path of an identity group. The group's name follows.
+pub const GROUPS: &str = "identity/group/name/";
+/// Where Vault's API has the aliases of groups, which it finds only by their IDs.
+pub const ALIASES: &str = "identity/group-alias";
+/// The start of the path of an alias's item. The group's name follows. Vault's API has no such path.
+pub const ALIAS_OF: &str = "identity/group-alias/of/";
+/// Stands for the accessor of the auth method whose path follows. Vault picks accessors at random, so a manifest cannot
+/// hold one. bank-vaults spells it the same way.
+pub const ACCESSOR: &str = "__accessor__";
 /// The kv engine in which the operator records what it has written.
 pub const RECORD_ENGINE: &str = "vault-operator-record";
 
@@ -38,6 +48,15 @@ pub enum Kind {
     Refused(String),
     Mount(Mount),
     Write(Write),
+    Alias(Alias),
+}
+
+/// The alias of an external identity group.
+#[derive(Clone, Debug)]
+pub struct Alias {
+    pub name: String,
+    /// The path of its auth method, such as `oidc`.
+    pub auth: String,
 }
 
 /// An audit device, auth method or engine.
@@ -79,6 +98,11 @@ impl Write {
     pub fn is_once(&self) -> bool {
         self.unless_listed.is_some() || matches!(self.endpoint, Endpoint::MakesKey(_))
     }
+}
+
+/// The path of the group, if `path` is that of an alias's item.
+pub fn group_of_alias(path: &str) -> Option<String> {
+    path.strip_prefix(ALIAS_OF).map(|group| format!("{GROUPS}{group}"))
 }
 
 /// Whether deleting the item at this path destroys data.
