@@ -116,7 +116,7 @@ fn a_lost_status_does_not_start_a_second_take_over() {
     let mut observed = Observed { has_served: true, ..running() };
     observed.extras.order = Some(Order::WithData);
     assert_eq!(decided(&observed).1, ["enter the stage Done"]);
-    assert_eq!(decided(&at(Stage::Done, "Done", "Done")), ("OtherOperator", vec![]));
+    assert_eq!(decided(&at(Stage::Done, "Done", "Imported")), ("OtherOperator", vec![]));
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn clients_move_before_the_sentinels_stop_and_those_stop_before_the_cut_over() {
 
 #[test]
 fn the_old_servers_stop_only_once_the_new_master_has_a_copy() {
-    let mut observed = at(Stage::Retiring, "Done", "Done");
+    let mut observed = at(Stage::Retiring, "Done", "Imported");
     observed.old.servers.truncate(1);
     observed.old.wanted_sentinels = 0;
     observed.status.import.as_mut().unwrap().old_master = Some(OldMaster::Replica);
