@@ -15,9 +15,9 @@
   resources: [vaultservices/finalizers, vaultrestores/finalizers]
   verbs: [update]
 - apiGroups: [""]
-  resources: [secrets, configmaps]
+  resources: [secrets, configmaps, serviceaccounts]
   verbs: [get, list, watch, create, patch, delete]
-# It deletes no Service or StatefulSet, but some clusters ask for that right of whoever gives one a new owner.
+# It deletes no Service, but some clusters ask for that right of whoever gives one a new owner.
 - apiGroups: [""]
   resources: [services]
   verbs: [get, list, watch, create, patch, delete]
@@ -38,8 +38,12 @@
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [networking.k8s.io]
-  resources: [networkpolicies]
+  resources: [networkpolicies, ingresses]
   verbs: [get, list, watch, create, patch, delete]
+# A route whose Gateway is taken off the list is still deleted.
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [tlsroutes, httproutes, backendtlspolicies]
+  verbs: [get, delete{{ if .Values.settings.allowedGateways }}, create, patch{{ end }}]
 - apiGroups: [batch]
   resources: [cronjobs, jobs]
   verbs: [get, list, watch, create, patch, delete]
@@ -53,6 +57,14 @@
 - apiGroups: [etcd.database.coreos.com]
   resources: [etcdclusters]
   verbs: [get, create, patch]
+{{- end }}
+
+{{- define "operator.clusterRules" }}
+{{- if .Values.settings.caBundleNamespaces }}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+{{- end }}
 {{- end }}
 
 {{- define "operator.notes" }}

@@ -16,7 +16,7 @@
 //!
 //! # Folders
 //!
-//! Each imports only those below it, and the three loops may import each other's steps.
+//! Each imports only those below it, and the loops may import each other's steps.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -24,14 +24,16 @@
 //! | `commands` | The programs that run in Vault's pods and Jobs |
 //! | `cluster` | The main loop: the pods, their certificates, their keys and their Services |
 //! | `configuration` | The loop for `spec.configuration`: policies, auth methods and engines inside Vault |
+//! | `access` | The loop for the Ingress, the Gateway API route and the copies of the CA bundle |
 //! | `restore` | The loop for a `VaultRestore` |
 //! | `context`, `metrics` | The caches, logins and gauges that the loops share |
 //! | `client` | Vault's HTTP API |
 //! | `resources` | Builds the Kubernetes objects, and `vault.hcl` |
 //! | `frontend` | Turns each custom resource into the model |
 //! | `model` | The `Spec`, and what Secrets, ConfigMap `NAME-record` and Vault's replies hold |
-//! | `api`, `names` | The custom resources, and the names, labels and paths that are stored in clusters |
+//! | `api`, `flags`, `names` | The custom resources, the operator's own flags, and the names, labels and paths that are stored in clusters |
 
+mod access;
 mod api;
 mod client;
 mod cluster;
@@ -39,6 +41,7 @@ mod commands;
 mod configuration;
 mod context;
 mod explain;
+mod flags;
 mod frontend;
 mod metrics;
 mod model;

@@ -25,6 +25,11 @@ pub const CLUSTER: &str = "vault_cluster";
 /// The label that says whether a pod is `active` or `standby`.
 pub const ROLE: &str = "vault.security.coreos.com/role";
 
+/// The label of a copy of a CA bundle. Its value is the Vault's namespace.
+pub const CA_BUNDLE: &str = "vault-operator.deckhand/ca-bundle";
+/// The condition that reports on the Ingress and the route.
+pub const EXPOSED: &str = "Exposed";
+
 /// On a pod: the checksum of the settings that it was started with.
 pub const REVISION: &str = "vault-operator.deckhand/revision";
 /// On a pod: the attempt at init for which it must first move aside what an earlier attempt left on its volume.
@@ -79,12 +84,16 @@ pub const LED_BY: &str = "vault-operator.deckhand/led-by";
 
 pub const CONTAINER: &str = "vault";
 pub const SIDECAR: &str = "sidecar";
+pub const PREPARE: &str = "prepare";
 pub const DATA_VOLUME: &str = "vault-data";
 pub const TLS_VOLUME: &str = "vault-tls";
 pub const CONFIG_VOLUME: &str = "vault-config";
 pub const RENDERED_VOLUME: &str = "vault-rendered";
 pub const RECORD_VOLUME: &str = "vault-operator-record";
 pub const TMP_VOLUME: &str = "vault-tmp";
+pub const AUDIT_VOLUME: &str = "vault-audit";
+pub const PLUGIN_VOLUME: &str = "vault-plugins";
+pub const DEFAULT_VOLUME_SIZE: &str = "10Gi";
 /// The volumes that every pod has, so that the user's own volumes cannot have these names.
 pub const VOLUMES: [&str; 6] =
     [DATA_VOLUME, TLS_VOLUME, RENDERED_VOLUME, CONFIG_VOLUME, TMP_VOLUME, RECORD_VOLUME];
@@ -100,10 +109,23 @@ pub const CONFIG_DIR: &str = "/run/vault/config";
 /// Where the record is mounted.
 pub const RECORD_DIR: &str = "/run/vault/record";
 pub const TLS_DIR: &str = "/run/vault/tls";
+/// Vault's `plugin_directory`, if `spec.pod.plugins` is set.
+pub const PLUGIN_DIR: &str = "/vault/plugins";
 /// Where the data volume is mounted.
 pub const VOLUME_DIR: &str = "/vault/data";
 /// The folder on the volume that Vault keeps its storage in.
 pub const STORE: &str = "store";
+
+/// The init container that copies the plugin at this place in `spec.pod.plugins`.
+pub fn plugin_container(index: usize) -> String {
+    format!("plugin-{index}")
+}
+
+/// The Vault whose CA bundle belongs in the ConfigMap of this name. See [`Names::bundle_copy`].
+pub fn source_of_bundle(config_map: &str) -> Option<Key> {
+    let (namespace, name) = config_map.strip_prefix("vault-ca.")?.split_once('.')?;
+    Some(Key::new(namespace, name))
+}
 
 /// The names of everything that belongs to one Vault.
 #[derive(Clone, Debug)]
@@ -171,6 +193,12 @@ impl Names {
 
     pub fn client_secret(&self) -> String {
         self.with("default-vault-client-tls")
+    }
+
+    /// The name of each copy of the CA bundle. No namespace and no Vault has a dot in its name, so no two Vaults
+    /// share this one.
+    pub fn bundle_copy(&self) -> String {
+        format!("vault-ca.{}.{}", self.namespace, self.name)
     }
 
     pub fn labels(&self) -> BTreeMap<String, String> {

@@ -35,8 +35,8 @@ impl<K: Kind + Serialize> Referenced<K>
 where
     PartialObjectMeta<K>: Kind,
 {
-    /// Starts the watch. When an object changes, each resource that has read it is enqueued in both `queues`.
-    pub fn watch(cx: &Context, queues: [Queue; 2]) -> Self {
+    /// Starts the watch. When an object changes, each resource that has read it is enqueued in all `queues`.
+    pub fn watch<const N: usize>(cx: &Context, queues: [Queue; N]) -> Self {
         // Within two resync periods, every resource has read again each object that it still refers to.
         let retention = cx.flags().resync_period.saturating_mul(2).max(LEAST_RETENTION);
         let held = Arc::new(Mutex::new(Held::<K>::new(retention, Instant::now())));

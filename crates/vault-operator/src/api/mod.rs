@@ -20,11 +20,11 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::{CustomResource, CustomResourceExt, KubeSchema};
 pub use network::{
     Budget, CaBundle, Firewall, IngressPolicy, Monitoring, Route, RouteKind, ServicePolicy,
-    ServiceType, TrafficPolicy,
+    ServiceType,
 };
 use operator_core::backup::Backup;
 use operator_core::crds;
-pub use pod::{PluginImage, PodPolicy, ProbeTiming};
+pub use pod::{PodPolicy, ProbeTiming};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use status::{RaftStatus, Status, TlsStatus, VaultStatus};

@@ -103,7 +103,7 @@ pub struct CaBundle {
     pub namespaces: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, strum::Display)]
 pub enum ServiceType {
     ClusterIP,
     NodePort,

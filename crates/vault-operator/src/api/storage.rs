@@ -34,6 +34,14 @@ pub struct AuditVolume {
     pub mount_path: Option<String>,
 }
 
+impl AuditVolume {
+    /// The mount path, with no slash at its end.
+    pub fn path(&self) -> &str {
+        let given = self.mount_path.as_deref().filter(|path| !path.is_empty());
+        given.unwrap_or("/vault/audit").trim_end_matches('/')
+    }
+}
+
 /// Raft storage.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,6 +1,7 @@
 //! The operator's subcommands, which run inside Vault's pods and Jobs and not in the operator itself.
 
 pub mod member;
+mod plugin;
 mod prepare;
 mod sidecar;
 mod snapshot;
@@ -19,6 +20,9 @@ pub enum Command {
     /// In a Vault pod: checks the files, and then becomes Vault
     #[command(hide = true)]
     Start(start::Start),
+    /// In a Vault pod: copies a plugin out of its image
+    #[command(hide = true)]
+    InstallPlugin(plugin::InstallPlugin),
     /// In a Vault pod: fails if Vault gives no answer of any kind
     #[command(hide = true)]
     Alive,
@@ -44,6 +48,7 @@ impl Command {
             Self::Prepare(options) => prepare::run(&options).await,
             Self::Sidecar(member) => sidecar::run(member).await,
             Self::Start(start) => start.run().await,
+            Self::InstallPlugin(plugin) => plugin.run(),
             Self::Alive => sidecar::local::probe_liveness().await,
             Self::Snapshot(vault) => vault.snapshot().await,
             Self::Restore { vault, force } => vault.restore(force).await,

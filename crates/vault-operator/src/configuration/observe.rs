@@ -4,6 +4,7 @@
 //! A pass is one reconcile, and a round is the passes that it takes to check every item.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
@@ -97,6 +98,12 @@ pub async fn observe(
 fn login(cluster: &ClusterSpec, pods: &Cluster) -> Result<(Login, SecretString), Unavailable> {
     if pods.restoring().is_some() || pods.awaits_restore(cluster) {
         return Err(Unavailable::Restoring);
+    }
+    if let Some(folder) = cluster.audit_volume.as_ref().map(|audit| audit.path())
+        && cluster.audit_files().any(|file| Path::new(file).starts_with(folder))
+        && pods.nodes.iter().any(|node| node.audit_folder() != Some(folder))
+    {
+        return Err(Unavailable::NoAuditVolume);
     }
     match (pods.active().and_then(|node| node.address.clone()), &pods.access, &pods.keys) {
         (Some(address), Access::Granted(token), Some(keys)) => {

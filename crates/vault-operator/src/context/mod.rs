@@ -1,6 +1,7 @@
-//! The caches and the memory that the three reconcilers (`cluster`, `configuration`, `restore`) share while this
+//! The caches and the memory that the reconcilers share while this
 //! process is the leader.
 
+mod access;
 mod inits;
 mod key_checks;
 mod logins;
@@ -8,9 +9,12 @@ mod logins;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+pub use access::AccessCaches;
 pub use inits::Inits;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::core::v1::{
+    ConfigMap, PersistentVolumeClaim, Pod, Secret, Service, ServiceAccount,
+};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 pub use key_checks::KeyChecks;
@@ -43,6 +47,8 @@ pub struct Context {
     pub config_maps: Referenced<ConfigMap>,
     /// The ConfigMaps that hold a rendered `vault.hcl`, without that text.
     pub config_copies: Cache<ConfigMap>,
+    pub accounts: Cache<ServiceAccount>,
+    pub access: AccessCaches,
     pub logins: Logins,
     pub key_checks: KeyChecks,
     pub inits: Inits,

@@ -1,6 +1,8 @@
 //! Turns each custom resource into the plain types of `model`, which are all that the planners and builders see of it.
 
+mod access;
 pub mod configuration;
+mod pod;
 mod restore;
 mod service;
 

@@ -7,9 +7,12 @@ use kube::ResourceExt;
 use operator_core::orders::{self, ACCEPT_DATA_LOSS, PAUSED};
 use operator_core::{Failure, dns, parse_duration, text};
 
+use super::{access, pod};
 use crate::api::{Flavor, GeneratedTls, Mode, PodPolicy, RootToken, TlsPolicy, VaultService, set};
-use crate::model::{Backend, Certificates, Orders, Reported, Spec, Split, TlsSpec, invalid};
-use crate::names::{KEYS_SUFFIX, Names, ROLE, VOLUMES};
+use crate::model::{
+    Backend, Certificates, Exposure, Orders, Reported, Spec, Split, TlsSpec, invalid,
+};
+use crate::names::{KEYS_SUFFIX, Names};
 
 const RECOVER_FROM: &str = "recover-from";
 const SNAPSHOT: &str = "snapshot";
@@ -22,11 +25,6 @@ const ORDERS: orders::Orders = orders::Orders {
 /// A request for a snapshot is copied into the status, so only this many bytes of it count.
 const REQUEST_LIMIT: usize = 200;
 
-/// The variables that give a pod its identity and its data folder, and that the user must not set.
-const OWN_VARIABLES: [&str; 4] =
-    ["POD_NAME", "VAULT_CLUSTER_ADDR", "VAULT_RAFT_NODE_ID", "VAULT_RAFT_PATH"];
-/// The operator's cache holds a copy of `spec.pod` for each pod, of which there are at most 15.
-const POD_SIZE_LIMIT: usize = 64 << 10;
 /// A kubelet takes about this long to deliver a Secret, so a certificate with a shorter life could expire first.
 const SHORTEST_LIFE: Duration = Duration::from_secs(60);
 
@@ -38,7 +36,8 @@ pub fn spec(vault: &VaultService) -> Spec {
         namespace: vault.namespace().unwrap_or_default(),
         keys_secret: owned(&unseal.keys_secret).unwrap_or(vault.name_any() + KEYS_SUFFIX),
     };
-    let pod = given.pod.clone().unwrap_or_default();
+    let pod = pod::settings(&given.pod, &names);
+    let exposure = access::exposure(given, &names.namespace);
     let is_openbao = set(&given.base_image).is_some_and(|image| image.contains("openbao"));
     let storage = given.storage.clone().unwrap_or_default();
     let etcd = storage.etcd.map(|etcd| match etcd.external {
@@ -61,14 +60,17 @@ pub fn spec(vault: &VaultService) -> Spec {
         generation: vault.metadata.generation,
         is_deleting: vault.metadata.deletion_timestamp.is_some(),
         finalizers: vault.finalizers().to_vec(),
-        refusal: check_pod(&pod, &names),
+        refusal: pod::check(&pod, storage.audit.as_ref(), &names).or_else(|| check_tls(&given.tls)),
         nodes: given.nodes.unwrap_or_default().max(1).unsigned_abs(),
         flavor: given.flavor.unwrap_or(if is_openbao { Flavor::OpenBao } else { Flavor::Vault }),
         base_image: owned(&given.base_image),
         tag: owned(&given.version),
         upgrade: given.upgrade.clone().unwrap_or_default(),
         config_map: owned(&given.config_map_name),
-        tls: tls(given.tls.clone().unwrap_or_default(), &names),
+        tls: tls(given.tls.clone().unwrap_or_default(), &names, &exposure),
+        audit_volume: storage.audit,
+        exposure,
+        ui: given.ui,
         storage: etcd.or(storage.raft.as_ref().map(|_| Backend::Raft)),
         raft: storage.raft.unwrap_or_default(),
         is_automatic: given.unseal.is_some() && unseal.mode != Some(Mode::Manual),
@@ -107,37 +109,30 @@ fn orders(vault: &VaultService, pod: &PodPolicy) -> Orders {
     }
 }
 
-/// Refuses pod settings that are too large, or that would overwrite what the operator sets itself.
-fn check_pod(pod: &PodPolicy, names: &Names) -> Option<Failure> {
-    if text::without_nulls(serde_json::json!(pod)).to_string().len() > POD_SIZE_LIMIT {
-        return Some(invalid(
-            "spec.pod is larger than 64 KiB as JSON. Pass large values from a Secret or a ConfigMap",
-        ));
-    }
-    let ours = names.selector();
-    let mut labels = pod.labels.iter().flat_map(BTreeMap::keys);
-    let mut annotations = pod.annotations.iter().flat_map(BTreeMap::keys);
-    let mut variables = pod.env.iter().flatten().map(|variable| &variable.name);
-    let mut volumes = pod.volumes.iter().flatten().map(|volume| &volume.name);
-    let taken = [
-        ("labels", labels.find(|name| ours.contains_key(*name) || *name == ROLE)),
-        ("annotations", annotations.find(|name| name.starts_with("vault-operator.deckhand/"))),
-        ("env", variables.find(|name| OWN_VARIABLES.contains(&name.as_str()))),
-        ("volumes", volumes.find(|name| VOLUMES.contains(&name.as_str()))),
-    ];
-    taken.into_iter().find_map(|(field, name)| {
-        Some(invalid(format!("spec.pod.{field}: {} is set by the operator. Remove it", name?)))
-    })
+fn check_tls(given: &Option<TlsPolicy>) -> Option<Failure> {
+    let given = given.as_ref().filter(|given| given.serving_cert == Some(true))?;
+    set(&given.supplied.as_ref()?.server_secret)?;
+    Some(invalid(
+        "spec.TLS.servingCert and spec.TLS.static.serverSecret both give a certificate. Remove one",
+    ))
 }
 
-fn tls(given: TlsPolicy, names: &Names) -> TlsSpec {
+fn tls(given: TlsPolicy, names: &Names, exposure: &Exposure) -> TlsSpec {
     let supplied = given.supplied.unwrap_or_default();
+    let is_from_serving_cert = given.serving_cert == Some(true);
+    let unnamed =
+        if is_from_serving_cert { names.with("serving-cert") } else { names.server_secret() };
+    let with_hosts = |mut wanted: Certificates| {
+        wanted.dns_names.extend(exposure.hosts().cloned());
+        wanted
+    };
     TlsSpec {
-        server_secret: owned(&supplied.server_secret).unwrap_or(names.server_secret()),
+        server_secret: owned(&supplied.server_secret).unwrap_or(unnamed),
+        is_from_serving_cert,
         client_secret: owned(&supplied.client_secret).unwrap_or(names.client_secret()),
         names_server_secret: set(&supplied.server_secret).is_some(),
         has_generated_settings: given.generated.is_some(),
-        generated: certificates(&given.generated.unwrap_or_default()),
+        generated: certificates(&given.generated.unwrap_or_default()).map(with_hosts),
     }
 }
 
@@ -195,13 +190,14 @@ mod tests {
     #[test]
     fn empty_values_mean_the_defaults() {
         let spec = read(json!({ "nodes": 0, "version": "", "baseImage": "", "TLS": {} }));
-        assert_eq!(Release::of(&spec, None).unwrap().image, "hashicorp/vault:2.0.4");
+        assert_eq!(Release::of(&spec, None).unwrap().image, "hashicorp/vault:1.21.4");
         assert_eq!((spec.nodes, spec.split), (1, Split { shares: 5, threshold: 3 }));
     }
 
     #[test]
     fn an_unset_version_stays_what_it_was() {
         let image = |running| Release::of(&read(json!({})), Some(running)).unwrap().image;
+        assert_eq!(image("hashicorp/vault:2.0.4"), "hashicorp/vault:2.0.4");
         assert_eq!(image("registry:5000/vault:1.21.4"), "hashicorp/vault:1.21.4");
         assert_eq!(image("vault:1.21.4@sha256:ab"), "hashicorp/vault:1.21.4@sha256:ab");
     }
@@ -221,6 +217,14 @@ mod tests {
             (json!({ "version": "0.9.1-0" }), "Set spec.version to 1.19"),
             (json!({ "version": "1.18.5", "baseImage": "quay.io/coreos/vault" }), "spec.baseImage"),
             (json!({ "version": "latest" }), "spec.version"),
+            (
+                json!({ "restoreFrom": { "keysSecret": "k", "snapshot": { "file": "f" } } }),
+                "needs spec.version",
+            ),
+            (
+                json!({ "TLS": { "servingCert": true, "static": { "serverSecret": "s" } } }),
+                "servingCert",
+            ),
             (json!({ "pod": { "labels": { "app": "x" } } }), "spec.pod.labels"),
             (json!({ "pod": { "annotations": { SET_ASIDE: "x" } } }), "spec.pod.annotations"),
             (json!({ "pod": { "env": [{ "name": "VAULT_RAFT_PATH" }] } }), "spec.pod.env"),

@@ -1,5 +1,6 @@
 //! Plain data that all three reconcilers share: what the user wants, what is stored, and what Vault says.
 
+pub mod access;
 pub mod configuration;
 pub mod etcd;
 pub mod keys;
@@ -13,6 +14,7 @@ pub mod spec;
 pub mod storage;
 pub mod tls;
 
+pub use self::access::Exposure;
 pub use self::etcd::{Etcd, EtcdCluster, EtcdClusterSpec, Files, Identity, Side};
 pub use self::keys::{Keys, Progress};
 pub use self::marks::{Flaw, Marks};
@@ -22,8 +24,8 @@ pub use self::restore::{Phase, Restore};
 pub use self::server::{Address, Checked, Leader, Peer, Split, Unfit};
 pub use self::shares::{KeyCheck, Share};
 pub use self::spec::{
-    ExternalEtcd, Flavor, ManagedEtcd, Orders, PodPolicy, Reported, Seal, ServiceType, Spec,
-    TlsSpec, WhenDeleted, invalid, set,
+    ExternalEtcd, Flavor, ManagedEtcd, Orders, PodPolicy, ProbeTiming, Reported, Seal, ServiceType,
+    Spec, TlsSpec, WhenDeleted, invalid, set,
 };
 pub use self::storage::{Backend, RAFT};
 pub use self::tls::{Authorities, Bundle, Ca, Certificates, Found, Pair, Tls};

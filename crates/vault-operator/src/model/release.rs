@@ -48,12 +48,19 @@ impl Release {
     pub fn of(spec: &Spec, running: Option<&str>) -> Result<Self, Failure> {
         let (default_image, default_version, oldest) = match spec.flavor {
             // 1.19 is the first version in which a node reports that it was removed from Raft. The default
-            // has security fixes that 2.0.1 lacks, and does not need the IPC_LOCK capability.
-            Flavor::Vault => ("hashicorp/vault", "2.0.4", Version(1, 19)),
+            // is the newest that the tests run and that does not need the IPC_LOCK capability.
+            Flavor::Vault => ("hashicorp/vault", "1.21.4", Version(1, 19)),
             // 2.4 is the first version that takes audit devices from its configuration file.
             Flavor::OpenBao => ("openbao/openbao", "2.6.2", Version(2, 4)),
         };
-        let tag = spec.tag.as_deref().or(running.and_then(tag)).unwrap_or(default_version);
+        let tag = spec.tag.as_deref().or(running.and_then(tag));
+        // A snapshot does not say which version made it, and the default may be an older one.
+        if tag.is_none() && spec.restore_from.is_some() && spec.flavor == Flavor::Vault {
+            return Err(invalid(
+                "spec.restoreFrom needs spec.version. Name the version that made the snapshot, or a later one",
+            ));
+        }
+        let tag = tag.unwrap_or(default_version);
         let version = Version::parse(tag).ok_or_else(|| {
             invalid(format!(
                 "spec.version: {tag:?} does not start with a version. Set one such as {default_version}"

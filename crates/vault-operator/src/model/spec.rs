@@ -5,14 +5,15 @@ use operator_core::Failure;
 use operator_core::backup::{self, Backup};
 use operator_core::monitoring::Scrape;
 
+use super::access::Exposure;
 use super::server::Split;
 use super::storage::Backend;
 use super::tls::Certificates;
 pub use crate::api::configuration::Audit;
 pub use crate::api::restore::RestoreFrom;
 pub use crate::api::{
-    ExternalEtcd, Firewall, Flavor, ManagedEtcd, PodPolicy, Raft, Seal, ServicePolicy, ServiceType,
-    Unseal, Upgrade, WhenDeleted, set,
+    AuditVolume, ExternalEtcd, Firewall, Flavor, ManagedEtcd, PodPolicy, ProbeTiming, Raft, Seal,
+    ServicePolicy, ServiceType, Unseal, Upgrade, WhenDeleted, set,
 };
 use crate::names::Names;
 
@@ -53,7 +54,11 @@ pub struct Spec {
     pub audit: Vec<Audit>,
     pub snapshots: Option<Backup>,
     pub restore_from: Option<RestoreFrom>,
+    pub audit_volume: Option<AuditVolume>,
     pub service: ServicePolicy,
+    pub exposure: Exposure,
+    /// Whether Vault serves its web UI, if the spec says.
+    pub ui: Option<bool>,
     /// Whether a PodDisruptionBudget is wanted.
     pub has_budget: bool,
     /// The NetworkPolicy's settings, if it is enabled.
@@ -64,6 +69,16 @@ pub struct Spec {
     pub reported: Reported,
 }
 
+impl Spec {
+    /// The files that the declared audit devices write to.
+    pub fn audit_files(&self) -> impl Iterator<Item = &str> {
+        let options = self.audit.iter().filter_map(|device| device.options.as_ref());
+        options
+            .filter_map(|options| options.get("file_path").or(options.get("path")))
+            .map(String::as_str)
+    }
+}
+
 /// Where the server certificate and the clients' CA bundle come from.
 #[derive(Clone, Debug)]
 pub struct TlsSpec {
@@ -71,6 +86,8 @@ pub struct TlsSpec {
     pub client_secret: String,
     /// Whether the user wrote the server Secret's name, even if it is the default one.
     pub names_server_secret: bool,
+    /// Whether serving-cert is asked for the server Secret.
+    pub is_from_serving_cert: bool,
     /// Whether the user wrote any settings for generated certificates.
     pub has_generated_settings: bool,
     /// The lifetimes and the extra names of generated certificates, or why they are refused.

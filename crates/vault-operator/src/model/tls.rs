@@ -14,6 +14,8 @@ use crate::names::Names;
 pub const SERVER: (&str, &str) = ("server.crt", "server.key");
 /// The entries of the signing CA in the CA Secret, and those of any Secret of type `kubernetes.io/tls`.
 pub const STANDARD: (&str, &str) = ("tls.crt", "tls.key");
+/// The entry in which cert-manager and serving-cert put the issuer's CA.
+pub const STANDARD_CA: &str = "ca.crt";
 /// The entries of the next CA, which clients are given to trust before it starts signing.
 pub const NEXT: (&str, &str) = ("next.crt", "next.key");
 /// The entry of the previous CA, which clients go on trusting until it expires.
@@ -94,7 +96,7 @@ pub struct Bundle {
 impl Bundle {
     pub fn read(secret: &Secret) -> Result<Self, String> {
         let found =
-            [CLIENT_CA, "ca.crt"].into_iter().find_map(|key| Some((key, value(secret, key)?)));
+            [CLIENT_CA, STANDARD_CA].into_iter().find_map(|key| Some((key, value(secret, key)?)));
         let (key, pem) = found.ok_or_else(|| format!("it lacks {CLIENT_CA} or ca.crt"))?;
         Ok(Self { certificates: pki::parse_bundle(pem).map_err(|error| error.to_string())?, key })
     }
@@ -169,6 +171,10 @@ pub struct Tls {
     /// Whether the server Secret exists and the operator did not make it for this resource.
     pub server_is_foreign: bool,
     pub server: Found<Pair>,
+    /// The CAs that the server Secret holds beside its certificate.
+    pub issuers: Option<Vec<Certificate>>,
+    /// Whether the client Secret exists and the operator did not make it for this resource.
+    pub client_is_foreign: bool,
     pub bundle: Found<Bundle>,
     pub authorities: Found<Authorities>,
 }

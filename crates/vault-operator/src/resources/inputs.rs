@@ -20,6 +20,9 @@ pub struct Workload {
     pub own_image: OwnImage,
     pub volume_size: String,
     pub storage_class: Option<String>,
+    /// The claim template of the audit volumes. While the spec asks for those and this is `None`, a folder on the data
+    /// volume stands in.
+    pub audit_claim: Option<AuditClaim>,
     /// The name of the kind of storage.
     pub storage: &'static str,
     /// `None` on Raft storage.
@@ -34,6 +37,13 @@ pub struct Workload {
     pub recovery: Option<Recovery>,
     /// Set when init must start again. A new pod then moves its data aside, under this attempt's ID.
     pub set_aside: Option<String>,
+}
+
+/// The size and the StorageClass of new audit volumes.
+#[derive(Clone, Debug)]
+pub struct AuditClaim {
+    pub size: String,
+    pub class: Option<String>,
 }
 
 /// The Secrets, and the keys in them, that a pod's certificate files come from.
@@ -79,6 +89,7 @@ impl Workload {
         text::revision(&json!({
             "image": self.release.image,
             "pod": self.spec.pod,
+            "audit": self.spec.audit_volume.as_ref().map(|audit| (audit.path(), self.audit_claim.is_some())),
             "config": [self.config_copy, self.config.revised],
             "tls": [tls.server_secret, tls.server_keys.0, tls.client_secret, tls.ca_key, tls.covers_pods],
             "etcd": self.etcd.as_ref().map(|etcd| (&etcd.identity, &etcd.trust)),

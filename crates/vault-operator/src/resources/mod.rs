@@ -1,5 +1,6 @@
 //! Builds the Kubernetes objects of a Vault, and the `vault.hcl` that its pods read.
 
+pub mod access;
 mod etcd;
 pub mod hcl;
 mod inputs;
@@ -13,7 +14,7 @@ mod tests;
 mod workload;
 
 pub use etcd::etcd_cluster;
-pub use inputs::{EtcdLink, Recovery, TlsMount, Workload};
+pub use inputs::{AuditClaim, EtcdLink, Recovery, TlsMount, Workload};
 pub use jobs::{EXTENSION, RESTORE, job_pod, restore_job};
-pub use network::{budget, network_policy, service_monitor, services};
+pub use network::{budget, main_service, network_policy, service_monitor, services};
 pub use secrets::{record, secret};

@@ -1,4 +1,4 @@
-//! Builds the pod template: the init container `prepare`, Vault itself, and the sidecar.
+//! Builds the pod template: the init container `prepare`, Vault itself, the sidecar, and the user's own containers.
 
 use k8s_openapi::api::core::v1::{
     Container, EnvVar, Lifecycle, LifecycleHandler, PodSpec, PodTemplateSpec, Probe,
@@ -15,12 +15,13 @@ use super::hcl::POD_VARIABLES;
 use super::inputs::Workload;
 use super::parts::{pod_security, quantities};
 use crate::model::tls::{SERVER, SERVER_CA};
-use crate::model::{Side, release};
+use crate::model::{ProbeTiming, Side, release};
 use crate::names::{
-    CHECKED, CLIENT_PORT, CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, CONFIG_VOLUME, CONTAINER,
-    DATA_VOLUME, ETCD_TRUST, FIT_PATH, FLAVOR, METRICS_PORT, OPERATOR, PREFIX, RECORD_DIR,
-    RECORD_VOLUME, RECOVERY, RENDERED_DIR, RENDERED_VOLUME, REVISION, SEAL, SET_ASIDE, SHAMIR,
-    SIDECAR, STORAGE, TLS_DIR, TLS_VOLUME, TMP_VOLUME, VOLUME_DIR,
+    AUDIT_VOLUME, CHECKED, CLIENT_PORT, CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, CONFIG_VOLUME,
+    CONTAINER, DATA_VOLUME, ETCD_TRUST, FIT_PATH, FLAVOR, METRICS_PORT, OPERATOR, PLUGIN_DIR,
+    PLUGIN_VOLUME, PREFIX, PREPARE, RECORD_DIR, RECORD_VOLUME, RECOVERY, RENDERED_DIR,
+    RENDERED_VOLUME, REVISION, SEAL, SET_ASIDE, SHAMIR, SIDECAR, STORAGE, TLS_DIR, TLS_VOLUME,
+    TMP_VOLUME, VOLUME_DIR, plugin_container,
 };
 
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
@@ -40,9 +41,13 @@ impl Workload {
         let mut pull_secrets = pod.image_pull_secrets.filter(|secrets| !secrets.is_empty());
         self.own_image.add_pull_secrets(&mut pull_secrets);
         let spread = || Some(pods::spread(&self.spec.names.selector()));
+        let secured = |given| pods::secured(given, &pods::restricted_container());
         let spec = PodSpec {
-            init_containers: Some(vec![self.prepare()]),
-            containers: vec![self.vault(), self.sidecar()],
+            init_containers: Some(
+                [vec![self.prepare()], self.plugins(), secured(&pod.init_containers)].concat(),
+            ),
+            containers: [vec![self.vault(), self.sidecar()], secured(&pod.sidecars)].concat(),
+            termination_grace_period_seconds: pod.termination_grace_period_seconds,
             volumes: Some(self.volumes()),
             // The sidecar sends signals to Vault.
             share_process_namespace: Some(true),
@@ -96,6 +101,7 @@ impl Workload {
         ];
         // On etcd storage there is no claim, and the data volume is an unused empty folder.
         volumes.extend(self.etcd.as_ref().map(|_| empty_dir(DATA_VOLUME)));
+        volumes.extend(self.spec.pod.plugins.as_ref().map(|_| empty_dir(PLUGIN_VOLUME)));
         volumes.extend(self.spec.pod.volumes.iter().flatten().cloned());
         volumes
     }
@@ -127,7 +133,9 @@ impl Workload {
         if tag == Some(NEEDS_IPC_LOCK) {
             security.capabilities.get_or_insert_default().add = Some(vec!["IPC_LOCK".into()]);
         }
-        let mounts = mounts(&[DATA, CONFIG, TLS, (TMP_VOLUME, "/tmp"), RECORD]);
+        let mut mounts = mounts(&[DATA, CONFIG, TLS, (TMP_VOLUME, "/tmp"), RECORD]);
+        mounts.extend(self.spec.audit_volume.as_ref().map(|audit| self.audit_mount(audit.path())));
+        mounts.extend(pod.plugins.as_ref().map(|_| read_only((PLUGIN_VOLUME, PLUGIN_DIR))));
         let alive = build::exec(&[&own_program(), "alive"]);
         // Vault goes on answering until the Services have stopped sending clients to this pod.
         let drain =
@@ -146,11 +154,19 @@ impl Workload {
             resources: pod.resources.clone(),
             security_context: Some(security),
             termination_message_policy: Some("FallbackToLogsOnError".into()),
-            startup_probe: Some(build::tcp_probe(CLIENT_PORT, 1, 1800)),
-            liveness_probe: Some(Probe { exec: alive, ..probe(10, 6) }),
-            readiness_probe: readiness("/v1/sys/health?standbyok=true", CLIENT_PORT, true),
+            startup_probe: Some(timed(build::tcp_probe(CLIENT_PORT, 1, 1800), pod.startup_probe)),
+            liveness_probe: Some(timed(Probe { exec: alive, ..probe(10, 6) }, pod.liveness_probe)),
+            readiness_probe: readiness("/v1/sys/health?standbyok=true", CLIENT_PORT, true)
+                .map(|own| timed(own, pod.readiness_probe)),
             lifecycle: Some(Lifecycle { pre_stop: Some(drain), ..Lifecycle::default() }),
             ..Container::default()
+        }
+    }
+
+    fn audit_mount(&self, path: &str) -> VolumeMount {
+        match self.audit_claim {
+            Some(_) => mount(AUDIT_VOLUME, path),
+            None => VolumeMount { sub_path: Some("audit".into()), ..mount(DATA_VOLUME, path) },
         }
     }
 
@@ -215,8 +231,27 @@ impl Workload {
                 pods::annotation_variable("DECKHAND_SET_ASIDE", SET_ASIDE),
                 variable("DECKHAND_CONFIG_CHECKSUM", text::checksum(&self.config.text)),
             ]),
-            ..self.helper("prepare", &[DATA, (RENDERED_VOLUME, RENDERED_DIR), CONFIG])
+            ..self.helper(PREPARE, &[DATA, (RENDERED_VOLUME, RENDERED_DIR), CONFIG])
         }
+    }
+
+    /// One init container for each plugin. It has the plugin's image, and runs the operator's program that `prepare`
+    /// has copied.
+    fn plugins(&self) -> Vec<Container> {
+        let plugins = self.spec.pod.plugins.iter().flatten().enumerate();
+        let containers = plugins.map(|(index, plugin)| {
+            // Kubernetes would replace `$(NAME)` in an argument, and turns `$$` into `$`.
+            let from = plugin.path.replace('$', "$$");
+            let to = format!("{PLUGIN_DIR}/{}", plugin.name);
+            Container {
+                image: Some(plugin.image.clone()),
+                image_pull_policy: None,
+                command: Some(vec![own_program(), "install-plugin".into(), from, to]),
+                volume_mounts: Some(vec![read_only(CONFIG), mount(PLUGIN_VOLUME, PLUGIN_DIR)]),
+                ..self.helper(&plugin_container(index), &[])
+            }
+        });
+        containers.collect()
     }
 
     fn sidecar(&self) -> Container {
@@ -256,6 +291,22 @@ fn pod_name() -> EnvVar {
 
 fn mounts(volumes: &[(&str, &str)]) -> Vec<VolumeMount> {
     volumes.iter().map(|(volume, path)| mount(volume, path)).collect()
+}
+
+fn read_only((volume, path): (&str, &str)) -> VolumeMount {
+    VolumeMount { read_only: Some(true), ..mount(volume, path) }
+}
+
+/// The operator's probe, with those times that the user has set.
+fn timed(own: Probe, given: Option<ProbeTiming>) -> Probe {
+    let given = given.unwrap_or_default();
+    Probe {
+        initial_delay_seconds: given.initial_delay_seconds.filter(|seconds| *seconds > 0),
+        period_seconds: given.period_seconds.or(own.period_seconds),
+        timeout_seconds: given.timeout_seconds.or(own.timeout_seconds),
+        failure_threshold: given.failure_threshold.or(own.failure_threshold),
+        ..own
+    }
 }
 
 fn readiness(path: &str, port: u16, tls: bool) -> Option<Probe> {

@@ -5,7 +5,7 @@
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
 use kube::ResourceExt;
-use kube::api::ListParams;
+use kube::api::{DeleteParams, ListParams, PostParams};
 use operator_core::backup::Recipe;
 use operator_core::{Doing, Failure, monitoring};
 use serde_json::Value;
@@ -23,10 +23,40 @@ impl Writer<'_> {
         let Self { context, owner, .. } = self;
         let config = context.config_maps.get(self.subject.key(), &children.workload.config_copy);
         owner.apply(&children.config_map, config.await?.as_deref()).await?;
-        owner.apply(&children.stateful_set, self.seen.stateful_set.as_deref()).await?;
+        let accounts = &self.seen.accounts;
+        if let Some(account) = &children.account {
+            let cached = accounts.iter().find(|cached| cached.name_any() == account.name_any());
+            owner.apply(account, cached.map(|cached| &**cached)).await?;
+        }
+        match self.seen.stateful_set.as_deref() {
+            Some(old) if children.needs_new_stateful_set => {
+                return self.orphan_pods(old, &children.stateful_set).await;
+            }
+            cached => owner.apply(&children.stateful_set, cached).await?,
+        };
+        owner
+            .prune(accounts, |account| children.used_accounts.contains(&account.name_any()))
+            .await?;
         let copies = context.config_copies.select(&self.names.namespace, |copy| owner.owns(copy));
         let mounted = &children.mounted_config_maps;
         owner.prune(&copies, |copy| mounted.contains(&copy.name_any())).await.map(drop)
+    }
+
+    /// Deletes the StatefulSet without its pods, so that the next reconcile creates `new`. A dry run first shows that the
+    /// API server takes `new`, or else nothing would replace a pod that ends.
+    async fn orphan_pods(&self, old: &StatefulSet, new: &StatefulSet) -> Result<(), Failure> {
+        let core = &self.context.core;
+        let dry_run = PostParams { dry_run: true, field_manager: None };
+        match core.api(&self.names.namespace).create(&dry_run, new).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+            tried => drop(tried.doing(format!("create StatefulSet {} again", new.name_any()))?),
+        }
+        core.delete_with(old, DeleteParams::orphan()).await.map(drop)
+    }
+
+    pub async fn apply_service(&self, service: &Service) -> Result<(), Failure> {
+        let cached = self.context.services.get(&self.subject.key().sibling(service.name_any()));
+        self.owner.apply(service, cached.as_deref()).await.map(drop)
     }
 
     /// Applies the NetworkPolicy, the Services, the PodDisruptionBudget and the ServiceMonitor.
@@ -38,16 +68,17 @@ impl Writer<'_> {
         let Self { context, owner, .. } = self;
         let key = self.subject.key();
         let policy = owner.sync(children.network_policy.as_ref(), context.policies.get(key)).await;
+        // A setting that the API server refuses in one Service must not hold up the others.
+        let mut services = Ok(());
         for service in &children.services {
-            let cached = context.services.get(&key.sibling(service.name_any()));
-            owner.apply(service, cached.as_deref()).await?;
+            services = services.and(self.apply_service(service).await);
         }
         let budget = owner.sync(children.budget.as_ref(), context.budgets.get(key)).await;
         if children.sync_monitor {
             let monitor = monitoring::sync(owner, &key.name, children.monitor.as_ref());
             applied.monitor = Some(monitor.await?);
         }
-        budget.and(policy)
+        services.and(budget).and(policy)
     }
 
     /// Applies the snapshot CronJob and Jobs. Their result goes into the status at once, not at the end of the

@@ -57,7 +57,7 @@ impl Writer<'_> {
                 let patch = json!({ "metadata": { "annotations": stamps } });
                 core.merge_into(claims, self.claim(*ordinal)?, patch).await
             }
-            Step::Grow(ordinal, size) => volumes::grow(core, self.claim(*ordinal)?, size).await,
+            Step::Grow(claim, size) => volumes::grow(core, claim, size).await,
             Step::AbandonInit => {
                 self.annotate_keys(json!({ STATE: Progress::Unknown.to_string() })).await
             }
@@ -69,6 +69,7 @@ impl Writer<'_> {
             Step::Ca(ca, step) => self.change_ca(*ca, *step).await,
             Step::KeepCa(ca) => self.remove_ca_owner(*ca).await,
             Step::Publish(bundle) => self.publish(bundle).await,
+            Step::RequestCertificate(service) => self.apply_service(service).await,
             Step::Issue(wanted) => self.issue(None, wanted).await,
             Step::IssueEtcd(side, wanted) => self.issue(Some(*side), wanted).await,
             Step::Etcd(_, cluster) => self.apply_etcd(cluster).await,

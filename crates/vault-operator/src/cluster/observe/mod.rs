@@ -7,7 +7,7 @@ mod pods;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Secret};
 use kube::ResourceExt;
 use operator_core::pods::OwnImage;
 use operator_core::{Doing, Failure, Owner};
@@ -20,7 +20,9 @@ use crate::model::{
     Authorities, Backend, Bundle, Ca, EtcdCluster, Identity, Keys, Pair, RAFT, Record, Side, Spec,
     set,
 };
-use crate::names::{CLUSTER, CONFIG_KEY, DATA_VOLUME, KEYS_SUFFIX, MEMBER, Names, SOURCE, STORAGE};
+use crate::names::{
+    AUDIT_VOLUME, CLUSTER, CONFIG_KEY, DATA_VOLUME, KEYS_SUFFIX, MEMBER, Names, SOURCE, STORAGE,
+};
 
 /// Fills in all but [`Observed::key_check`], which only the `cluster` reconciler needs.
 pub async fn observe(context: &Context, spec: &Spec, owner: &Owner) -> Result<Observed, Failure> {
@@ -35,9 +37,13 @@ pub async fn observe(context: &Context, spec: &Spec, owner: &Owner) -> Result<Ob
     let legacy = stateful_set.is_none() && reader.has_legacy_deployment().await?;
     let claims = key.sibling(format!("{DATA_VOLUME}-{}-", key.name));
     let claims = context.claims.select_prefixed(&claims, |_| true);
+    let audit_claims = key.sibling(format!("{AUDIT_VOLUME}-{}-", key.name));
+    let is_ours = |claim: &PersistentVolumeClaim| claim.labels().get(CLUSTER) == Some(&key.name);
     let restores = restores.select(&key.namespace, |order| order.spec.vault_service == key.name);
     let mut seen = Observed {
         own_image: OwnImage::of(core.flags()),
+        audit_claims: context.claims.select_prefixed(&audit_claims, is_ours),
+        accounts: context.accounts.select(&key.namespace, |account| owner.owns(account)),
         restores: restores.iter().map(|restore| frontend::restore(restore)).collect(),
         snapshot_jobs: context.jobs.jobs(owner, &key, "backup"),
         own_namespace: core.own_namespace().to_owned(),
@@ -127,8 +133,11 @@ impl Reader<'_> {
         if let Some(server) = self.secret(&self.spec.tls.server_secret).await? {
             seen.tls.server_is_foreign = !self.owner.owns(&*server);
             seen.tls.server = Some(Pair::of_server(&server));
+            seen.tls.issuers = Bundle::read(&server).ok().map(|bundle| bundle.certificates);
         }
         let client = self.secret(&self.spec.tls.client_secret).await?;
+        seen.tls.client_is_foreign =
+            client.as_deref().is_some_and(|client| !self.owner.owns(client));
         seen.tls.bundle = client.as_deref().map(Bundle::read);
         Ok(())
     }

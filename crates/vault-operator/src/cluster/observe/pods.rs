@@ -25,8 +25,13 @@ pub async fn observe(context: &Context, names: &Names, seen: &mut Observed) -> R
     let key = names.key();
     let set_uid = seen.stateful_set.as_ref().and_then(|set| set.uid());
     let is_ours = |pod: &Pod| {
-        let mut owners = pod.owner_references().iter();
-        owners.any(|owner| owner.controller == Some(true) && Some(&owner.uid) == set_uid.as_ref())
+        match pod.owner_references().iter().find(|owner| owner.controller == Some(true)) {
+            Some(controller) => Some(&controller.uid) == set_uid.as_ref(),
+            // While the StatefulSet is created again its pods have no owner. It adopts each pod that has these labels.
+            None => {
+                names.selector().iter().all(|(label, value)| pod.labels().get(label) == Some(value))
+            }
+        }
     };
     let mut asked = Vec::new();
     for pod in context.pods.select_prefixed(&key.sibling(names.with("")), is_ours) {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, ServiceAccount};
 use kube::ResourceExt;
 pub use node::{Claim, Complaint, Node, State};
 use operator_core::Failure;
@@ -49,6 +50,9 @@ pub struct Observed {
     /// Why the StatefulSet cannot create its missing pods, such as a quota.
     pub refusal: Option<Failure>,
     pub claims: Vec<Claim>,
+    pub audit_claims: Vec<Arc<PersistentVolumeClaim>>,
+    /// The ServiceAccounts that the operator has made for this resource.
+    pub accounts: Vec<Arc<ServiceAccount>>,
     /// The key Secret, if it exists.
     pub keys: Option<Keys>,
     /// Whether the unseal keys in the key Secret are right, if they are needed and this version of the Secret was checked.

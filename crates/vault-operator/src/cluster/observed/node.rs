@@ -8,7 +8,7 @@ use operator_core::pki::Certificate;
 use operator_core::pods;
 
 use crate::model::{Address, Flaw, Leader, Split, Unfit};
-use crate::names::{CHECKED, CONTAINER, MEMBER, Names};
+use crate::names::{AUDIT_VOLUME, CHECKED, CONTAINER, MEMBER, Names, TLS_VOLUME};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -87,6 +87,30 @@ impl Node {
 
     pub fn image(&self) -> Option<&str> {
         vault_image(self.pod.spec.as_ref()?)
+    }
+
+    /// Whether the pod has an audit volume from the StatefulSet's claim template.
+    pub fn has_audit_claim(&self) -> bool {
+        let volumes = self.pod.spec.iter().flat_map(|pod| pod.volumes.iter().flatten());
+        let mut claims = volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref());
+        claims.any(|claim| claim.claim_name == format!("{AUDIT_VOLUME}-{}", self.name))
+    }
+
+    /// Where Vault's container mounts that volume.
+    pub fn audit_folder(&self) -> Option<&str> {
+        let mut containers = self.pod.spec.as_ref()?.containers.iter();
+        let vault = containers.find(|container| container.name == CONTAINER)?;
+        let mount =
+            vault.volume_mounts.iter().flatten().find(|mount| mount.name == AUDIT_VOLUME)?;
+        self.has_audit_claim().then_some(&mount.mount_path)
+    }
+
+    /// Whether the pod takes its certificate from this Secret.
+    pub fn mounts_certificate(&self, secret: &str) -> bool {
+        let volumes = self.pod.spec.iter().flat_map(|pod| pod.volumes.iter().flatten());
+        let volumes = volumes.filter(|volume| volume.name == TLS_VOLUME);
+        let sources = volumes.filter_map(|volume| volume.projected.as_ref()?.sources.as_ref());
+        sources.flatten().filter_map(|source| source.secret.as_ref()).any(|own| own.name == secret)
     }
 
     /// The last Raft index that this Vault has applied.

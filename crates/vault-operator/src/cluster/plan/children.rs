@@ -1,20 +1,23 @@
 //! Decides what a Vault's StatefulSet, Services and other objects are built from, and refuses a spec that could make
 //! the existing data unreadable.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{ConfigMap, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Service, ServiceAccount};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::ResourceExt;
 use operator_core::monitoring::{MONITORED, ServiceMonitor};
 use operator_core::volumes::{self, Size};
 use operator_core::{Failure, conditions};
 
 use super::steps::{Decision, Step};
-use super::{etcd, recovery, stamps};
+use super::{audit, etcd, recovery, stamps};
 use crate::cluster::observed::Observed;
 use crate::model::{Flavor, Release, Spec, invalid, set};
-use crate::names::{FLAVOR, SEAL};
+use crate::names::{AUDIT_VOLUME, DATA_VOLUME, DEFAULT_VOLUME_SIZE, FLAVOR, SEAL};
 use crate::resources::{self, TlsMount, Workload, hcl};
 
 /// The Vault's objects as they should be. An optional one that is `None` is deleted.
@@ -23,6 +26,12 @@ pub struct Children {
     pub workload: Workload,
     pub config_map: ConfigMap,
     pub stateful_set: StatefulSet,
+    /// Whether the existing StatefulSet cannot be changed into this one, and must first be deleted without its pods.
+    pub needs_new_stateful_set: bool,
+    /// The pods' ServiceAccount, if the operator makes it.
+    pub account: Option<ServiceAccount>,
+    /// The ServiceAccounts that a pod has or is about to have. Any other that the operator made is deleted.
+    pub used_accounts: Vec<String>,
     /// The ConfigMaps that a pod mounts or is about to mount. Any other rendered `vault.hcl` is deleted.
     pub mounted_config_maps: Vec<String>,
     pub network_policy: Option<NetworkPolicy>,
@@ -40,12 +49,21 @@ impl Children {
         let template = seen.stateful_set.iter().flat_map(|set| &set.spec);
         let template = template.flat_map(|set| &set.template.spec);
         let pods = seen.nodes.iter().flat_map(|node| &node.pod.spec).chain(template);
+        let accounts = pods.clone().filter_map(|pod| pod.service_account_name.clone());
+        // An account that the operator once made stays its own, so that removed annotations leave it.
+        let account = workload.service_account().filter(|account| {
+            spec.pod.service_account_annotations.is_some()
+                || seen.accounts.iter().any(|made| made.name_any() == account.name_any())
+        });
         let volumes = pods.flat_map(|pod| pod.volumes.iter().flatten());
         let mounted = volumes.filter_map(|volume| Some(&volume.config_map.as_ref()?.name));
         let was_monitored = conditions::find(&spec.reported.conditions, MONITORED).is_some();
         Self {
             config_map: workload.config_map(),
             stateful_set: workload.stateful_set(),
+            needs_new_stateful_set: audit::needs_new_stateful_set(seen, &workload),
+            used_accounts: accounts.chain(spec.pod.service_account_name.clone()).collect(),
+            account,
             mounted_config_maps: mounted.chain([&workload.config_copy]).cloned().collect(),
             network_policy: resources::network_policy(spec, &seen.own_namespace),
             services: resources::services(spec, seen.is_held()),
@@ -122,6 +140,7 @@ pub fn workload(
         own_image: seen.own_image.clone(),
         volume_size,
         storage_class,
+        audit_claim: audit::claim(spec, seen)?,
         storage: seen.backend.kind(),
         etcd,
         wanted_replicas: spec.nodes,
@@ -132,18 +151,26 @@ pub fn workload(
     })
 }
 
-const DEFAULT_SIZE: &str = "10Gi";
-
 /// The size and class of new volumes. A StatefulSet's claim template is immutable, so an existing one is kept.
 fn claim_template(spec: &Spec, seen: &Observed) -> Result<(String, Option<String>), Failure> {
     let raft = spec.raft.clone();
     let class = set(&raft.storage_class_name).map(str::to_owned);
     let made = seen.stateful_set.as_ref().and_then(|set| {
-        let claim = set.spec.as_ref()?.volume_claim_templates.as_ref()?.first()?.spec.as_ref()?;
+        let claim = set
+            .spec
+            .as_ref()?
+            .volume_claim_templates
+            .as_ref()?
+            .iter()
+            .find(|claim| claim.name_any() == DATA_VOLUME)?
+            .spec
+            .as_ref()?;
         let size = claim.resources.as_ref()?.requests.as_ref()?.get("storage")?;
         Some((size.0.clone(), claim.storage_class_name.clone()))
     });
-    let Some(made) = made else { return Ok((raft.size.unwrap_or(DEFAULT_SIZE.into()), class)) };
+    let Some(made) = made else {
+        return Ok((raft.size.unwrap_or(DEFAULT_VOLUME_SIZE.into()), class));
+    };
     let in_use =
         seen.claim(0).and_then(|claim| claim.object.spec.as_ref()?.storage_class_name.clone());
     if class.is_some() && class != made.1 && class != in_use {
@@ -154,18 +181,33 @@ fn claim_template(spec: &Spec, seen: &Observed) -> Result<(String, Option<String
 
 /// Plans a resize of each volume that is too small, and waits until all of them have grown.
 pub fn grow_volumes(spec: &Spec, seen: &Observed, steps: &mut Vec<Step>) -> Option<Decision> {
-    const FIELD: &str = "spec.storage.raft.size";
-    let size = Quantity(spec.raft.size.clone()?);
+    let data = seen.claims.iter().map(|claim| &claim.object);
+    let data = grow("spec.storage.raft.size", spec.raft.size.as_ref(), data, steps);
+    // The audit volume of a pod that was scaled away stays, and only a mounted volume finishes growing.
+    let audit = seen.audit_claims.iter().filter(|claim| {
+        seen.nodes.iter().any(|node| claim.name_any() == format!("{AUDIT_VOLUME}-{}", node.name))
+    });
+    let size = spec.audit_volume.as_ref().and_then(|wanted| wanted.size.as_ref());
+    data.or(grow("spec.storage.audit.size", size, audit, steps))
+}
+
+fn grow<'a>(
+    field: &str,
+    size: Option<&String>,
+    claims: impl Iterator<Item = &'a Arc<PersistentVolumeClaim>>,
+    steps: &mut Vec<Step>,
+) -> Option<Decision> {
+    let size = Quantity(size?.clone());
     let mut decision = None;
-    for claim in seen.claims.iter().filter(|claim| !claim.is_terminating()) {
-        let name = &claim.name;
-        match volumes::compare(&claim.object, &size, FIELD) {
+    for claim in claims.filter(|claim| claim.metadata.deletion_timestamp.is_none()) {
+        let name = claim.name_any();
+        match volumes::compare(claim, &size, field) {
             Ok(Size::Settled) => continue,
-            Ok(Size::TooSmall) => steps.push(Step::Grow(claim.ordinal, size.clone())),
+            Ok(Size::TooSmall) => steps.push(Step::Grow(claim.clone(), size.clone())),
             Ok(Size::Growing) => {}
             Ok(Size::TooLarge) => {
                 let message =
-                    format!("{FIELD}: volume {name} is larger and cannot shrink. Put it back");
+                    format!("{field}: volume {name} is larger and cannot shrink. Put it back");
                 return Some(Decision::Stop(invalid(message)));
             }
             Err(failure) => return Some(Decision::Stop(failure)),

@@ -4,6 +4,7 @@
 //! below, most urgent first, and follows the first one that has a [`Decision`].
 
 pub mod advice;
+mod audit;
 mod children;
 pub mod etcd;
 mod init;
@@ -95,6 +96,9 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
 
     let (workload, decision) = converge(spec, seen, now, &mut steps)
         .unwrap_or_else(|failure| (None, Some(Decision::Stop(failure))));
+    let recreation =
+        workload.as_ref().and_then(|workload| audit::await_stateful_set(seen, workload));
+    let decision = recreation.or(decision);
     let mut change = None;
     let outcome = match decision {
         None => Ok(Outcome::done("Running", "Every pod is unsealed and up to date")),
@@ -144,8 +148,7 @@ fn converge(
     let release = release?;
     init::check_restore(spec, seen)?;
     let Some(mount) = tls::mount(spec, seen, now)?.filter(|_| etcd::has_certificates(seen)) else {
-        let wait = Decision::Wait("IssuingCertificates", "Certificates are being issued".into());
-        return Ok((None, Some(wait)));
+        return Ok((None, Some(tls::await_certificates(spec, seen))));
     };
     let mut workload = children::workload(spec, seen, release, mount)?;
     if seen.recorded(STORAGE) != Some(workload.storage) {
@@ -155,6 +158,7 @@ fn converge(
         .or_else(|| mark::hold(spec, seen, &mut workload))
         .or_else(|| etcd::await_members(spec, seen));
     if urgent.is_some() {
+        audit::postpone(seen, &mut workload);
         return Ok((Some(workload), urgent));
     }
     let stage = init::stage(spec, seen, !workload.config.seal.eq_ignore_ascii_case(SHAMIR));
@@ -169,6 +173,7 @@ fn converge(
     if stage == Stage::Due {
         workload.set_aside = init::set_aside(seen);
     }
+    audit::postpone(seen, &mut workload);
     let volumes = children::grow_volumes(spec, seen, steps);
     let pods = Pods::new(seen, &workload);
     let decision = match stage {

@@ -2,7 +2,7 @@
 
 use super::pods::Pods;
 use super::steps::Decision;
-use super::{advice, keys, recovery, refusals, scale, snapshots};
+use super::{advice, audit, keys, recovery, refusals, scale, snapshots};
 use crate::cluster::observed::{Access, State};
 
 /// The most urgent thing to do or to wait for, or `None` if the pods are as they should be.
@@ -44,10 +44,11 @@ fn all_uninitialized(pods: &Pods) -> Option<Decision> {
 }
 
 /// Replaces the standbys first. The leader then steps down and is replaced last, so that an older version
-/// never takes over from a newer one.
+/// never takes over from a newer one. Only pods that get an audit volume go in the order of their ordinals.
 fn replace_outdated(pods: &Pods) -> Option<Decision> {
     let outdated = pods.nodes().rev().filter(|node| pods.is_outdated(node));
     let node = outdated.min_by_key(|node| node.state == State::Active)?;
+    let node = audit::first_without(pods.seen, pods.workload).unwrap_or(node);
     if let Some(obstacle) = pods.first_obstacle(None).or_else(|| keys::await_rekey(pods.seen)) {
         return Some(obstacle);
     }

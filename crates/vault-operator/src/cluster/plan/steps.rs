@@ -5,9 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::ResourceExt;
 use operator_core::Failure;
 use operator_core::backup::Recipe;
 use operator_core::pki::Certificate;
@@ -29,7 +32,7 @@ pub enum Step {
     /// Annotates a volume.
     Stamp(u32, Stamps),
     /// Raises a volume's size.
-    Grow(u32, Quantity),
+    Grow(Arc<PersistentVolumeClaim>, Quantity),
     /// Notes in the key Secret that someone else may have initialised Vault, which ends all attempts at init.
     AbandonInit,
     /// Creates the operator's AppRole login, with the root token.
@@ -40,6 +43,8 @@ pub enum Step {
     KeepCa(Ca),
     /// Writes the CA bundle for clients.
     Publish(Vec<Certificate>),
+    /// Applies Service `NAME`, whose annotations ask serving-cert for the server certificate.
+    RequestCertificate(Box<Service>),
     /// Issues Vault's server certificate.
     Issue(Certificates),
     IssueEtcd(Side, Certificates),
@@ -205,7 +210,7 @@ impl fmt::Display for Step {
             Self::Label(ordinal, Some(role)) => write!(f, "label pod {ordinal} as {role}"),
             Self::Label(ordinal, None) => write!(f, "take the role label off pod {ordinal}"),
             Self::Stamp(ordinal, _) => write!(f, "record on volume {ordinal} what it holds"),
-            Self::Grow(ordinal, size) => write!(f, "grow volume {ordinal} to {}", size.0),
+            Self::Grow(claim, size) => write!(f, "grow volume {} to {}", claim.name_any(), size.0),
             Self::AbandonInit => write!(f, "give up init, because someone else may have done it"),
             Self::Enrol => write!(f, "make the operator's own login"),
             Self::RevokeRoot => write!(f, "revoke the root token"),
@@ -234,6 +239,7 @@ impl fmt::Display for Step {
             Self::ForgetRestore => write!(f, "go on without spec.restoreFrom"),
             Self::Purge => write!(f, "delete the volumes, the CA and the keys"),
             Self::Publish(_) => write!(f, "publish the CA bundle"),
+            Self::RequestCertificate(_) => write!(f, "ask serving-cert for a certificate"),
             Self::Issue(_) => write!(f, "issue a server certificate"),
         }
     }

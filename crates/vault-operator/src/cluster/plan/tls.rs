@@ -12,7 +12,7 @@ use operator_core::pki::Certificate;
 use super::steps::{CaStep, Decision, Step};
 use crate::cluster::observed::Observed;
 use crate::model::{Authorities, Ca, Certificates, Found, Spec, invalid};
-use crate::resources::TlsMount;
+use crate::resources::{self, TlsMount};
 
 /// Whether the certificates are the user's own, which the operator never writes.
 ///
@@ -28,23 +28,69 @@ pub fn is_supplied(spec: &Spec, seen: &Observed) -> bool {
 pub fn steps(spec: &Spec, seen: &Observed, now: Timestamp) -> Result<Vec<Step>, Failure> {
     let tls = &seen.tls;
     if is_supplied(spec, seen) {
-        let conflict = "spec.TLS.generated has no effect beside spec.TLS.static. Remove one";
-        return if spec.tls.has_generated_settings { Err(invalid(conflict)) } else { Ok(vec![]) };
+        if spec.tls.has_generated_settings {
+            let other = if spec.tls.is_from_serving_cert { "servingCert" } else { "static" };
+            return Err(invalid(format!(
+                "spec.TLS.generated has no effect beside spec.TLS.{other}. Remove one"
+            )));
+        }
+        let request =
+            || Step::RequestCertificate(resources::main_service(spec, seen.is_held()).into());
+        let request = awaits_serving_cert(spec, seen).then(request);
+        return Ok(request.into_iter().chain(publish_issuers(spec, seen)).collect());
     }
     let wanted = spec.tls.generated.clone()?.for_server(&spec.names, &seen.domain);
     let Some(authorities) = usable(&tls.authorities, &spec.names.ca_secret())? else {
         return Ok(vec![Step::Ca(Ca::Vault, CaStep::Create(wanted.ca_lifetime))]);
     };
-    let (signer, bundle) = (&authorities.signer, authorities.bundle());
-    let published = tls.bundle.iter().flatten().next().map(|bundle| &bundle.certificates);
-    if published != Some(&bundle) {
-        return Ok(vec![Step::Publish(bundle)]);
+    let signer = &authorities.signer;
+    let is_moving = seen.nodes.iter().any(|node| !node.mounts_certificate(&spec.tls.server_secret));
+    if let Some(step) = publish(seen, authorities.bundle(), is_moving) {
+        return Ok(vec![step]);
     }
     if let Some(step) = rotation(authorities, wanted.ca_lifetime, now) {
         return Ok(vec![Step::Ca(Ca::Vault, step)]);
     }
     let due = tls.certificate().is_none_or(|leaf| is_due(leaf, signer, &wanted, now));
     Ok(due.then_some(Step::Issue(wanted)).into_iter().collect())
+}
+
+fn awaits_serving_cert(spec: &Spec, seen: &Observed) -> bool {
+    spec.tls.is_from_serving_cert && seen.tls.server.is_none()
+}
+
+/// Copies the CAs of the user's server Secret into the default client Secret, unless the user brings a client Secret too.
+fn publish_issuers(spec: &Spec, seen: &Observed) -> Option<Step> {
+    let tls = &seen.tls;
+    let is_ours = spec.tls.client_secret == spec.names.client_secret() && !tls.client_is_foreign;
+    let issuers = tls.issuers.clone().filter(|_| is_ours)?;
+    let is_moving = seen.nodes.iter().any(|node| node.certificate.as_ref() != tls.certificate());
+    publish(seen, issuers, is_moving)
+}
+
+/// Writes the clients' bundle, unless it is right. While `is_moving`, some pod may still serve a certificate from another
+/// issuer, so no CA is dropped.
+fn publish(seen: &Observed, mut wanted: Vec<Certificate>, is_moving: bool) -> Option<Step> {
+    let published = seen.tls.bundle.iter().flatten().next().map(|bundle| &bundle.certificates);
+    for old in published.filter(|_| is_moving).into_iter().flatten() {
+        if !wanted.contains(old) {
+            wanted.push(old.clone());
+        }
+    }
+    (published != Some(&wanted)).then_some(Step::Publish(wanted))
+}
+
+/// What to report while [`mount`] has nothing.
+pub fn await_certificates(spec: &Spec, seen: &Observed) -> Decision {
+    let message = match awaits_serving_cert(spec, seen) {
+        true => format!(
+            "Waiting for serving-cert to make Secret {}. If that lasts, check that it is installed, \
+             and see the annotations of Service {}",
+            spec.tls.server_secret, spec.names.name
+        ),
+        false => "Certificates are being issued".into(),
+    };
+    Decision::Wait("IssuingCertificates", message)
 }
 
 /// The CAs in a CA's Secret, or `None` if that Secret has yet to be created.
@@ -103,7 +149,8 @@ pub fn await_reload(spec: &Spec, seen: &Observed) -> Option<Decision> {
 /// The Secrets and entries that the pods mount, or `None` while a generated certificate is missing or invalid.
 pub fn mount(spec: &Spec, seen: &Observed, now: Timestamp) -> Result<Option<TlsMount>, Failure> {
     match check(spec, seen, now) {
-        Err(_) if !is_supplied(spec, seen) => Ok(None),
+        Err(_) if !is_supplied(spec, seen) || awaits_serving_cert(spec, seen) => Ok(None),
+        Err(_) if seen.tls.bundle.is_none() && publish_issuers(spec, seen).is_some() => Ok(None),
         checked => checked.map(Some),
     }
 }

@@ -12,6 +12,8 @@ use crate::model::tls::SERVER_CA;
 use crate::names::{CLIENT_PORT, SCRAPE_PORT, TLS_DIR};
 
 const SCRAPE_DEADLINE: Duration = Duration::from_secs(10);
+/// The longest `timeoutSeconds` that a probe may have. The kubelet enforces the real one.
+const PROBE_DEADLINE: Duration = Duration::from_secs(60);
 const SCRAPE_LIMIT: usize = 32 << 20;
 pub const VAULT: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), CLIENT_PORT);
@@ -21,7 +23,7 @@ pub const VAULT: SocketAddr =
 pub async fn probe_liveness() -> Result<()> {
     // The certificate is not verified, because an expired one is no reason to restart Vault. The
     // request holds no secret, and the reply is not read.
-    let client = Dial { trust: Trust::Anybody, ..Dial::default() }.client(SCRAPE_DEADLINE)?;
+    let client = Dial { trust: Trust::Anybody, ..Dial::default() }.client(PROBE_DEADLINE)?;
     Ok(client.head(format!("https://{VAULT}/")).send().await.map(drop)?)
 }
 

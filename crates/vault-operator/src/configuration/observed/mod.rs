@@ -35,6 +35,8 @@ pub struct Observed {
 pub enum Unavailable {
     /// Vault was not asked, because the spec gives the operator nothing to do there.
     NotAsked,
+    /// A declared audit device writes to a volume that some pod still lacks. That pod could not lead once the device is on.
+    NoAuditVolume,
     /// A snapshot is being restored, or `spec.restoreFrom` has yet to be.
     Restoring,
     NoActivePod,

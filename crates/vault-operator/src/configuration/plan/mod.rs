@@ -78,6 +78,9 @@ pub fn plan(spec: &Spec, observed: &Observed, now: Timestamp) -> Result<Plan, Fa
         (Unavailable::NotAsked, Err(refusal)) if !spec.is_suspended => return Err(refusal.clone()),
         (Unavailable::NotAsked, _) => Outcome::waiting("Paused", "Nothing is changed in Vault"),
         (Unavailable::Restoring, _) => wait("Restoring", "Waiting for the restore to end"),
+        (Unavailable::NoAuditVolume, _) => {
+            wait("AwaitingVault", "Waiting for every pod to have its audit volume")
+        }
         (Unavailable::NoActivePod, _) => wait("AwaitingVault", "Waiting for an active pod"),
         (Unavailable::NoLogin, _) => {
             let message = format!("Waiting for a login that works in Secret {}", spec.keys_secret);

@@ -21,7 +21,7 @@ pub use user::POD_VARIABLES;
 use user::UserConfig;
 
 use crate::model::{ExternalEtcd, Flavor, Seal, Spec, invalid};
-use crate::names::SHAMIR;
+use crate::names::{PLUGIN_DIR, SHAMIR};
 
 /// The seal settings that hold a credential or a key, and so must not go into a ConfigMap.
 const CREDENTIALS: [&str; 9] = [
@@ -86,9 +86,9 @@ pub fn render(spec: &Spec, user: &str, etcd: Option<&ExternalEtcd>) -> Result<Co
         Flavor::OpenBao => format!("{NO_STALE_READS} = true\n\n{}", audit_stanzas(spec)?),
     };
     let with_listeners = |clients: &str, sidecar: &str| {
-        let mlock = "disable_mlock = true";
+        let own: &str = &own_settings(spec);
         let clients = listener::for_clients(clients);
-        let parts = [&user.kept, mlock, &clients, sidecar, &storage, &telemetry, &stanza, &openbao];
+        let parts = [&user.kept, own, &clients, sidecar, &storage, &telemetry, &stanza, &openbao];
         let parts = parts.into_iter().map(str::trim).filter(|part| !part.is_empty());
         Vec::from_iter(parts).join("\n\n") + "\n"
     };
@@ -98,6 +98,14 @@ pub fn render(spec: &Spec, user: &str, etcd: Option<&ExternalEtcd>) -> Result<Co
         seal,
         labels_pod: user.labels_pod,
     })
+}
+
+/// The operator's settings outside any block.
+fn own_settings(spec: &Spec) -> String {
+    let ui = spec.ui.map(|is_on| format!("\nui = {is_on}"));
+    let plugins =
+        spec.pod.plugins.as_ref().map(|_| format!("\nplugin_directory = {}", quoted(PLUGIN_DIR)));
+    format!("disable_mlock = true{}{}", ui.unwrap_or_default(), plugins.unwrap_or_default())
 }
 
 /// A message that names the settings in the user's `vault.hcl` that the operator replaces or drops,

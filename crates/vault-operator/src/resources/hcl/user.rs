@@ -7,7 +7,7 @@ use super::replaced::Replaced;
 use super::syntax::{self, Item, Value};
 use super::{json, listener, storage};
 use crate::model::{Spec, set};
-use crate::names::VOLUME_DIR;
+use crate::names::{PLUGIN_DIR, VOLUME_DIR};
 
 const SIZE_LIMIT: usize = 64 << 10;
 const ITEM_LIMIT: usize = 1000;
@@ -58,6 +58,14 @@ impl UserConfig {
                 "storage" | "backend" | "ha_storage" | "ha_backend" => stores.push(item),
                 "telemetry" => config.merge_telemetry(item)?,
                 "disable_mlock" if item.is_true() => {}
+                "ui" if spec.ui == Some(item.is_true()) => {}
+                "plugin_directory" if spec.pod.plugins.is_some() => {
+                    if Path::new(&item.text()) != Path::new(PLUGIN_DIR) {
+                        return Err(format!(
+                            "has a plugin_directory other than the {PLUGIN_DIR} of spec.pod.plugins. Remove one"
+                        ));
+                    }
+                }
                 name => match cause_to_replace(spec, item, is_raft) {
                     Some(cause) => config.replaced.add(name, cause),
                     None => config.pass_on(item),
@@ -107,6 +115,7 @@ fn cause_to_replace(spec: &Spec, item: &Item, is_raft: bool) -> Option<&'static 
     Some(match item.name().as_str() {
         "api_addr" | "cluster_addr" => "each pod has its own address",
         "disable_mlock" => "the pods cannot lock memory, so keep swap off on the nodes",
+        "ui" if spec.ui.is_some() => "spec.ui says otherwise",
         "disable_clustering" if is_raft && item.is_true() => "Raft needs clustering",
         "pid_file" | "log_file" if is_read_only(item) => READ_ONLY,
         "observations" if item.get("ledger_path").is_some_and(is_read_only) => READ_ONLY,
@@ -126,8 +135,11 @@ fn registers_with_kubernetes(item: &Item) -> bool {
 /// patch its pod, Vault would only fill its log with errors.
 fn may_label_pods(spec: &Spec, registration: &Item) -> bool {
     let is_named = |name: &str| POD_VARIABLES.iter().any(|(own, _)| *own == name);
+    // The ServiceAccount that the operator names and makes itself has no rights.
+    let is_made_bare =
+        |name| name == spec.names.name && spec.pod.service_account_annotations.is_some();
     registration.get("pod_name").is_some()
-        || set(&spec.pod.service_account_name).is_some()
+        || set(&spec.pod.service_account_name).is_some_and(|name| !is_made_bare(name))
         || spec.pod.env.iter().flatten().any(|variable| is_named(&variable.name))
 }
 
@@ -135,8 +147,11 @@ fn may_label_pods(spec: &Spec, registration: &Item) -> bool {
 /// write its PID file or log file.
 fn is_writable(spec: &Spec, file: &str) -> bool {
     let mounts = spec.pod.volume_mounts.iter().flatten();
-    let mut folders =
-        mounts.map(|mount| mount.mount_path.as_str()).chain(["/tmp", "/dev", VOLUME_DIR]);
+    let audit = spec.audit_volume.as_ref().map(|audit| audit.path());
+    let mut folders = mounts
+        .map(|mount| mount.mount_path.as_str())
+        .chain(audit)
+        .chain(["/tmp", "/dev", VOLUME_DIR]);
     let path = Path::new(file);
     file.is_empty()
         || !path.components().any(|part| part == Component::ParentDir)
