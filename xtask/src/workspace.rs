@@ -25,7 +25,11 @@ pub struct Operator {
 pub const OPERATORS: [Operator; 5] = [
     Operator::new("serving-cert"),
     // vaultrs refuses an https address on a system without roots, even when it is given a CA.
-    Operator { uses: &["db-inspector"], public_roots: true, ..Operator::new("vault-operator") },
+    Operator {
+        uses: &["db-inspector", "serving-cert"],
+        public_roots: true,
+        ..Operator::new("vault-operator")
+    },
     Operator {
         follows: &["vault-operator"],
         uses: &["serving-cert", "vault-operator"],

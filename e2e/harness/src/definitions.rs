@@ -2,6 +2,7 @@
 //! Operator's.
 
 use anyhow::{Context, Result};
+use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::json;
 
 use crate::Namespace;
@@ -15,13 +16,15 @@ impl Namespace {
     /// Defines a kind whose schema accepts anything. The CRD stays for the life of the cluster.
     pub async fn define_kind(&self, api_version: &str, kind: &str) -> Result<()> {
         let (group, version) = api_version.split_once('/').context("the kind has no group")?;
-        let plural = format!("{}s", kind.to_lowercase());
+        let plural = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)).plural;
+        // The API server asks for this in a group that ends in k8s.io.
+        let annotations = json!({ "api-approved.kubernetes.io": "unapproved, a test's stand-in" });
         let schema = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
         let version = json!({ "name": version, "served": true, "storage": true, "subresources": { "status": {} }, "schema": { "openAPIV3Schema": schema } });
         let definition = json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": { "name": format!("{plural}.{group}") },
+            "metadata": { "name": format!("{plural}.{group}"), "annotations": annotations },
             "spec": {
                 "group": group,
                 "scope": "Namespaced",

@@ -9,6 +9,8 @@ use e2e_harness::{Namespace, Story, eventually};
 use e2e_vault_operator::{DEMO_VAULT, NEXT_VERSION, Vault, install};
 use serde_json::json;
 
+mod audit_volume;
+mod clients;
 mod long_configuration;
 mod rollouts;
 mod soak;
@@ -44,6 +46,12 @@ fn main() -> ExitCode {
             "upgrades",
             "Goes from 1.19 to 2.0 under writes, led from each pod",
             rollouts::upgrades,
+        ),
+        Part::soak("clients", "Runs Vault Agent and the vault CLI through a roll", clients::run),
+        Part::soak(
+            "audit-volume",
+            "Adds the audit volume under writes, past a kill and a lost pod",
+            audit_volume::run,
         ),
         Part::soak("by-hand", "Rolls a Vault that a person unseals", rollouts::by_hand),
         Part::soak(

@@ -16,6 +16,7 @@ use crate::api::{Status, VaultService};
 use crate::cluster::observed::{Access, Observed, State};
 use crate::cluster::plan::Step;
 use crate::cluster::plan::tls::is_supplied;
+use crate::model::Spec;
 use crate::model::etcd::{Identity, Side};
 use crate::model::keys::Progress;
 use crate::model::server::Peer;
@@ -145,6 +146,7 @@ fn status(cluster: &Cluster) -> Status {
 fn children(cluster: &Cluster) -> Value {
     let plan = cluster.plan();
     let children = plan.children.unwrap();
+    let Spec { exposure, names, .. } = cluster.spec();
     let (mut etcd, mut cron_job) = (None, None);
     for step in plan.steps {
         match step {
@@ -164,6 +166,9 @@ fn children(cluster: &Cluster) -> Value {
         "budget": children.budget,
         "networkPolicy": children.network_policy,
         "serviceMonitor": children.monitor,
+        "serviceAccount": children.account,
+        "ingress": exposure.ingress.map(|given| resources::access::ingress(&names, &given)),
+        "routes": exposure.route.map(|given| resources::access::routes(&names, &given)),
         "etcdCluster": etcd,
         "cronJob": cron_job,
     })
@@ -215,6 +220,12 @@ fn every_example_leads_to_its_pinned_children_and_status() {
         pin(&format!("{name}-children"), pinned);
         pin(&format!("{name}-status"), json!({ "new": new, "healthy": status(&cluster) }));
     }
+}
+
+#[test]
+fn the_definition_leaves_room_for_a_client_side_apply() {
+    // kubectl keeps a copy in an annotation, and annotations may have 256 KiB in all.
+    assert!(serde_json::to_vec(&crate::api::crd()).unwrap().len() < 192 * 1024);
 }
 
 #[test]

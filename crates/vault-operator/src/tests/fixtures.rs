@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
+use operator_core::build;
 use operator_core::pki::{Authority, Certificate, KeyType, Leaf, PrivateKey, Validity};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -20,7 +21,7 @@ use crate::model::server::{Leader, Peer};
 use crate::model::spec::Spec;
 use crate::model::tls::Certificates;
 use crate::model::tls::{Authorities, Bundle, CLIENT_CA, Pair, SERVER, Tls};
-use crate::names::{CLUSTER_ID, FLAVOR, IMAGE, LED_BY, MEMBER, ROLE, SEAL, STORAGE};
+use crate::names::{AUDIT_VOLUME, CLUSTER_ID, FLAVOR, IMAGE, LED_BY, MEMBER, ROLE, SEAL, STORAGE};
 use crate::resources::Workload;
 
 pub fn from<T: DeserializeOwned>(value: Value) -> T {
@@ -185,6 +186,15 @@ impl Cluster {
             json!(self.seen.stateful_set.as_ref().unwrap().spec.as_ref().unwrap().template);
         let name = self.spec().names.pod(ordinal);
         pod["metadata"]["name"] = name.as_str().into();
+        // The StatefulSet's controller gives the pod a volume for each claim template.
+        if json!(self.seen.stateful_set)
+            .pointer("/spec/volumeClaimTemplates")
+            .is_some_and(|all| all.to_string().contains(AUDIT_VOLUME))
+        {
+            let volume =
+                json!(build::claim_volume(AUDIT_VOLUME, format!("{AUDIT_VOLUME}-{name}"), false));
+            pod["spec"]["volumes"].as_array_mut().unwrap().push(volume);
+        }
         self.seen.nodes.retain(|node| node.ordinal != ordinal);
         self.seen.nodes.push(Node::new(ordinal, Arc::new(from(pod))));
         self.seen.nodes.sort_by_key(|node| node.ordinal);

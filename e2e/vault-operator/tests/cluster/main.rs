@@ -1,5 +1,6 @@
 //! vault-operator on a real cluster, with real Vault.
 
+mod access;
 mod children;
 mod configuration;
 mod disks;
@@ -10,6 +11,7 @@ mod lifecycle;
 mod manifests;
 mod manual;
 mod original;
+mod pods;
 mod recovery;
 mod seal;
 mod server;

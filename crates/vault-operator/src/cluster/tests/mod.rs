@@ -1,5 +1,6 @@
 //! Tests of the main loop's plan. Each table starts from an example cluster, changes one thing, and names what must come next.
 
+mod audit;
 mod etcd;
 mod init;
 mod keys;

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::cluster::plan::{CaStep, Step, tls};
 use crate::model::tls::{Authorities, Tls};
-use crate::tests::fixtures::{Cluster, authority, bundle, from, issue, start};
+use crate::tests::fixtures::{Cluster, authority, bundle, from, issue, server_certificate, start};
 
 const DAY: Duration = Duration::from_hours(24);
 
@@ -141,4 +141,30 @@ fn the_default_secret_name_means_a_supplied_certificate_only_if_someone_else_mad
         cluster.seen.tls.server_is_foreign = is_foreign;
         assert_eq!(tls::is_supplied(&cluster.spec(), &cluster.seen), expected);
     }
+}
+
+#[test]
+fn a_server_secret_with_its_ca_needs_no_client_secret_and_the_old_ca_stays_until_the_pods_have_moved()
+ {
+    let mut cluster = Cluster::running(0);
+    let old = cluster.seen.tls.bundle.clone().unwrap().unwrap().certificates;
+    let issuer = authority(start(), DAY * 365);
+    let pair = issue(&issuer, &server_certificate(&cluster.spec()), start());
+    let new = vec![issuer.certificate().clone()];
+    cluster.vault.spec.tls = from(json!({ "static": { "serverSecret": "from-cert-manager" } }));
+    cluster.seen.tls.server = Some(Ok(pair.clone()));
+    cluster.seen.tls.issuers = Some(new.clone());
+    let steps = |cluster: &Cluster| tls::steps(&cluster.spec(), &cluster.seen, start()).unwrap();
+    let both = [new.clone(), old].concat();
+    assert_eq!(steps(&cluster), [Step::Publish(both.clone())]);
+    cluster.seen.tls.bundle = Some(Ok(bundle(both)));
+    assert_eq!(steps(&cluster), []);
+    cluster
+        .seen
+        .nodes
+        .iter_mut()
+        .for_each(|node| node.certificate = Some(pair.certificate.clone()));
+    assert_eq!(steps(&cluster), [Step::Publish(new)]);
+    cluster.seen.tls.client_is_foreign = true;
+    assert_eq!(steps(&cluster), []);
 }

@@ -35,8 +35,17 @@ fn every_setting_of_the_pod_arrives_and_changes_the_revision() {
         ("resources", json!({ "limits": { "cpu": "1" } }), "/spec/containers/0"),
         ("env", json!([{ "name": "HOME", "value": "/x" }]), "/spec/containers/0"),
         ("envFrom", json!([{ "secretRef": { "name": "a" } }]), "/spec/containers/0"),
-        ("volumeMounts", json!([{ "name": "a", "mountPath": "/a" }]), "/spec/containers/0"),
+        ("volumeMounts", json!([{ "name": "vault-tmp", "mountPath": "/a" }]), "/spec/containers/0"),
         ("volumes", json!([{ "name": "a", "configMap": { "name": "a" } }]), "/spec"),
+        ("volumes", json!([{ "name": "a", "csi": { "driver": "a" } }]), "/spec"),
+        ("startupProbe", json!({ "failureThreshold": 7 }), "/spec/containers/0"),
+        (
+            "livenessProbe",
+            json!({ "initialDelaySeconds": 7, "timeoutSeconds": 7 }),
+            "/spec/containers/0",
+        ),
+        ("readinessProbe", json!({ "periodSeconds": 7 }), "/spec/containers/0"),
+        ("terminationGracePeriodSeconds", json!(7), "/spec"),
         ("labels", json!({ "a": "b" }), "/metadata"),
         ("annotations", json!({ "a": "b" }), "/metadata"),
         ("nodeSelector", json!({ "a": "b" }), "/spec"),
@@ -80,6 +89,22 @@ fn a_vault_that_registers_with_kubernetes_is_told_its_pod() {
         assert_eq!(json!(workload.template()).to_string().matches("VAULT_K8S_").count(), expected);
         assert_eq!(workload.config.text.contains("service_registration"), expected > 0);
     }
+}
+
+#[test]
+fn the_ui_and_the_plugin_directory_are_set_once_or_refused() {
+    let mut cluster = Cluster::new();
+    cluster.vault.spec.ui = Some(true);
+    cluster.vault.spec.pod = from(json!({ "plugins": [] }));
+    for own in ["", "ui = false", "ui = true\nplugin_directory = \"/vault/plugins/\""] {
+        cluster.seen.user_config = Some(own.into());
+        let text = cluster.workload().config.text;
+        let found =
+            text.lines().filter(|line| line.starts_with("ui") || line.starts_with("plugin_"));
+        assert_eq!(Vec::from_iter(found), ["ui = true", "plugin_directory = \"/vault/plugins\""]);
+    }
+    cluster.seen.user_config = Some("plugin_directory = \"/mine\"".into());
+    assert_eq!(cluster.next(), "InvalidConfig");
 }
 
 #[test]
