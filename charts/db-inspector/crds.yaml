@@ -387,9 +387,7 @@ spec:
                     nullable: true
                     type: array
                   volumeClaimTemplate:
-                    description: >-
-                      Each member's claim. The default is 8Gi, ReadWriteOnce. It cannot be added or
-                      removed.
+                    description: Each member's claim. The default is 8Gi, ReadWriteOnce.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -793,9 +791,7 @@ spec:
                     nullable: true
                     type: array
                   volumeClaimTemplate:
-                    description: >-
-                      Each member's claim. The default is 8Gi, ReadWriteOnce. It cannot be added or
-                      removed.
+                    description: Each member's claim. The default is 8Gi, ReadWriteOnce.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1169,9 +1165,7 @@ spec:
                     nullable: true
                     type: array
                   volumeClaimTemplate:
-                    description: >-
-                      Each member's claim. The default is 8Gi, ReadWriteOnce. It cannot be added or
-                      removed.
+                    description: Each member's claim. The default is 8Gi, ReadWriteOnce.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1835,9 +1829,7 @@ spec:
                     nullable: true
                     type: array
                   volumeClaimTemplate:
-                    description: >-
-                      Each member's claim. The default is 8Gi, ReadWriteOnce. It cannot be added or
-                      removed.
+                    description: Each member's claim. The default is 8Gi, ReadWriteOnce.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1922,18 +1914,6 @@ spec:
                 (oldSelf.?rocksdb.?encryption.?keySecretName.orValue('') == '')
             - message: spec.ClusterDomain cannot change
               rule: "(has(self.ClusterDomain) ? self.ClusterDomain : '') == (has(oldSelf.ClusterDomain) ? oldSelf.ClusterDomain : '')"
-            - message: spec.single.volumeClaimTemplate cannot be added or removed
-              rule: >-
-                (has(self.single) && has(self.single.volumeClaimTemplate)) ==
-                (has(oldSelf.single) && has(oldSelf.single.volumeClaimTemplate))
-            - message: spec.agents.volumeClaimTemplate cannot be added or removed
-              rule: >-
-                (has(self.agents) && has(self.agents.volumeClaimTemplate)) ==
-                (has(oldSelf.agents) && has(oldSelf.agents.volumeClaimTemplate))
-            - message: spec.dbservers.volumeClaimTemplate cannot be added or removed
-              rule: >-
-                (has(self.dbservers) && has(self.dbservers.volumeClaimTemplate)) ==
-                (has(oldSelf.dbservers) && has(oldSelf.dbservers.volumeClaimTemplate))
           status:
             default:
               observedGeneration: -1
@@ -2039,12 +2019,9 @@ spec:
                       description: type of condition in CamelCase or in foo.example.com/CamelCase.
                       type: string
                   required:
-                  - lastTransitionTime
-                  - message
-                  - reason
-                  - status
                   - type
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -2174,6 +2151,12 @@ spec:
                     image:
                       description: The image of the member's Pod. A Pod that is created again gets the same one.
                       type: string
+                    inheritedPod:
+                      description: >-
+                        The name of the member's Pod, while that is still the one which the previous
+                        operator made.
+                      nullable: true
+                      type: string
                     mark:
                       description: How far this member's own data is known to have come.
                       nullable: true
@@ -2299,7 +2282,6 @@ spec:
                   items:
                     properties:
                       arango-version:
-                        default: ""
                         description: The version of ArangoDB that the member runs.
                         type: string
                       cleanout-job-id:
@@ -2307,7 +2289,6 @@ spec:
                         nullable: true
                         type: string
                       conditions:
-                        default: []
                         description: The condition Ready, and also Terminating and CleanedOut while they are true.
                         items:
                           properties:
@@ -2322,9 +2303,9 @@ spec:
                               description: What the condition is about.
                               type: string
                           required:
-                          - status
                           - type
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         type: array
                       created-at:
                         description: When the member was added.
@@ -2332,7 +2313,6 @@ spec:
                         nullable: true
                         type: string
                       id:
-                        default: ""
                         description: The server's ID in the cluster.
                         type: string
                       image:
@@ -2340,11 +2320,9 @@ spec:
                         nullable: true
                         properties:
                           arangodb-version:
-                            default: ""
                             description: The version of arangod in the image.
                             type: string
                           enterprise:
-                            default: false
                             description: Whether the image holds the Enterprise edition.
                             type: boolean
                           image:
@@ -2354,15 +2332,12 @@ spec:
                             description: The digest that the image had when the operator tested it.
                             nullable: true
                             type: string
-                        required:
-                        - image
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       image-id:
-                        default: ""
                         description: The digest of the member's image.
                         type: string
                       initialized:
-                        default: false
                         description: Whether the member has finished joining the database.
                         type: boolean
                       persistentVolumeClaimName:
@@ -2370,7 +2345,6 @@ spec:
                         nullable: true
                         type: string
                       phase:
-                        default: ""
                         description: Pending, Created, CleanOut, Resign, Rotating, Upgrading or ShuttingDown.
                         type: string
                       podName:
@@ -2397,6 +2371,7 @@ spec:
                         nullable: true
                         type: array
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   type: array
                 description: The members, by group.
                 type: object
@@ -2424,22 +2399,18 @@ spec:
                       format: date-time
                       type: string
                     group:
-                      default: ""
                       description: That member's group.
                       type: string
                     id:
                       description: A random ID that tells this action from others.
                       type: string
                     intent:
-                      default: ""
                       description: "What the plan is for: Add, Remove, Restart, Recreate, Recover or Defragment."
                       type: string
                     memberID:
-                      default: ""
                       description: The name of the member that the action is done to.
                       type: string
                     reason:
-                      default: ""
                       description: Why the plan was made.
                       type: string
                     startTime:
@@ -2451,10 +2422,9 @@ spec:
                       description: What the action does, such as RestartMember.
                       type: string
                   required:
-                  - creationTime
-                  - id
                   - type
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               reason:
                 description: Why the operator is stalled.
@@ -2478,6 +2448,7 @@ spec:
                 nullable: true
                 type: string
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         required:
         - spec
         title: ArangoDeployment
@@ -2489,6 +2460,1906 @@ spec:
           rule: self.metadata.name.matches('^[a-z][-a-z0-9]{0,53}$')
     served: true
     storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.current-image.arangodb-version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='UpToDate')].reason
+      name: State
+      type: string
+    - jsonPath: .status.plan[0].type
+      name: Action
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            properties:
+              ClusterDomain:
+                maxLength: 128
+                nullable: true
+                pattern: ^[-.a-z0-9]*$
+                type: string
+              agents:
+                properties:
+                  affinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  antiAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  args:
+                    items:
+                      maxLength: 262144
+                      type: string
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  count:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  envs:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  initContainers:
+                    nullable: true
+                    properties:
+                      containers:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 128
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  labels:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  maxCount:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  minCount:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  overrideDetectedNumberOfCores:
+                    nullable: true
+                    type: boolean
+                  overrideDetectedTotalMemory:
+                    nullable: true
+                    type: boolean
+                  priorityClassName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  probes:
+                    nullable: true
+                    properties:
+                      ReadinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      readinessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      startupProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  pvcResizeMode:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedulerName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  securityContext:
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          maxLength: 262144
+                          type: string
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  sidecars:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
+                    nullable: true
+                    type: array
+                  storageClassName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  terminationGracePeriodSeconds:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  volumeClaimTemplate:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  volumes:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              allowUnsafeUpgrade:
+                nullable: true
+                type: boolean
+              annotations:
+                additionalProperties:
+                  maxLength: 262144
+                  type: string
+                maxProperties: 1000
+                nullable: true
+                type: object
+              auth:
+                properties:
+                  jwtSecretName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              bootstrap:
+                properties:
+                  passwordSecretNames:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              coordinators:
+                properties:
+                  affinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  antiAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  args:
+                    items:
+                      maxLength: 262144
+                      type: string
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  count:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  envs:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  initContainers:
+                    nullable: true
+                    properties:
+                      containers:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 128
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  labels:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  maxCount:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  minCount:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  overrideDetectedNumberOfCores:
+                    nullable: true
+                    type: boolean
+                  overrideDetectedTotalMemory:
+                    nullable: true
+                    type: boolean
+                  priorityClassName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  probes:
+                    nullable: true
+                    properties:
+                      ReadinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      readinessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      startupProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  pvcResizeMode:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedulerName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  securityContext:
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          maxLength: 262144
+                          type: string
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  sidecars:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
+                    nullable: true
+                    type: array
+                  storageClassName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  terminationGracePeriodSeconds:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  volumeClaimTemplate:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  volumes:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              database:
+                properties:
+                  maintenance:
+                    nullable: true
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              dbservers:
+                properties:
+                  affinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  antiAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  args:
+                    items:
+                      maxLength: 262144
+                      type: string
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  count:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  envs:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  initContainers:
+                    nullable: true
+                    properties:
+                      containers:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 128
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  labels:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  maxCount:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  minCount:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  overrideDetectedNumberOfCores:
+                    nullable: true
+                    type: boolean
+                  overrideDetectedTotalMemory:
+                    nullable: true
+                    type: boolean
+                  priorityClassName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  probes:
+                    nullable: true
+                    properties:
+                      ReadinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      readinessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      startupProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  pvcResizeMode:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedulerName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  securityContext:
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          maxLength: 262144
+                          type: string
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  sidecars:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
+                    nullable: true
+                    type: array
+                  storageClassName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  terminationGracePeriodSeconds:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  volumeClaimTemplate:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  volumes:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              disableIPv6:
+                nullable: true
+                type: boolean
+              environment:
+                maxLength: 262144
+                nullable: true
+                type: string
+              externalAccess:
+                properties:
+                  advertisedEndpoint:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  loadBalancerIP:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  loadBalancerSourceRanges:
+                    items:
+                      maxLength: 262144
+                      type: string
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  nodePort:
+                    format: int32
+                    nullable: true
+                    type: integer
+                  type:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              id:
+                nullable: true
+                properties:
+                  affinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  antiAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  priorityClassName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  securityContext:
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          maxLength: 262144
+                          type: string
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              image:
+                maxLength: 262144
+                nullable: true
+                type: string
+              imageDiscoveryMode:
+                maxLength: 262144
+                nullable: true
+                type: string
+              imagePullPolicy:
+                maxLength: 262144
+                nullable: true
+                type: string
+              imagePullSecrets:
+                items:
+                  maxLength: 262144
+                  type: string
+                maxItems: 1000
+                nullable: true
+                type: array
+              labels:
+                additionalProperties:
+                  maxLength: 262144
+                  type: string
+                maxProperties: 1000
+                nullable: true
+                type: object
+              license:
+                properties:
+                  secretName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              metrics:
+                properties:
+                  authentication:
+                    properties:
+                      jwtTokenSecretName:
+                        maxLength: 262144
+                        nullable: true
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  port:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceMonitor:
+                    properties:
+                      enabled:
+                        nullable: true
+                        type: boolean
+                      labels:
+                        additionalProperties:
+                          maxLength: 262144
+                          type: string
+                        maxProperties: 1000
+                        nullable: true
+                        type: object
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  tls:
+                    nullable: true
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              mode:
+                maxLength: 32
+                nullable: true
+                type: string
+              persistentVolumeClaimRetentionPolicy:
+                properties:
+                  whenDeleted:
+                    enum:
+                    - Delete
+                    - Retain
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              rocksdb:
+                properties:
+                  encryption:
+                    properties:
+                      keySecretName:
+                        maxLength: 262144
+                        nullable: true
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              single:
+                properties:
+                  affinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  antiAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  args:
+                    items:
+                      maxLength: 262144
+                      type: string
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  count:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  envs:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  initContainers:
+                    nullable: true
+                    properties:
+                      containers:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 128
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  labels:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  maxCount:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  minCount:
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  nodeAffinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  overrideDetectedNumberOfCores:
+                    nullable: true
+                    type: boolean
+                  overrideDetectedTotalMemory:
+                    nullable: true
+                    type: boolean
+                  priorityClassName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  probes:
+                    nullable: true
+                    properties:
+                      ReadinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      livenessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      readinessProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbeDisabled:
+                        nullable: true
+                        type: boolean
+                      startupProbeSpec:
+                        nullable: true
+                        properties:
+                          failureThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          initialDelaySeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          periodSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          successThreshold:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  pvcResizeMode:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedulerName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  securityContext:
+                    nullable: true
+                    properties:
+                      addCapabilities:
+                        items:
+                          maxLength: 262144
+                          type: string
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                      allowPrivilegeEscalation:
+                        nullable: true
+                        type: boolean
+                      dropAllCapabilities:
+                        nullable: true
+                        type: boolean
+                      fsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      privileged:
+                        nullable: true
+                        type: boolean
+                      readOnlyRootFilesystem:
+                        nullable: true
+                        type: boolean
+                      runAsGroup:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      runAsNonRoot:
+                        nullable: true
+                        type: boolean
+                      runAsUser:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      seLinuxOptions:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      supplementalGroups:
+                        items:
+                          format: int64
+                          type: integer
+                        maxItems: 1000
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  sidecars:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
+                    nullable: true
+                    type: array
+                  storageClassName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  terminationGracePeriodSeconds:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  volumeClaimTemplate:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  volumes:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 128
+                    nullable: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              storageEngine:
+                maxLength: 32
+                nullable: true
+                type: string
+              timeouts:
+                properties:
+                  actions:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              tls:
+                properties:
+                  altNames:
+                    items:
+                      maxLength: 262144
+                      type: string
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  caSecretName:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  ttl:
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - message: spec.mode cannot change
+              rule: "(has(self.mode) ? self.mode : 'Cluster') == (has(oldSelf.mode) ? oldSelf.mode : 'Cluster')"
+            - message: spec.storageEngine cannot change
+              rule: "(has(self.storageEngine) ? self.storageEngine : 'RocksDB') == (has(oldSelf.storageEngine) ? oldSelf.storageEngine : 'RocksDB')"
+            - message: spec.agents.count cannot change
+              rule: "(self.?mode.orValue('') == 'Single' ? 3 : self.?agents.?count.orValue(3)) == (oldSelf.?mode.orValue('') == 'Single' ? 3 : oldSelf.?agents.?count.orValue(3))"
+            - message: spec.auth cannot be turned on or off
+              rule: >-
+                (self.?auth.?jwtSecretName.orValue('') == 'None') ==
+                (oldSelf.?auth.?jwtSecretName.orValue('') == 'None')
+            - message: spec.tls cannot be turned on or off
+              rule: >-
+                (self.?tls.?caSecretName.orValue('') == 'None') ==
+                (oldSelf.?tls.?caSecretName.orValue('') == 'None')
+            - message: spec.rocksdb.encryption cannot be turned on or off
+              rule: >-
+                (self.?rocksdb.?encryption.?keySecretName.orValue('') == '') ==
+                (oldSelf.?rocksdb.?encryption.?keySecretName.orValue('') == '')
+            - message: spec.ClusterDomain cannot change
+              rule: "(has(self.ClusterDomain) ? self.ClusterDomain : '') == (has(oldSelf.ClusterDomain) ? oldSelf.ClusterDomain : '')"
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              accepted-spec:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              acceptedSpecVersion:
+                nullable: true
+                type: string
+              appliedVersion:
+                nullable: true
+                type: string
+              arangodb-images:
+                items:
+                  properties:
+                    arangodb-version:
+                      default: ""
+                      type: string
+                    enterprise:
+                      default: false
+                      type: boolean
+                    image:
+                      type: string
+                    image-id:
+                      nullable: true
+                      type: string
+                  required:
+                  - image
+                  type: object
+                type: array
+              chosenBackup:
+                nullable: true
+                properties:
+                  file:
+                    type: string
+                  target:
+                    type: string
+                required:
+                - file
+                - target
+                type: object
+              clusterID:
+                nullable: true
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              current-image:
+                nullable: true
+                properties:
+                  arangodb-version:
+                    default: ""
+                    type: string
+                  enterprise:
+                    default: false
+                    type: boolean
+                  image:
+                    type: string
+                  image-id:
+                    nullable: true
+                    type: string
+                required:
+                - image
+                type: object
+              epoch:
+                format: int32
+                nullable: true
+                type: integer
+              exporterServiceName:
+                nullable: true
+                type: string
+              founding:
+                additionalProperties:
+                  type: string
+                type: object
+              layout:
+                nullable: true
+                type: string
+              mark:
+                nullable: true
+                properties:
+                  hold:
+                    nullable: true
+                    properties:
+                      found:
+                        properties:
+                          index:
+                            format: int64
+                            nullable: true
+                            type: integer
+                          keys:
+                            format: int64
+                            nullable: true
+                            type: integer
+                        type: object
+                      token:
+                        type: string
+                    required:
+                    - found
+                    - token
+                    type: object
+                  index:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  keys:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - time
+                type: object
+              marks:
+                items:
+                  type: string
+                type: array
+              memberRecords:
+                items:
+                  properties:
+                    ephemeral:
+                      type: boolean
+                    group:
+                      type: string
+                    id:
+                      nullable: true
+                      type: string
+                    image:
+                      type: string
+                    inheritedPod:
+                      nullable: true
+                      type: string
+                    mark:
+                      nullable: true
+                      properties:
+                        hold:
+                          nullable: true
+                          properties:
+                            found:
+                              properties:
+                                index:
+                                  format: int64
+                                  nullable: true
+                                  type: integer
+                                keys:
+                                  format: int64
+                                  nullable: true
+                                  type: integer
+                              type: object
+                            token:
+                              type: string
+                          required:
+                          - found
+                          - token
+                          type: object
+                        index:
+                          format: int64
+                          nullable: true
+                          type: integer
+                        keys:
+                          format: int64
+                          nullable: true
+                          type: integer
+                        time:
+                          format: date-time
+                          type: string
+                      required:
+                      - time
+                      type: object
+                    name:
+                      type: string
+                    phase:
+                      enum:
+                      - Pending
+                      - Joining
+                      - Running
+                      - Restarting
+                      - Recovering
+                      - Stopped
+                      type: string
+                    priming:
+                      type: boolean
+                    retiring:
+                      type: boolean
+                    seed:
+                      type: boolean
+                    terminations:
+                      items:
+                        format: date-time
+                        type: string
+                      type: array
+                    trust:
+                      nullable: true
+                      type: string
+                    unreadySince:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    upgradeTo:
+                      nullable: true
+                      type: string
+                    version:
+                      type: string
+                    volumeUID:
+                      nullable: true
+                      type: string
+                  required:
+                  - group
+                  - image
+                  - name
+                  - phase
+                  - version
+                  type: object
+                type: array
+              members:
+                additionalProperties:
+                  items:
+                    properties:
+                      arango-version:
+                        type: string
+                      cleanout-job-id:
+                        nullable: true
+                        type: string
+                      conditions:
+                        items:
+                          properties:
+                            message:
+                              nullable: true
+                              type: string
+                            status:
+                              type: string
+                            type:
+                              type: string
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      created-at:
+                        format: date-time
+                        nullable: true
+                        type: string
+                      id:
+                        type: string
+                      image:
+                        nullable: true
+                        properties:
+                          arangodb-version:
+                            type: string
+                          enterprise:
+                            type: boolean
+                          image:
+                            type: string
+                          image-id:
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      image-id:
+                        type: string
+                      initialized:
+                        type: boolean
+                      persistentVolumeClaimName:
+                        nullable: true
+                        type: string
+                      phase:
+                        type: string
+                      podName:
+                        nullable: true
+                        type: string
+                      podSpecVersion:
+                        nullable: true
+                        type: string
+                      podUID:
+                        nullable: true
+                        type: string
+                      recent-terminations:
+                        items:
+                          format: date-time
+                          type: string
+                        nullable: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: array
+                type: object
+              noQuorumSince:
+                format: date-time
+                nullable: true
+                type: string
+              observedGeneration:
+                default: -1
+                format: int64
+                type: integer
+              phase:
+                nullable: true
+                type: string
+              plan:
+                items:
+                  properties:
+                    creationTime:
+                      format: date-time
+                      type: string
+                    group:
+                      type: string
+                    id:
+                      type: string
+                    intent:
+                      type: string
+                    memberID:
+                      type: string
+                    reason:
+                      type: string
+                    startTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              reason:
+                nullable: true
+                type: string
+              recoveryToken:
+                nullable: true
+                type: string
+              secret-hashes:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              serviceName:
+                nullable: true
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        title: ArangoDeployment
+        type: object
+        x-kubernetes-validations:
+        - message: >-
+            metadata.name must start with a letter, hold no dot and have at most 54
+            characters
+          rule: self.metadata.name.matches('^[a-z][-a-z0-9]{0,53}$')
+    served: true
+    storage: false
     subresources:
       status: {}
 ---
@@ -5226,6 +7097,12 @@ spec:
                       type: string
                     image:
                       description: The image of the member's Pod. A Pod that is created again gets the same one.
+                      type: string
+                    inheritedPod:
+                      description: >-
+                        The name of the member's Pod, while that is still the one which the previous
+                        operator made.
+                      nullable: true
                       type: string
                     mark:
                       description: How far this member's own data is known to have come.

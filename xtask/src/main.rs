@@ -12,6 +12,7 @@ mod gen_docs;
 mod generated;
 mod images;
 mod installs;
+mod kube_arangodb;
 mod nextest;
 mod oci;
 mod older;

@@ -89,6 +89,9 @@ impl Part {
             command.envs(self.variables.iter().chain(variables).cloned());
             run(command.args([self.suite, &self.name]))
         };
+        if self.name.starts_with("kube-arangodb") || self.name == "manual" {
+            testbed.load(&crate::kube_arangodb::image()?)?;
+        }
         match (self.folder, self.name.as_str()) {
             (RELIABILITY, "ipv6") => testbed::with_ipv6(|other| {
                 other.provide_as_built(&OPERATORS)?;
@@ -109,6 +112,9 @@ impl Part {
             ("db-inspector", "apiserver") => {
                 let program = tools::Cluster::ensure()?.kubernetes.join("bin/kube-apiserver");
                 on(testbed, &[("DECKHAND_KUBE_APISERVER", program.into())])
+            }
+            ("db-inspector", "arango-driver") => {
+                on(testbed, &[("DECKHAND_ARANGO_PYTHON", tools::arango_driver::ensure()?.into())])
             }
             ("redis-operator", "workers") => {
                 on(testbed, &[(workers::VARIABLE, workers::ensure()?.into())])

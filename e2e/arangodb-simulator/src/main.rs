@@ -83,6 +83,10 @@ async fn run() -> Result<(), Fatal> {
     let options = Options::parse(std::env::args().skip(1), release)?;
     let directory = Directory::open(&options, release)?;
     clock::log(format_args!("a simulator of ArangoDB {}, as {}", release.version, directory.id));
+    if options.switch("database.check-version") == Some(true) {
+        clock::log("the data is of this version");
+        return Ok(());
+    }
     if options.only_upgrades() {
         clock::log("database upgrade passed");
         return Ok(());

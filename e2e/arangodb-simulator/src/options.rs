@@ -10,16 +10,16 @@ use crate::Fatal;
 use crate::release::Release;
 
 const SWITCHES: &str = "agency.activate agency.supervision cluster.require-persisted-id \
-    cluster.resign-leadership-on-shutdown database.auto-upgrade foxx.queues javascript.enabled log.use-json-format \
+    cluster.resign-leadership-on-shutdown database.auto-upgrade database.check-version foxx.queues javascript.enabled log.use-json-format \
     replication.automatic-failover server.authentication server.early-connections \
-    server.export-metrics-api server.statistics";
+    server.export-metrics-api server.harden server.statistics";
 const NUMBERS: &str = "agency.size cluster.default-replication-factor \
     query.memory-limit rocksdb.block-cache-size server.maximal-threads";
 const TEXTS: &str = "agency.disaster-recovery-id agency.my-address cluster.my-address \
     cluster.my-advertised-endpoint cluster.my-role cluster.upgrade database.directory \
     javascript.app-path server.jwt-secret-keyfile server.storage-engine ssl.ecdh-curve \
     ssl.keyfile temp.path";
-const LISTS: &str = "agency.endpoint cluster.agency-endpoint javascript.files-allowlist \
+const LISTS: &str = "agency.endpoint cluster.agency-endpoint javascript.endpoints-allowlist javascript.files-allowlist \
     log.level log.output server.endpoint";
 const ENTERPRISE: &str = "rocksdb.encryption-keyfile server.jwt-secret-folder";
 

@@ -18,12 +18,13 @@ pub fn lint() -> Result<()> {
     process::run(Command::new(tools::SHELLCHECK.program("shellcheck")?).args(scripts))?;
 
     let scratch = tempfile::tempdir()?;
-    let python = workspace::root().join(tools::workers::SOURCES);
+    let python = [tools::workers::SOURCES, tools::arango_driver::SOURCES];
+    let python = python.map(|folder| workspace::root().join(folder));
     let checker = |name| anyhow::Ok(Command::new(tools::PYTHON_CHECKERS.program(name)?));
-    process::run(checker("ruff")?.args(["check", "--no-cache"]).arg(&python))?;
+    process::run(checker("ruff")?.args(["check", "--no-cache"]).args(&python))?;
     // Ignore missing imports, because the Python libraries are fetched only for the cluster tests.
     let strict = ["--strict", "--ignore-missing-imports", "--cache-dir"];
-    process::run(checker("mypy")?.args(strict).arg(scratch.path().join("mypy")).arg(&python))?;
+    process::run(checker("mypy")?.args(strict).arg(scratch.path().join("mypy")).args(&python))?;
 
     let mut lua = Command::new(tools::LUA_CHECKER.program("lua-language-server")?);
     lua.arg("--check").arg(workspace::root().join(LUA_FOLDER)).arg("--checklevel=Hint");

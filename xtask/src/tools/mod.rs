@@ -3,6 +3,7 @@
 //! They come from conda-forge and Debian into a cache folder, and nothing is installed. They are fetched in
 //! groups, so that someone who uses their own cluster does not download ours.
 
+pub mod arango_driver;
 pub mod cache;
 mod conda;
 mod debian;

@@ -17,7 +17,7 @@ pub const SOURCES: &str = "e2e/redis-operator/workers";
 pub const VARIABLE: &str = "DECKHAND_WORKERS";
 const PINS: [&str; 3] = ["requirements.txt", "package.json", "package-lock.json"];
 
-const RUNTIMES: Environment =
+pub(super) const RUNTIMES: Environment =
     Environment { name: "runtimes", packages: &["python=3.13.16", "nodejs=24.16.0"], exposed: &[] };
 
 /// A folder with `bin/python`, `bin/node` and `node_modules`, fetched unless it is cached.

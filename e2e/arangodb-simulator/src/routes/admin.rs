@@ -32,7 +32,14 @@ pub async fn answer(node: &Node, path: &[&str], request: &Request, caller: Calle
     let storage = &node.directory.storage;
     let mode = || json!({ "mode": if node.is_read_only() { "readonly" } else { "default" } });
     match (request.method.as_str(), path) {
-        ("GET", ["_api" | "_admin", "version"]) => bare(200, about),
+        ("GET", ["_api" | "_admin", "version"]) => {
+            if request.flag("details") {
+                about["details"] = json!({ "server-version": about["version"], "role": role });
+            }
+            bare(200, about)
+        }
+        // No request runs in the background here, so there is never a result to delete.
+        ("DELETE", ["_api", "job", "expired" | "all"]) => bare(200, json!({ "result": true })),
         ("GET", ["_admin", "status"]) => {
             let starting = node.phase() == Phase::Starting;
             let phase = if starting { "in start" } else { "in wait" };

@@ -79,6 +79,15 @@ pub async fn answer(node: &Node, path: &[&str], request: &Request) -> Answer {
     }
 }
 
+/// The reply to `GET /_api/cluster/endpoints`: the coordinators' addresses.
+pub async fn endpoints(node: &Node) -> Answer {
+    let cluster = refresh(node).await?;
+    let reports = cluster.servers.values().map(|server| &server.report);
+    let coordinators = reports.filter(|report| report.role == Role::Coordinator);
+    let endpoints = coordinators.map(|report| json!({ "endpoint": report.endpoint }));
+    success(200, json!({ "endpoints": Vec::from_iter(endpoints) }))
+}
+
 fn text(value: &Value) -> Result<String, Refusal> {
     value.as_str().map(str::to_owned).ok_or_else(|| Refusal::bad("a string is expected"))
 }

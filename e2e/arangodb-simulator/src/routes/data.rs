@@ -65,10 +65,11 @@ pub async fn answer(node: &Node, path: &[&str], request: &Request) -> Answer {
             submit(node, Order::DropCollection((*name).to_owned())).await?;
             success(200, json!({ "id": id.to_string() }))
         }
-        ("POST", ["_api", "document", collection]) => {
-            insert(node, collection, request.json()?).await
-        }
-        ("GET", ["_api", "document", collection, key]) => {
+        ("POST", ["_api", "document", collection]) => match request.json()? {
+            Value::Array(documents) => insert_each(node, collection, documents).await,
+            document => bare(202, insert(node, collection, document).await?),
+        },
+        ("GET" | "HEAD", ["_api", "document", collection, key]) => {
             let found = read(node, collection, &[(*key).to_owned()]).await?.pop().flatten();
             bare(200, found.ok_or_else(|| Refusal::numbered(404, 1202, "document not found"))?)
         }
@@ -134,7 +135,20 @@ async fn last_revision(node: &Node, collection: &str) -> Result<String, Refusal>
     Ok(revisions.into_iter().max_by_key(|found| revision::order(found)).unwrap_or("0".into()))
 }
 
-async fn insert(node: &Node, collection: &str, mut document: Value) -> Answer {
+/// Inserts several documents. One that is refused has its error in the reply, and does not stop the others.
+async fn insert_each(node: &Node, collection: &str, documents: Vec<Value>) -> Answer {
+    node.cluster().collection(collection)?;
+    let mut results = Vec::new();
+    for document in documents {
+        results.push(insert(node, collection, document).await.unwrap_or_else(|refusal| {
+            json!({ "error": true, "errorNum": refusal.number, "errorMessage": refusal.message })
+        }));
+    }
+    bare(202, results)
+}
+
+/// Inserts a document, and returns its key, ID and revision.
+async fn insert(node: &Node, collection: &str, mut document: Value) -> Result<Value, Refusal> {
     if !document.is_object() {
         return Err(Refusal::numbered(400, 1227, "invalid document type"));
     }
@@ -148,7 +162,7 @@ async fn insert(node: &Node, collection: &str, mut document: Value) -> Answer {
     let cluster = node.cluster();
     let (shard, id) = locate(&cluster, collection, &key)?;
     ask_leader(node, &cluster, shard, Verb::Insert(id, document)).await?;
-    bare(202, header)
+    Ok(header)
 }
 
 async fn read(

@@ -54,6 +54,7 @@ pub async fn answer(node: &Arc<Node>, request: &Request) -> Answer {
         (["_api", "wal" | "engine", ..] | ["_admin", "log", ..], _) => {
             storage::answer(node, &path, request)
         }
+        (["_api", "cluster", "endpoints"], _) => cluster::endpoints(node).await,
         (["_admin", "cluster", rest @ ..], _) => cluster::answer(node, rest, request).await,
         (["_api", "collection" | "database" | "document" | "user", ..] | ["_open", ..], _)
             if node.options.role.serves_clients() =>
@@ -123,14 +124,27 @@ async fn peer(node: &Arc<Node>, name: &str, request: &Request) -> Answer {
 }
 
 async fn agency(node: &Node, agent: &Agent, name: &str, request: &Request) -> Answer {
+    let other_leader = agent.leader(node).filter(|leader| leader.id != node.id());
+    if let Some(leader) = other_leader.filter(|_| ["read", "poll"].contains(&name)) {
+        let location = [(header::LOCATION, url(&leader.endpoint) + &request.path)];
+        return Ok((StatusCode::TEMPORARY_REDIRECT, location).into_response());
+    }
     match (request.method.as_str(), name) {
+        ("GET", "poll") => {
+            let cluster = agent.read(node).await?;
+            let wanted = request.parameter("index").map_or(Ok(0), str::parse::<u64>);
+            // A real agent sends the log's entries from that index on, or the whole store if they have been
+            // compacted. This log has one entry, so they always have been. It does not wait for news.
+            let mut result = json!({ "commitIndex": cluster.index });
+            if wanted.map_err(Refusal::bad)? <= cluster.index {
+                result["firstIndex"] = 0.into();
+                result["readDB"] = cluster.read(&["/".into()]);
+            }
+            bare(200, json!({ "result": result }))
+        }
         ("GET", "config") => bare(200, agent.config(node)),
         ("POST", "read") => {
             let transactions: Vec<Vec<String>> = request.json()?;
-            if let Some(leader) = agent.leader(node).filter(|leader| leader.id != node.id()) {
-                let location = [(header::LOCATION, url(&leader.endpoint) + &request.path)];
-                return Ok((StatusCode::TEMPORARY_REDIRECT, location).into_response());
-            }
             match agent.read(node).await {
                 Ok(cluster) => bare(
                     200,
@@ -141,7 +155,7 @@ async fn agency(node: &Node, agent: &Agent, name: &str, request: &Request) -> An
                 Err(_) => bare(503, json!({ "message": "No leader" })),
             }
         }
-        (_, "config" | "read") => Err(wrong_method()),
+        (_, "config" | "poll" | "read") => Err(wrong_method()),
         _ => Err(unknown(request)),
     }
 }

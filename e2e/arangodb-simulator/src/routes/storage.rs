@@ -17,6 +17,7 @@ pub fn answer(node: &Node, path: &[&str], request: &Request) -> Answer {
         ("GET", ["_api", "wal", "lastTick"]) => {
             bare(200, json!({ "tick": storage.sequence().to_string() }))
         }
+        ("GET", ["_api", "engine"]) => bare(200, json!({ "name": "rocksdb" })),
         ("GET", ["_api", "engine", "stats"]) => {
             let (free, total) = storage.free_and_total_space();
             let stats = json!({

@@ -2,6 +2,7 @@
 //! simulator.
 
 mod client;
+pub mod kube_arangodb;
 mod referee;
 
 use std::cell::RefCell;

@@ -47,6 +47,11 @@ impl Arango {
         self.tolerated.borrow_mut().extend(["StoppedTogether", "BelowWriteConcern"]);
     }
 
+    /// Accepts one kind of violation, which another operator is known to cause.
+    pub fn tolerate(&self, violation: &'static str) {
+        self.tolerated.borrow_mut().push(violation);
+    }
+
     pub async fn assert_no_violation(&self) -> Result<()> {
         if !is_simulated() {
             let session = self.connect().await?;

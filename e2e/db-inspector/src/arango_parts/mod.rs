@@ -2,10 +2,14 @@
 
 mod changes;
 mod faults;
+mod judges;
 mod nodes;
+mod predecessor;
+mod samples;
 mod takeover;
 
 use e2e_db_inspector::arango::is_simulated;
+use e2e_db_inspector::arango::kube_arangodb::releasing;
 use e2e_harness::programs::Part;
 
 pub fn soak() -> Vec<Part> {
@@ -48,8 +52,26 @@ pub fn soak() -> Vec<Part> {
         ),
         Part::soak(
             "arango-move",
-            "Follows the documented move from kube-arangodb",
+            "Replaces kube-arangodb's CRD, and starts a new database beside objects that cannot be taken over",
             takeover::from_kube_arangodb,
+        )
+        .alone(),
+        Part::soak("arango-driver", "Uses ArangoDB through its Python driver", judges::driver),
+        Part::soak("arango-samples", "Runs public projects' ArangoDeployments", samples::in_use),
+        Part::soak(
+            "kube-arangodb-judge",
+            "Has the real kube-arangodb create, scale, roll and upgrade a cluster",
+            async |ns| releasing(ns, judges::kube_arangodb(ns)).await,
+        ),
+        Part::soak(
+            "kube-arangodb-cluster",
+            "Takes a cluster over from the real kube-arangodb, under writes",
+            async |ns| releasing(ns, predecessor::cluster(ns)).await,
+        ),
+        Part::soak(
+            "kube-arangodb-single",
+            "Takes a single server over from the real kube-arangodb, as the manual says",
+            async |ns| releasing(ns, predecessor::single(ns)).await,
         ),
     ];
     if is_simulated() {

@@ -72,17 +72,16 @@ fn what_has_no_effect_is_listed_and_exported_defaults_are_not() {
     let exported = json!({
         "chaos": { "interval": 60_000_000_000_u64, "kill-pod-probability": 50 }, "architecture": ["amd64"],
         "sync": { "tls": { "caSecretName": "db-sync-ca" } }, "syncmasters": { "count": 3 }, "lifecycle": { "resources": {} },
-        "single": { "timezone": "unused group" }, "downtimeAllowed": false, "networkAttachedVolumes": true,
+        "single": { "resources": { "requests": { "storage": "8Gi" } } }, "downtimeAllowed": false, "networkAttachedVolumes": true,
         "dbservers": { "resources": { "limits": { "cpu": 2 } }, "volumeClaimTemplate": { "metadata": { "creationTimestamp": null } } },
     });
     assert_eq!(listed(exported), [""; 0]);
     let mut paths = listed(json!({
-        "sync": { "enabled": true }, "imgae": "typo", "tls": { "sni": { "mapping": { "a": ["b"] } }, "altNames": ["a@b"] },
+        "sync": { "enabled": true }, "imgae": "typo", "single": { "count": 1 }, "tls": { "sni": { "mapping": { "a": ["b"] } }, "altNames": ["a@b"] },
         "agents": { "tolerations": [{ "kye": "x" }] }, "networkAttachedVolumes": false,
     }));
     paths.sort();
-    let expected =
-        "agents.tolerations[0].kye imgae networkAttachedVolumes sync tls.altNames[0] tls.sni";
+    let expected = "agents.tolerations[0].kye imgae networkAttachedVolumes single sync tls.altNames[0] tls.sni";
     assert_eq!(paths.join(" ").replace("spec.", ""), expected);
 }
 

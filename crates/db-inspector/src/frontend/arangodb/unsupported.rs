@@ -40,10 +40,13 @@ pub fn paths(text: &Value, fields: &Fields) -> Vec<String> {
     let mut paths = Vec::new();
     if let Some(text) = text.as_object_mut() {
         let unused = Role::ALL.iter().filter(|role| !used.contains(role)).map(|role| role.group());
-        for group in unused.chain(["syncmasters", "syncworkers"].into_iter().filter(|_| !syncs)) {
+        text.retain(|name, _| syncs || !["syncmasters", "syncworkers"].contains(&name.as_str()));
+        for group in unused {
             let Some(mut settings) = text.remove(group) else { continue };
-            // kube-arangodb writes a claim template even into the groups that the mode has no use for.
-            settings.as_object_mut().map(|settings| settings.remove("volumeClaimTemplate"));
+            // kube-arangodb writes a volume's size even into the groups that the mode has no use for.
+            if let Some(settings) = settings.as_object_mut() {
+                settings.retain(|name, _| !["volumeClaimTemplate", "resources"].contains(&&**name));
+            }
             paths.extend((!is_default(group, &settings)).then(|| format!("spec.{group}")));
         }
     }

@@ -81,6 +81,7 @@ async fn manifests_for_kube_arangodb_run_unchanged() -> Result<()> {
         let bare =
             json!({ "auth": { "jwtSecretName": "None" }, "tls": { "caSecretName": "None" } });
         let mut manifests = vec![variant("arango-single.yaml", bare)?];
+        manifests[0]["apiVersion"] = "database.arangodb.com/v1alpha".into();
         for file in samples(OPERATOR)? {
             manifests.extend(documents(file)?.into_iter().filter(|object| object["kind"] == KIND));
         }
