@@ -1,6 +1,7 @@
 //! Tests the manual: takes the commands from its pages as written, and runs them in a shell.
 
 use anyhow::{Result, ensure};
+use e2e_db_inspector::arango::kube_arangodb::{follow_the_manual, releasing};
 use e2e_harness::programs::Part;
 use e2e_harness::{Guide, Namespace, Reader};
 use e2e_redis_operator::scenarios::moves::{self, Release};
@@ -22,6 +23,8 @@ async fn run(ns: &Namespace) -> Result<()> {
     uninstall(&reader).await?;
     operator_pages(&reader).await?;
     uninstall(&reader).await?;
+    from_kube_arangodb(&reader).await?;
+    uninstall(&reader).await?;
     moving_page(&reader).await?;
     uninstall(&reader).await
 }
@@ -36,6 +39,13 @@ async fn moving_page(reader: &Reader<'_>) -> Result<()> {
     moves::from_bitnami(reader, Guide::Page, "redis", Release::Replicas).await?;
     moves::from_bitnami(reader, Guide::Page, "redis", Release::Sentinel).await?;
     moves::from_spotahome(reader).await
+}
+
+/// Needs kube-arangodb's binary, as docs/testing.md says.
+async fn from_kube_arangodb(reader: &Reader<'_>) -> Result<()> {
+    let install = async { reader.follow("moving", "from-kube-arangodb").await.map(drop) };
+    releasing(reader.ns, follow_the_manual(reader, install)).await?;
+    reader.ns.enforce("restricted").await
 }
 
 async fn getting_started(reader: &Reader<'_>) -> Result<()> {
