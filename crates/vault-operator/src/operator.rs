@@ -61,6 +61,8 @@ impl Operator for VaultOperator {
         let (vaults, key) = (context.vaults.clone(), target.key());
         let run = dry_run(&core, &ClusterReconciler(context.clone()), &vaults, &key).await?;
         let mut text = explain::cluster(&run.object, &run.observed, &run.plan?);
+        let run = dry_run(&core, &AccessReconciler(context.clone()), &vaults, &key).await?;
+        run.plan?.describe().for_each(|intention| text.next(intention));
         let run = dry_run(&core, &Configurator(context), &vaults, &key).await;
         match run.and_then(|run| Ok(run.plan?)) {
             Ok(plan) => explain::configuration(&mut text, &plan),

@@ -12,7 +12,7 @@
 mod apply;
 mod observe;
 mod observed;
-mod plan;
+pub mod plan;
 mod status;
 #[cfg(test)]
 mod tests;

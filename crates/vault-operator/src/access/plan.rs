@@ -49,6 +49,27 @@ pub enum Step {
     Delete(Arc<ConfigMap>),
 }
 
+impl Plan {
+    /// What `explain` prints: the writes to the copies, and what the conditions are to say.
+    pub fn describe(&self) -> impl Iterator<Item = String> {
+        let place = |copy: &ConfigMap| copy.metadata.namespace.clone().unwrap_or_default();
+        let steps =
+            self.copies.iter().flat_map(|copies| &copies.steps).map(move |step| match step {
+                Step::Create(namespace, _) => {
+                    format!("copy the CA bundle to namespace {namespace}")
+                }
+                Step::Update(live, _) => {
+                    format!("update the CA bundle in namespace {}", place(live))
+                }
+                Step::Delete(live) => format!("delete the CA bundle in namespace {}", place(live)),
+            });
+        let reports = self.entrances.iter().map(|entrances| &entrances.report);
+        let reports = reports.chain(self.copies.iter().map(|copies| &copies.report));
+        let failures = reports.filter_map(|report| report.as_ref().err());
+        steps.chain(failures.map(|failure| format!("{}: {failure}", failure.reason())))
+    }
+}
+
 pub fn plan(spec: &Spec, seen: &Observed) -> Plan {
     if spec.is_deleting || spec.orders.is_paused {
         return Plan::default();

@@ -104,7 +104,7 @@ values:
   redis.initContainers: &programs
     - [{ name: one, image: "localhost/deckhand/toolbox:1", command: ["true"], securityContext: &safe { runAsUser: 999, runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: { drop: [ALL] }, seccompProfile: { type: RuntimeDefault } } }]
     - [{ name: two, image: "localhost/deckhand/toolbox:1", command: ["true"], securityContext: *safe }]
-  redis.sidecars:
+  redis.sidecars: &sidecars
     - [{ name: side, image: "localhost/deckhand/toolbox:1", command: [sh, -c, "trap exit TERM; sleep 3600 & wait"] }]
   podLabels: *map
   redis.service:
@@ -158,6 +158,14 @@ values:
   unseal.seal: [{ type: transit }]
   allowDowngrade: [true]
   snapshotBefore: [false]
+  vault.pod.initContainers: *programs
+  vault.pod.sidecars: *sidecars
+  pod.plugins: [[{ name: one, image: "localhost/deckhand/toolbox:1", path: /bin/busybox }], []]
+  pod.startupProbe: &timing [{ failureThreshold: 300 }, { periodSeconds: 3 }]
+  pod.livenessProbe: *timing
+  pod.readinessProbe: *timing
+  externalTrafficPolicy: [Local]
+  vault.ui: [true, false]
   vault.version: ["1.19.0"]
   vault.storage.etcd: [{ managed: {} }]
 
@@ -255,6 +263,12 @@ elsewhere:
   etcd.size: the tests of scaling
   pod.ephemeral: the tests of clusters without volumes
   TLS.static: the tests of a user's own certificates
+  TLS.servingCert: the test of routes and the CA bundle
+  vault.ingress: the same
+  vault.route: the same
+  vault.caBundle: the same
+  vault.storage.audit: the test of what a running Vault's pod can get
+  vault.pod.serviceAccountAnnotations: the same
   vault.tls: another spelling, in the test of Vault's server configuration
   baseimage: the same
   configmapName: the same
