@@ -42,7 +42,7 @@ impl Workload {
         self.own_image.add_pull_secrets(&mut pull_secrets);
         let spread = || Some(pods::spread(&self.spec.names.selector()));
         let secured = |given| pods::secured(given, &pods::restricted_container());
-        let spec = PodSpec {
+        let mut spec = PodSpec {
             init_containers: Some(
                 [vec![self.prepare()], self.plugins(), secured(&pod.init_containers)].concat(),
             ),
@@ -66,6 +66,12 @@ impl Workload {
             service_account_name: pod.service_account_name,
             ..PodSpec::default()
         };
+        if self.spec.audit_volume.is_some() && self.audit_claim.is_none() {
+            let containers = spec.init_containers.iter_mut().flatten().chain(&mut spec.containers);
+            let mounts =
+                containers.flat_map(|container| container.volume_mounts.iter_mut().flatten());
+            mounts.filter(|mount| mount.name == AUDIT_VOLUME).for_each(move_to_data_volume);
+        }
         PodTemplateSpec { metadata: Some(self.pod_metadata()), spec: Some(spec) }
     }
 
@@ -134,7 +140,8 @@ impl Workload {
             security.capabilities.get_or_insert_default().add = Some(vec!["IPC_LOCK".into()]);
         }
         let mut mounts = mounts(&[DATA, CONFIG, TLS, (TMP_VOLUME, "/tmp"), RECORD]);
-        mounts.extend(self.spec.audit_volume.as_ref().map(|audit| self.audit_mount(audit.path())));
+        mounts
+            .extend(self.spec.audit_volume.as_ref().map(|audit| mount(AUDIT_VOLUME, audit.path())));
         mounts.extend(pod.plugins.as_ref().map(|_| read_only((PLUGIN_VOLUME, PLUGIN_DIR))));
         let alive = build::exec(&[&own_program(), "alive"]);
         // Vault goes on answering until the Services have stopped sending clients to this pod.
@@ -160,13 +167,6 @@ impl Workload {
                 .map(|own| timed(own, pod.readiness_probe)),
             lifecycle: Some(Lifecycle { pre_stop: Some(drain), ..Lifecycle::default() }),
             ..Container::default()
-        }
-    }
-
-    fn audit_mount(&self, path: &str) -> VolumeMount {
-        match self.audit_claim {
-            Some(_) => mount(AUDIT_VOLUME, path),
-            None => VolumeMount { sub_path: Some("audit".into()), ..mount(DATA_VOLUME, path) },
         }
     }
 
@@ -291,6 +291,16 @@ fn pod_name() -> EnvVar {
 
 fn mounts(volumes: &[(&str, &str)]) -> Vec<VolumeMount> {
     volumes.iter().map(|(volume, path)| mount(volume, path)).collect()
+}
+
+/// Makes a mount of the audit volume one of the folder `audit` on the data volume.
+fn move_to_data_volume(mount: &mut VolumeMount) {
+    mount.name = DATA_VOLUME.into();
+    let inner = match &mut mount.sub_path_expr {
+        Some(expression) => expression,
+        None => mount.sub_path.get_or_insert_default(),
+    };
+    *inner = format!("audit/{inner}").trim_end_matches('/').into();
 }
 
 fn read_only((volume, path): (&str, &str)) -> VolumeMount {

@@ -42,6 +42,9 @@ fn the_pods_get_the_volume_from_the_lowest_up() {
 #[test]
 fn a_higher_pod_that_is_lost_meanwhile_comes_back_and_is_left_to_start() {
     let mut cluster = adding(1);
+    let mounts = json!([{ "name": "vault-audit", "mountPath": "/log" }]);
+    cluster.vault.spec.pod =
+        from(json!({ "sidecars": [{ "name": "a", "image": "i", "volumeMounts": mounts }] }));
     cluster.seen.nodes.remove(2);
     assert!(recreates(&cluster), "the StatefulSet's controller would stop at pod v-0");
     cluster.sync();
@@ -49,7 +52,11 @@ fn a_higher_pod_that_is_lost_meanwhile_comes_back_and_is_left_to_start() {
         cluster.spawn(2, state);
         assert!(!recreates(&cluster) && cluster.plan().change.is_none());
     }
-    assert!(json!(*cluster.node(2).pod).to_string().contains("/vault/audit"));
+    let pod = json!(*cluster.node(2).pod).to_string();
+    assert!(
+        pod.matches(r#""subPath":"audit""#).count() == 2 && !pod.contains("vault-audit"),
+        "{pod}"
+    );
     cluster.set(2, State::Standby);
     assert!(recreates(&cluster));
 }
