@@ -50,6 +50,11 @@ pub fn compare(
     })
 }
 
+/// The number of bytes in a size such as 10Gi, or `None` if it is not a size.
+pub fn bytes(size: &Quantity) -> Option<u64> {
+    ParsedQuantity::try_from(size.0.as_str()).ok()?.to_bytes_u64()
+}
+
 /// Raises the claim's request. A storage class that cannot expand fails with `VolumeCannotGrow`.
 pub async fn grow(
     cx: &Context,

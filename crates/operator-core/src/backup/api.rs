@@ -135,3 +135,16 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<String>,
 }
+
+// How far a restore in place, which replaces the data of a running database with a backup, has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[allow(missing_docs, reason = "a comment on a variant would turn the CRD's enum into a oneOf")]
+pub enum RestoreStage {
+    #[default]
+    Checking,
+    Saving,
+    Loading,
+    Copying,
+    Done,
+    Failed,
+}

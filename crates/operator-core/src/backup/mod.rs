@@ -28,7 +28,7 @@ mod retention;
 mod series;
 mod store;
 
-pub use api::{Backup, Chosen, Restore, S3, Status, Target};
+pub use api::{Backup, Chosen, Restore, RestoreStage, S3, Status, Target};
 pub use command::Command;
 pub use jobs::Jobs;
 pub use report::{announce, set_condition};

@@ -21,15 +21,19 @@
 mod authority;
 mod certificate;
 mod der;
+mod generated;
 mod key;
 mod pem;
+mod rotation;
 #[cfg(test)]
 mod tests;
 
 pub use authority::{Authority, Extension, Leaf, Validity};
 pub use certificate::Certificate;
+pub use generated::{Certificates, GeneratedTls};
 pub use key::{KeyType, PrivateKey};
 pub use pem::{bundle_pem, parse_bundle};
+pub use rotation::{Authorities, CaStep};
 
 /// Why a key or a certificate cannot be read, made or used. The text never quotes the input.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

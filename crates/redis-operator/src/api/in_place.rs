@@ -2,6 +2,7 @@
 //!
 //! A restore in place replaces the data of running servers with a backup.
 
+pub use operator_core::backup::RestoreStage;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,17 +25,6 @@ pub struct InPlace {
     /// Why the restore has failed. Until the stage is Failed, the old data is being put back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum RestoreStage {
-    #[default]
-    Checking,
-    Saving,
-    Loading,
-    Copying,
-    Done,
-    Failed,
 }
 
 impl InPlace {
