@@ -13,10 +13,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, CustomResourceExt};
 use operator_core::backup::{Backup, Restore};
 use operator_core::network::Admission;
+use operator_core::pki::GeneratedTls;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::RetentionPolicy;
+use super::logins::Auth;
 use super::record::Record;
 
 /// An etcd cluster.
@@ -61,16 +63,24 @@ use super::record::Record;
         "message": "spec.pod.ClusterDomain cannot change",
     },
     {
-        "rule": "(self.?TLS.?static.?member.?peerSecret.orValue('') == '') == (oldSelf.?TLS.?static.?member.?peerSecret.orValue('') == '')",
-        "message": "spec.TLS.static.member.peerSecret cannot be added or removed",
+        "rule": "(self.?TLS.?generated.hasValue() || self.?TLS.?static.?member.?peerSecret.orValue('') != '') == (oldSelf.?TLS.?generated.hasValue() || oldSelf.?TLS.?static.?member.?peerSecret.orValue('') != '')",
+        "message": "spec.TLS.static.member.peerSecret cannot be added or removed, and neither can spec.TLS.generated",
     },
     {
-        "rule": "(self.?TLS.?static.?member.?serverSecret.orValue('') == '') == (oldSelf.?TLS.?static.?member.?serverSecret.orValue('') == '')",
-        "message": "spec.TLS.static.member.serverSecret cannot be added or removed",
+        "rule": "(self.?TLS.?generated.hasValue() || self.?TLS.?static.?member.?serverSecret.orValue('') != '') == (oldSelf.?TLS.?generated.hasValue() || oldSelf.?TLS.?static.?member.?serverSecret.orValue('') != '')",
+        "message": "spec.TLS.static.member.serverSecret cannot be added or removed, and neither can spec.TLS.generated",
     },
     {
         "rule": "(self.?TLS.?static.?member.?serverSecret.orValue('') == '') == (self.?TLS.?static.?operatorSecret.orValue('') == '')",
         "message": "spec.TLS.static.member.serverSecret and spec.TLS.static.operatorSecret must be set together",
+    },
+    {
+        "rule": "!(self.?TLS.?generated.hasValue() && self.?TLS.?static.hasValue())",
+        "message": "spec.TLS.generated and spec.TLS.static exclude each other",
+    },
+    {
+        "rule": "has(self.auth) || !has(oldSelf.auth) || !oldSelf.auth.?enabled.orValue(true)",
+        "message": "spec.auth cannot be removed while it is on. Set spec.auth.enabled to false first, which lets in every client that can connect",
     },
 ]))]
 pub struct EtcdClusterSpec {
@@ -88,6 +98,10 @@ pub struct EtcdClusterSpec {
     /// Certificates. TLS cannot be turned on or off later.
     #[serde(rename = "TLS")]
     pub tls: Option<TlsPolicy>,
+    /// Logins. A new cluster lets no client in before they are on. A running one restarts its members once, and then turns them on.
+    pub auth: Option<Auth>,
+    /// Has etcd discard the old revisions of its keys. Without this it keeps them until a client compacts them.
+    pub compaction: Option<Compaction>,
     /// A NetworkPolicy that admits only the named clients. Without this field, a new cluster that asks
     /// for no certificates admits only its own namespace.
     pub network_policy: Option<Admission>,
@@ -147,6 +161,35 @@ pub struct TlsPolicy {
     /// Certificates from Secrets that you provide.
     #[serde(rename = "static", skip_serializing_if = "Option::is_none")]
     pub static_: Option<StaticTls>,
+    /// Certificates that the operator makes and renews, in the Secrets NAME-peer-tls, NAME-server-tls and NAME-client-tls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generated: Option<Generated>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Generated {
+    #[serde(flatten)]
+    pub settings: GeneratedTls,
+    /// If this is set, the next CA signs only once this is its common name, or the old CA has expired. Use it for clients that must restart to trust a CA.
+    #[serde(rename = "approvedCA", skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 128))]
+    pub approved_ca: Option<String>,
+}
+
+/// How much history is kept. Set one of the two.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.retention) != has(self.revisions)",
+    "message": "set either retention or revisions",
+}]))]
+pub struct Compaction {
+    /// Keeps the revisions of this much time, such as 1h.
+    #[schemars(length(max = 32))]
+    pub retention: Option<String>,
+    /// Keeps this many revisions. etcd applies it every five minutes.
+    #[schemars(range(min = 1))]
+    pub revisions: Option<i64>,
 }
 
 #[serde_with::skip_serializing_none]

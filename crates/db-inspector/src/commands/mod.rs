@@ -42,6 +42,8 @@ pub enum Command {
         /// A folder with the files of the operator's Secret
         #[arg(long)]
         credentials: Option<PathBuf>,
+        #[command(flatten)]
+        login: etcd::login::LoginFiles,
     },
     /// Checks a fetched snapshot, and makes room to unpack it
     #[command(hide = true)]
@@ -62,8 +64,8 @@ impl Command {
             Self::ArangodbExporter(exporter) => exporter.run().await,
             Self::EtcdStart(start) => start.run(),
             Self::EtcdAgree(agree) => agree.run().await,
-            Self::EtcdSnapshot { url, cluster_id, credentials } => {
-                let taken = take(&url, &cluster_id, credentials.as_deref()).await;
+            Self::EtcdSnapshot { url, cluster_id, credentials, login } => {
+                let taken = take(&url, &cluster_id, credentials.as_deref(), login.read()?).await;
                 taken.context("cannot take a snapshot").and_then(|()| check(Path::new(FILE)))
             }
             Self::EtcdCheck => check(Path::new(FILE)).and_then(|()| clear(volume)),

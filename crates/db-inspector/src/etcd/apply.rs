@@ -27,9 +27,7 @@ impl Execute for Etcd {
             }
             Err(error) if error.wants_login() => Err(Failure::terminal(
                 Cause::LoginRequired.reason(),
-                format!(
-                    "Cannot {call}: {error}. Run etcdctl auth disable, and use client certificates"
-                ),
+                format!("Cannot {call}: {error}. Name root's password in spec.auth"),
             )),
             Err(error) => {
                 Err(Failure::transient("DatabaseError", format!("Cannot {call}: {error}")))

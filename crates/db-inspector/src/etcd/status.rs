@@ -14,6 +14,9 @@ use crate::names::etcd::{CLIENT_PORT, client_service};
 
 const EPHEMERAL: &str = "Ephemeral";
 const EVEN_SIZE: &str = "EvenSize";
+const NEARLY_FULL: &str = "NearlyFull";
+/// The share of a member's quota, in percent, from which that condition warns.
+const WARN_FROM: u64 = 70;
 const RESTORED_CONDITION: &str = "Restored";
 
 impl Publish for Etcd {
@@ -73,6 +76,20 @@ impl Publish for Etcd {
                 )
             });
             conditions.raise(EVEN_SIZE, EVEN_SIZE, message);
+        }
+        if let Some(detail) = observed.map(|observed| &observed.view.detail) {
+            let in_use = detail.statuses.keys().filter_map(|member| Some(detail.usage(member)?.1));
+            // While no member answers, the condition stays as it is.
+            if let Some(fullest) = in_use.max() {
+                let message = format!(
+                    "The keys and their history take over {WARN_FROM}% of the quota, at which etcd refuses writes. Set or shorten spec.compaction, delete keys, or raise the size in spec.pod.persistentVolumeClaimSpec"
+                );
+                conditions.raise(
+                    NEARLY_FULL,
+                    NEARLY_FULL,
+                    (fullest >= WARN_FROM).then_some(message),
+                );
+            }
         }
         let is_ephemeral = record.members.iter().any(|member| member.ephemeral);
         let message = "Members have no volumes, so the data is lost if most of their Pods are. Set spec.pod.persistentVolumeClaimSpec to give them volumes, one at a time";

@@ -10,13 +10,13 @@ use operator_core::{Key, MANAGED_BY, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::FrontEnd;
-use crate::api::etcd::{EtcdCluster, EtcdClusterSpec, EtcdClusterStatus, PodPolicy};
+use super::{FrontEnd, etcd_logins, etcd_space};
+use crate::api::etcd::{EtcdCluster, EtcdClusterSpec, EtcdClusterStatus, PodPolicy, TlsPolicy};
 use crate::flags::{Flags, OLDEST_ETCD, etcd_version};
-use crate::model::etcd::{Config, Etcd, Spec, WITH_VOLUMES, WITHOUT_VOLUMES};
+use crate::model::etcd::{Config, Etcd, Generated, Spec, WITH_VOLUMES, WITHOUT_VOLUMES};
 use crate::model::{Engine, Group, Image, Record};
 use crate::names::BACKUP;
-use crate::names::etcd::{CLUSTER_VARIABLE, GROUP, HAS_DATA_VARIABLE, LEAST_INDEX_VARIABLE};
+use crate::names::etcd::{CLUSTER_VARIABLE, GROUP, HAS_DATA_VARIABLE, LEAST_INDEX_VARIABLE, Side};
 
 /// The flags of etcd that users may not set: those that the operator sets, and those that would undo them.
 pub const RESERVED_FLAGS: [&str; 23] = [
@@ -46,8 +46,7 @@ pub const RESERVED_FLAGS: [&str; 23] = [
 ];
 
 const REPOSITORY: &str = "quay.io/coreos/etcd";
-/// The default size of a volume. It fits etcd's default quota of 2 GiB, a second copy during a defragmentation or a
-/// snapshot transfer, and the log.
+/// The default size of a volume. It gives a quota of 3.5 GiB.
 const VOLUME_SIZE: &str = "8Gi";
 const SCOPE: &str = "etcd.database.coreos.com/scope";
 
@@ -100,13 +99,35 @@ impl FrontEnd for Etcd {
         };
         let repository = set(spec.repository).unwrap_or_else(|| REPOSITORY.into());
         let count = usize::try_from(spec.size).ok().filter(|size| (1..=7).contains(size));
-        let tls = spec.tls.and_then(|tls| tls.static_).unwrap_or_default();
-        let member = tls.member.unwrap_or_default();
+        let tls = spec.tls.unwrap_or_default();
+        let generated = generated(key, &tls, record, flags)?;
+        let [peer_secret, server_secret, operator_secret] = tls_secrets(key, &tls);
+        let pod = spec.pod.unwrap_or_default();
+        check_pod(&pod)?;
+        if spec.auth.is_some()
+            && pod.etcd_env.iter().any(|variable| variable.name == "ETCD_AUTH_TOKEN")
+        {
+            return Err(
+                "spec.pod.etcdEnv: spec.auth decides ETCD_AUTH_TOKEN. Remove the variable".into()
+            );
+        }
+
+        let mut claim = pod.persistent_volume_claim_spec.clone();
+        // A cluster that has no volumes gets them only when its spec asks for them.
+        let stays_without_volumes = lacks_volumes(record) && claim.is_none();
+        if !pod.ephemeral.unwrap_or(stays_without_volumes) {
+            let claim = claim.get_or_insert_with(default_claim);
+            claim.access_modes.get_or_insert_with(|| vec!["ReadWriteOnce".into()]);
+        }
         let config = Config {
-            pod: spec.pod.unwrap_or_default(),
-            peer_secret: set(member.peer_secret),
-            server_secret: set(member.server_secret),
-            operator_secret: set(tls.operator_secret),
+            peer_secret,
+            server_secret,
+            operator_secret,
+            generated,
+            auth: spec.auth.map(|auth| etcd_logins::accept(key, auth)).transpose()?,
+            quota: etcd_space::quota(&pod.etcd_env, claim.as_ref(), record),
+            compaction: etcd_space::compaction(spec.compaction.as_ref(), &pod.etcd_env)?,
+            pod,
             defragment_above: flags.etcd_defragment_above_mib.saturating_mul(1 << 20),
             backup: spec.backup,
             restore: spec.restore,
@@ -114,15 +135,6 @@ impl FrontEnd for Etcd {
             own_image: flags.own_image.clone(),
             own_namespace: flags.own_namespace.clone(),
         };
-        check_pod(&config.pod)?;
-
-        let mut claim = config.pod.persistent_volume_claim_spec.clone();
-        // A cluster that has no volumes gets them only when its spec asks for them.
-        let stays_without_volumes = lacks_volumes(record) && claim.is_none();
-        if !config.pod.ephemeral.unwrap_or(stays_without_volumes) {
-            let claim = claim.get_or_insert_with(default_claim);
-            claim.access_modes.get_or_insert_with(|| vec!["ReadWriteOnce".into()]);
-        }
         let layout = format!(
             "{} peerSecret={} serverSecret={} ClusterDomain={}",
             if claim.is_some() { WITH_VOLUMES } else { WITHOUT_VOLUMES },
@@ -161,6 +173,41 @@ impl FrontEnd for Etcd {
     fn conditions(status: &mut EtcdClusterStatus) -> &mut Vec<Condition> {
         &mut status.conditions
     }
+}
+
+/// The names of the peer, server and client Secrets, if the spec has any.
+fn tls_secrets(key: &Key, tls: &TlsPolicy) -> [Option<String>; 3] {
+    if tls.generated.is_some() {
+        return Side::ALL.map(|side| Some(side.generated_secret(key)));
+    }
+    let given = tls.static_.clone().unwrap_or_default();
+    let member = given.member.unwrap_or_default();
+    let names = [member.peer_secret, member.server_secret, given.operator_secret];
+    names.map(|name| name.filter(|name| !name.is_empty()))
+}
+
+fn generated(
+    key: &Key,
+    tls: &TlsPolicy,
+    record: &Record,
+    flags: &Flags,
+) -> Result<Option<Generated>, String> {
+    let Some(given) = &tls.generated else { return Ok(None) };
+    if tls.static_.is_some() {
+        return Err("spec.TLS.generated and spec.TLS.static exclude each other".into());
+    }
+    let running = record
+        .accepted_spec
+        .as_ref()
+        .and_then(|spec| TlsPolicy::deserialize(spec.get("TLS")?).ok());
+    if running.is_some_and(|running| tls_secrets(key, &running) != tls_secrets(key, tls)) {
+        return Err("spec.TLS.generated cannot replace spec.TLS.static, since neither the members nor their clients trust the CA that it would make. Set it back".into());
+    }
+    Ok(Some(Generated {
+        certificates: given.settings.certificates()?,
+        approved_ca: given.approved_ca.clone().filter(|name| !name.is_empty()),
+        cluster_domain: flags.cluster_domain.clone(),
+    }))
 }
 
 fn lacks_volumes(record: &Record) -> bool {

@@ -3,6 +3,8 @@
 
 pub mod arangodb;
 pub mod etcd;
+mod etcd_logins;
+mod etcd_space;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::object::HasStatus;

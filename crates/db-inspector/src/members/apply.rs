@@ -171,7 +171,10 @@ impl<E: FrontEnd + Inspect + Rules + Execute> Writer<'_, E> {
         let key = self.subject.key();
         let written = if let Some(old) = &write.replaces {
             let metadata = json!({ "resourceVersion": old.resource_version() });
-            let patch = json!({ "metadata": metadata, "data": data });
+            let entries = data.iter().flatten();
+            let data =
+                entries.map(|(key, value)| (key, Some(value).filter(|value| !value.0.is_empty())));
+            let patch = json!({ "metadata": metadata, "data": BTreeMap::from_iter(data) });
             self.context.cx.merge(&key.sibling(name), patch).await?
         } else {
             let metadata = build::metadata(name, E::labels(key));
@@ -239,7 +242,7 @@ impl<E: FrontEnd + Inspect + Rules + Execute> Writer<'_, E> {
     }
 }
 
-/// The Secret's data: the values that the plan holds, and the generated ones.
+/// The Secret's data: the values that the plan holds, and the generated ones. An empty value removes its key.
 pub fn secret_contents(write: &SecretWrite) -> Result<BTreeMap<String, ByteString>, pki::Error> {
     let mut data = write.data.clone();
     match &write.generate {
@@ -256,6 +259,15 @@ pub fn secret_contents(write: &SecretWrite) -> Result<BTreeMap<String, ByteStrin
             let key = PrivateKey::generate(KeyType::EcdsaP256)?;
             let certificate = authority.issue(leaf, &key, *validity)?.to_pem();
             data.insert(KEYFILE, [certificate.as_bytes(), chain, key.to_pem().as_bytes()].concat());
+        }
+        Some(Generate::Pair { authority, leaf, validity, entries }) => {
+            let key = PrivateKey::generate(KeyType::EcdsaP256)?;
+            data.insert(entries[0], authority.issue(leaf, &key, *validity)?.to_pem().into_bytes());
+            data.insert(entries[1], key.to_pem().as_bytes().into());
+        }
+        Some(Generate::CaStep { step, resource, now }) => {
+            let entries = step.entries(resource, write.replaces.as_deref(), *now)?;
+            data.extend(entries.into_iter().map(|(key, value)| (key, value.unwrap_or_default().0)));
         }
     }
     Ok(data.into_iter().map(|(key, value)| (key.into(), ByteString(value))).collect())

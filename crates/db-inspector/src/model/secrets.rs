@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use operator_core::pki::{Authority, Leaf, Validity};
+use operator_core::pki::{Authority, CaStep, Leaf, Validity};
 
 /// A Secret's values by key.
 pub type SecretData = BTreeMap<&'static str, Vec<u8>>;
@@ -30,6 +31,10 @@ pub enum Generate {
     Authority(Validity),
     /// Under `tls.keyfile`: a server certificate for `leaf`, then the PEM `chain`, then a new private key.
     Keyfile { authority: Arc<Authority>, chain: Vec<u8>, leaf: Leaf, validity: Validity },
+    /// Under the two `entries`: a certificate for `leaf`, and its new private key.
+    Pair { authority: Arc<Authority>, leaf: Leaf, validity: Validity, entries: [&'static str; 2] },
+    /// A step in the life of a CA that is rotated with an overlap. A new CA is named after `resource`.
+    CaStep { step: CaStep, resource: String, now: Timestamp },
 }
 
 impl SecretWrite {

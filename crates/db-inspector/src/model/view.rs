@@ -40,6 +40,8 @@ pub struct View<D> {
     pub not_serving: Option<String>,
     /// Members that still serve a certificate which has been replaced and can no longer be verified.
     pub stale: BTreeSet<String>,
+    /// Members that are filling up, and need a new Pod to use the room of a larger volume.
+    pub outgrown: BTreeSet<String>,
     /// Members that cannot start, because a Secret of theirs has yet to be made.
     pub missing_secrets: BTreeSet<String>,
     /// By member name, the Secret that is deleted when that member is removed.

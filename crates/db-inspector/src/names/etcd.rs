@@ -44,6 +44,67 @@ pub const COMPARED: &str = "compared/";
 pub const DISPUTED: &str = "compared/disputed";
 /// A key of `status.founding`: the cluster gets a NetworkPolicy even if its spec asks for none.
 pub const CLOSED_BY_DEFAULT: &str = "closedByDefault";
+/// A key of `status.founding`: the cluster's quota follows its volumes' size even below [`DEFAULT_QUOTA`].
+pub const QUOTA_FOLLOWS_VOLUME: &str = "quotaFollowsVolume";
+/// A key of `status.founding`: the cluster was created with `spec.auth`, and lets clients in only once that is on.
+pub const LOGINS_FIRST: &str = "loginsFirst";
+/// An entry of `status.marks`, followed by the cluster's ID: a cluster with [`LOGINS_FIRST`] has let clients in.
+pub const OPENED: &str = "opened/";
+/// An entry of `status.marks`, followed by a checksum of `spec.auth` and its Secrets' versions: etcd's users match them.
+pub const LOGINS_APPLIED: &str = "logins/";
+
+/// The name of etcd's administrator, and of the role that may do everything.
+pub const ROOT: &str = "root";
+/// The role that every declared user has, and the key that every declared role may read. Neither gives access to data.
+pub const DECLARED: &str = "db-inspector.deckhand/declared";
+/// The entry of the generated Secret that holds the key for tokens.
+pub const TOKEN_KEY_ENTRY: &str = "key";
+
+/// A Pod's annotation: the quota, in bytes, that its member was started with.
+pub const QUOTA: &str = "db-inspector.deckhand/quota";
+pub const QUOTA_VARIABLE: &str = "ETCD_QUOTA_BACKEND_BYTES";
+/// The quota that etcd has unless it is given one.
+pub const DEFAULT_QUOTA: u64 = 2 << 30;
+
+/// Which of a cluster's three certificates is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Peer,
+    Server,
+    /// The certificate with which the operator and the backup Jobs connect.
+    Client,
+}
+
+impl Side {
+    pub const ALL: [Self; 3] = [Self::Peer, Self::Server, Self::Client];
+
+    /// The entries of its Secret: the CA certificates, the certificate and the key.
+    pub fn entries(self) -> [&'static str; 3] {
+        match self {
+            Self::Peer => ["peer-ca.crt", "peer.crt", "peer.key"],
+            Self::Server => ["server-ca.crt", "server.crt", "server.key"],
+            Self::Client => ["etcd-client-ca.crt", "etcd-client.crt", "etcd-client.key"],
+        }
+    }
+
+    pub fn generated_secret(self, key: &Key) -> String {
+        let side = match self {
+            Self::Peer => "peer",
+            Self::Server => "server",
+            Self::Client => "client",
+        };
+        format!("{}-{side}-tls", key.name)
+    }
+}
+
+/// The Secret with the generated CA.
+pub fn authority_secret(key: &Key) -> String {
+    format!("{}-ca", key.name)
+}
+
+pub fn token_key_secret(key: &Key) -> String {
+    format!("{}-token-key", key.name)
+}
 
 pub fn labels(key: &Key) -> Labels {
     [("app".into(), "etcd".into()), ("etcd_cluster".into(), key.name.clone())].into()

@@ -55,6 +55,7 @@ pub fn pod<E: Builders>(inputs: &Inputs<'_, E>, member: &Member, serving: bool) 
 pub fn annotate_new_pod<E: Builders>(inputs: &Inputs<'_, E>, member: &Member, pod: &mut Pod) {
     let annotations = pod.annotations_mut();
     annotations.insert(REVISION.into(), E::revision(inputs.spec, member));
+    annotations.extend(E::start_annotations(inputs.spec));
     annotations.extend(inputs.view.trust.clone().map(|trust| (TRUST.to_owned(), trust)));
     if member.phase == Phase::Recovering {
         annotations.insert(FORCED.into(), "true".into());

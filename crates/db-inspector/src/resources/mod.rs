@@ -12,6 +12,7 @@ use operator_core::backup::Recipe;
 use operator_core::monitoring::ServiceMonitor;
 
 use crate::model::{Engine, Inputs, Member, Record, Spec, View};
+use crate::names::Labels;
 
 /// How the Pods, Services and other objects of one kind of database are built.
 pub trait Builders: Engine {
@@ -28,6 +29,11 @@ pub trait Builders: Engine {
     /// It must cover nothing that a new release of the operator could change. Leave out the settings that are
     /// not set, so that adding a field to the CRD restarts nothing.
     fn revision(spec: &Spec<Self::Config>, member: &Member) -> String;
+
+    /// Annotations that say what a new Pod was started with. They are never updated while it runs.
+    fn start_annotations(_spec: &Spec<Self::Config>) -> Labels {
+        Labels::new()
+    }
 
     /// A Pod that tests the spec's image. Its first container exits with 0, or serves its version.
     fn image_probe(spec: &Spec<Self::Config>) -> Pod;

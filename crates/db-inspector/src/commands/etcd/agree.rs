@@ -11,6 +11,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use operator_core::http;
 
+use super::login::LoginFiles;
 use crate::client::etcd::Error;
 use crate::model::etcd::{Credentials, Digest, Endpoint};
 use crate::names::etcd::CLIENT_PORT;
@@ -24,12 +25,15 @@ pub struct Agree {
     /// A folder with the files of the server's Secret
     #[arg(long)]
     credentials: Option<PathBuf>,
+
+    #[command(flatten)]
+    login: LoginFiles,
 }
 
 impl Agree {
     pub async fn run(self) -> Result<()> {
         match self.compare().await {
-            // etcd is up but demands a login, so its data cannot be compared. That must not keep the Pod unready.
+            // etcd is up but refuses the login, so its data cannot be compared. That must not keep the Pod unready.
             Err(error) if error.downcast_ref().is_some_and(Error::wants_login) => Ok(()),
             verdict => verdict,
         }
@@ -39,8 +43,13 @@ impl Agree {
         let credentials =
             self.credentials.as_ref().map(|folder| Credentials::read(folder, "server"));
         let credentials = credentials.transpose()?;
-        let at =
-            |url: &str| Endpoint { url: url.into(), pin: None, credentials: credentials.clone() };
+        let login = self.login.read()?;
+        let at = |url: &str| Endpoint {
+            url: url.into(),
+            pin: None,
+            credentials: credentials.clone(),
+            login: login.clone(),
+        };
         let host = self.url.host_str().context("the URL has no host")?;
         let pin = Some((host.into(), (Ipv4Addr::LOCALHOST, CLIENT_PORT).into()));
         let local = Endpoint { pin, ..at(self.url.as_str().trim_end_matches('/')) };

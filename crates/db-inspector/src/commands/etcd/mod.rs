@@ -2,5 +2,6 @@
 
 pub mod agree;
 pub mod log;
+pub mod login;
 pub mod snapshot;
 pub mod start;

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -11,19 +12,25 @@ use operator_core::backup::{FILE, KEYS_FILE};
 use operator_core::http;
 
 use crate::client::etcd::Error;
-use crate::model::etcd::{Credentials, Endpoint};
+use crate::model::etcd::{Credentials, Endpoint, Login};
 use crate::names::etcd::{DATA, RESTORE_FOLDER};
 
 /// How long connecting is retried. A network plugin takes a moment to let a new Pod through a NetworkPolicy, so
 /// failing and leaving it to the Job's next Pod would not help.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub async fn take(url: &str, cluster_id: &str, folder: Option<&Path>) -> Result<()> {
+pub async fn take(
+    url: &str,
+    cluster_id: &str,
+    folder: Option<&Path>,
+    login: Option<Arc<Login>>,
+) -> Result<()> {
     let credentials = folder.map(|folder| Credentials::read(folder, "etcd-client")).transpose()?;
-    let gateway = Endpoint { url: url.into(), pin: None, credentials }.connect()?;
+    let endpoint = Endpoint { url: url.into(), pin: None, credentials, login };
+    let mut connection = endpoint.connect()?;
     let started = Instant::now();
     let found = loop {
-        match gateway.status().await {
+        match connection.status().await {
             Err(Error::Http(http::Error::Connect(_) | http::Error::TimedOut))
                 if started.elapsed() < CONNECT_TIMEOUT =>
             {
@@ -35,9 +42,16 @@ pub async fn take(url: &str, cluster_id: &str, folder: Option<&Path>) -> Result<
     ensure!(found == cluster_id, "cluster {found} answers, not {cluster_id}");
     // Counting the keys proves a quorum. Retention also needs the count to notice lost data, because etcd's file does
     // not shrink when keys are deleted.
-    fs::write(KEYS_FILE, gateway.count_keys(None).await?.to_string())?;
+    match connection.count_keys(None).await {
+        // Only the count needs root's password. A wrong or missing one must not cost a backup.
+        Err(error) if error.wants_login() => {
+            connection = endpoint.connect()?;
+            connection.prove_quorum().await?;
+        }
+        count => fs::write(KEYS_FILE, count?.to_string())?,
+    }
     let mut file = File::create(FILE)?;
-    gateway.snapshot(|piece| Ok(file.write_all(piece)?)).await
+    connection.snapshot(|piece| Ok(file.write_all(piece)?)).await
 }
 
 /// Checks that a snapshot is whole: its last bytes must be the SHA-256 of all that comes before them.

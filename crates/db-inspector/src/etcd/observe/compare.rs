@@ -44,11 +44,15 @@ pub fn is_due(view: &View, record: &Record, running: &ByName<Pod>) -> bool {
     candidates(view, running).values().any(|mark| !record.marks.contains(mark))
 }
 
-/// Compares the members' data if that is due, and writes the result to `view`.
-pub async fn run(spec: &Spec, record: &Record, running: &ByName<Pod>, view: &mut View) {
+pub fn is_hourly_check_due(spec: &Spec) -> bool {
     // Each cluster has its own window within the period, so that not all of them hash their data at once.
     let offset = i64::from_str_radix(&text::checksum(&spec.key.to_string())[..8], 16).unwrap_or(0);
-    let is_time = (Timestamp::now().as_second() + offset) % PERIOD_SECONDS < WINDOW_SECONDS;
+    (Timestamp::now().as_second() + offset) % PERIOD_SECONDS < WINDOW_SECONDS
+}
+
+/// Compares the members' data if that is due, and writes the result to `view`.
+pub async fn run(spec: &Spec, record: &Record, running: &ByName<Pod>, view: &mut View) {
+    let is_time = is_hourly_check_due(spec);
     let members: Vec<_> = candidates(view, running).into_keys().collect();
     let wants_login = view.refusals.iter().any(|refusal| refusal.cause == Cause::LoginRequired);
     view.withholds_service = record.marks.contains(DISPUTED);

@@ -35,7 +35,7 @@ const FATAL_MESSAGES: [(&str, &str); 8] = [
 pub fn refusal_in_error(member: &str, error: &Error) -> Option<Refusal> {
     let Error::Refused { code, message } = error else { return None };
     if error.wants_login() {
-        let advice = "User authentication is on, and the operator has no login. It still puts Pods back, but cannot change the members or take snapshots. To have those again, run etcdctl auth disable. Every client that can connect then reads and writes all keys, so first limit them with spec.networkPolicy.";
+        let advice = "User authentication is on, and the operator has no login that works. It still puts Pods back, but cannot change the members or take snapshots. To have those again, name root's present password in spec.auth.rootPasswordSecretRef.";
         return Some(refusal(member, Cause::LoginRequired, message, advice));
     }
     (*code == RESOURCE_EXHAUSTED).then(|| busy(member, message))
@@ -47,8 +47,8 @@ fn busy(member: &str, quote: &str) -> Refusal {
 
 /// The refusal that a member's status shows, if it has used up its quota or is overloaded.
 pub fn refusal_in_status(member: &str, status: &Status) -> Option<Refusal> {
-    if status.errors.iter().any(|error| error.contains("NOSPACE")) {
-        let advice = "It has used up its quota, and refuses writes. Raise ETCD_QUOTA_BACKEND_BYTES, or compact its history, which loses the earlier revisions. Then run etcdctl alarm disarm.";
+    if status.is_out_of_space() {
+        let advice = "It has used up its quota, and refuses writes. Raise the size of its volumes, or compact its history, which loses the earlier revisions. The operator then defragments it and disarms the alarm.";
         let full = refusal(member, Cause::DiskFull, "alarm:NOSPACE", advice);
         return Some(Refusal { stops_writes: true, ..full });
     }

@@ -7,11 +7,12 @@ use operator_core::http;
 use operator_core::mark::{Mark, Position};
 
 use super::faults;
-use crate::client::etcd::{Error, UNAVAILABLE};
+use crate::client::etcd::Error;
 use crate::model::etcd::{MemberList, Spec, Status, View};
 use crate::model::{ByName, Health, Membership, Quorum, Record, Reply};
 use crate::names::etcd::{CLIENT_PORT, GROUP};
 
+const NOSPACE: &str = "NOSPACE: etcd refuses writes. Delete keys and compact its history, or raise the size in spec.pod.persistentVolumeClaimSpec (or ETCD_QUOTA_BACKEND_BYTES, if you set that). The operator disarms the alarm once there is room";
 const CORRUPT: &str = "CORRUPT: a member's data differs from the others', and etcd refuses writes. Have the member replaced that etcdctl alarm list names, which deletes its volume and whatever only it holds. Then run etcdctl alarm disarm";
 
 /// What one member said: its status, and whether it then served a read.
@@ -88,7 +89,10 @@ pub fn interpret(
             _ => Health::Healthy,
         };
         if !matches!(health, Health::Foreign(_)) {
-            alarms.extend(status.errors.iter().filter_map(|error| alarm(error)));
+            alarms.extend(status.is_out_of_space().then_some(NOSPACE));
+            alarms.extend(
+                status.errors.iter().any(|error| error.contains("CORRUPT")).then_some(CORRUPT),
+            );
             let in_read = || faults::refusal_in_error(&name, read.as_ref().err()?);
             view.refusals.extend(faults::refusal_in_status(&name, &status).or_else(in_read));
         }
@@ -134,29 +138,7 @@ fn member_name_of<'a>(spec: &Spec, peer_urls: &'a [String]) -> Option<&'a str> {
     (ours && *url == spec.peer_url(name)).then_some(name)
 }
 
-fn alarm(error: &str) -> Option<&'static str> {
-    if error.contains("NOSPACE") {
-        Some(
-            "NOSPACE: etcd refuses writes. Compact its history or raise ETCD_QUOTA_BACKEND_BYTES, then run etcdctl alarm disarm",
-        )
-    } else {
-        error.contains("CORRUPT").then_some(CORRUPT)
-    }
-}
-
 fn access_problem(spec: &Spec, error: &Error) -> Option<String> {
-    let config = &spec.config;
-    match error {
-        Error::Http(http::Error::Setup(why)) => {
-            Some(format!("Secret {}: {why}", config.operator_secret.as_ref()?))
-        }
-        // etcd's JSON gateway calls its own server, and presents the server's certificate as a client certificate.
-        Error::Refused { code: UNAVAILABLE, message } if !message.starts_with("etcdserver:") => {
-            Some(format!(
-                "etcd refuses its own certificate: server.crt in Secret {} must allow clientAuth as well as serverAuth, and be signed by server-ca.crt",
-                config.server_secret.as_ref()?
-            ))
-        }
-        _ => None,
-    }
+    let Error::Http(http::Error::Setup(why)) = error else { return None };
+    Some(format!("Secret {}: {why}", spec.config.operator_secret.as_ref()?))
 }

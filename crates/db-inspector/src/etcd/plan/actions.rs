@@ -2,6 +2,7 @@
 //!
 //! A new member joins as a learner, which has no vote, and is promoted once it has caught up.
 
+use super::space::reason_to_defragment;
 use crate::members::plan::rules::{
     Actions, Change, IdleTask, NO_QUORUM, Operation, Progress, Safety,
 };
@@ -85,7 +86,7 @@ impl Actions for Etcd {
                 Self::may(view, Operation::Stop, member),
                 Progress::DoOnce(call(member, Request::Defragment), DEFRAGMENT_ORDER),
             ),
-            (DEFRAGMENT, _) if !is_fragmented(spec, view, member) => Progress::Done,
+            (DEFRAGMENT, _) if reason_to_defragment(spec, view, member).is_none() => Progress::Done,
             (DEFRAGMENT, _) => when(
                 Self::may(view, Operation::Stop, member),
                 Progress::Do(call(member, Request::Defragment)),
@@ -95,17 +96,13 @@ impl Actions for Etcd {
     }
 
     fn idle_task(spec: &Spec, view: &View) -> Option<IdleTask> {
-        let members = view.detail.statuses.keys();
-        let is_ordered = |member: &str| view.detail.to_defragment.contains(member);
-        let due = members.filter(|name| {
-            view.is_healthy(name) && (is_ordered(name) || is_fragmented(spec, view, name))
+        let healthy = view.detail.statuses.keys().filter(|member| view.is_healthy(member));
+        let due = healthy.filter_map(|member| {
+            let ordered =
+                view.detail.to_defragment.contains(member).then_some("its pod is annotated so");
+            Some((member, ordered.or_else(|| reason_to_defragment(spec, view, member))?))
         });
-        let member = due.min_by_key(|member| view.leads(member))?;
-        let reason = if is_ordered(member) {
-            "its pod is annotated so"
-        } else {
-            "over half of its database file is unused"
-        };
+        let (member, reason) = due.min_by_key(|(member, _)| view.leads(member))?;
         Some(IdleTask {
             name: DEFRAGMENT,
             member: member.clone(),
@@ -113,12 +110,6 @@ impl Actions for Etcd {
             actions: &[MOVE_LEADER, DEFRAGMENT, WAIT_FOR_MEMBER_UP],
         })
     }
-}
-
-fn is_fragmented(spec: &Spec, view: &View, member: &str) -> bool {
-    view.detail.statuses.get(member).is_some_and(|status| {
-        status.db_size > spec.config.defragment_above && status.db_size / 2 > status.db_size_in_use
-    })
 }
 
 pub fn other_voters<'a>(view: &'a View, member: &'a str) -> impl Iterator<Item = &'a String> {
@@ -163,6 +154,9 @@ impl Safety for Etcd {
         view.quorum.as_ref().ok_or(NO_QUORUM)?;
         if let Some(Health::Foreign(id)) = view.health(member) {
             return Err(format!("it holds the data of cluster {id}"));
+        }
+        if operation == Operation::Stop && view.missing_secrets.contains(member) {
+            return Err("a Secret that its next pod needs is missing".into());
         }
         if matches!(operation, Operation::Remove | Operation::DeleteVolume) {
             others_hold_the_data(view, member)?;

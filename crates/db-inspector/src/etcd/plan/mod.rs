@@ -1,6 +1,10 @@
-//! etcd's rules for the planner in `members`: upgrades and storing data comparisons here, membership changes in `actions`.
+//! etcd's rules for the planner in `members`: upgrades and storing data comparisons here, membership changes in `actions`,
+//! and the routine tasks in the other files.
 
 pub mod actions;
+mod certificates;
+mod logins;
+mod space;
 
 use semver::Version;
 
@@ -8,7 +12,7 @@ use crate::members::plan::rules::{Routine, RoutineTasks, Upgrades};
 use crate::model::Inputs;
 use crate::model::etcd::{Call, Comparison, Etcd, Spec};
 use crate::names::Labels;
-use crate::names::etcd::{CLOSED_BY_DEFAULT, COMPARED, DISPUTED};
+use crate::names::etcd::{CLOSED_BY_DEFAULT, COMPARED, DISPUTED, QUOTA_FOLLOWS_VOLUME};
 
 /// The oldest release that may be upgraded to 3.6. Earlier ones could store promoted learners and removed members
 /// wrongly, and 3.6 would believe that.
@@ -41,13 +45,16 @@ impl Upgrades for Etcd {
 
 impl Routine for Etcd {
     fn bootstrap_settings() -> Labels {
-        [(CLOSED_BY_DEFAULT.into(), "true".into())].into()
+        [CLOSED_BY_DEFAULT, QUOTA_FOLLOWS_VOLUME].map(|name| (name.into(), "true".into())).into()
     }
 
-    /// Records the result of comparing the members' data. A difference clears the earlier results, so that the
-    /// comparison is repeated in every reconcile until the data is equal.
     fn routine_tasks(inputs: &Inputs<'_, Self>) -> RoutineTasks<Call> {
         let mut tasks = RoutineTasks::none(inputs.record);
+        certificates::sync(inputs, &mut tasks);
+        logins::sync(inputs, &mut tasks);
+        space::sync(inputs, &mut tasks);
+        // A difference in the members' data clears the results of earlier comparisons, so that the comparison is
+        // repeated in every reconcile until the data is equal.
         let comparison = &inputs.view.detail.comparison;
         if !matches!(comparison, Comparison::NotDue | Comparison::Failed(_)) {
             tasks.marks.retain(|mark| !mark.starts_with(COMPARED));

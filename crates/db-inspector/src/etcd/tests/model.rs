@@ -222,6 +222,7 @@ impl Model {
                 members: (self.raft.members.iter())
                     .map(|(name, url)| Listed {
                         id: name.clone(),
+                        name: name.clone(),
                         peer_urls: vec![url.clone()],
                         client_urls: Vec::new(),
                         is_learner: self.raft.learners.contains(name),

@@ -126,7 +126,7 @@ impl<E: Rules> Planner<'_, E> {
         }
     }
 
-    fn size(&self, member: &Member, claim: &PersistentVolumeClaim) -> Option<Sizing> {
+    pub(super) fn size(&self, member: &Member, claim: &PersistentVolumeClaim) -> Option<Sizing> {
         let requests = self.spec.claim(&member.group)?.resources.as_ref()?.requests.as_ref()?;
         let wanted = requests.get("storage")?;
         let size = volumes::compare(claim, wanted, "resources.requests.storage");

@@ -7,6 +7,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
+use operator_core::volumes::Size;
 use operator_core::{Severity, pods};
 
 use super::planner::Planner;
@@ -242,12 +243,19 @@ impl<'a, E: Rules> Planner<'a, E> {
         } else if pod.annotations().get(REVISION) != Some(&E::revision(self.spec, member)) {
             Some("the spec has changed")
         } else if self.has_old_trust(member) {
-            Some("a certificate authority has changed")
+            Some("a certificate authority or a key has changed")
         } else if self.awaits_remount(member, pod) {
             Some("its volume grows only when it is mounted again")
+        } else if self.view.outgrown.contains(&member.name) && self.has_wanted_size(member) {
+            Some("it is filling up, and its volume has room for a larger quota")
         } else {
             self.is_ordered(member, ROTATE).then_some("its pod is annotated to be restarted")
         }
+    }
+
+    fn has_wanted_size(&self, member: &Member) -> bool {
+        let sizing = self.claim(member).and_then(|claim| self.size(member, claim));
+        matches!(sizing, Some(Ok((Size::Settled | Size::TooLarge, _))))
     }
 
     fn awaits_remount(&self, member: &Member, pod: &Pod) -> bool {

@@ -1,6 +1,8 @@
 //! etcd as an [`Engine`], or kind of database: one group of members, each with a full copy of the data.
 
+pub mod logins;
 pub mod protocol;
+mod secrets;
 mod spec;
 mod view;
 
@@ -11,10 +13,14 @@ use crate::model::Engine;
 use crate::names::etcd::DEFRAGMENT_ORDER;
 use crate::names::{BACKUP, Labels, PAUSES, PREFIX, RECOVER, REPLACE, ROTATE};
 
+pub use self::logins::{Login, Password, TokenKey};
 pub use self::protocol::{
-    Call, Credentials, Digest, Endpoint, MemberList, Request, StartRefusal, Status, number,
+    Call, Credentials, Digest, Endpoint, MemberList, Request, StartRefusal, Status,
 };
-pub use self::spec::{Config, PodPolicy, Spec, WITH_VOLUMES, WITHOUT_VOLUMES, scheme};
+pub use self::secrets::Secrets;
+pub use self::spec::{
+    Config, Generated, PodPolicy, Quota, Spec, WITH_VOLUMES, WITHOUT_VOLUMES, scheme,
+};
 pub use self::view::{Comparison, View, voters};
 
 pub struct Etcd;

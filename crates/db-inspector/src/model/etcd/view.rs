@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::logins::Logins;
 use super::protocol::{Endpoint, Status};
+use super::secrets::Secrets;
 use crate::model::{Member, Phase, Record};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,6 +31,23 @@ pub struct Detail {
     /// The members whose Pods are annotated to be defragmented.
     pub to_defragment: BTreeSet<String>,
     pub comparison: Comparison,
+    pub secrets: Secrets,
+    /// Whether every Secret could be asked for, so that one which `secrets` lacks does not exist.
+    pub has_read_secrets: bool,
+    pub logins: Logins,
+    /// Whether clients are kept out of a new cluster until its authentication is on.
+    pub awaits_logins: bool,
+    /// The quota in bytes that each member runs with, where that is known.
+    pub quotas: BTreeMap<String, u64>,
+}
+
+impl Detail {
+    /// How much of a member's quota its database file takes, and how much the pages in use take, both in percent.
+    pub fn usage(&self, member: &str) -> Option<(u64, u64)> {
+        let (status, quota) = self.statuses.get(member).zip(self.quotas.get(member))?;
+        let share = |bytes: u64| bytes.saturating_mul(100).checked_div(*quota);
+        share(status.db_size).zip(share(status.db_size_in_use))
+    }
 }
 
 pub type View = crate::model::View<Detail>;

@@ -6,6 +6,7 @@ use operator_core::build::{mount, secret_volume};
 use operator_core::text;
 
 use super::base::{container, helper_pod_spec};
+use super::logins;
 use crate::model::etcd::{Spec, scheme};
 use crate::model::{Member, Record};
 use crate::names::Labels;
@@ -30,6 +31,15 @@ pub fn recipe(spec: &Spec, record: &Record, uid: &str) -> Option<Recipe> {
         volumes.push(secret_volume(CREDENTIALS.0, name, &[]));
         mounts.push(mount(CREDENTIALS.0, CREDENTIALS.1));
         args.push(format!("--credentials={}", CREDENTIALS.1));
+    }
+    if let Some(auth) = &config.auth {
+        let (key_volume, key_mount) = logins::token_key(auth);
+        let key = (key_volume, key_mount, logins::token_key_option(auth));
+        for (volume, mount, option) in [key].into_iter().chain(logins::root_password(auth)) {
+            volumes.push(volume);
+            mounts.push(mount);
+            args.push(option);
+        }
     }
 
     // Each recovery from a lost quorum starts a new series of snapshots. The older ones may hold writes that it lost,

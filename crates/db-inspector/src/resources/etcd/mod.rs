@@ -2,5 +2,6 @@
 
 mod backups;
 mod base;
+mod logins;
 mod pod;
 mod services;

@@ -9,12 +9,12 @@ use operator_core::text;
 use serde_json::json;
 
 use super::base::{PROGRAM, container, helper_pod_spec, pod_spec};
-use super::{backups, services};
-use crate::model::etcd::{Etcd, PodPolicy, Spec, View, scheme};
+use super::{backups, logins, services};
+use crate::model::etcd::{Etcd, PodPolicy, Quota, Spec, View, scheme};
 use crate::model::{Inputs, Member, Phase, Record};
 use crate::names::etcd::{
     CLIENT_PORT, CLUSTER_ID, CLUSTER_VARIABLE, DATA, DATA_VOLUME, HAS_DATA_VARIABLE, LEAST_INDEX,
-    LEAST_INDEX_VARIABLE, METRICS_PORT, PEER_PORT, VOLUME_FOLDER, labels,
+    LEAST_INDEX_VARIABLE, METRICS_PORT, PEER_PORT, QUOTA, QUOTA_VARIABLE, VOLUME_FOLDER, labels,
 };
 use crate::names::{HAS_DATA, LAUNCHER, Labels};
 use crate::resources::parts::{add_launcher, data_volume, same_host};
@@ -59,6 +59,7 @@ fn command(spec: &Spec, record: &Record, view: &View, member: &Member) -> Vec<St
             format!("{flag}key-file={file}.key"),
         ]);
     }
+    command.extend(config.auth.as_ref().map(logins::token_flag));
     if member.phase == Phase::Recovering {
         command.push("--force-new-cluster".into());
     }
@@ -78,13 +79,22 @@ fn volumes(spec: &Spec, member: &Member) -> (Vec<Volume>, Vec<VolumeMount>) {
         volumes.push(secret_volume(&name, secret, &[]));
         mounts.push(mount(&name, &tls_folder(side)));
     }
+    if let Some((volume, mount)) = spec.config.auth.as_ref().map(logins::token_key) {
+        volumes.push(volume);
+        mounts.push(mount);
+    }
     (volumes, mounts)
 }
 
-fn environment(policy: &PodPolicy, member: &Member) -> Vec<EnvVar> {
+fn environment(spec: &Spec, member: &Member) -> Vec<EnvVar> {
     const SNAPSHOT_COUNT: &str = "ETCD_SNAPSHOT_COUNT";
     const TRACEBACK: &str = "GOTRACEBACK";
-    let mut variables = policy.etcd_env.clone();
+    let config = &spec.config;
+    let mut variables = [&config.pod.etcd_env[..], &config.compaction].concat();
+    // The quota is no part of the Pod's revision, so that growing a volume does not restart its member at once.
+    if let Quota::OfVolume(bytes) = config.quota {
+        variables.push(variable(QUOTA_VARIABLE, bytes.to_string()));
+    }
     // Go's stack trace is switched off. The operator sees only the last 2 KiB of a crashed member's output, and the
     // trace would push the cause out of those. etcd logs a trace of its own anyway.
     if !variables.iter().any(|variable| variable.name == TRACEBACK) {
@@ -122,6 +132,7 @@ fn startup_probe(spec: &Spec, member: &Member) -> Probe {
     if spec.config.server_secret.is_some() {
         command.push(format!("--credentials={}", tls_folder("server")));
     }
+    command.extend(spec.config.auth.as_ref().map(logins::token_key_option));
     let exec = Some(ExecAction { command: Some(command) });
     Probe { exec, timeout_seconds: Some(120), ..build::probe(2, i32::MAX) }
 }
@@ -147,7 +158,7 @@ impl Builders for Etcd {
 
         let container = Container {
             command: Some(command(spec, record, view, member)),
-            env: Some(environment(policy, member)),
+            env: Some(environment(spec, member)),
             ports: Some(ports.map(|(name, port)| container_port(name, port)).into()),
             volume_mounts: Some(mounts),
             startup_probe: Some(startup_probe(spec, member)),
@@ -193,9 +204,20 @@ impl Builders for Etcd {
         text::revision(&json!({
         "image": member.image, "pod": pod, "startCheck": true,
         "peerSecret": config.peer_secret, "serverSecret": config.server_secret,
+        "tokens": config.auth.as_ref().map(|auth| (&auth.token_key, logins::token_flag(auth))),
+        "compaction": Some(&config.compaction).filter(|variables| !variables.is_empty()),
         "priming": member.priming.then_some(true),
         "restore": config.restore.as_ref().filter(|_| member.seed),
         }))
+    }
+
+    fn start_annotations(spec: &Spec) -> Labels {
+        match spec.config.quota {
+            Quota::OfVolume(bytes) | Quota::Given(Some(bytes)) => {
+                [(QUOTA.into(), bytes.to_string())].into()
+            }
+            Quota::Given(None) => Labels::new(),
+        }
     }
 
     fn image_probe(spec: &Spec) -> Pod {
@@ -210,10 +232,10 @@ impl Builders for Etcd {
     }
 
     fn shared(inputs: &Inputs<'_, Self>) -> Shared {
-        let Inputs { spec, record, uid, .. } = *inputs;
+        let Inputs { spec, record, view, uid, .. } = *inputs;
         Shared {
             backups: backups::recipe(spec, record, uid),
-            policy: services::policy(spec, record),
+            policy: services::policy(spec, record, view),
             ..services::shared(spec, record)
         }
     }

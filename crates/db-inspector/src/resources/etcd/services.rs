@@ -7,7 +7,7 @@ use operator_core::build;
 use operator_core::network::{self, Admission};
 
 use crate::model::Record;
-use crate::model::etcd::{Spec, voters};
+use crate::model::etcd::{Spec, View, voters};
 use crate::names::etcd::{
     CLIENT_PORT, CLOSED_BY_DEFAULT, METRICS_PORT, PEER_PORT, client_service, labels,
 };
@@ -51,7 +51,7 @@ pub fn shared(spec: &Spec, record: &Record) -> Shared {
 
 /// By default, a port that asks for no client certificate is closed to other namespaces. A cluster that an earlier
 /// release created may have clients anywhere, so it gets a policy only when its spec asks for one.
-pub fn policy(spec: &Spec, record: &Record) -> Option<NetworkPolicy> {
+pub fn policy(spec: &Spec, record: &Record, view: &View) -> Option<NetworkPolicy> {
     let Spec { key, config, .. } = spec;
     let clients_log_in = config.server_secret.is_some();
     // Without peer TLS, whoever reaches the peer port can act as a member.
@@ -62,8 +62,11 @@ pub fn policy(spec: &Spec, record: &Record) -> Option<NetworkPolicy> {
     let members = network::pods(labels(key));
     let jobs = network::pods(job_labels(OPERATOR, &key.name, "backup"));
     let operator = network::operator(OPERATOR, &config.own_namespace);
-    let is_open_to_all = clients_log_in && config.network_policy.is_none();
-    let clients = [vec![members.clone(), jobs, operator], admission.clients()].concat();
+    let mut clients = vec![members.clone(), jobs, operator];
+    // An empty client Service does not keep clients out, since each member also has a DNS name of its own.
+    let admits_clients = !view.detail.awaits_logins;
+    clients.extend(admission.clients().into_iter().filter(|_| admits_clients));
+    let is_open_to_all = admits_clients && clients_log_in && config.network_policy.is_none();
     let rules = [
         ((!is_open_to_all).then_some(clients), &[CLIENT_PORT][..]),
         (Some(vec![members]), &[PEER_PORT]),
