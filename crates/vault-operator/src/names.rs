@@ -12,6 +12,8 @@ pub const OPERATOR: &str = "vault-operator";
 
 pub const CLIENT_PORT: u16 = 8200;
 pub const CLUSTER_PORT: u16 = 8201;
+/// The port of the listener without TLS, which `TLS.alsoPlainHTTP` adds.
+pub const PLAIN_PORT: u16 = 8210;
 pub const METRICS_PORT: u16 = 9102;
 /// The port on which the sidecar scrapes Vault. It listens on loopback only.
 pub const SCRAPE_PORT: u16 = 8202;

@@ -1,5 +1,6 @@
-//! The operator's subcommands, which run inside Vault's pods and Jobs and not in the operator itself.
+//! The operator's subcommands. A user runs `import`, and the others run inside Vault's pods and Jobs.
 
+mod import;
 pub mod member;
 mod plugin;
 mod prepare;
@@ -13,6 +14,8 @@ use operator_core::backup;
 #[derive(clap::Subcommand)]
 #[command(about = None, long_about = None)]
 pub enum Command {
+    /// Prints the manifest and the steps that move a Helm release of Vault or OpenBao, or a Vault of bank-vaults, here
+    Import(import::Args),
     /// Prepares the volume and the configuration of a Vault pod
     Prepare(prepare::Prepare),
     /// Reloads the certificate of a Vault pod, serves its metrics and watches whether it can write
@@ -45,6 +48,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Import(args) => import::run(args).await,
             Self::Prepare(options) => prepare::run(&options).await,
             Self::Sidecar(member) => sidecar::run(member).await,
             Self::Start(start) => start.run().await,

@@ -4,11 +4,11 @@
 //! The pods' revision is a checksum over [`Config::revised`]. If a release of the operator changed
 //! that text, upgrading the operator would replace every Vault pod.
 
-mod json;
+pub mod json;
 mod listener;
 mod replaced;
 mod storage;
-mod syntax;
+pub mod syntax;
 #[cfg(test)]
 mod tests;
 mod user;

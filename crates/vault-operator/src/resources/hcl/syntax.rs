@@ -116,7 +116,7 @@ fn word(text: &str) -> &str {
 
 /// Removes the quotes, well enough to compare a name or a boolean. It is not used for values that
 /// are passed on, which keep their original spelling.
-fn unquoted(written: &str) -> String {
+pub fn unquoted(written: &str) -> String {
     serde_json::from_str(written).unwrap_or_else(|_| written.trim_matches('"').to_owned())
 }
 
