@@ -75,7 +75,7 @@ pub struct Plugin {
 /// An identity group. Its members are left alone.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Group {
-    /// Its name. Vault ignores the case, and a new group gets the name in lower case.
+    /// Its name. Names that differ only in case are the same group.
     pub name: String,
     /// internal or external. Default external with an alias, and else internal. It cannot be changed.
     #[serde(rename = "type")]

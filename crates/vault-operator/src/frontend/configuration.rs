@@ -10,7 +10,7 @@ use crate::api::VaultService;
 use crate::api::configuration::{self as api, Configuration, DeletionPolicy};
 use crate::model::configuration::{
     ALIAS_OF, ALL_PATHS_LIMIT, AUDIT, AUTH, Alias, CONFIGURED, ENGINES, Endpoint, GROUPS,
-    ITEM_LIMIT, Item, Kind, Mount, RECORD_ENGINE, Spec, Write, audit_takes,
+    ITEM_LIMIT, Item, Kind, Mount, RECORD_ENGINE, Spec, Write, audit_takes, canonical,
 };
 use crate::model::{Flavor, invalid, spec as cluster};
 use crate::names::OPERATOR;
@@ -115,7 +115,7 @@ impl List {
             let limit = ALL_PATHS_LIMIT >> 10;
             return Err(invalid(format!("The paths in spec.configuration exceed {limit} KiB")));
         }
-        let is_first = self.paths.insert(item.path.clone());
+        let is_first = self.paths.insert(canonical(&item.path).into());
         if !is_first && !matches!(item.kind, Kind::Refused(_)) {
             item.kind = Kind::Refused("it is named twice, and only the first is applied".into());
         }
@@ -148,10 +148,7 @@ impl List {
     }
 
     fn add_group(&mut self, group: &api::Group) -> Result<(), Failure> {
-        let Some(given) = self.checked("groups", &group.name, &[])? else { return Ok(()) };
-        // Vault takes `Admins` and `admins` for one group. If the items' paths differed, a change of case in the spec
-        // would prune the group. So they are in lower case.
-        let name = given.to_lowercase();
+        let Some(name) = self.checked("groups", &group.name, &[])? else { return Ok(()) };
         let implied = if group.alias.is_some() { "external" } else { "internal" };
         let type_ = group.type_.as_deref().unwrap_or(implied);
         let metadata = group.metadata.as_ref().filter(|metadata| !metadata.is_empty());

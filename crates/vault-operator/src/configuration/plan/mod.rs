@@ -22,7 +22,7 @@ pub use steps::{Action, PlannedWrite, Step};
 use super::observed::{Contents, Live, Observed, ObservedItem, Unavailable};
 use crate::model::configuration::{
     ALL_PATHS_LIMIT, Entry, Findings, ITEM_LIMIT, Inventory, Kind, NOT_CONFIGURED, RECORD_ENGINE,
-    Shown, Spec, State, holds_data,
+    Shown, Spec, State, canonical, holds_data,
 };
 
 const AWAIT_VAULT: Duration = Duration::from_secs(3);
@@ -101,7 +101,7 @@ pub fn compare(contents: &Contents, spec: &Spec, now: Timestamp) -> Plan {
         return Plan { lacks_engine, entries: spec.entries.clone(), ..Plan::default() };
     };
     let known = inventory.entries.iter().chain(&spec.entries).filter(|entry| entry.created);
-    let created: HashSet<_> = known.map(|entry| &*entry.path).collect();
+    let created: HashSet<_> = known.map(|entry| canonical(&entry.path)).collect();
     let in_status: HashMap<_, _> = spec.entries.iter().map(|entry| (&*entry.path, entry)).collect();
 
     let mut plan = Plan::default();
@@ -115,12 +115,12 @@ pub fn compare(contents: &Contents, spec: &Spec, now: Timestamp) -> Plan {
         let ObservedItem { item, live } = observed;
         let path = &*item.path;
         let old = in_status.get(path).copied();
-        let mut is_created = created.contains(path);
+        let mut is_created = created.contains(&canonical(path));
         let decision = match item.parent.as_deref().is_some_and(|parent| blocked.contains(parent)) {
             true => None,
             false => Some(decide(observed, is_created, old, now, &mut plan.findings)),
         };
-        let is_first = named.insert(path);
+        let is_first = named.insert(canonical(path));
         match decision {
             Some(Ok(None)) => {}
             Some(Ok(Some(_))) if position < contents.start => {}
@@ -142,7 +142,7 @@ pub fn compare(contents: &Contents, spec: &Spec, now: Timestamp) -> Plan {
     // become this resource's only by being declared.
     let ours = inventory.entries.iter().filter(|_| inventory.owner == spec.key);
     let ours = ours.chain(&spec.entries).filter(|entry| entry.created);
-    plan.prune(ours.filter(|entry| named.insert(&entry.path)), &in_status);
+    plan.prune(ours.filter(|entry| named.insert(canonical(&entry.path))), &in_status);
     // A refused item may be a mount whose path was mistyped. The real mount then looks undeclared,
     // and must not lose its data for that.
     let all_are_valid =

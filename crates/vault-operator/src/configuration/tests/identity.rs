@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{items, plan_for};
+use super::{from, items, plan_for, spec};
 use crate::configuration::observed::{Live, LiveAlias, ObservedItem, accessors};
 use crate::configuration::plan::{Action, Plan};
 use crate::model::configuration::{Inventory, Kind};
@@ -10,7 +10,7 @@ use crate::model::configuration::{Inventory, Kind};
 fn plan_with(current: Option<(&str, &str)>) -> Plan {
     let group = json!({ "name": "Admins", "alias": { "name": "Ops", "auth": "/oidc/" } });
     let item = items(json!({ "groups": [group] })).remove(1);
-    assert_eq!(item.parent.as_deref(), Some("identity/group/name/admins"));
+    assert_eq!(item.parent.as_deref(), Some("identity/group/name/Admins"));
     let live = Live::Alias(LiveAlias {
         group_id: "id".into(),
         accessor: "auth_oidc_1".into(),
@@ -39,6 +39,16 @@ fn a_group_that_is_named_twice_or_cannot_have_its_alias_is_refused() {
     let listed = items(json!({ "groups": groups }));
     let refused = listed.iter().map(|item| matches!(item.kind, Kind::Refused(_)));
     assert_eq!(Vec::from_iter(refused), [false, true, true, true]);
+}
+
+#[test]
+fn a_change_of_case_prunes_no_group() {
+    let entry = |name| json!({ "path": format!("identity/group/name/{name}"), "created": true, "deletable": true });
+    let inventory =
+        json!({ "owner": spec(true, &[]).key, "entries": [entry("admins"), entry("gone")] });
+    let item = items(json!({ "groups": [{ "name": "Admins" }] })).remove(0);
+    let plan = plan_for(vec![ObservedItem { item, live: Live::Skipped }], &from(inventory), &[], 0);
+    assert_eq!(plan.deletions, ["identity/group/name/gone"]);
 }
 
 #[test]

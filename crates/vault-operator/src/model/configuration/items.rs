@@ -2,6 +2,7 @@
 //! plugin, a policy, an auth method, a secret engine, a write beneath one of the last two, or an identity group. A
 //! group's alias is an item too.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
@@ -97,6 +98,15 @@ impl Write {
     /// Whether the write is sent only once, even if its fields change later.
     pub fn is_once(&self) -> bool {
         self.unless_listed.is_some() || matches!(self.endpoint, Endpoint::MakesKey(_))
+    }
+}
+
+/// The form in which the paths of items are compared. Vault takes `Admins` and `admins` for one group, so a change of
+/// case must not prune it. A write still needs the user's spelling, since it renames the group.
+pub fn canonical(path: &str) -> Cow<'_, str> {
+    match path.starts_with(GROUPS) || path.starts_with(ALIAS_OF) {
+        true => path.to_lowercase().into(),
+        false => path.into(),
     }
 }
 

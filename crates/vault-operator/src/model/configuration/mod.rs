@@ -14,7 +14,8 @@ pub use self::endpoints::{
 pub use self::findings::{Findings, names};
 pub use self::items::{
     ACCESSOR, ALIAS_OF, ALIASES, ALL_PATHS_LIMIT, AUDIT, AUTH, Alias, ENGINES, GROUPS, ITEM_LIMIT,
-    Item, Kind, Mount, RECORD_ENGINE, SecretKey, Write, group_of_alias, holds_data, nested,
+    Item, Kind, Mount, RECORD_ENGINE, SecretKey, Write, canonical, group_of_alias, holds_data,
+    nested,
 };
 pub use self::record::{
     Field, Flaw, INVENTORY, Inventory, Record, Shown, State, digest, forget_command, shown_digest,
