@@ -5,6 +5,7 @@ use e2e_db_inspector::arango::kube_arangodb::{follow_the_manual, releasing};
 use e2e_harness::programs::Part;
 use e2e_harness::{Guide, Namespace, Reader};
 use e2e_redis_operator::scenarios::moves::{self, Release};
+use e2e_vault_operator::moves::{Storage, from_bank_vaults, from_chart};
 
 use crate::home::clearing_home;
 
@@ -26,6 +27,8 @@ async fn run(ns: &Namespace) -> Result<()> {
     from_kube_arangodb(&reader).await?;
     uninstall(&reader).await?;
     moving_page(&reader).await?;
+    uninstall(&reader).await?;
+    vault_moves(&reader).await?;
     uninstall(&reader).await
 }
 
@@ -39,6 +42,15 @@ async fn moving_page(reader: &Reader<'_>) -> Result<()> {
     moves::from_bitnami(reader, Guide::Page, "redis", Release::Replicas).await?;
     moves::from_bitnami(reader, Guide::Page, "redis", Release::Sentinel).await?;
     moves::from_spotahome(reader).await
+}
+
+/// Needs vault-helm, as docs/testing.md says.
+async fn vault_moves(reader: &Reader<'_>) -> Result<()> {
+    reader.follow("vault-operator", "helm install").await?;
+    reader.types("kubectl delete vault/example --timeout=5m").await?;
+    from_chart(reader, Guide::Page, Storage::Raft).await?;
+    from_chart(reader, Guide::Page, Storage::File).await?;
+    from_bank_vaults(reader, Guide::Page).await
 }
 
 /// Needs kube-arangodb's binary, as docs/testing.md says.

@@ -17,7 +17,7 @@ mod soak;
 mod stale_keys;
 
 fn main() -> ExitCode {
-    let parts = vec![
+    let mut parts = vec![
         Part::soak(
             "certificates",
             "Renews short certificates and their CA under requests",
@@ -76,6 +76,7 @@ fn main() -> ExitCode {
             lifecycle,
         ),
     ];
+    parts.extend(e2e_vault_operator::moves::parts());
     programs::main("vault-operator", demo, parts)
 }
 

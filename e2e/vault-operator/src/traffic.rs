@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use crate::{Refused, Vault};
+use crate::{Refused, Session, Vault};
 
 const WRITE_PAUSE: Duration = Duration::from_millis(100);
 
@@ -28,43 +28,20 @@ fn is_retried(error: &anyhow::Error) -> bool {
     status.is_none_or(|status| matches!(status, 307 | 500 | 502..))
 }
 
-impl Vault {
-    /// Enables the engine `data` and writes the secret that [`Self::assert_data`] looks for.
-    pub async fn seed(&self) -> Result<()> {
-        // A busy machine can cause an election at any moment.
-        eventually("the first secret", async || {
-            if self.request("GET", "sys/mounts", Value::Null).await?["data"]["data/"].is_null() {
-                self.request("POST", "sys/mounts/data", json!({ "type": "kv" })).await?;
-            }
-            self.request("PUT", "data/first", json!({ "value": "kept" })).await.map(drop)
-        })
-        .await
-    }
-
-    /// Fails unless the secret of [`Self::seed`] can be read through the Service.
-    pub async fn assert_data(&self) -> Result<()> {
-        let secret = eventually("the Service to answer", async || {
-            let token = self.token().await?;
-            self.session(Target::Service(&self.name), &token).await?.get("data/first").await
-        });
-        ensure!(secret.await?["data"]["value"] == "kept", "the secret has changed");
-        Ok(())
-    }
-
-    /// Writes through the Service while `work` runs. Fails if an acknowledged write is lost, or if a write is
+impl Session {
+    /// Writes to the engine `data` while `work` runs. Fails if an acknowledged write is lost, or if a write is
     /// refused with an error that clients do not retry.
     pub async fn under_load<T>(
         &self,
         work: impl Future<Output = Result<T>>,
     ) -> Result<(T, Writes)> {
-        let session = self.session(Target::Service(&self.name), &self.token().await?).await?;
         let (keys, longest_gap) = (RefCell::new(Vec::new()), Cell::new(Duration::ZERO));
         let run = jiff::Timestamp::now().as_millisecond();
         let write = async {
             let mut last = Instant::now();
             for number in 0_u64.. {
                 let key = format!("{run}-{number}");
-                match session.request("PUT", &format!("data/{key}"), json!({ "n": number })).await {
+                match self.request("PUT", &format!("data/{key}"), json!({ "n": number })).await {
                     Ok(_) => {
                         keys.borrow_mut().push(key);
                         longest_gap.set(longest_gap.get().max(last.elapsed()));
@@ -93,7 +70,7 @@ impl Vault {
             failed = write => failed?,
         };
         let listed =
-            eventually("the list of secrets", async || session.get("data?list=true").await).await?;
+            eventually("the list of secrets", async || self.get("data?list=true").await).await?;
         let listed = listed["data"]["keys"].as_array().cloned().unwrap_or_default();
         let keys = keys.into_inner();
         let lost: Vec<_> = keys.iter().filter(|key| !listed.contains(&json!(key))).collect();
@@ -103,6 +80,39 @@ impl Vault {
             keys.len()
         );
         Ok((done, Writes { keys, longest_gap: longest_gap.get() }))
+    }
+}
+
+impl Vault {
+    /// Enables the engine `data` and writes the secret that [`Self::assert_data`] looks for.
+    pub async fn seed(&self) -> Result<()> {
+        // A busy machine can cause an election at any moment.
+        eventually("the first secret", async || {
+            if self.request("GET", "sys/mounts", Value::Null).await?["data"]["data/"].is_null() {
+                self.request("POST", "sys/mounts/data", json!({ "type": "kv" })).await?;
+            }
+            self.request("PUT", "data/first", json!({ "value": "kept" })).await.map(drop)
+        })
+        .await
+    }
+
+    /// Fails unless the secret of [`Self::seed`] can be read through the Service.
+    pub async fn assert_data(&self) -> Result<()> {
+        let secret = eventually("the Service to answer", async || {
+            let token = self.token().await?;
+            self.session(Target::Service(&self.name), &token).await?.get("data/first").await
+        });
+        ensure!(secret.await?["data"]["value"] == "kept", "the secret has changed");
+        Ok(())
+    }
+
+    /// Runs [`Session::under_load`] through the Service.
+    pub async fn under_load<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<(T, Writes)> {
+        let session = self.session(Target::Service(&self.name), &self.token().await?).await?;
+        session.under_load(work).await
     }
 
     /// Waits until the operator's data mark (its record of how far the data has got) covers every write so

@@ -5,6 +5,7 @@ mod children;
 mod configuration;
 mod disks;
 mod etcd;
+mod identity;
 mod init;
 mod keys;
 mod lifecycle;
