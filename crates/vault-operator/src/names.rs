@@ -67,6 +67,8 @@ pub const SNAPSHOT: &str = "vault-operator.deckhand/snapshot";
 pub const RECOVER_FROM: &str = "vault-operator.deckhand/recover-from";
 /// On the resource: the finalizer that deletes its volumes and keys.
 pub const FINALIZER: &str = "vault-operator.deckhand/delete-data";
+/// On the resource: the finalizer that takes the pods of an unfinished import out of the other Vault's Raft.
+pub const IMPORT_FINALIZER: &str = "vault-operator.deckhand/leave-source";
 /// What `kubectl rollout restart` puts on the pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// On the rendered configuration: the user's ConfigMap that it was made from.
@@ -113,6 +115,12 @@ pub const RECORD_DIR: &str = "/run/vault/record";
 pub const TLS_DIR: &str = "/run/vault/tls";
 /// Vault's `plugin_directory`, if `spec.pod.plugins` is set.
 pub const PLUGIN_DIR: &str = "/vault/plugins";
+/// The purpose in the labels of an import's Jobs, and the end of the name of the claim for its snapshot.
+pub const IMPORT: &str = "import";
+/// Where an import's Job mounts the Secret with the keys.
+pub const IMPORT_KEYS_DIR: &str = "/run/vault/import-keys";
+/// Where it mounts the claim for the snapshot, or the volume that it copies.
+pub const IMPORT_DIR: &str = "/run/vault/import";
 /// Where the data volume is mounted.
 pub const VOLUME_DIR: &str = "/vault/data";
 /// The folder on the volume that Vault keeps its storage in.
@@ -130,7 +138,7 @@ pub fn source_of_bundle(config_map: &str) -> Option<Key> {
 }
 
 /// The names of everything that belongs to one Vault.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Names {
     pub name: String,
     pub namespace: String,

@@ -55,7 +55,7 @@ pub struct Status {
     /// What has been made of spec.configuration.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub configuration: Vec<Entry>,
-    /// Ready, Initialized, TLSReady, KeysValid, Degraded, Configured, Imported, BackupFailed, Monitored, Exposed, BundlePublished, Recovering, DataBehind, ServerRefusing, OrderIgnored, Reconciling and Stalled.
+    /// Ready, Initialized, TLSReady, KeysValid, Degraded, Configured, Imported, PlainHTTP, BackupFailed, Monitored, Exposed, BundlePublished, Recovering, DataBehind, ServerRefusing, OrderIgnored, Reconciling and Stalled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,

@@ -5,6 +5,7 @@
 //! the reply to init.
 
 pub mod configuration;
+mod import;
 mod key_check;
 
 use std::time::Duration;

@@ -9,8 +9,9 @@ use operator_core::{Verdict, backup, mark, pods, refusal};
 use super::observed::{Access, Applied, Node, Observed, State};
 use super::plan::{self, keys, recovery, refusals, tls};
 use crate::api::{RaftStatus, Status, TlsStatus, VaultStatus};
+use crate::model::import::ImportPhase;
 use crate::model::{KeyCheck, PodPolicy, Spec, Split};
-use crate::names::{CLIENT_PORT, CLUSTER_ID, RECOVER_FROM, SURVIVOR};
+use crate::names::{CLIENT_PORT, CLUSTER_ID, PLAIN_PORT, RECOVER_FROM, SURVIVOR};
 use crate::resources::hcl;
 
 /// A condition that the operator's first release wrote. It would stay in a stored status for ever if it were not removed.
@@ -47,6 +48,7 @@ pub fn update(
         let ready = match &serving {
             Some(message) => (true, "Serving", message.as_str()),
             None if verdict.failed() => (false, verdict.reason, verdict.message.as_str()),
+            None if seen.is_importing() => (false, "Importing", "spec.importFrom is not done"),
             None => (false, "NoActivePod", "No pod is active and ready"),
         };
         set(READY, ready);
@@ -67,6 +69,8 @@ pub fn update(
         }
         backup::set_condition(conditions, snapshot_failure(spec, seen).as_ref());
         keys_valid(conditions, spec, seen);
+        imported(conditions, spec, seen, verdict);
+        conditions.raise("PlainHTTP", "Enabled", plain_listener(spec));
         recovering(conditions, spec, seen);
         conditions.raise(UNSUPPORTED_FIELDS, "Ignored", ignored_settings(spec, seen));
         conditions.raise("UnsafeDefaults", "MetricsOpen", open_metrics(spec, seen));
@@ -107,6 +111,29 @@ fn keys_valid(conditions: &mut Conditions, spec: &Spec, seen: &Observed) {
     }
 }
 
+fn imported(conditions: &mut Conditions, spec: &Spec, seen: &Observed, verdict: &Verdict) {
+    const TYPE: &str = "Imported";
+    match plan::import::status(spec, seen).map(|import| import.phase) {
+        Some(ImportPhase::Done) if spec.import.is_some() => {
+            let message =
+                "This Vault has taken over. Stop the source's servers, and keep them stopped";
+            conditions.set(TYPE, true, "Imported", message);
+        }
+        None if spec.import.is_some() => {
+            let message = "This Vault has data of its own, so spec.importFrom has no effect";
+            conditions.set(TYPE, false, "NotNew", message);
+        }
+        Some(ImportPhase::Done) | None => conditions.remove(TYPE),
+        Some(_) => conditions.set(TYPE, false, verdict.reason, &verdict.message),
+    }
+}
+
+fn plain_listener(spec: &Spec) -> Option<String> {
+    spec.tls.also_plain.then(|| {
+        format!("Port {PLAIN_PORT} serves without TLS. Remove spec.TLS.alsoPlainHTTP once every client uses https")
+    })
+}
+
 fn recovering(conditions: &mut Conditions, spec: &Spec, seen: &Observed) {
     const TYPE: &str = "Recovering";
     let survivor = seen.recorded(SURVIVOR).map(|pod| format!("Recovering from pod {pod} alone"));
@@ -120,7 +147,7 @@ fn recovering(conditions: &mut Conditions, spec: &Spec, seen: &Observed) {
 
 /// The active pod, provided that clients can reach it, it has all of the data, and its keys are stored.
 fn serving<'a>(spec: &Spec, seen: &'a Observed) -> Option<&'a Node> {
-    let node = seen.active().filter(|node| pods::is_ready(&node.pod))?;
+    let node = seen.active().filter(|node| pods::is_ready(&node.pod) && !seen.is_importing())?;
     let indexes = node.progress.zip(seen.marks.as_ref());
     let is_behind = indexes.is_some_and(|(own, marks)| own.committed < marks.index());
     (!is_behind && !seen.awaits_keys(spec) && !seen.awaits_restore(spec)).then_some(node)
@@ -164,6 +191,7 @@ fn set_fields(status: &mut Status, spec: &Spec, seen: &Observed) {
     });
     status.recovery_token =
         seen.record.as_ref().filter(|_| seen.is_raft()).map(|record| record.token(spec));
+    status.import = plan::import::status(spec, seen);
     status.tls = seen.certificate_end().map(|end| TlsStatus { not_after: Time(end) });
 }
 

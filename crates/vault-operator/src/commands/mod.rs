@@ -1,6 +1,7 @@
 //! The operator's subcommands. A user runs `import`, and the others run inside Vault's pods and Jobs.
 
 mod import;
+mod import_job;
 pub mod member;
 mod plugin;
 mod prepare;
@@ -29,6 +30,9 @@ pub enum Command {
     /// In a Vault pod: fails if Vault gives no answer of any kind
     #[command(hide = true)]
     Alive,
+    /// In a Job: checks, copies or leaves the Vault that spec.importFrom names
+    #[command(hide = true)]
+    ImportJob(import_job::ImportJob),
     /// In a Job: takes a snapshot and checks it
     #[command(hide = true)]
     Snapshot(snapshot::Target),
@@ -51,6 +55,7 @@ impl Command {
             Self::Import(args) => import::run(args).await,
             Self::Prepare(options) => prepare::run(&options).await,
             Self::Sidecar(member) => sidecar::run(member).await,
+            Self::ImportJob(job) => job.run().await,
             Self::Start(start) => start.run().await,
             Self::InstallPlugin(plugin) => plugin.run(),
             Self::Alive => sidecar::local::probe_liveness().await,

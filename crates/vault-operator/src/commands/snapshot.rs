@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -41,14 +42,7 @@ pub struct Target {
 impl Target {
     pub async fn snapshot(&self) -> Result<()> {
         let active = logged_in(&self.await_active().await?).await?;
-        let reply = active.within(TRANSFER_DEADLINE).snapshot().await;
-        let mut reply = reply.context("cannot take a snapshot")?;
-        let mut file = File::create(FILE).await?;
-        while let Some(bytes) = reply.chunk().await.context("the snapshot was cut off")? {
-            file.write_all(&bytes).await?;
-        }
-        file.flush().await?;
-        verify(std::fs::File::open(FILE)?)
+        download(&active, Path::new(FILE)).await
     }
 
     /// Uploads the snapshot, and succeeds only once it has replaced Vault's data.
@@ -125,6 +119,18 @@ async fn logged_in(client: &Client) -> Result<Client> {
         None => variable("DECKHAND_ROOT_TOKEN").context("the key Secret holds no login")?,
     };
     Ok(client.with_token(&token))
+}
+
+/// Writes a snapshot from the active server to `path`, and checks it.
+pub async fn download(active: &Client, path: &Path) -> Result<()> {
+    let reply = active.within(TRANSFER_DEADLINE).snapshot().await;
+    let mut reply = reply.context("cannot take a snapshot")?;
+    let mut file = File::create(path).await?;
+    while let Some(bytes) = reply.chunk().await.context("the snapshot was cut off")? {
+        file.write_all(&bytes).await?;
+    }
+    file.flush().await?;
+    verify(std::fs::File::open(path)?)
 }
 
 const SUMS: &str = "SHA256SUMS";

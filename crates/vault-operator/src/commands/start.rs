@@ -34,7 +34,7 @@ pub const STARTS: &str = "starts";
 /// unreadable for this version.
 const CRASH_LIMIT: usize = 3;
 /// A file in Vault's storage folder, with the highest version that has opened the storage.
-const OPENED_BY: &str = "opened-by";
+pub const OPENED_BY: &str = "opened-by";
 /// A folder on the data volume, with the files that this pod last gave up to join anew.
 const REBUILT: &str = "set-aside-rebuilt";
 

@@ -2,6 +2,7 @@
 
 mod access;
 pub mod configuration;
+mod import;
 mod pod;
 mod restore;
 mod service;

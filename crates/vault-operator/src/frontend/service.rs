@@ -81,6 +81,7 @@ pub fn spec(vault: &VaultService) -> Spec {
         audit: audit.unwrap_or_default(),
         snapshots: given.snapshots.clone(),
         restore_from: given.restore_from.clone(),
+        import: given.import_from.as_ref().map(|source| super::import::import(source, &names)),
         service: given.service.clone().unwrap_or_default(),
         has_budget: budget.enabled != Some(false),
         network_policy: given.network_policy.clone().filter(|policy| policy.enabled == Some(true)),
@@ -129,6 +130,7 @@ fn tls(given: TlsPolicy, names: &Names, exposure: &Exposure) -> TlsSpec {
     TlsSpec {
         server_secret: owned(&supplied.server_secret).unwrap_or(unnamed),
         is_from_serving_cert,
+        also_plain: given.also_plain_http == Some(true),
         client_secret: owned(&supplied.client_secret).unwrap_or(names.client_secret()),
         names_server_secret: set(&supplied.server_secret).is_some(),
         has_generated_settings: given.generated.is_some(),

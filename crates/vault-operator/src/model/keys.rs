@@ -11,6 +11,8 @@ use operator_core::secrets;
 use secrecy::SecretString;
 use serde_json::{Map, Value, json};
 
+use super::import::{self, ImportRecord};
+
 pub const UNSEAL_KEY: &str = "vault-unseal-";
 pub const RECOVERY_KEY: &str = "vault-recovery-";
 pub const ROOT_TOKEN: &str = "vault-root";
@@ -64,6 +66,8 @@ pub struct Keys {
     /// The role ID and the secret ID of the operator's AppRole.
     pub login: Option<(SecretString, SecretString)>,
     pub restore_due: bool,
+    /// Present if the keys were copied from another Vault by `spec.importFrom`.
+    pub import: Option<ImportRecord>,
     /// The value of [`STAGED`].
     pub staged: Option<String>,
     /// The staged unseal keys.
@@ -98,6 +102,7 @@ impl Keys {
             root_token: value(ROOT_TOKEN),
             login: value(ROLE_ID).zip(value(SECRET_ID)),
             restore_due: note(RESTORE_DUE).is_some(),
+            import: note(import::RECORD).and_then(|record| serde_json::from_str(&record).ok()),
             staged: note(STAGED),
             next_shares: numbered(&format!("{NEXT}{UNSEAL_KEY}")),
             restored: note(RESTORED),
@@ -128,11 +133,11 @@ impl Keys {
     }
 }
 
-fn is_login(key: &str) -> bool {
+pub fn is_login(key: &str) -> bool {
     key == ROLE_ID || key == SECRET_ID
 }
 
-fn is_key(key: &str) -> bool {
+pub fn is_key(key: &str) -> bool {
     key == ROOT_TOKEN || key.starts_with(UNSEAL_KEY) || key.starts_with(RECOVERY_KEY)
 }
 

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod configuration;
 pub mod etcd;
+pub mod import;
 pub mod keys;
 pub mod marks;
 pub mod record;

@@ -6,6 +6,7 @@ use operator_core::backup::{self, Backup};
 use operator_core::monitoring::Scrape;
 
 use super::access::Exposure;
+use super::import::Import;
 use super::server::Split;
 use super::storage::Backend;
 use super::tls::Certificates;
@@ -54,6 +55,8 @@ pub struct Spec {
     pub audit: Vec<Audit>,
     pub snapshots: Option<Backup>,
     pub restore_from: Option<RestoreFrom>,
+    /// `spec.importFrom`, or why it is refused. That matters only to a Vault with no data of its own.
+    pub import: Option<Result<Import, Failure>>,
     pub audit_volume: Option<AuditVolume>,
     pub service: ServicePolicy,
     pub exposure: Exposure,
@@ -70,6 +73,11 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// Whether the user has told an import to take over from its source.
+    pub fn wants_cutover(&self) -> bool {
+        matches!(&self.import, Some(Ok(import)) if import.cutover)
+    }
+
     /// The files that the declared audit devices write to.
     pub fn audit_files(&self) -> impl Iterator<Item = &str> {
         let options = self.audit.iter().filter_map(|device| device.options.as_ref());
@@ -88,6 +96,8 @@ pub struct TlsSpec {
     pub names_server_secret: bool,
     /// Whether serving-cert is asked for the server Secret.
     pub is_from_serving_cert: bool,
+    /// Whether the pods have a second listener for clients, without TLS.
+    pub also_plain: bool,
     /// Whether the user wrote any settings for generated certificates.
     pub has_generated_settings: bool,
     /// The lifetimes and the extra names of generated certificates, or why they are refused.

@@ -3,6 +3,7 @@
 pub mod access;
 mod etcd;
 pub mod hcl;
+mod import;
 mod inputs;
 mod jobs;
 mod network;
@@ -14,6 +15,7 @@ mod tests;
 mod workload;
 
 pub use etcd::etcd_cluster;
+pub use import::{admit_source, leave_job};
 pub use inputs::{AuditClaim, EtcdLink, Recovery, TlsMount, Workload};
 pub use jobs::{EXTENSION, RESTORE, job_pod, restore_job};
 pub use network::{budget, main_service, network_policy, service_monitor, services};

@@ -8,7 +8,9 @@ use operator_core::monitoring::ServiceMonitor;
 use operator_core::{build, network};
 
 use crate::model::{ServiceType, Spec};
-use crate::names::{CLIENT_PORT, CLUSTER_PORT, HELD, METRICS_PORT, Names, OPERATOR, ROLE};
+use crate::names::{
+    CLIENT_PORT, CLUSTER_PORT, HELD, METRICS_PORT, Names, OPERATOR, PLAIN_PORT, ROLE,
+};
 
 const CLIENT: (&str, u16) = ("vault-client", CLIENT_PORT);
 const CLUSTER: (&str, u16) = ("vault-cluster", CLUSTER_PORT);
@@ -114,7 +116,7 @@ pub fn network_policy(spec: &Spec, own_namespace: &str) -> Option<NetworkPolicy>
     let rules = [
         (vec![pods.clone(), jobs, operator.clone()], &[CLIENT_PORT][..]),
         (vec![pods], &[CLUSTER_PORT]),
-        (clients, &[CLIENT_PORT]),
+        (clients, if spec.tls.also_plain { &[CLIENT_PORT, PLAIN_PORT] } else { &[CLIENT_PORT] }),
         (scrapers, &[METRICS_PORT]),
         // On this port the operator asks the sidecar why its pod is not ready.
         (vec![operator], &[METRICS_PORT]),

@@ -40,7 +40,7 @@ impl Workload {
     }
 
     /// The data volume's template comes first.
-    fn claim_templates(&self) -> Option<Vec<PersistentVolumeClaim>> {
+    pub(super) fn claim_templates(&self) -> Option<Vec<PersistentVolumeClaim>> {
         let template = |name, size, class, annotations| {
             let metadata =
                 ObjectMeta { annotations, ..build::metadata(name, self.spec.names.selector()) };

@@ -14,6 +14,7 @@ use crate::api::VaultService;
 use crate::cluster::observed::{Access, Claim, Node, Observed, State};
 use crate::cluster::plan::{Plan, plan};
 use crate::frontend;
+use crate::model::import::{Purpose, Source, Task};
 use crate::model::keys::{Keys, Progress};
 use crate::model::marks::{Flaw, Marks};
 use crate::model::record::Record;
@@ -257,6 +258,19 @@ impl Cluster {
 
     pub fn drop_peer(&mut self, name: &str) {
         self.seen.peers.as_mut().unwrap().retain(|peer| peer.name != name);
+    }
+}
+
+/// What the Job is told that checks a source on Raft, for the resource of [`Cluster::new`].
+pub fn import_task() -> Task {
+    Task {
+        purpose: Purpose::Check,
+        names: Cluster::new().spec().names,
+        source: Source::default(),
+        flavor: crate::model::Flavor::Vault,
+        tag: "1.21.4".into(),
+        seal: "shamir".into(),
+        is_automatic: true,
     }
 }
 

@@ -9,7 +9,7 @@ use operator_core::{Doing, Failure, Severity, text};
 use serde_json::json;
 
 use super::writer::{Writer, failed};
-use crate::cluster::plan::Change;
+use crate::cluster::plan::{Change, ImportChange};
 use crate::context::outdated;
 use crate::frontend;
 use crate::names::{ORDER, RECOVERY, SURVIVOR};
@@ -53,6 +53,10 @@ impl Writer<'_> {
                 self.stamp_record(json!({ ORDER: order })).await?;
                 severity = Severity::Warning;
             }
+            Change::Import(ImportChange::Join { ordinal, .. }) => {
+                self.join_source(*ordinal).await?
+            }
+            Change::Import(ImportChange::Move(next)) => self.move_member(next).await?,
             Change::FinishRecovery => self.stamp_record(json!({ SURVIVOR: null })).await?,
             Change::OrderRestore(name) => {
                 let token = self.record()?.token(self.spec);

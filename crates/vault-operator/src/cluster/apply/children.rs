@@ -32,6 +32,9 @@ impl Writer<'_> {
             Some(old) if children.needs_new_stateful_set => {
                 return self.orphan_pods(old, &children.stateful_set).await;
             }
+            cached if children.pods_outlive => {
+                owner.lasting().apply(&children.stateful_set, cached).await?
+            }
             cached => owner.apply(&children.stateful_set, cached).await?,
         };
         owner
@@ -54,9 +57,10 @@ impl Writer<'_> {
         core.delete_with(old, DeleteParams::orphan()).await.map(drop)
     }
 
-    pub async fn apply_service(&self, service: &Service) -> Result<(), Failure> {
+    pub async fn apply_service(&self, service: &Service, outlives: bool) -> Result<(), Failure> {
         let cached = self.context.services.get(&self.subject.key().sibling(service.name_any()));
-        self.owner.apply(service, cached.as_deref()).await.map(drop)
+        let owner = if outlives { &self.owner.lasting() } else { &self.owner };
+        owner.apply(service, cached.as_deref()).await.map(drop)
     }
 
     /// Applies the NetworkPolicy, the Services, the PodDisruptionBudget and the ServiceMonitor.
@@ -71,7 +75,9 @@ impl Writer<'_> {
         // A setting that the API server refuses in one Service must not hold up the others.
         let mut services = Ok(());
         for service in &children.services {
-            services = services.and(self.apply_service(service).await);
+            let outlives =
+                children.pods_outlive && service.name_any() == self.names.with("internal");
+            services = services.and(self.apply_service(service, outlives).await);
         }
         let budget = owner.sync(children.budget.as_ref(), context.budgets.get(key)).await;
         if children.sync_monitor {

@@ -3,6 +3,7 @@
 mod certificates;
 mod change;
 mod children;
+mod import;
 mod init;
 mod writer;
 
@@ -15,7 +16,7 @@ pub use writer::Writer;
 use writer::{connect, failed};
 
 use super::observed::{Applied, Node};
-use super::plan::{Plan, Step, UnsealWith};
+use super::plan::{Change, ImportChange, Plan, Step, UnsealWith};
 use crate::client::{Error, Unsealing};
 use crate::context::{Context, outdated};
 use crate::model::keys::{self, RESTORE_DUE, ROOT_TOKEN, STATE};
@@ -35,7 +36,13 @@ impl Writer<'_> {
         if let Some(children) = &plan.children {
             let workload = self.apply_workload(children).await;
             if let (Ok(()), Some(change)) = (&workload, &plan.change) {
-                results.push(self.change(change, plan.recheck_keys).await);
+                let mut changed = self.change(change, plan.recheck_keys).await;
+                if let (Ok(()), Change::Import(ImportChange::Join { ordinal, unseal: true })) =
+                    (&changed, change)
+                {
+                    changed = self.step(&Step::Unseal(*ordinal, UnsealWith::Current)).await;
+                }
+                results.push(changed);
             }
             results.extend([workload, self.apply_network(children, applied).await]);
         }
@@ -69,7 +76,7 @@ impl Writer<'_> {
             Step::Ca(ca, step) => self.change_ca(*ca, *step).await,
             Step::KeepCa(ca) => self.remove_ca_owner(*ca).await,
             Step::Publish(bundle) => self.publish(bundle).await,
-            Step::RequestCertificate(service) => self.apply_service(service).await,
+            Step::RequestCertificate(service) => self.apply_service(service, false).await,
             Step::Issue(wanted) => self.issue(None, wanted).await,
             Step::IssueEtcd(side, wanted) => self.issue(Some(*side), wanted).await,
             Step::Etcd(_, cluster) => self.apply_etcd(cluster).await,
@@ -81,6 +88,7 @@ impl Writer<'_> {
             }
             Step::Finalizer(true) => self.subject.add_finalizer(FINALIZER).await,
             Step::Finalizer(false) => self.subject.remove_finalizer(FINALIZER).await,
+            Step::Import(step) => self.import_step(step).await,
             Step::Purge => self.purge().await,
             Step::Snapshots(recipe, request) => {
                 self.sync_snapshots(recipe.as_deref(), request.as_deref()).await

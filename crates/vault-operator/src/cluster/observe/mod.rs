@@ -2,6 +2,7 @@
 //!
 //! The key Secret holds the Vault's unseal keys, its root token and the operator's login.
 
+mod import;
 mod pods;
 
 use std::sync::Arc;
@@ -59,7 +60,8 @@ pub async fn observe(context: &Context, spec: &Spec, owner: &Owner) -> Result<Ob
     reader.configuration(&mut seen).await?;
     reader.certificates(&mut seen).await?;
     reader.storage(&mut seen).await?;
-    pods::observe(context, &spec.names, &mut seen).await?;
+    import::objects(context, spec, owner, &mut seen).await?;
+    pods::observe(context, spec, &mut seen).await?;
     if let Some(stateful_set) = &seen.stateful_set {
         seen.refusal = core.refusal(stateful_set, seen.nodes.len()).await;
     }

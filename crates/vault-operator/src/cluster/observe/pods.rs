@@ -13,7 +13,7 @@ use crate::client::{COMMIT_LAG, Client, Error};
 use crate::cluster::observed::{Access, Complaint, Node, Observed, State};
 use crate::context::Context;
 use crate::model::tls::SERVER_CA;
-use crate::model::{Address, Checked, Split, Unfit};
+use crate::model::{Address, Checked, Spec, Split, Unfit};
 use crate::names::{CHECKED_PATH, CLIENT_PORT, FIT_PATH, METRICS_PORT, Names, SIDECAR, TLS_VOLUME};
 
 const SIDECAR_REPLY_LIMIT: usize = 1 << 10;
@@ -21,7 +21,8 @@ const SIDECAR_REPLY_LIMIT: usize = 1 << 10;
 const SIDECAR_DEADLINE: Duration = Duration::from_secs(1);
 
 /// Fills in `nodes`, `last_write`, `access` and `peers`.
-pub async fn observe(context: &Context, names: &Names, seen: &mut Observed) -> Result<(), Failure> {
+pub async fn observe(context: &Context, spec: &Spec, seen: &mut Observed) -> Result<(), Failure> {
+    let names = &spec.names;
     let key = names.key();
     let set_uid = seen.stateful_set.as_ref().and_then(|set| set.uid());
     let is_ours = |pod: &Pod| {
@@ -49,7 +50,11 @@ pub async fn observe(context: &Context, names: &Names, seen: &mut Observed) -> R
     if let Some(leader) = leader {
         ask_index(&mut seen.nodes[leader], clients[leader].as_ref()).await;
     }
+    seen.import.raft = super::import::raft(spec, seen, &clients).await;
     let committed = seen.active().and_then(|node| Some(node.progress?.committed));
+    // An index of 0 means that the source's leader is new, and has yet to learn its members' indexes.
+    let committed =
+        committed.or(seen.import.leader().map(|leader| leader.index).filter(|index| *index > 0));
     let nodes = seen.nodes.iter_mut().zip(&clients);
     join_all(nodes.map(|(node, client)| ask_if_caught_up(node, client.as_ref(), committed))).await;
     seen.last_write = ask_last_write(seen).await;
@@ -57,6 +62,7 @@ pub async fn observe(context: &Context, names: &Names, seen: &mut Observed) -> R
     let keys = seen.keys.as_ref().filter(|keys| keys.login.is_some() || keys.root_token.is_some());
     let Some(keys) = keys else { return Ok(()) };
     seen.access = Access::Unknown;
+    let leader = leader.filter(|_| !seen.is_importing());
     let active = seen.active().and(leader).and_then(|at| Some((at, clients[at].as_ref()?)));
     let Some((leader, client)) = active else { return Ok(()) };
     let logged_in = async {

@@ -3,6 +3,7 @@
 //! The record is ConfigMap `NAME-record`, in which the operator keeps its own state. The key Secret holds the unseal
 //! keys, the root token and the operator's login.
 
+pub mod import;
 mod node;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use operator_core::pki::Certificate;
 use operator_core::pods::OwnImage;
 use secrecy::SecretString;
 
+use crate::model::import::{ImportRecord, Stage};
 use crate::model::{
     Backend, Ca, Etcd, KeyCheck, Keys, Marks, Peer, Progress, RAFT, Record, Restore, Spec, Tls,
 };
@@ -44,6 +46,7 @@ pub struct Observed {
     pub last_write: Option<u64>,
     pub etcd: Etcd,
     pub restores: Vec<Restore>,
+    pub import: import::Importing,
     pub snapshot_jobs: Vec<Arc<Job>>,
     /// The StatefulSet's pods, sorted by ordinal.
     pub nodes: Vec<Node>,
@@ -183,6 +186,25 @@ impl Observed {
     /// so nothing that the pod reports meanwhile may be recorded.
     pub fn awaits_keys(&self, spec: &Spec) -> bool {
         spec.is_automatic && self.keys.as_ref().is_some_and(Keys::are_awaited)
+    }
+
+    pub fn import_record(&self) -> Option<&ImportRecord> {
+        self.keys.as_ref()?.import.as_ref()
+    }
+
+    pub fn import_stage(&self) -> Option<Stage> {
+        self.import_record().map(|record| record.stage)
+    }
+
+    /// Whether an import has begun and is not done. The data is then still another Vault's, so the operator has no
+    /// [`Access`] to it.
+    pub fn is_importing(&self) -> bool {
+        self.import_stage().is_some_and(|stage| stage != Stage::Done)
+    }
+
+    /// The `resourceVersion` of the key Secret.
+    pub fn keys_version(&self) -> &str {
+        self.keys.as_ref().map_or("", |keys| &keys.resource_version)
     }
 
     pub fn restoring(&self) -> Option<&Restore> {

@@ -41,6 +41,9 @@ pub struct Children {
     /// ServiceMonitors cannot be watched, so the API server is asked for ours only while one is wanted or
     /// the status says that one was made.
     pub sync_monitor: bool,
+    /// Whether the StatefulSet and the headless Service have no owner reference. During an import the pods must run until
+    /// they have left the other Vault's Raft, however the resource is deleted.
+    pub pods_outlive: bool,
 }
 
 impl Children {
@@ -58,6 +61,13 @@ impl Children {
         let volumes = pods.flat_map(|pod| pod.volumes.iter().flatten());
         let mounted = volumes.filter_map(|volume| Some(&volume.config_map.as_ref()?.name));
         let was_monitored = conditions::find(&spec.reported.conditions, MONITORED).is_some();
+        let mut network_policy = resources::network_policy(spec, &seen.own_namespace);
+        if seen.is_importing() {
+            let rules = network_policy.iter_mut().flat_map(|policy| &mut policy.spec);
+            rules.for_each(|rules| {
+                rules.ingress.get_or_insert_default().push(resources::admit_source())
+            });
+        }
         Self {
             config_map: workload.config_map(),
             stateful_set: workload.stateful_set(),
@@ -65,7 +75,8 @@ impl Children {
             used_accounts: accounts.chain(spec.pod.service_account_name.clone()).collect(),
             account,
             mounted_config_maps: mounted.chain([&workload.config_copy]).cloned().collect(),
-            network_policy: resources::network_policy(spec, &seen.own_namespace),
+            network_policy,
+            pods_outlive: seen.is_importing(),
             services: resources::services(spec, seen.is_held()),
             budget: resources::budget(spec, workload.replicas),
             monitor: resources::service_monitor(spec),

@@ -23,7 +23,11 @@ const SUBJECT: &str = "Vault's data";
 
 /// The marks that the record should hold.
 pub fn review(spec: &Spec, seen: &Observed, now: Timestamp) -> Option<Marks> {
-    if !seen.is_raft() || seen.awaits_keys(spec) || seen.recorded(SURVIVOR).is_some() {
+    if !seen.is_raft()
+        || seen.is_importing()
+        || seen.awaits_keys(spec)
+        || seen.recorded(SURVIVOR).is_some()
+    {
         return seen.marks.clone();
     }
     let stored = seen.marks.as_ref().map(|marks| &marks.mark);

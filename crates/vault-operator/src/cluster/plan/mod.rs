@@ -7,6 +7,8 @@ pub mod advice;
 mod audit;
 mod children;
 pub mod etcd;
+pub mod import;
+mod import_steps;
 mod init;
 pub mod keys;
 pub mod mark;
@@ -23,6 +25,7 @@ pub mod tls;
 use std::time::Duration;
 
 pub use children::Children;
+pub use import_steps::{ImportChange, ImportStep};
 use init::Stage;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -65,6 +68,24 @@ impl Plan {
 }
 
 pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
+    if spec.is_deleting
+        && let Some((steps, decision)) =
+            import::before_deletion(spec, seen, keys::unseal(spec, seen, now))
+    {
+        let outcome = match decision {
+            Decision::Wait(reason, message) => Ok(Outcome::waiting(reason, message).silent()),
+            Decision::Stop(failure) => Err(failure),
+            Decision::Act(act) => Ok(Outcome::waiting(act.reason(), act.to_string())),
+        };
+        return Plan {
+            steps,
+            children: None,
+            change: None,
+            recheck_keys: false,
+            outcome,
+            recheck: AT_WORK,
+        };
+    }
     let mut steps = Vec::from_iter(finalizer(spec, seen));
     if spec.is_deleting {
         let outcome = Outcome::done("Deleting", "The resource is being deleted");
@@ -113,9 +134,10 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
         let must_wait = |ordinal| seen.node(ordinal).is_some_and(|node| pods.awaits_check(node));
         steps.retain(|step| !matches!(step, Step::Unseal(ordinal, _) if must_wait(*ordinal)));
     }
-    steps.extend(snapshots::step(spec, seen, workload.as_ref()));
+    steps.extend(snapshots::step(spec, seen, workload.as_ref()).filter(|_| !seen.is_importing()));
     steps.extend(init::forget_restore(spec, seen));
     let is_busy = outcome.as_ref().is_ok_and(|outcome| outcome.state() == State::Waiting)
+        && !import::is_idle(spec, seen)
         || !seen.nodes.iter().all(Node::is_unsealed);
     Plan {
         steps,
@@ -136,6 +158,9 @@ fn converge(
 ) -> Result<(Option<Workload>, Option<Decision>), Failure> {
     if seen.legacy {
         return Err(advice::legacy_deployment(spec));
+    }
+    if let Some(decision) = import::begin(spec, seen, steps)? {
+        return Ok((None, Some(decision)));
     }
     let release = Release::of(spec, running_image(spec, seen))
         .and_then(|release| spec.refusal.clone().map_or(Ok(release), Err));
@@ -160,6 +185,9 @@ fn converge(
     if urgent.is_some() {
         audit::postpone(seen, &mut workload);
         return Ok((Some(workload), urgent));
+    }
+    if let Some(decision) = import::next(seen, &mut workload, now, steps)? {
+        return Ok((Some(workload), Some(decision)));
     }
     let stage = init::stage(spec, seen, !workload.config.seal.eq_ignore_ascii_case(SHAMIR));
     if seen.awaits_restore(spec) {
@@ -210,6 +238,8 @@ fn running_image<'a>(spec: &'a Spec, seen: &'a Observed) -> Option<&'a str> {
 
 fn affects_serving_pod(seen: &Observed, change: &Change) -> bool {
     match change {
+        // An import has tested the keys in this same reconcile.
+        _ if seen.is_importing() => false,
         Change::Replace { pod, .. } => {
             seen.nodes.iter().any(|node| node.name == *pod && node.is_unsealed())
         }

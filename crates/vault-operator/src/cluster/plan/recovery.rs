@@ -51,6 +51,7 @@ pub fn next(spec: &Spec, seen: &Observed, workload: &mut Workload) -> Option<Dec
     let cause = match seen.active() {
         _ if !seen.is_raft() => "the storage is not Raft".to_owned(),
         Some(active) => format!("pod {} is active, so there is a quorum", active.name),
+        None if seen.import.leader().is_some() => "a member of the source leads".to_owned(),
         None if !ordinal.is_some_and(|ordinal| can_survive(seen, ordinal)) => {
             format!("there is no pod {pod} whose volume holds data")
         }

@@ -15,6 +15,7 @@ use operator_core::Failure;
 use operator_core::backup::Recipe;
 use operator_core::pki::Certificate;
 
+use super::import_steps::{ImportChange, ImportStep};
 use crate::model::{Ca, Certificates, EtcdCluster, Marks, Side, Split};
 
 /// Annotations that say what a volume or the record holds.
@@ -63,6 +64,7 @@ pub enum Step {
     Snapshots(Option<Box<Recipe>>, Option<String>),
     /// Notes in the key Secret that Vault no longer waits for `spec.restoreFrom`.
     ForgetRestore,
+    Import(ImportStep),
 }
 
 /// Which keys a pod is unsealed with.
@@ -125,6 +127,7 @@ pub enum Change {
     FinishRecovery,
     /// Creates the VaultRestore of that name for `spec.restoreFrom`.
     OrderRestore(String),
+    Import(ImportChange),
 }
 
 /// What one part of the planner concludes. Its `None` means that it has nothing to do.
@@ -143,6 +146,7 @@ impl Change {
             Self::RestartInit(_) => {
                 "The keys of the last attempt were never stored, so init starts over".into()
             }
+            Self::Import(change) => change.report(),
             Self::Init { .. } => "Asked Vault to initialise".into(),
             Self::Replace { pod, outage: false } => format!("Replacing pod {pod}"),
             Self::Replace { pod, outage: true } => {
@@ -172,6 +176,7 @@ impl Change {
             Self::Discard { .. } => "DeletingVolume",
             Self::BeginRecovery { .. } | Self::FinishRecovery => "Recovering",
             Self::OrderRestore(_) => "Restoring",
+            Self::Import(change) => change.reason(),
             Self::RefuseRecovery { .. } => "RecoveryRefused",
         }
     }
@@ -197,6 +202,7 @@ impl fmt::Display for Change {
             Self::OrderRestore(name) => write!(f, "make VaultRestore {name}"),
             Self::BeginRecovery { survivor, .. } => write!(f, "recover from pod {survivor} alone"),
             Self::RefuseRecovery { cause, .. } => write!(f, "drop the order to recover: {cause}"),
+            Self::Import(change) => change.fmt(f),
             Self::FinishRecovery => write!(f, "let the other pods join the survivor"),
         }
     }
@@ -237,6 +243,7 @@ impl fmt::Display for Step {
             Self::Finalizer(false) => write!(f, "let the volumes and keys outlive the resource"),
             Self::Snapshots(..) => write!(f, "keep the snapshots as the spec says"),
             Self::ForgetRestore => write!(f, "go on without spec.restoreFrom"),
+            Self::Import(step) => step.fmt(f),
             Self::Purge => write!(f, "delete the volumes, the CA and the keys"),
             Self::Publish(_) => write!(f, "publish the CA bundle"),
             Self::RequestCertificate(_) => write!(f, "ask serving-cert for a certificate"),

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::replaced::Replaced;
 use super::syntax::Item;
 use crate::model::Flavor;
-use crate::names::{CLIENT_PORT, CLUSTER_PORT, SCRAPE_PORT, TLS_DIR};
+use crate::names::{CLIENT_PORT, CLUSTER_PORT, PLAIN_PORT, SCRAPE_PORT, TLS_DIR};
 
 /// Blocks in a listener that can open an endpoint to callers with no token.
 const UNAUTHENTICATED_BLOCKS: [&str; 3] = ["telemetry", "profiling", "inflight_requests_logging"];
@@ -56,6 +56,13 @@ pub fn for_clients(settings: &str) -> String {
   tls_cert_file = "{TLS_DIR}/server.crt"
   tls_key_file = "{TLS_DIR}/server.key"
 {settings}}}"#
+    )
+}
+
+/// A second listener for clients that still speak plain HTTP. Vault ignores the `tls_` ones among the user's `settings`.
+pub fn without_tls(settings: &str) -> String {
+    format!(
+        "\n\nlistener \"tcp\" {{\n  address = \"[::]:{PLAIN_PORT}\"\n  tls_disable = true\n{settings}}}"
     )
 }
 

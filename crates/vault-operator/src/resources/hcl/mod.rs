@@ -6,6 +6,7 @@
 
 pub mod json;
 mod listener;
+mod lookup;
 mod replaced;
 mod storage;
 pub mod syntax;
@@ -15,6 +16,7 @@ mod user;
 
 use std::collections::BTreeMap;
 
+pub use lookup::{audit_device, block_of, setting};
 use operator_core::Failure;
 use syntax::{block, quoted};
 pub use user::POD_VARIABLES;
@@ -85,9 +87,11 @@ pub fn render(spec: &Spec, user: &str, etcd: Option<&ExternalEtcd>) -> Result<Co
         Flavor::OpenBao if user.names.contains(NO_STALE_READS) => audit_stanzas(spec)?,
         Flavor::OpenBao => format!("{NO_STALE_READS} = true\n\n{}", audit_stanzas(spec)?),
     };
+    let plain = spec.tls.also_plain.then(|| listener::without_tls(&user.listener));
+    let plain = plain.unwrap_or_default();
     let with_listeners = |clients: &str, sidecar: &str| {
         let own: &str = &own_settings(spec);
-        let clients = listener::for_clients(clients);
+        let clients = listener::for_clients(clients) + &plain;
         let parts = [&user.kept, own, &clients, sidecar, &storage, &telemetry, &stanza, &openbao];
         let parts = parts.into_iter().map(str::trim).filter(|part| !part.is_empty());
         Vec::from_iter(parts).join("\n\n") + "\n"
