@@ -46,6 +46,12 @@ spec:
                 description: The certificates that the pods serve. By default they are generated and renewed.
                 nullable: true
                 properties:
+                  alsoPlainHTTP:
+                    description: >-
+                      Has the pods also serve plain HTTP on port 8210, for a Service of yours, while
+                      clients move to TLS. A change replaces the pods one by one.
+                    nullable: true
+                    type: boolean
                   generated:
                     description: Settings of generated certificates.
                     nullable: true
@@ -74,12 +80,18 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  servingCert:
+                    description: If true, serving-cert issues the certificate, into the Secret NAME-serving-cert.
+                    nullable: true
+                    type: boolean
                   static:
                     description: Certificates of your own. The operator never writes to these Secrets.
                     nullable: true
                     properties:
                       clientSecret:
-                        description: Holds the CA as vault-client-ca.crt or ca.crt.
+                        description: >-
+                          Holds the CA as vault-client-ca.crt or ca.crt. Leave it out if serverSecret has
+                          ca.crt, as cert-manager's does.
                         maxLength: 262144
                         nullable: true
                         pattern: ^[-.a-z0-9]{0,253}$
@@ -106,6 +118,23 @@ spec:
                 maxLength: 262144
                 nullable: true
                 type: string
+              caBundle:
+                description: Copies of the CA bundle for clients in other namespaces.
+                nullable: true
+                properties:
+                  namespaces:
+                    description: >-
+                      The namespaces that get one. Besides this one, the operator's setting
+                      caBundleNamespaces must allow each. "*" means all that it allows.
+                    items:
+                      maxLength: 262144
+                      pattern: ^(\*|[-a-z0-9]{1,63})$
+                      type: string
+                    maxItems: 1000
+                    type: array
+                required:
+                - namespaces
+                type: object
               configMapName:
                 description: >-
                   A ConfigMap whose key vault.hcl holds further configuration. A change replaces
@@ -196,7 +225,6 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               dataFrom:
                                 additionalProperties:
-                                  description: One value of a Secret.
                                   properties:
                                     key:
                                       description: The key in it.
@@ -237,6 +265,103 @@ spec:
                     maxItems: 100
                     nullable: true
                     type: array
+                  groups:
+                    description: Identity groups.
+                    items:
+                      description: An identity group. Its members are left alone.
+                      properties:
+                        alias:
+                          description: >-
+                            The group of an auth method whose members belong to this one. An external group
+                            has at most one.
+                          nullable: true
+                          properties:
+                            auth:
+                              description: The auth method's path, such as oidc.
+                              maxLength: 262144
+                              type: string
+                            name:
+                              description: Its name there, such as a value of an OIDC groups claim.
+                              maxLength: 262144
+                              minLength: 1
+                              type: string
+                          required:
+                          - auth
+                          - name
+                          type: object
+                        metadata:
+                          description: Its metadata.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: Its name. Names that differ only in case are the same group.
+                          maxLength: 262144
+                          type: string
+                        policies:
+                          description: The policies that its members get.
+                          items:
+                            maxLength: 262144
+                            type: string
+                          maxItems: 1000
+                          nullable: true
+                          type: array
+                        type:
+                          description: >-
+                            internal or external. Default external with an alias, and else internal. It
+                            cannot be changed.
+                          maxLength: 262144
+                          nullable: true
+                          pattern: ^(internal|external)$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 1000
+                    nullable: true
+                    type: array
+                  plugins:
+                    description: >-
+                      Entries of the plugin catalog. They are never pruned, since a mount may still
+                      need one.
+                    items:
+                      description: >-
+                        A plugin whose program is in Vault's plugin_directory. It is registered without
+                        a version.
+                      properties:
+                        args:
+                          description: The program's arguments.
+                          items:
+                            maxLength: 262144
+                            type: string
+                          maxItems: 1000
+                          nullable: true
+                          type: array
+                        command:
+                          description: The program's file name. Default the plugin's name.
+                          maxLength: 262144
+                          nullable: true
+                          type: string
+                        name:
+                          description: Its name, which a mount gives as its type.
+                          maxLength: 262144
+                          type: string
+                        sha256:
+                          description: The program's SHA-256, in hexadecimal.
+                          maxLength: 262144
+                          type: string
+                        type:
+                          description: auth, secret or database.
+                          maxLength: 262144
+                          pattern: ^(auth|secret|database)$
+                          type: string
+                      required:
+                      - name
+                      - sha256
+                      - type
+                      type: object
+                    maxItems: 100
+                    nullable: true
+                    type: array
                   policies:
                     description: ACL policies.
                     items:
@@ -247,7 +372,9 @@ spec:
                           maxLength: 262144
                           type: string
                         rules:
-                          description: Its text.
+                          description: >-
+                            Its text. In identity.entity.aliases.__accessor__PATH, the accessor of the auth
+                            method at PATH is filled in.
                           maxLength: 262144
                           type: string
                       required:
@@ -305,7 +432,6 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               dataFrom:
                                 additionalProperties:
-                                  description: One value of a Secret.
                                   properties:
                                     key:
                                       description: The key in it.
@@ -355,6 +481,179 @@ spec:
                 - Vault
                 - OpenBao
                 type: string
+              importFrom:
+                description: >-
+                  The Vault whose data a new one takes over. It has no effect on a Vault that has
+                  data of its own.
+                nullable: true
+                properties:
+                  address:
+                    description: >-
+                      The source's URL as a pod of this namespace reaches it, such as
+                      http://vault:8200. With file or etcd it may be left out, and the source is then not checked.
+                    maxLength: 300
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  cutover:
+                    description: >-
+                      Takes over as soon as nothing is in the way. On Raft that removes the source's
+                      members, and there is no going back.
+                    nullable: true
+                    type: boolean
+                  etcd:
+                    description: The etcd of a source on etcd storage.
+                    nullable: true
+                    properties:
+                      endpoints:
+                        description: Its URLs, such as https://etcd.example.com:2379.
+                        items:
+                          maxLength: 262144
+                          pattern: ^https?://[-.:\[\]A-Za-z0-9]{1,260}$
+                          type: string
+                        maxItems: 20
+                        minItems: 1
+                        type: array
+                      path:
+                        description: The prefix of Vault's keys. Default /vault/. It cannot be changed after init.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-_./A-Za-z0-9]{0,200}$
+                        type: string
+                      tlsSecret:
+                        description: >-
+                          Holds etcd-client.crt, etcd-client.key and etcd-client-ca.crt, or tls.crt,
+                          tls.key and ca.crt.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-.a-z0-9]{0,253}$
+                        type: string
+                    required:
+                    - endpoints
+                    type: object
+                  file:
+                    description: The volume of a source on file storage.
+                    nullable: true
+                    properties:
+                      claimName:
+                        description: The PersistentVolumeClaim, which is mounted read-only.
+                        maxLength: 262144
+                        pattern: ^[-.a-z0-9]{1,253}$
+                        type: string
+                      path:
+                        description: The folder on that volume which holds core and sys. Default its top.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-_./A-Za-z0-9]{0,200}$
+                        type: string
+                    required:
+                    - claimName
+                    type: object
+                  keysSecret:
+                    description: >-
+                      A Secret with the source's keys as vault-unseal-0 and so on, and a root token
+                      as vault-root. It is only read.
+                    maxLength: 262144
+                    pattern: ^[-.a-z0-9]{1,253}$
+                    type: string
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    description: >-
+                      Further labels for the Jobs that dial the source, such as one that its
+                      NetworkPolicy asks for.
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  tls:
+                    description: The source's certificates, if it serves TLS.
+                    nullable: true
+                    properties:
+                      clientSecret:
+                        description: A Secret with tls.crt and tls.key, if the source asks for a client certificate.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-.a-z0-9]{0,253}$
+                        type: string
+                      secretName:
+                        description: >-
+                          A Secret with the source's CA as ca.crt or vault-client-ca.crt. Unset, the
+                          certificate must come from a public CA.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-.a-z0-9]{0,253}$
+                        type: string
+                      serverName:
+                        description: The name that the source's certificate must have. Default the host of address.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-.A-Za-z0-9]{0,253}$
+                        type: string
+                      signerSecret:
+                        description: >-
+                          A Secret with the source's CA and its key, as ca.crt and ca.key or as tls.crt
+                          and tls.key. The generated certificates then come from a copy of that CA, so
+                          clients keep their bundle.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-.a-z0-9]{0,253}$
+                        type: string
+                    type: object
+                required:
+                - keysSecret
+                type: object
+                x-kubernetes-validations:
+                - message: set address, file or etcd
+                  rule: has(self.address) || has(self.file) || has(self.etcd)
+                - message: set file or etcd, not both
+                  rule: "!(has(self.file) && has(self.etcd))"
+              ingress:
+                description: An Ingress NAME that leads to the active pod.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    description: The Ingress's annotations.
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  className:
+                    description: The IngressClass. Default the cluster's.
+                    maxLength: 262144
+                    nullable: true
+                    type: string
+                  hosts:
+                    description: The host names. A generated certificate covers them too.
+                    items:
+                      maxLength: 262144
+                      type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  serviceAnnotations:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    description: >-
+                      Annotations of Service NAME-active, for a controller that reads its backend's
+                      settings there.
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  tlsSecret:
+                    description: >-
+                      The Secret with the certificate that the ingress controller serves. Default the
+                      controller's own.
+                    maxLength: 262144
+                    nullable: true
+                    pattern: ^[-.a-z0-9]{0,253}$
+                    type: string
+                required:
+                - hosts
+                type: object
               monitoring:
                 description: How Prometheus finds Vault's metrics.
                 nullable: true
@@ -392,26 +691,13 @@ spec:
                       Who may reach port 8200. Default every pod in this namespace. An empty list
                       admits nobody.
                     items:
-                      description: >-
-                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
-                        combinations of fields are allowed
                       properties:
                         ipBlock:
-                          description: >-
-                            ipBlock defines policy on a particular IPBlock. If this field is set then
-                            neither of the other fields can be.
                           properties:
                             cidr:
-                              description: >-
-                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
-                                or "2001:db8::/64"
                               maxLength: 262144
                               type: string
                             except:
-                              description: >-
-                                except is a slice of CIDRs that should not be included within an IPBlock Valid
-                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
-                                if they are outside the cidr range
                               items:
                                 maxLength: 262144
                                 type: string
@@ -421,35 +707,17 @@ spec:
                           - cidr
                           type: object
                         namespaceSelector:
-                          description: |-
-                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
-
-                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
                           properties:
                             matchExpressions:
-                              description: >-
-                                matchExpressions is a list of label selector requirements. The requirements are
-                                ANDed.
                               items:
-                                description: >-
-                                  A label selector requirement is a selector that contains values, a key, and an
-                                  operator that relates the key and values.
                                 properties:
                                   key:
-                                    description: key is the label key that the selector applies to.
                                     maxLength: 262144
                                     type: string
                                   operator:
-                                    description: >-
-                                      operator represents a key's relationship to a set of values. Valid operators
-                                      are In, NotIn, Exists and DoesNotExist.
                                     maxLength: 262144
                                     type: string
                                   values:
-                                    description: >-
-                                      values is an array of string values. If the operator is In or NotIn, the values
-                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                      array must be empty. This array is replaced during a strategic merge patch.
                                     items:
                                       maxLength: 262144
                                       type: string
@@ -465,44 +733,21 @@ spec:
                               additionalProperties:
                                 maxLength: 262144
                                 type: string
-                              description: >-
-                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                "key", the operator is "In", and the values array contains only "value". The
-                                requirements are ANDed.
                               maxProperties: 1000
                               type: object
                           type: object
                         podSelector:
-                          description: |-
-                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
-
-                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
                           properties:
                             matchExpressions:
-                              description: >-
-                                matchExpressions is a list of label selector requirements. The requirements are
-                                ANDed.
                               items:
-                                description: >-
-                                  A label selector requirement is a selector that contains values, a key, and an
-                                  operator that relates the key and values.
                                 properties:
                                   key:
-                                    description: key is the label key that the selector applies to.
                                     maxLength: 262144
                                     type: string
                                   operator:
-                                    description: >-
-                                      operator represents a key's relationship to a set of values. Valid operators
-                                      are In, NotIn, Exists and DoesNotExist.
                                     maxLength: 262144
                                     type: string
                                   values:
-                                    description: >-
-                                      values is an array of string values. If the operator is In or NotIn, the values
-                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                      array must be empty. This array is replaced during a strategic merge patch.
                                     items:
                                       maxLength: 262144
                                       type: string
@@ -518,11 +763,6 @@ spec:
                               additionalProperties:
                                 maxLength: 262144
                                 type: string
-                              description: >-
-                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                "key", the operator is "In", and the values array contains only "value". The
-                                requirements are ANDed.
                               maxProperties: 1000
                               type: object
                           type: object
@@ -537,26 +777,13 @@ spec:
                   metrics:
                     description: Who may reach port 9102. Default the clients.
                     items:
-                      description: >-
-                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
-                        combinations of fields are allowed
                       properties:
                         ipBlock:
-                          description: >-
-                            ipBlock defines policy on a particular IPBlock. If this field is set then
-                            neither of the other fields can be.
                           properties:
                             cidr:
-                              description: >-
-                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
-                                or "2001:db8::/64"
                               maxLength: 262144
                               type: string
                             except:
-                              description: >-
-                                except is a slice of CIDRs that should not be included within an IPBlock Valid
-                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
-                                if they are outside the cidr range
                               items:
                                 maxLength: 262144
                                 type: string
@@ -566,35 +793,17 @@ spec:
                           - cidr
                           type: object
                         namespaceSelector:
-                          description: |-
-                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
-
-                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
                           properties:
                             matchExpressions:
-                              description: >-
-                                matchExpressions is a list of label selector requirements. The requirements are
-                                ANDed.
                               items:
-                                description: >-
-                                  A label selector requirement is a selector that contains values, a key, and an
-                                  operator that relates the key and values.
                                 properties:
                                   key:
-                                    description: key is the label key that the selector applies to.
                                     maxLength: 262144
                                     type: string
                                   operator:
-                                    description: >-
-                                      operator represents a key's relationship to a set of values. Valid operators
-                                      are In, NotIn, Exists and DoesNotExist.
                                     maxLength: 262144
                                     type: string
                                   values:
-                                    description: >-
-                                      values is an array of string values. If the operator is In or NotIn, the values
-                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                      array must be empty. This array is replaced during a strategic merge patch.
                                     items:
                                       maxLength: 262144
                                       type: string
@@ -610,44 +819,21 @@ spec:
                               additionalProperties:
                                 maxLength: 262144
                                 type: string
-                              description: >-
-                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                "key", the operator is "In", and the values array contains only "value". The
-                                requirements are ANDed.
                               maxProperties: 1000
                               type: object
                           type: object
                         podSelector:
-                          description: |-
-                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
-
-                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
                           properties:
                             matchExpressions:
-                              description: >-
-                                matchExpressions is a list of label selector requirements. The requirements are
-                                ANDed.
                               items:
-                                description: >-
-                                  A label selector requirement is a selector that contains values, a key, and an
-                                  operator that relates the key and values.
                                 properties:
                                   key:
-                                    description: key is the label key that the selector applies to.
                                     maxLength: 262144
                                     type: string
                                   operator:
-                                    description: >-
-                                      operator represents a key's relationship to a set of values. Valid operators
-                                      are In, NotIn, Exists and DoesNotExist.
                                     maxLength: 262144
                                     type: string
                                   values:
-                                    description: >-
-                                      values is an array of string values. If the operator is In or NotIn, the values
-                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                      array must be empty. This array is replaced during a strategic merge patch.
                                     items:
                                       maxLength: 262144
                                       type: string
@@ -663,11 +849,6 @@ spec:
                               additionalProperties:
                                 maxLength: 262144
                                 type: string
-                              description: >-
-                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                "key", the operator is "In", and the values array contains only "value". The
-                                requirements are ANDed.
                               maxProperties: 1000
                               type: object
                           type: object
@@ -696,51 +877,22 @@ spec:
                     nullable: true
                     properties:
                       nodeAffinity:
-                        description: Describes node affinity scheduling rules for the pod.
                         properties:
                           preferredDuringSchedulingIgnoredDuringExecution:
-                            description: >-
-                              The scheduler will prefer to schedule pods to nodes that satisfy the affinity
-                              expressions specified by this field, but it may choose a node that violates one or
-                              more of the expressions. The node that is most preferred is the one with the
-                              greatest sum of weights, i.e. for each node that meets all of the scheduling
-                              requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
-                              compute a sum by iterating through the elements of this field and adding "weight"
-                              to the sum if the node matches the corresponding matchExpressions; the node(s)
-                              with the highest sum are the most preferred.
                             items:
-                              description: >-
-                                An empty preferred scheduling term matches all objects with implicit weight 0
-                                (i.e. it's a no-op). A null preferred scheduling term matches no objects (i.e. is
-                                also a no-op).
                               properties:
                                 preference:
-                                  description: A node selector term, associated with the corresponding weight.
                                   properties:
                                     matchExpressions:
-                                      description: A list of node selector requirements by node's labels.
                                       items:
-                                        description: >-
-                                          A node selector requirement is a selector that contains values, a key, and an
-                                          operator that relates the key and values.
                                         properties:
                                           key:
-                                            description: The label key that the selector applies to.
                                             maxLength: 262144
                                             type: string
                                           operator:
-                                            description: >-
-                                              Represents a key's relationship to a set of values. Valid operators are In,
-                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
                                             maxLength: 262144
                                             type: string
                                           values:
-                                            description: >-
-                                              An array of string values. If the operator is In or NotIn, the values array
-                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
-                                              be empty. If the operator is Gt or Lt, the values array must have a single
-                                              element, which will be interpreted as an integer. This array is replaced during a
-                                              strategic merge patch.
                                             items:
                                               maxLength: 262144
                                               type: string
@@ -753,29 +905,15 @@ spec:
                                       maxItems: 1000
                                       type: array
                                     matchFields:
-                                      description: A list of node selector requirements by node's fields.
                                       items:
-                                        description: >-
-                                          A node selector requirement is a selector that contains values, a key, and an
-                                          operator that relates the key and values.
                                         properties:
                                           key:
-                                            description: The label key that the selector applies to.
                                             maxLength: 262144
                                             type: string
                                           operator:
-                                            description: >-
-                                              Represents a key's relationship to a set of values. Valid operators are In,
-                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
                                             maxLength: 262144
                                             type: string
                                           values:
-                                            description: >-
-                                              An array of string values. If the operator is In or NotIn, the values array
-                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
-                                              be empty. If the operator is Gt or Lt, the values array must have a single
-                                              element, which will be interpreted as an integer. This array is replaced during a
-                                              strategic merge patch.
                                             items:
                                               maxLength: 262144
                                               type: string
@@ -789,9 +927,6 @@ spec:
                                       type: array
                                   type: object
                                 weight:
-                                  description: >-
-                                    Weight associated with matching the corresponding nodeSelectorTerm, in the
-                                    range 1-100.
                                   format: int32
                                   type: integer
                               required:
@@ -801,45 +936,20 @@ spec:
                             maxItems: 1000
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
-                            description: >-
-                              If the affinity requirements specified by this field are not met at scheduling
-                              time, the pod will not be scheduled onto the node. If the affinity requirements
-                              specified by this field cease to be met at some point during pod execution (e.g.
-                              due to an update), the system may or may not try to eventually evict the pod from
-                              its node.
                             properties:
                               nodeSelectorTerms:
-                                description: Required. A list of node selector terms. The terms are ORed.
                                 items:
-                                  description: >-
-                                    A null or empty node selector term matches no objects. The requirements of them
-                                    are ANDed. The TopologySelectorTerm type implements a subset of the
-                                    NodeSelectorTerm.
                                   properties:
                                     matchExpressions:
-                                      description: A list of node selector requirements by node's labels.
                                       items:
-                                        description: >-
-                                          A node selector requirement is a selector that contains values, a key, and an
-                                          operator that relates the key and values.
                                         properties:
                                           key:
-                                            description: The label key that the selector applies to.
                                             maxLength: 262144
                                             type: string
                                           operator:
-                                            description: >-
-                                              Represents a key's relationship to a set of values. Valid operators are In,
-                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
                                             maxLength: 262144
                                             type: string
                                           values:
-                                            description: >-
-                                              An array of string values. If the operator is In or NotIn, the values array
-                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
-                                              be empty. If the operator is Gt or Lt, the values array must have a single
-                                              element, which will be interpreted as an integer. This array is replaced during a
-                                              strategic merge patch.
                                             items:
                                               maxLength: 262144
                                               type: string
@@ -852,29 +962,15 @@ spec:
                                       maxItems: 1000
                                       type: array
                                     matchFields:
-                                      description: A list of node selector requirements by node's fields.
                                       items:
-                                        description: >-
-                                          A node selector requirement is a selector that contains values, a key, and an
-                                          operator that relates the key and values.
                                         properties:
                                           key:
-                                            description: The label key that the selector applies to.
                                             maxLength: 262144
                                             type: string
                                           operator:
-                                            description: >-
-                                              Represents a key's relationship to a set of values. Valid operators are In,
-                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
                                             maxLength: 262144
                                             type: string
                                           values:
-                                            description: >-
-                                              An array of string values. If the operator is In or NotIn, the values array
-                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
-                                              be empty. If the operator is Gt or Lt, the values array must have a single
-                                              element, which will be interpreted as an integer. This array is replaced during a
-                                              strategic merge patch.
                                             items:
                                               maxLength: 262144
                                               type: string
@@ -894,57 +990,24 @@ spec:
                             type: object
                         type: object
                       podAffinity:
-                        description: >-
-                          Describes pod affinity scheduling rules (e.g. co-locate this pod in the same
-                          node, zone, etc. as some other pod(s)).
                         properties:
                           preferredDuringSchedulingIgnoredDuringExecution:
-                            description: >-
-                              The scheduler will prefer to schedule pods to nodes that satisfy the affinity
-                              expressions specified by this field, but it may choose a node that violates one or
-                              more of the expressions. The node that is most preferred is the one with the
-                              greatest sum of weights, i.e. for each node that meets all of the scheduling
-                              requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
-                              compute a sum by iterating through the elements of this field and adding "weight"
-                              to the sum if the node has pods which matches the corresponding podAffinityTerm;
-                              the node(s) with the highest sum are the most preferred.
                             items:
-                              description: >-
-                                The weights of all of the matched WeightedPodAffinityTerm fields are added
-                                per-node to find the most preferred node(s)
                               properties:
                                 podAffinityTerm:
-                                  description: Required. A pod affinity term, associated with the corresponding weight.
                                   properties:
                                     labelSelector:
-                                      description: >-
-                                        A label query over a set of resources, in this case pods. If it's null, this
-                                        PodAffinityTerm matches with no Pods.
                                       properties:
                                         matchExpressions:
-                                          description: >-
-                                            matchExpressions is a list of label selector requirements. The requirements are
-                                            ANDed.
                                           items:
-                                            description: >-
-                                              A label selector requirement is a selector that contains values, a key, and an
-                                              operator that relates the key and values.
                                             properties:
                                               key:
-                                                description: key is the label key that the selector applies to.
                                                 maxLength: 262144
                                                 type: string
                                               operator:
-                                                description: >-
-                                                  operator represents a key's relationship to a set of values. Valid operators
-                                                  are In, NotIn, Exists and DoesNotExist.
                                                 maxLength: 262144
                                                 type: string
                                               values:
-                                                description: >-
-                                                  values is an array of string values. If the operator is In or NotIn, the values
-                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                                  array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
                                                   maxLength: 262144
                                                   type: string
@@ -960,75 +1023,33 @@ spec:
                                           additionalProperties:
                                             maxLength: 262144
                                             type: string
-                                          description: >-
-                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                            "key", the operator is "In", and the values array contains only "value". The
-                                            requirements are ANDed.
                                           maxProperties: 1000
                                           type: object
                                       type: object
                                     matchLabelKeys:
-                                      description: >-
-                                        MatchLabelKeys is a set of pod label keys to select which pods will be taken
-                                        into consideration. The keys are used to lookup values from the incoming pod
-                                        labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
-                                        select the group of existing pods which pods will be taken into consideration for
-                                        the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
-                                        labels will be ignored. The default value is empty. The same key is forbidden to
-                                        exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
-                                        set when labelSelector isn't set.
                                       items:
                                         maxLength: 262144
                                         type: string
                                       maxItems: 1000
                                       type: array
                                     mismatchLabelKeys:
-                                      description: >-
-                                        MismatchLabelKeys is a set of pod label keys to select which pods will be taken
-                                        into consideration. The keys are used to lookup values from the incoming pod
-                                        labels, those key-value labels are merged with `labelSelector` as `key notin
-                                        (value)` to select the group of existing pods which pods will be taken into
-                                        consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
-                                        incoming pod labels will be ignored. The default value is empty. The same key is
-                                        forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
-                                        cannot be set when labelSelector isn't set.
                                       items:
                                         maxLength: 262144
                                         type: string
                                       maxItems: 1000
                                       type: array
                                     namespaceSelector:
-                                      description: >-
-                                        A label query over the set of namespaces that the term applies to. The term is
-                                        applied to the union of the namespaces selected by this field and the ones listed
-                                        in the namespaces field. null selector and null or empty namespaces list means
-                                        "this pod's namespace". An empty selector ({}) matches all namespaces.
                                       properties:
                                         matchExpressions:
-                                          description: >-
-                                            matchExpressions is a list of label selector requirements. The requirements are
-                                            ANDed.
                                           items:
-                                            description: >-
-                                              A label selector requirement is a selector that contains values, a key, and an
-                                              operator that relates the key and values.
                                             properties:
                                               key:
-                                                description: key is the label key that the selector applies to.
                                                 maxLength: 262144
                                                 type: string
                                               operator:
-                                                description: >-
-                                                  operator represents a key's relationship to a set of values. Valid operators
-                                                  are In, NotIn, Exists and DoesNotExist.
                                                 maxLength: 262144
                                                 type: string
                                               values:
-                                                description: >-
-                                                  values is an array of string values. If the operator is In or NotIn, the values
-                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                                  array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
                                                   maxLength: 262144
                                                   type: string
@@ -1044,41 +1065,22 @@ spec:
                                           additionalProperties:
                                             maxLength: 262144
                                             type: string
-                                          description: >-
-                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                            "key", the operator is "In", and the values array contains only "value". The
-                                            requirements are ANDed.
                                           maxProperties: 1000
                                           type: object
                                       type: object
                                     namespaces:
-                                      description: >-
-                                        namespaces specifies a static list of namespace names that the term applies to.
-                                        The term is applied to the union of the namespaces listed in this field and the
-                                        ones selected by namespaceSelector. null or empty namespaces list and null
-                                        namespaceSelector means "this pod's namespace".
                                       items:
                                         maxLength: 262144
                                         type: string
                                       maxItems: 1000
                                       type: array
                                     topologyKey:
-                                      description: >-
-                                        This pod should be co-located (affinity) or not co-located (anti-affinity) with
-                                        the pods matching the labelSelector in the specified namespaces, where
-                                        co-located is defined as running on a node whose value of the label with key topologyKey
-                                        matches that of any node on which any of the selected pods is running. Empty
-                                        topologyKey is not allowed.
                                       maxLength: 262144
                                       type: string
                                   required:
                                   - topologyKey
                                   type: object
                                 weight:
-                                  description: >-
-                                    weight associated with matching the corresponding podAffinityTerm, in the range
-                                    1-100.
                                   format: int32
                                   type: integer
                               required:
@@ -1088,50 +1090,20 @@ spec:
                             maxItems: 1000
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
-                            description: >-
-                              If the affinity requirements specified by this field are not met at scheduling
-                              time, the pod will not be scheduled onto the node. If the affinity requirements
-                              specified by this field cease to be met at some point during pod execution (e.g.
-                              due to a pod label update), the system may or may not try to eventually evict the
-                              pod from its node. When there are multiple elements, the lists of nodes
-                              corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
                             items:
-                              description: >-
-                                Defines a set of pods (namely those matching the labelSelector relative to the
-                                given namespace(s)) that this pod should be co-located (affinity) or not
-                                co-located (anti-affinity) with, where co-located is defined as running on a node whose
-                                value of the label with key <topologyKey> matches that of any node on which a pod
-                                of the set of pods is running
                               properties:
                                 labelSelector:
-                                  description: >-
-                                    A label query over a set of resources, in this case pods. If it's null, this
-                                    PodAffinityTerm matches with no Pods.
                                   properties:
                                     matchExpressions:
-                                      description: >-
-                                        matchExpressions is a list of label selector requirements. The requirements are
-                                        ANDed.
                                       items:
-                                        description: >-
-                                          A label selector requirement is a selector that contains values, a key, and an
-                                          operator that relates the key and values.
                                         properties:
                                           key:
-                                            description: key is the label key that the selector applies to.
                                             maxLength: 262144
                                             type: string
                                           operator:
-                                            description: >-
-                                              operator represents a key's relationship to a set of values. Valid operators
-                                              are In, NotIn, Exists and DoesNotExist.
                                             maxLength: 262144
                                             type: string
                                           values:
-                                            description: >-
-                                              values is an array of string values. If the operator is In or NotIn, the values
-                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                              array must be empty. This array is replaced during a strategic merge patch.
                                             items:
                                               maxLength: 262144
                                               type: string
@@ -1147,75 +1119,33 @@ spec:
                                       additionalProperties:
                                         maxLength: 262144
                                         type: string
-                                      description: >-
-                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                        "key", the operator is "In", and the values array contains only "value". The
-                                        requirements are ANDed.
                                       maxProperties: 1000
                                       type: object
                                   type: object
                                 matchLabelKeys:
-                                  description: >-
-                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
-                                    into consideration. The keys are used to lookup values from the incoming pod
-                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
-                                    select the group of existing pods which pods will be taken into consideration for
-                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
-                                    labels will be ignored. The default value is empty. The same key is forbidden to
-                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
-                                    set when labelSelector isn't set.
                                   items:
                                     maxLength: 262144
                                     type: string
                                   maxItems: 1000
                                   type: array
                                 mismatchLabelKeys:
-                                  description: >-
-                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
-                                    into consideration. The keys are used to lookup values from the incoming pod
-                                    labels, those key-value labels are merged with `labelSelector` as `key notin
-                                    (value)` to select the group of existing pods which pods will be taken into
-                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
-                                    incoming pod labels will be ignored. The default value is empty. The same key is
-                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
-                                    cannot be set when labelSelector isn't set.
                                   items:
                                     maxLength: 262144
                                     type: string
                                   maxItems: 1000
                                   type: array
                                 namespaceSelector:
-                                  description: >-
-                                    A label query over the set of namespaces that the term applies to. The term is
-                                    applied to the union of the namespaces selected by this field and the ones listed
-                                    in the namespaces field. null selector and null or empty namespaces list means
-                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
                                   properties:
                                     matchExpressions:
-                                      description: >-
-                                        matchExpressions is a list of label selector requirements. The requirements are
-                                        ANDed.
                                       items:
-                                        description: >-
-                                          A label selector requirement is a selector that contains values, a key, and an
-                                          operator that relates the key and values.
                                         properties:
                                           key:
-                                            description: key is the label key that the selector applies to.
                                             maxLength: 262144
                                             type: string
                                           operator:
-                                            description: >-
-                                              operator represents a key's relationship to a set of values. Valid operators
-                                              are In, NotIn, Exists and DoesNotExist.
                                             maxLength: 262144
                                             type: string
                                           values:
-                                            description: >-
-                                              values is an array of string values. If the operator is In or NotIn, the values
-                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                              array must be empty. This array is replaced during a strategic merge patch.
                                             items:
                                               maxLength: 262144
                                               type: string
@@ -1231,32 +1161,16 @@ spec:
                                       additionalProperties:
                                         maxLength: 262144
                                         type: string
-                                      description: >-
-                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                        "key", the operator is "In", and the values array contains only "value". The
-                                        requirements are ANDed.
                                       maxProperties: 1000
                                       type: object
                                   type: object
                                 namespaces:
-                                  description: >-
-                                    namespaces specifies a static list of namespace names that the term applies to.
-                                    The term is applied to the union of the namespaces listed in this field and the
-                                    ones selected by namespaceSelector. null or empty namespaces list and null
-                                    namespaceSelector means "this pod's namespace".
                                   items:
                                     maxLength: 262144
                                     type: string
                                   maxItems: 1000
                                   type: array
                                 topologyKey:
-                                  description: >-
-                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
-                                    the pods matching the labelSelector in the specified namespaces, where
-                                    co-located is defined as running on a node whose value of the label with key topologyKey
-                                    matches that of any node on which any of the selected pods is running. Empty
-                                    topologyKey is not allowed.
                                   maxLength: 262144
                                   type: string
                               required:
@@ -1266,57 +1180,24 @@ spec:
                             type: array
                         type: object
                       podAntiAffinity:
-                        description: >-
-                          Describes pod anti-affinity scheduling rules (e.g. avoid putting this pod in
-                          the same node, zone, etc. as some other pod(s)).
                         properties:
                           preferredDuringSchedulingIgnoredDuringExecution:
-                            description: >-
-                              The scheduler will prefer to schedule pods to nodes that satisfy the
-                              anti-affinity expressions specified by this field, but it may choose a node that violates
-                              one or more of the expressions. The node that is most preferred is the one with
-                              the greatest sum of weights, i.e. for each node that meets all of the scheduling
-                              requirements (resource request, requiredDuringScheduling anti-affinity expressions,
-                              etc.), compute a sum by iterating through the elements of this field and
-                              subtracting "weight" from the sum if the node has pods which matches the corresponding
-                              podAffinityTerm; the node(s) with the highest sum are the most preferred.
                             items:
-                              description: >-
-                                The weights of all of the matched WeightedPodAffinityTerm fields are added
-                                per-node to find the most preferred node(s)
                               properties:
                                 podAffinityTerm:
-                                  description: Required. A pod affinity term, associated with the corresponding weight.
                                   properties:
                                     labelSelector:
-                                      description: >-
-                                        A label query over a set of resources, in this case pods. If it's null, this
-                                        PodAffinityTerm matches with no Pods.
                                       properties:
                                         matchExpressions:
-                                          description: >-
-                                            matchExpressions is a list of label selector requirements. The requirements are
-                                            ANDed.
                                           items:
-                                            description: >-
-                                              A label selector requirement is a selector that contains values, a key, and an
-                                              operator that relates the key and values.
                                             properties:
                                               key:
-                                                description: key is the label key that the selector applies to.
                                                 maxLength: 262144
                                                 type: string
                                               operator:
-                                                description: >-
-                                                  operator represents a key's relationship to a set of values. Valid operators
-                                                  are In, NotIn, Exists and DoesNotExist.
                                                 maxLength: 262144
                                                 type: string
                                               values:
-                                                description: >-
-                                                  values is an array of string values. If the operator is In or NotIn, the values
-                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                                  array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
                                                   maxLength: 262144
                                                   type: string
@@ -1332,75 +1213,33 @@ spec:
                                           additionalProperties:
                                             maxLength: 262144
                                             type: string
-                                          description: >-
-                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                            "key", the operator is "In", and the values array contains only "value". The
-                                            requirements are ANDed.
                                           maxProperties: 1000
                                           type: object
                                       type: object
                                     matchLabelKeys:
-                                      description: >-
-                                        MatchLabelKeys is a set of pod label keys to select which pods will be taken
-                                        into consideration. The keys are used to lookup values from the incoming pod
-                                        labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
-                                        select the group of existing pods which pods will be taken into consideration for
-                                        the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
-                                        labels will be ignored. The default value is empty. The same key is forbidden to
-                                        exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
-                                        set when labelSelector isn't set.
                                       items:
                                         maxLength: 262144
                                         type: string
                                       maxItems: 1000
                                       type: array
                                     mismatchLabelKeys:
-                                      description: >-
-                                        MismatchLabelKeys is a set of pod label keys to select which pods will be taken
-                                        into consideration. The keys are used to lookup values from the incoming pod
-                                        labels, those key-value labels are merged with `labelSelector` as `key notin
-                                        (value)` to select the group of existing pods which pods will be taken into
-                                        consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
-                                        incoming pod labels will be ignored. The default value is empty. The same key is
-                                        forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
-                                        cannot be set when labelSelector isn't set.
                                       items:
                                         maxLength: 262144
                                         type: string
                                       maxItems: 1000
                                       type: array
                                     namespaceSelector:
-                                      description: >-
-                                        A label query over the set of namespaces that the term applies to. The term is
-                                        applied to the union of the namespaces selected by this field and the ones listed
-                                        in the namespaces field. null selector and null or empty namespaces list means
-                                        "this pod's namespace". An empty selector ({}) matches all namespaces.
                                       properties:
                                         matchExpressions:
-                                          description: >-
-                                            matchExpressions is a list of label selector requirements. The requirements are
-                                            ANDed.
                                           items:
-                                            description: >-
-                                              A label selector requirement is a selector that contains values, a key, and an
-                                              operator that relates the key and values.
                                             properties:
                                               key:
-                                                description: key is the label key that the selector applies to.
                                                 maxLength: 262144
                                                 type: string
                                               operator:
-                                                description: >-
-                                                  operator represents a key's relationship to a set of values. Valid operators
-                                                  are In, NotIn, Exists and DoesNotExist.
                                                 maxLength: 262144
                                                 type: string
                                               values:
-                                                description: >-
-                                                  values is an array of string values. If the operator is In or NotIn, the values
-                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                                  array must be empty. This array is replaced during a strategic merge patch.
                                                 items:
                                                   maxLength: 262144
                                                   type: string
@@ -1416,41 +1255,22 @@ spec:
                                           additionalProperties:
                                             maxLength: 262144
                                             type: string
-                                          description: >-
-                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                            "key", the operator is "In", and the values array contains only "value". The
-                                            requirements are ANDed.
                                           maxProperties: 1000
                                           type: object
                                       type: object
                                     namespaces:
-                                      description: >-
-                                        namespaces specifies a static list of namespace names that the term applies to.
-                                        The term is applied to the union of the namespaces listed in this field and the
-                                        ones selected by namespaceSelector. null or empty namespaces list and null
-                                        namespaceSelector means "this pod's namespace".
                                       items:
                                         maxLength: 262144
                                         type: string
                                       maxItems: 1000
                                       type: array
                                     topologyKey:
-                                      description: >-
-                                        This pod should be co-located (affinity) or not co-located (anti-affinity) with
-                                        the pods matching the labelSelector in the specified namespaces, where
-                                        co-located is defined as running on a node whose value of the label with key topologyKey
-                                        matches that of any node on which any of the selected pods is running. Empty
-                                        topologyKey is not allowed.
                                       maxLength: 262144
                                       type: string
                                   required:
                                   - topologyKey
                                   type: object
                                 weight:
-                                  description: >-
-                                    weight associated with matching the corresponding podAffinityTerm, in the range
-                                    1-100.
                                   format: int32
                                   type: integer
                               required:
@@ -1460,51 +1280,20 @@ spec:
                             maxItems: 1000
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
-                            description: >-
-                              If the anti-affinity requirements specified by this field are not met at
-                              scheduling time, the pod will not be scheduled onto the node. If the anti-affinity
-                              requirements specified by this field cease to be met at some point during pod
-                              execution (e.g. due to a pod label update), the system may or may not try to eventually
-                              evict the pod from its node. When there are multiple elements, the lists of nodes
-                              corresponding to each podAffinityTerm are intersected, i.e. all terms must be
-                              satisfied.
                             items:
-                              description: >-
-                                Defines a set of pods (namely those matching the labelSelector relative to the
-                                given namespace(s)) that this pod should be co-located (affinity) or not
-                                co-located (anti-affinity) with, where co-located is defined as running on a node whose
-                                value of the label with key <topologyKey> matches that of any node on which a pod
-                                of the set of pods is running
                               properties:
                                 labelSelector:
-                                  description: >-
-                                    A label query over a set of resources, in this case pods. If it's null, this
-                                    PodAffinityTerm matches with no Pods.
                                   properties:
                                     matchExpressions:
-                                      description: >-
-                                        matchExpressions is a list of label selector requirements. The requirements are
-                                        ANDed.
                                       items:
-                                        description: >-
-                                          A label selector requirement is a selector that contains values, a key, and an
-                                          operator that relates the key and values.
                                         properties:
                                           key:
-                                            description: key is the label key that the selector applies to.
                                             maxLength: 262144
                                             type: string
                                           operator:
-                                            description: >-
-                                              operator represents a key's relationship to a set of values. Valid operators
-                                              are In, NotIn, Exists and DoesNotExist.
                                             maxLength: 262144
                                             type: string
                                           values:
-                                            description: >-
-                                              values is an array of string values. If the operator is In or NotIn, the values
-                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                              array must be empty. This array is replaced during a strategic merge patch.
                                             items:
                                               maxLength: 262144
                                               type: string
@@ -1520,75 +1309,33 @@ spec:
                                       additionalProperties:
                                         maxLength: 262144
                                         type: string
-                                      description: >-
-                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                        "key", the operator is "In", and the values array contains only "value". The
-                                        requirements are ANDed.
                                       maxProperties: 1000
                                       type: object
                                   type: object
                                 matchLabelKeys:
-                                  description: >-
-                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
-                                    into consideration. The keys are used to lookup values from the incoming pod
-                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
-                                    select the group of existing pods which pods will be taken into consideration for
-                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
-                                    labels will be ignored. The default value is empty. The same key is forbidden to
-                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
-                                    set when labelSelector isn't set.
                                   items:
                                     maxLength: 262144
                                     type: string
                                   maxItems: 1000
                                   type: array
                                 mismatchLabelKeys:
-                                  description: >-
-                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
-                                    into consideration. The keys are used to lookup values from the incoming pod
-                                    labels, those key-value labels are merged with `labelSelector` as `key notin
-                                    (value)` to select the group of existing pods which pods will be taken into
-                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
-                                    incoming pod labels will be ignored. The default value is empty. The same key is
-                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
-                                    cannot be set when labelSelector isn't set.
                                   items:
                                     maxLength: 262144
                                     type: string
                                   maxItems: 1000
                                   type: array
                                 namespaceSelector:
-                                  description: >-
-                                    A label query over the set of namespaces that the term applies to. The term is
-                                    applied to the union of the namespaces selected by this field and the ones listed
-                                    in the namespaces field. null selector and null or empty namespaces list means
-                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
                                   properties:
                                     matchExpressions:
-                                      description: >-
-                                        matchExpressions is a list of label selector requirements. The requirements are
-                                        ANDed.
                                       items:
-                                        description: >-
-                                          A label selector requirement is a selector that contains values, a key, and an
-                                          operator that relates the key and values.
                                         properties:
                                           key:
-                                            description: key is the label key that the selector applies to.
                                             maxLength: 262144
                                             type: string
                                           operator:
-                                            description: >-
-                                              operator represents a key's relationship to a set of values. Valid operators
-                                              are In, NotIn, Exists and DoesNotExist.
                                             maxLength: 262144
                                             type: string
                                           values:
-                                            description: >-
-                                              values is an array of string values. If the operator is In or NotIn, the values
-                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                              array must be empty. This array is replaced during a strategic merge patch.
                                             items:
                                               maxLength: 262144
                                               type: string
@@ -1604,32 +1351,16 @@ spec:
                                       additionalProperties:
                                         maxLength: 262144
                                         type: string
-                                      description: >-
-                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                        "key", the operator is "In", and the values array contains only "value". The
-                                        requirements are ANDed.
                                       maxProperties: 1000
                                       type: object
                                   type: object
                                 namespaces:
-                                  description: >-
-                                    namespaces specifies a static list of namespace names that the term applies to.
-                                    The term is applied to the union of the namespaces listed in this field and the
-                                    ones selected by namespaceSelector. null or empty namespaces list and null
-                                    namespaceSelector means "this pod's namespace".
                                   items:
                                     maxLength: 262144
                                     type: string
                                   maxItems: 1000
                                   type: array
                                 topologyKey:
-                                  description: >-
-                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
-                                    the pods matching the labelSelector in the specified namespaces, where
-                                    co-located is defined as running on a node whose value of the label with key topologyKey
-                                    matches that of any node on which any of the selected pods is running. Empty
-                                    topologyKey is not allowed.
                                   maxLength: 262144
                                   type: string
                               required:
@@ -1650,82 +1381,51 @@ spec:
                   env:
                     description: Variables of the Vault container, such as a seal's credentials.
                     items:
-                      description: EnvVar represents an environment variable present in a Container.
                       properties:
                         name:
-                          description: >-
-                            Name of the environment variable. May consist of any printable ASCII characters
-                            except '='.
                           maxLength: 262144
                           type: string
                         value:
-                          description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
                           maxLength: 262144
                           type: string
                         valueFrom:
-                          description: >-
-                            Source for the environment variable's value. Cannot be used if value is not
-                            empty.
                           properties:
                             configMapKeyRef:
-                              description: Selects a key of a ConfigMap.
                               properties:
                                 key:
-                                  description: The key to select.
                                   maxLength: 262144
                                   type: string
                                 name:
-                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
                                   maxLength: 262144
                                   type: string
                                 optional:
-                                  description: Specify whether the ConfigMap or its key must be defined
                                   type: boolean
                               required:
                               - key
                               - name
                               type: object
                             fieldRef:
-                              description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
                               properties:
                                 apiVersion:
-                                  description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
                                   maxLength: 262144
                                   type: string
                                 fieldPath:
-                                  description: Path of the field to select in the specified API version.
                                   maxLength: 262144
                                   type: string
                               required:
                               - fieldPath
                               type: object
                             fileKeyRef:
-                              description: >-
-                                FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to
-                                be enabled.
                               properties:
                                 key:
-                                  description: >-
-                                    The key within the env file. An invalid key will prevent the pod from starting.
-                                    The keys defined within a source may consist of any printable ASCII characters
-                                    except '='. During Alpha stage of the EnvFiles feature gate, the key size is
-                                    limited to 128 characters.
                                   maxLength: 262144
                                   type: string
                                 optional:
-                                  description: |-
-                                    Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
-
-                                    If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
                                   type: boolean
                                 path:
-                                  description: >-
-                                    The path within the volume from which to select the file. Must be relative and
-                                    may not contain the '..' path or start with '..'.
                                   maxLength: 262144
                                   type: string
                                 volumeName:
-                                  description: The name of the volume mount containing the env file.
                                   maxLength: 262144
                                   type: string
                               required:
@@ -1734,36 +1434,28 @@ spec:
                               - volumeName
                               type: object
                             resourceFieldRef:
-                              description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
                               properties:
                                 containerName:
-                                  description: "Container name: required for volumes, optional for env vars"
                                   maxLength: 262144
                                   type: string
                                 divisor:
-                                  description: Specifies the output format of the exposed resources, defaults to "1"
                                   nullable: true
                                   x-kubernetes-int-or-string: true
                                 resource:
-                                  description: "Required: resource to select"
                                   maxLength: 262144
                                   type: string
                               required:
                               - resource
                               type: object
                             secretKeyRef:
-                              description: Selects a key of a secret in the pod's namespace
                               properties:
                                 key:
-                                  description: The key of the secret to select from.  Must be a valid secret key.
                                   maxLength: 262144
                                   type: string
                                 name:
-                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
                                   maxLength: 262144
                                   type: string
                                 optional:
-                                  description: Specify whether the Secret or its key must be defined
                                   type: boolean
                               required:
                               - key
@@ -1779,36 +1471,26 @@ spec:
                   envFrom:
                     description: Sources of further variables.
                     items:
-                      description: EnvFromSource represents the source of a set of ConfigMaps or Secrets
                       properties:
                         configMapRef:
-                          description: The ConfigMap to select from
                           properties:
                             name:
-                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
                               maxLength: 262144
                               type: string
                             optional:
-                              description: Specify whether the ConfigMap must be defined
                               type: boolean
                           required:
                           - name
                           type: object
                         prefix:
-                          description: >-
-                            Optional text to prepend to the name of each environment variable. May consist
-                            of any printable ASCII characters except '='.
                           maxLength: 262144
                           type: string
                         secretRef:
-                          description: The Secret to select from
                           properties:
                             name:
-                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
                               maxLength: 262144
                               type: string
                             optional:
-                              description: Specify whether the Secret must be defined
                               type: boolean
                           required:
                           - name
@@ -1820,18 +1502,776 @@ spec:
                   imagePullSecrets:
                     description: Secrets for pulling the image.
                     items:
-                      description: >-
-                        LocalObjectReference contains enough information to let you locate the
-                        referenced object inside the same namespace.
                       properties:
                         name:
-                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
                           maxLength: 262144
                           type: string
                       required:
                       - name
                       type: object
                     maxItems: 1000
+                    nullable: true
+                    type: array
+                  initContainers:
+                    description: >-
+                      Further init containers, which run after the operator's. One with no
+                      securityContext gets Vault's.
+                    items:
+                      properties:
+                        args:
+                          items:
+                            maxLength: 262144
+                            type: string
+                          maxItems: 1000
+                          type: array
+                        command:
+                          items:
+                            maxLength: 262144
+                            type: string
+                          maxItems: 1000
+                          type: array
+                        env:
+                          items:
+                            properties:
+                              name:
+                                maxLength: 262144
+                                type: string
+                              value:
+                                maxLength: 262144
+                                type: string
+                              valueFrom:
+                                properties:
+                                  configMapKeyRef:
+                                    properties:
+                                      key:
+                                        maxLength: 262144
+                                        type: string
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  fieldRef:
+                                    properties:
+                                      apiVersion:
+                                        maxLength: 262144
+                                        type: string
+                                      fieldPath:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                  fileKeyRef:
+                                    properties:
+                                      key:
+                                        maxLength: 262144
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                      path:
+                                        maxLength: 262144
+                                        type: string
+                                      volumeName:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - key
+                                    - path
+                                    - volumeName
+                                    type: object
+                                  resourceFieldRef:
+                                    properties:
+                                      containerName:
+                                        maxLength: 262144
+                                        type: string
+                                      divisor:
+                                        nullable: true
+                                        x-kubernetes-int-or-string: true
+                                      resource:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                  secretKeyRef:
+                                    properties:
+                                      key:
+                                        maxLength: 262144
+                                        type: string
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        envFrom:
+                          items:
+                            properties:
+                              configMapRef:
+                                properties:
+                                  name:
+                                    maxLength: 262144
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                              prefix:
+                                maxLength: 262144
+                                type: string
+                              secretRef:
+                                properties:
+                                  name:
+                                    maxLength: 262144
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        image:
+                          maxLength: 262144
+                          type: string
+                        imagePullPolicy:
+                          maxLength: 262144
+                          type: string
+                        lifecycle:
+                          properties:
+                            postStart:
+                              properties:
+                                exec:
+                                  properties:
+                                    command:
+                                      items:
+                                        maxLength: 262144
+                                        type: string
+                                      maxItems: 1000
+                                      type: array
+                                  type: object
+                                httpGet:
+                                  properties:
+                                    host:
+                                      maxLength: 262144
+                                      type: string
+                                    httpHeaders:
+                                      items:
+                                        properties:
+                                          name:
+                                            maxLength: 262144
+                                            type: string
+                                          value:
+                                            maxLength: 262144
+                                            type: string
+                                        required:
+                                        - name
+                                        - value
+                                        type: object
+                                      maxItems: 1000
+                                      type: array
+                                    path:
+                                      maxLength: 262144
+                                      type: string
+                                    port:
+                                      x-kubernetes-int-or-string: true
+                                    scheme:
+                                      maxLength: 262144
+                                      type: string
+                                  required:
+                                  - port
+                                  type: object
+                                sleep:
+                                  properties:
+                                    seconds:
+                                      format: int64
+                                      type: integer
+                                  required:
+                                  - seconds
+                                  type: object
+                                tcpSocket:
+                                  properties:
+                                    host:
+                                      maxLength: 262144
+                                      type: string
+                                    port:
+                                      x-kubernetes-int-or-string: true
+                                  required:
+                                  - port
+                                  type: object
+                              type: object
+                            preStop:
+                              properties:
+                                exec:
+                                  properties:
+                                    command:
+                                      items:
+                                        maxLength: 262144
+                                        type: string
+                                      maxItems: 1000
+                                      type: array
+                                  type: object
+                                httpGet:
+                                  properties:
+                                    host:
+                                      maxLength: 262144
+                                      type: string
+                                    httpHeaders:
+                                      items:
+                                        properties:
+                                          name:
+                                            maxLength: 262144
+                                            type: string
+                                          value:
+                                            maxLength: 262144
+                                            type: string
+                                        required:
+                                        - name
+                                        - value
+                                        type: object
+                                      maxItems: 1000
+                                      type: array
+                                    path:
+                                      maxLength: 262144
+                                      type: string
+                                    port:
+                                      x-kubernetes-int-or-string: true
+                                    scheme:
+                                      maxLength: 262144
+                                      type: string
+                                  required:
+                                  - port
+                                  type: object
+                                sleep:
+                                  properties:
+                                    seconds:
+                                      format: int64
+                                      type: integer
+                                  required:
+                                  - seconds
+                                  type: object
+                                tcpSocket:
+                                  properties:
+                                    host:
+                                      maxLength: 262144
+                                      type: string
+                                    port:
+                                      x-kubernetes-int-or-string: true
+                                  required:
+                                  - port
+                                  type: object
+                              type: object
+                            stopSignal:
+                              maxLength: 262144
+                              type: string
+                          type: object
+                        livenessProbe:
+                          properties:
+                            exec:
+                              properties:
+                                command:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                              type: object
+                            failureThreshold:
+                              format: int32
+                              type: integer
+                            grpc:
+                              properties:
+                                port:
+                                  format: int32
+                                  type: integer
+                                service:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            httpGet:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                httpHeaders:
+                                  items:
+                                    properties:
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      value:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - name
+                                    - value
+                                    type: object
+                                  maxItems: 1000
+                                  type: array
+                                path:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                                scheme:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            initialDelaySeconds:
+                              format: int32
+                              type: integer
+                            periodSeconds:
+                              format: int32
+                              type: integer
+                            successThreshold:
+                              format: int32
+                              type: integer
+                            tcpSocket:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - port
+                              type: object
+                            terminationGracePeriodSeconds:
+                              format: int64
+                              type: integer
+                            timeoutSeconds:
+                              format: int32
+                              type: integer
+                          type: object
+                        name:
+                          maxLength: 262144
+                          type: string
+                        ports:
+                          items:
+                            properties:
+                              containerPort:
+                                format: int32
+                                type: integer
+                              hostIP:
+                                maxLength: 262144
+                                type: string
+                              hostPort:
+                                format: int32
+                                type: integer
+                              name:
+                                maxLength: 262144
+                                type: string
+                              protocol:
+                                maxLength: 262144
+                                type: string
+                            required:
+                            - containerPort
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        readinessProbe:
+                          properties:
+                            exec:
+                              properties:
+                                command:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                              type: object
+                            failureThreshold:
+                              format: int32
+                              type: integer
+                            grpc:
+                              properties:
+                                port:
+                                  format: int32
+                                  type: integer
+                                service:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            httpGet:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                httpHeaders:
+                                  items:
+                                    properties:
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      value:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - name
+                                    - value
+                                    type: object
+                                  maxItems: 1000
+                                  type: array
+                                path:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                                scheme:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            initialDelaySeconds:
+                              format: int32
+                              type: integer
+                            periodSeconds:
+                              format: int32
+                              type: integer
+                            successThreshold:
+                              format: int32
+                              type: integer
+                            tcpSocket:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - port
+                              type: object
+                            terminationGracePeriodSeconds:
+                              format: int64
+                              type: integer
+                            timeoutSeconds:
+                              format: int32
+                              type: integer
+                          type: object
+                        resizePolicy:
+                          items:
+                            properties:
+                              resourceName:
+                                maxLength: 262144
+                                type: string
+                              restartPolicy:
+                                maxLength: 262144
+                                type: string
+                            required:
+                            - resourceName
+                            - restartPolicy
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        resources:
+                          properties:
+                            claims:
+                              items:
+                                properties:
+                                  name:
+                                    maxLength: 262144
+                                    type: string
+                                  request:
+                                    maxLength: 262144
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              maxItems: 1000
+                              type: array
+                            limits:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxProperties: 1000
+                              type: object
+                            requests:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxProperties: 1000
+                              type: object
+                          type: object
+                        restartPolicy:
+                          maxLength: 262144
+                          type: string
+                        restartPolicyRules:
+                          items:
+                            properties:
+                              action:
+                                maxLength: 262144
+                                type: string
+                              exitCodes:
+                                properties:
+                                  operator:
+                                    maxLength: 262144
+                                    type: string
+                                  values:
+                                    items:
+                                      format: int32
+                                      type: integer
+                                    maxItems: 1000
+                                    type: array
+                                required:
+                                - operator
+                                type: object
+                            required:
+                            - action
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        securityContext:
+                          properties:
+                            allowPrivilegeEscalation:
+                              type: boolean
+                            appArmorProfile:
+                              properties:
+                                localhostProfile:
+                                  maxLength: 262144
+                                  type: string
+                                type:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            capabilities:
+                              properties:
+                                add:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                                drop:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                              type: object
+                            privileged:
+                              type: boolean
+                            procMount:
+                              maxLength: 262144
+                              type: string
+                            readOnlyRootFilesystem:
+                              type: boolean
+                            runAsGroup:
+                              format: int64
+                              type: integer
+                            runAsNonRoot:
+                              type: boolean
+                            runAsUser:
+                              format: int64
+                              type: integer
+                            seLinuxOptions:
+                              properties:
+                                level:
+                                  maxLength: 262144
+                                  type: string
+                                role:
+                                  maxLength: 262144
+                                  type: string
+                                type:
+                                  maxLength: 262144
+                                  type: string
+                                user:
+                                  maxLength: 262144
+                                  type: string
+                              type: object
+                            seccompProfile:
+                              properties:
+                                localhostProfile:
+                                  maxLength: 262144
+                                  type: string
+                                type:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            windowsOptions:
+                              properties:
+                                gmsaCredentialSpec:
+                                  maxLength: 262144
+                                  type: string
+                                gmsaCredentialSpecName:
+                                  maxLength: 262144
+                                  type: string
+                                hostProcess:
+                                  type: boolean
+                                runAsUserName:
+                                  maxLength: 262144
+                                  type: string
+                              type: object
+                          type: object
+                        startupProbe:
+                          properties:
+                            exec:
+                              properties:
+                                command:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                              type: object
+                            failureThreshold:
+                              format: int32
+                              type: integer
+                            grpc:
+                              properties:
+                                port:
+                                  format: int32
+                                  type: integer
+                                service:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            httpGet:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                httpHeaders:
+                                  items:
+                                    properties:
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      value:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - name
+                                    - value
+                                    type: object
+                                  maxItems: 1000
+                                  type: array
+                                path:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                                scheme:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            initialDelaySeconds:
+                              format: int32
+                              type: integer
+                            periodSeconds:
+                              format: int32
+                              type: integer
+                            successThreshold:
+                              format: int32
+                              type: integer
+                            tcpSocket:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - port
+                              type: object
+                            terminationGracePeriodSeconds:
+                              format: int64
+                              type: integer
+                            timeoutSeconds:
+                              format: int32
+                              type: integer
+                          type: object
+                        stdin:
+                          type: boolean
+                        stdinOnce:
+                          type: boolean
+                        terminationMessagePath:
+                          maxLength: 262144
+                          type: string
+                        terminationMessagePolicy:
+                          maxLength: 262144
+                          type: string
+                        tty:
+                          type: boolean
+                        volumeDevices:
+                          items:
+                            properties:
+                              devicePath:
+                                maxLength: 262144
+                                type: string
+                              name:
+                                maxLength: 262144
+                                type: string
+                            required:
+                            - devicePath
+                            - name
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        volumeMounts:
+                          items:
+                            properties:
+                              mountPath:
+                                maxLength: 262144
+                                type: string
+                              mountPropagation:
+                                maxLength: 262144
+                                type: string
+                              name:
+                                maxLength: 262144
+                                type: string
+                              readOnly:
+                                type: boolean
+                              recursiveReadOnly:
+                                maxLength: 262144
+                                type: string
+                              subPath:
+                                maxLength: 262144
+                                type: string
+                              subPathExpr:
+                                maxLength: 262144
+                                type: string
+                            required:
+                            - mountPath
+                            - name
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        workingDir:
+                          maxLength: 262144
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 128
                     nullable: true
                     type: array
                   labels:
@@ -1842,6 +2282,38 @@ spec:
                     maxProperties: 1000
                     nullable: true
                     type: object
+                  livenessProbe:
+                    description: >-
+                      The probe that restarts a Vault that gives no answer. By default 6 tries must
+                      fail, 10 seconds apart.
+                    nullable: true
+                    properties:
+                      failureThreshold:
+                        description: How many tries in a row must fail.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      initialDelaySeconds:
+                        description: The wait before the first try.
+                        format: int32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      periodSeconds:
+                        description: The time between tries.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      timeoutSeconds:
+                        description: How long a try may take. Default 5.
+                        format: int32
+                        maximum: 60.0
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                    type: object
                   nodeSelector:
                     additionalProperties:
                       maxLength: 262144
@@ -1850,36 +2322,84 @@ spec:
                     maxProperties: 1000
                     nullable: true
                     type: object
+                  plugins:
+                    description: >-
+                      Programs to put into /vault/plugins, which becomes Vault's plugin_directory.
+                      With an empty list, an init container of yours can fill the volume vault-plugins.
+                    items:
+                      description: A plugin's program, copied out of an image when a pod starts.
+                      properties:
+                        image:
+                          description: The image. It needs no shell.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The file's name in /vault/plugins, which is the plugin's command.
+                          maxLength: 262144
+                          pattern: ^[A-Za-z0-9][-_.+A-Za-z0-9]{0,127}$
+                          type: string
+                        path:
+                          description: The program's path in the image.
+                          maxLength: 1024
+                          pattern: ^/
+                          type: string
+                      required:
+                      - image
+                      - name
+                      - path
+                      type: object
+                    maxItems: 32
+                    nullable: true
+                    type: array
                   priorityClassName:
                     description: The pods' PriorityClass.
                     maxLength: 262144
                     nullable: true
                     type: string
+                  readinessProbe:
+                    description: >-
+                      The probe that takes a pod out of the Services. By default 2 tries must fail, 2
+                      seconds apart.
+                    nullable: true
+                    properties:
+                      failureThreshold:
+                        description: How many tries in a row must fail.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      initialDelaySeconds:
+                        description: The wait before the first try.
+                        format: int32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      periodSeconds:
+                        description: The time between tries.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      timeoutSeconds:
+                        description: How long a try may take. Default 5.
+                        format: int32
+                        maximum: 60.0
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                    type: object
                   resources:
                     description: Resources of the Vault container.
                     nullable: true
                     properties:
                       claims:
-                        description: |-
-                          Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
-
-                          This field depends on the DynamicResourceAllocation feature gate.
-
-                          This field is immutable. It can only be set for containers.
                         items:
-                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
                           properties:
                             name:
-                              description: >-
-                                Name must match the name of one entry in pod.spec.resourceClaims of the Pod
-                                where this field is used. It makes that resource available inside a container.
                               maxLength: 262144
                               type: string
                             request:
-                              description: >-
-                                Request is the name chosen for a request in the referenced claim. If empty,
-                                everything from the claim is made available, otherwise only the result of this
-                                request.
                               maxLength: 262144
                               type: string
                           required:
@@ -1889,90 +2409,12 @@ spec:
                         type: array
                       limits:
                         additionalProperties:
-                          description: |-
-                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                            The serialization format is:
-
-                            ``` <quantity>        ::= <signedNumber><suffix>
-
-                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                            The sign will be omitted unless the number is negative.
-
-                            Examples:
-
-                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                           x-kubernetes-preserve-unknown-fields: true
-                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                         maxProperties: 1000
                         type: object
                       requests:
                         additionalProperties:
-                          description: |-
-                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                            The serialization format is:
-
-                            ``` <quantity>        ::= <signedNumber><suffix>
-
-                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                            The sign will be omitted unless the number is negative.
-
-                            Examples:
-
-                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                           x-kubernetes-preserve-unknown-fields: true
-                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                         maxProperties: 1000
                         type: object
                     type: object
@@ -1983,168 +2425,75 @@ spec:
                     nullable: true
                     properties:
                       appArmorProfile:
-                        description: >-
-                          appArmorProfile is the AppArmor options to use by the containers in this pod.
-                          Note that this field cannot be set when spec.os.name is windows.
                         properties:
                           localhostProfile:
-                            description: >-
-                              localhostProfile indicates a profile loaded on the node that should be used.
-                              The profile must be preconfigured on the node to work. Must match the loaded name
-                              of the profile. Must be set if and only if type is "Localhost".
                             maxLength: 262144
                             type: string
                           type:
-                            description: |-
-                              type indicates which kind of AppArmor profile will be applied. Valid options are:
-                                Localhost - a profile pre-loaded on the node.
-                                RuntimeDefault - the container runtime's default profile.
-                                Unconfined - no AppArmor enforcement.
                             maxLength: 262144
                             type: string
                         required:
                         - type
                         type: object
                       fsGroup:
-                        description: |-
-                          A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
-
-                          1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
-
-                          If unset, the Kubelet will not modify the ownership and permissions of any volume. Note that this field cannot be set when spec.os.name is windows.
                         format: int64
                         type: integer
                       fsGroupChangePolicy:
-                        description: "fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are \"OnRootMismatch\" and \"Always\". If not specified, \"Always\" is used. Note that this field cannot be set when spec.os.name is windows."
                         maxLength: 262144
                         type: string
                       runAsGroup:
-                        description: >-
-                          The GID to run the entrypoint of the container process. Uses runtime default if
-                          unset. May also be set in SecurityContext.  If set in both SecurityContext and
-                          PodSecurityContext, the value specified in SecurityContext takes precedence for
-                          that container. Note that this field cannot be set when spec.os.name is windows.
                         format: int64
                         type: integer
                       runAsNonRoot:
-                        description: >-
-                          Indicates that the container must run as a non-root user. If true, the Kubelet
-                          will validate the image at runtime to ensure that it does not run as UID 0 (root)
-                          and fail to start the container if it does. If unset or false, no such
-                          validation will be performed. May also be set in SecurityContext.  If set in both
-                          SecurityContext and PodSecurityContext, the value specified in SecurityContext takes
-                          precedence.
                         type: boolean
                       runAsUser:
-                        description: >-
-                          The UID to run the entrypoint of the container process. Defaults to user
-                          specified in image metadata if unspecified. May also be set in SecurityContext.  If set
-                          in both SecurityContext and PodSecurityContext, the value specified in
-                          SecurityContext takes precedence for that container. Note that this field cannot be set
-                          when spec.os.name is windows.
                         format: int64
                         type: integer
                       seLinuxChangePolicy:
-                        description: |-
-                          seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
-
-                          "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
-
-                          "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
-
-                          If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
-
-                          This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
-
-                          All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
                         maxLength: 262144
                         type: string
                       seLinuxOptions:
-                        description: >-
-                          The SELinux context to be applied to all containers. If unspecified, the
-                          container runtime will allocate a random SELinux context for each container.  May also
-                          be set in SecurityContext.  If set in both SecurityContext and
-                          PodSecurityContext, the value specified in SecurityContext takes precedence for that container.
-                          Note that this field cannot be set when spec.os.name is windows.
                         properties:
                           level:
-                            description: Level is SELinux level label that applies to the container.
                             maxLength: 262144
                             type: string
                           role:
-                            description: Role is a SELinux role label that applies to the container.
                             maxLength: 262144
                             type: string
                           type:
-                            description: Type is a SELinux type label that applies to the container.
                             maxLength: 262144
                             type: string
                           user:
-                            description: User is a SELinux user label that applies to the container.
                             maxLength: 262144
                             type: string
                         type: object
                       seccompProfile:
-                        description: >-
-                          The seccomp options to use by the containers in this pod. Note that this field
-                          cannot be set when spec.os.name is windows.
                         properties:
                           localhostProfile:
-                            description: >-
-                              localhostProfile indicates a profile defined in a file on the node should be
-                              used. The profile must be preconfigured on the node to work. Must be a descending
-                              path, relative to the kubelet's configured seccomp profile location. Must be set
-                              if type is "Localhost". Must NOT be set for any other type.
                             maxLength: 262144
                             type: string
                           type:
-                            description: |-
-                              type indicates which kind of seccomp profile will be applied. Valid options are:
-
-                              Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
                             maxLength: 262144
                             type: string
                         required:
                         - type
                         type: object
                       supplementalGroups:
-                        description: >-
-                          A list of groups applied to the first process run in each container, in
-                          addition to the container's primary GID and fsGroup (if specified).  If the
-                          SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines
-                          whether these are in addition to or instead of any group memberships defined in the
-                          container image. If unspecified, no additional groups are added, though group
-                          memberships defined in the container image may still be used, depending on the
-                          supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name
-                          is windows.
                         items:
                           format: int64
                           type: integer
                         maxItems: 1000
                         type: array
                       supplementalGroupsPolicy:
-                        description: >-
-                          Defines how supplemental groups of the first container processes are
-                          calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used.
-                          (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be
-                          enabled and the container runtime must implement support for this feature. Note that
-                          this field cannot be set when spec.os.name is windows.
                         maxLength: 262144
                         type: string
                       sysctls:
-                        description: >-
-                          Sysctls hold a list of namespaced sysctls used for the pod. Pods with
-                          unsupported sysctls (by the container runtime) might fail to launch. Note that this field
-                          cannot be set when spec.os.name is windows.
                         items:
-                          description: Sysctl defines a kernel parameter to be set
                           properties:
                             name:
-                              description: Name of a property to set
                               maxLength: 262144
                               type: string
                             value:
-                              description: Value of a property to set
                               maxLength: 262144
                               type: string
                           required:
@@ -2154,85 +2503,853 @@ spec:
                         maxItems: 1000
                         type: array
                       windowsOptions:
-                        description: >-
-                          The Windows specific settings applied to all containers. If unspecified, the
-                          options within a container's SecurityContext will be used. If set in both
-                          SecurityContext and PodSecurityContext, the value specified in SecurityContext takes
-                          precedence. Note that this field cannot be set when spec.os.name is linux.
                         properties:
                           gmsaCredentialSpec:
-                            description: >-
-                              GMSACredentialSpec is where the GMSA admission webhook
-                              (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named
-                              by the GMSACredentialSpecName field.
                             maxLength: 262144
                             type: string
                           gmsaCredentialSpecName:
-                            description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
                             maxLength: 262144
                             type: string
                           hostProcess:
-                            description: >-
-                              HostProcess determines if a container should be run as a 'Host Process'
-                              container. All of a Pod's containers must have the same effective HostProcess value (it
-                              is not allowed to have a mix of HostProcess containers and non-HostProcess
-                              containers). In addition, if HostProcess is true then HostNetwork must also be set to
-                              true.
                             type: boolean
                           runAsUserName:
-                            description: >-
-                              The UserName in Windows to run the entrypoint of the container process.
-                              Defaults to the user specified in image metadata if unspecified. May also be set in
-                              PodSecurityContext. If set in both SecurityContext and PodSecurityContext, the value
-                              specified in SecurityContext takes precedence.
                             maxLength: 262144
                             type: string
                         type: object
+                    type: object
+                  serviceAccountAnnotations:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    description: >-
+                      With this map, even an empty one, the operator makes the pods' ServiceAccount
+                      and gives it these annotations. Its name is serviceAccountName, or else NAME.
+                    maxProperties: 1000
+                    nullable: true
                     type: object
                   serviceAccountName:
                     description: The pods' ServiceAccount.
                     maxLength: 262144
                     nullable: true
                     type: string
+                  sidecars:
+                    description: >-
+                      Further containers beside Vault. One with no securityContext gets Vault's. One
+                      that is not ready keeps its pod out of the Services.
+                    items:
+                      properties:
+                        args:
+                          items:
+                            maxLength: 262144
+                            type: string
+                          maxItems: 1000
+                          type: array
+                        command:
+                          items:
+                            maxLength: 262144
+                            type: string
+                          maxItems: 1000
+                          type: array
+                        env:
+                          items:
+                            properties:
+                              name:
+                                maxLength: 262144
+                                type: string
+                              value:
+                                maxLength: 262144
+                                type: string
+                              valueFrom:
+                                properties:
+                                  configMapKeyRef:
+                                    properties:
+                                      key:
+                                        maxLength: 262144
+                                        type: string
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  fieldRef:
+                                    properties:
+                                      apiVersion:
+                                        maxLength: 262144
+                                        type: string
+                                      fieldPath:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                  fileKeyRef:
+                                    properties:
+                                      key:
+                                        maxLength: 262144
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                      path:
+                                        maxLength: 262144
+                                        type: string
+                                      volumeName:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - key
+                                    - path
+                                    - volumeName
+                                    type: object
+                                  resourceFieldRef:
+                                    properties:
+                                      containerName:
+                                        maxLength: 262144
+                                        type: string
+                                      divisor:
+                                        nullable: true
+                                        x-kubernetes-int-or-string: true
+                                      resource:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                  secretKeyRef:
+                                    properties:
+                                      key:
+                                        maxLength: 262144
+                                        type: string
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        envFrom:
+                          items:
+                            properties:
+                              configMapRef:
+                                properties:
+                                  name:
+                                    maxLength: 262144
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                              prefix:
+                                maxLength: 262144
+                                type: string
+                              secretRef:
+                                properties:
+                                  name:
+                                    maxLength: 262144
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        image:
+                          maxLength: 262144
+                          type: string
+                        imagePullPolicy:
+                          maxLength: 262144
+                          type: string
+                        lifecycle:
+                          properties:
+                            postStart:
+                              properties:
+                                exec:
+                                  properties:
+                                    command:
+                                      items:
+                                        maxLength: 262144
+                                        type: string
+                                      maxItems: 1000
+                                      type: array
+                                  type: object
+                                httpGet:
+                                  properties:
+                                    host:
+                                      maxLength: 262144
+                                      type: string
+                                    httpHeaders:
+                                      items:
+                                        properties:
+                                          name:
+                                            maxLength: 262144
+                                            type: string
+                                          value:
+                                            maxLength: 262144
+                                            type: string
+                                        required:
+                                        - name
+                                        - value
+                                        type: object
+                                      maxItems: 1000
+                                      type: array
+                                    path:
+                                      maxLength: 262144
+                                      type: string
+                                    port:
+                                      x-kubernetes-int-or-string: true
+                                    scheme:
+                                      maxLength: 262144
+                                      type: string
+                                  required:
+                                  - port
+                                  type: object
+                                sleep:
+                                  properties:
+                                    seconds:
+                                      format: int64
+                                      type: integer
+                                  required:
+                                  - seconds
+                                  type: object
+                                tcpSocket:
+                                  properties:
+                                    host:
+                                      maxLength: 262144
+                                      type: string
+                                    port:
+                                      x-kubernetes-int-or-string: true
+                                  required:
+                                  - port
+                                  type: object
+                              type: object
+                            preStop:
+                              properties:
+                                exec:
+                                  properties:
+                                    command:
+                                      items:
+                                        maxLength: 262144
+                                        type: string
+                                      maxItems: 1000
+                                      type: array
+                                  type: object
+                                httpGet:
+                                  properties:
+                                    host:
+                                      maxLength: 262144
+                                      type: string
+                                    httpHeaders:
+                                      items:
+                                        properties:
+                                          name:
+                                            maxLength: 262144
+                                            type: string
+                                          value:
+                                            maxLength: 262144
+                                            type: string
+                                        required:
+                                        - name
+                                        - value
+                                        type: object
+                                      maxItems: 1000
+                                      type: array
+                                    path:
+                                      maxLength: 262144
+                                      type: string
+                                    port:
+                                      x-kubernetes-int-or-string: true
+                                    scheme:
+                                      maxLength: 262144
+                                      type: string
+                                  required:
+                                  - port
+                                  type: object
+                                sleep:
+                                  properties:
+                                    seconds:
+                                      format: int64
+                                      type: integer
+                                  required:
+                                  - seconds
+                                  type: object
+                                tcpSocket:
+                                  properties:
+                                    host:
+                                      maxLength: 262144
+                                      type: string
+                                    port:
+                                      x-kubernetes-int-or-string: true
+                                  required:
+                                  - port
+                                  type: object
+                              type: object
+                            stopSignal:
+                              maxLength: 262144
+                              type: string
+                          type: object
+                        livenessProbe:
+                          properties:
+                            exec:
+                              properties:
+                                command:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                              type: object
+                            failureThreshold:
+                              format: int32
+                              type: integer
+                            grpc:
+                              properties:
+                                port:
+                                  format: int32
+                                  type: integer
+                                service:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            httpGet:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                httpHeaders:
+                                  items:
+                                    properties:
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      value:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - name
+                                    - value
+                                    type: object
+                                  maxItems: 1000
+                                  type: array
+                                path:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                                scheme:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            initialDelaySeconds:
+                              format: int32
+                              type: integer
+                            periodSeconds:
+                              format: int32
+                              type: integer
+                            successThreshold:
+                              format: int32
+                              type: integer
+                            tcpSocket:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - port
+                              type: object
+                            terminationGracePeriodSeconds:
+                              format: int64
+                              type: integer
+                            timeoutSeconds:
+                              format: int32
+                              type: integer
+                          type: object
+                        name:
+                          maxLength: 262144
+                          type: string
+                        ports:
+                          items:
+                            properties:
+                              containerPort:
+                                format: int32
+                                type: integer
+                              hostIP:
+                                maxLength: 262144
+                                type: string
+                              hostPort:
+                                format: int32
+                                type: integer
+                              name:
+                                maxLength: 262144
+                                type: string
+                              protocol:
+                                maxLength: 262144
+                                type: string
+                            required:
+                            - containerPort
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        readinessProbe:
+                          properties:
+                            exec:
+                              properties:
+                                command:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                              type: object
+                            failureThreshold:
+                              format: int32
+                              type: integer
+                            grpc:
+                              properties:
+                                port:
+                                  format: int32
+                                  type: integer
+                                service:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            httpGet:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                httpHeaders:
+                                  items:
+                                    properties:
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      value:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - name
+                                    - value
+                                    type: object
+                                  maxItems: 1000
+                                  type: array
+                                path:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                                scheme:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            initialDelaySeconds:
+                              format: int32
+                              type: integer
+                            periodSeconds:
+                              format: int32
+                              type: integer
+                            successThreshold:
+                              format: int32
+                              type: integer
+                            tcpSocket:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - port
+                              type: object
+                            terminationGracePeriodSeconds:
+                              format: int64
+                              type: integer
+                            timeoutSeconds:
+                              format: int32
+                              type: integer
+                          type: object
+                        resizePolicy:
+                          items:
+                            properties:
+                              resourceName:
+                                maxLength: 262144
+                                type: string
+                              restartPolicy:
+                                maxLength: 262144
+                                type: string
+                            required:
+                            - resourceName
+                            - restartPolicy
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        resources:
+                          properties:
+                            claims:
+                              items:
+                                properties:
+                                  name:
+                                    maxLength: 262144
+                                    type: string
+                                  request:
+                                    maxLength: 262144
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              maxItems: 1000
+                              type: array
+                            limits:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxProperties: 1000
+                              type: object
+                            requests:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxProperties: 1000
+                              type: object
+                          type: object
+                        restartPolicy:
+                          maxLength: 262144
+                          type: string
+                        restartPolicyRules:
+                          items:
+                            properties:
+                              action:
+                                maxLength: 262144
+                                type: string
+                              exitCodes:
+                                properties:
+                                  operator:
+                                    maxLength: 262144
+                                    type: string
+                                  values:
+                                    items:
+                                      format: int32
+                                      type: integer
+                                    maxItems: 1000
+                                    type: array
+                                required:
+                                - operator
+                                type: object
+                            required:
+                            - action
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        securityContext:
+                          properties:
+                            allowPrivilegeEscalation:
+                              type: boolean
+                            appArmorProfile:
+                              properties:
+                                localhostProfile:
+                                  maxLength: 262144
+                                  type: string
+                                type:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            capabilities:
+                              properties:
+                                add:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                                drop:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                              type: object
+                            privileged:
+                              type: boolean
+                            procMount:
+                              maxLength: 262144
+                              type: string
+                            readOnlyRootFilesystem:
+                              type: boolean
+                            runAsGroup:
+                              format: int64
+                              type: integer
+                            runAsNonRoot:
+                              type: boolean
+                            runAsUser:
+                              format: int64
+                              type: integer
+                            seLinuxOptions:
+                              properties:
+                                level:
+                                  maxLength: 262144
+                                  type: string
+                                role:
+                                  maxLength: 262144
+                                  type: string
+                                type:
+                                  maxLength: 262144
+                                  type: string
+                                user:
+                                  maxLength: 262144
+                                  type: string
+                              type: object
+                            seccompProfile:
+                              properties:
+                                localhostProfile:
+                                  maxLength: 262144
+                                  type: string
+                                type:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            windowsOptions:
+                              properties:
+                                gmsaCredentialSpec:
+                                  maxLength: 262144
+                                  type: string
+                                gmsaCredentialSpecName:
+                                  maxLength: 262144
+                                  type: string
+                                hostProcess:
+                                  type: boolean
+                                runAsUserName:
+                                  maxLength: 262144
+                                  type: string
+                              type: object
+                          type: object
+                        startupProbe:
+                          properties:
+                            exec:
+                              properties:
+                                command:
+                                  items:
+                                    maxLength: 262144
+                                    type: string
+                                  maxItems: 1000
+                                  type: array
+                              type: object
+                            failureThreshold:
+                              format: int32
+                              type: integer
+                            grpc:
+                              properties:
+                                port:
+                                  format: int32
+                                  type: integer
+                                service:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            httpGet:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                httpHeaders:
+                                  items:
+                                    properties:
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      value:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - name
+                                    - value
+                                    type: object
+                                  maxItems: 1000
+                                  type: array
+                                path:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                                scheme:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            initialDelaySeconds:
+                              format: int32
+                              type: integer
+                            periodSeconds:
+                              format: int32
+                              type: integer
+                            successThreshold:
+                              format: int32
+                              type: integer
+                            tcpSocket:
+                              properties:
+                                host:
+                                  maxLength: 262144
+                                  type: string
+                                port:
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - port
+                              type: object
+                            terminationGracePeriodSeconds:
+                              format: int64
+                              type: integer
+                            timeoutSeconds:
+                              format: int32
+                              type: integer
+                          type: object
+                        stdin:
+                          type: boolean
+                        stdinOnce:
+                          type: boolean
+                        terminationMessagePath:
+                          maxLength: 262144
+                          type: string
+                        terminationMessagePolicy:
+                          maxLength: 262144
+                          type: string
+                        tty:
+                          type: boolean
+                        volumeDevices:
+                          items:
+                            properties:
+                              devicePath:
+                                maxLength: 262144
+                                type: string
+                              name:
+                                maxLength: 262144
+                                type: string
+                            required:
+                            - devicePath
+                            - name
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        volumeMounts:
+                          items:
+                            properties:
+                              mountPath:
+                                maxLength: 262144
+                                type: string
+                              mountPropagation:
+                                maxLength: 262144
+                                type: string
+                              name:
+                                maxLength: 262144
+                                type: string
+                              readOnly:
+                                type: boolean
+                              recursiveReadOnly:
+                                maxLength: 262144
+                                type: string
+                              subPath:
+                                maxLength: 262144
+                                type: string
+                              subPathExpr:
+                                maxLength: 262144
+                                type: string
+                            required:
+                            - mountPath
+                            - name
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        workingDir:
+                          maxLength: 262144
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 128
+                    nullable: true
+                    type: array
+                  startupProbe:
+                    description: >-
+                      The probe that waits for Vault to listen. By default it tries each second for
+                      30 minutes.
+                    nullable: true
+                    properties:
+                      failureThreshold:
+                        description: How many tries in a row must fail.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      initialDelaySeconds:
+                        description: The wait before the first try.
+                        format: int32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      periodSeconds:
+                        description: The time between tries.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      timeoutSeconds:
+                        description: How long a try may take. Default 5.
+                        format: int32
+                        maximum: 60.0
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                    type: object
+                  terminationGracePeriodSeconds:
+                    description: How long a pod may take to end. Default 30.
+                    format: int64
+                    maximum: 86400.0
+                    minimum: 5.0
+                    nullable: true
+                    type: integer
                   tolerations:
                     description: Taints that the pods tolerate.
                     items:
-                      description: >-
-                        The pod this Toleration is attached to tolerates any taint that matches the
-                        triple <key,value,effect> using the matching operator <operator>.
                       properties:
                         effect:
-                          description: >-
-                            Effect indicates the taint effect to match. Empty means match all taint
-                            effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
                           maxLength: 262144
                           type: string
                         key:
-                          description: >-
-                            Key is the taint key that the toleration applies to. Empty means match all
-                            taint keys. If the key is empty, operator must be Exists; this combination means to
-                            match all values and all keys.
                           maxLength: 262144
                           type: string
                         operator:
-                          description: >-
-                            Operator represents a key's relationship to the value. Valid operators are
-                            Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
-                            that a pod can tolerate all taints of a particular category.
                           maxLength: 262144
                           type: string
                         tolerationSeconds:
-                          description: >-
-                            TolerationSeconds represents the period of time the toleration (which must be
-                            of effect NoExecute, otherwise this field is ignored) tolerates the taint. By
-                            default, it is not set, which means tolerate the taint forever (do not evict). Zero
-                            and negative values will be treated as 0 (evict immediately) by the system.
                           format: int64
                           type: integer
                         value:
-                          description: >-
-                            Value is the taint value the toleration matches to. If the operator is Exists,
-                            the value should be empty, otherwise just a regular string.
                           maxLength: 262144
                           type: string
                       type: object
@@ -2242,40 +3359,19 @@ spec:
                   topologySpreadConstraints:
                     description: Replaces the default spread over hosts and zones.
                     items:
-                      description: >-
-                        TopologySpreadConstraint specifies how to spread matching pods among the given
-                        topology.
                       properties:
                         labelSelector:
-                          description: >-
-                            LabelSelector is used to find matching pods. Pods that match this label
-                            selector are counted to determine the number of pods in their corresponding topology
-                            domain.
                           properties:
                             matchExpressions:
-                              description: >-
-                                matchExpressions is a list of label selector requirements. The requirements are
-                                ANDed.
                               items:
-                                description: >-
-                                  A label selector requirement is a selector that contains values, a key, and an
-                                  operator that relates the key and values.
                                 properties:
                                   key:
-                                    description: key is the label key that the selector applies to.
                                     maxLength: 262144
                                     type: string
                                   operator:
-                                    description: >-
-                                      operator represents a key's relationship to a set of values. Valid operators
-                                      are In, NotIn, Exists and DoesNotExist.
                                     maxLength: 262144
                                     type: string
                                   values:
-                                    description: >-
-                                      values is an array of string values. If the operator is In or NotIn, the values
-                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                      array must be empty. This array is replaced during a strategic merge patch.
                                     items:
                                       maxLength: 262144
                                       type: string
@@ -2291,67 +3387,31 @@ spec:
                               additionalProperties:
                                 maxLength: 262144
                                 type: string
-                              description: >-
-                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                                "key", the operator is "In", and the values array contains only "value". The
-                                requirements are ANDed.
                               maxProperties: 1000
                               type: object
                           type: object
                         matchLabelKeys:
-                          description: |-
-                            MatchLabelKeys is a set of pod label keys to select the pods over which spreading will be calculated. The keys are used to lookup values from the incoming pod labels, those key-value labels are ANDed with labelSelector to select the group of existing pods over which spreading will be calculated for the incoming pod. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. MatchLabelKeys cannot be set when LabelSelector isn't set. Keys that don't exist in the incoming pod labels will be ignored. A null or empty list means only match against labelSelector.
-
-                            This is a beta field and requires the MatchLabelKeysInPodTopologySpread feature gate to be enabled (enabled by default).
                           items:
                             maxLength: 262144
                             type: string
                           maxItems: 1000
                           type: array
                         maxSkew:
-                          description: "MaxSkew describes the degree to which pods may be unevenly distributed. When `whenUnsatisfiable=DoNotSchedule`, it is the maximum permitted difference between the number of matching pods in the target topology and the global minimum. The global minimum is the minimum number of matching pods in an eligible domain or zero if the number of eligible domains is less than MinDomains. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 2/2/1: In this case, the global minimum is 1. | zone1 | zone2 | zone3 | |  P P  |  P P  |   P   | - if MaxSkew is 1, incoming pod can only be scheduled to zone3 to become 2/2/2; scheduling it onto zone1(zone2) would make the ActualSkew(3-1) on zone1(zone2) violate MaxSkew(1). - if MaxSkew is 2, incoming pod can be scheduled onto any zone. When `whenUnsatisfiable=ScheduleAnyway`, it is used to give higher precedence to topologies that satisfy it. It's a required field. Default value is 1 and 0 is not allowed."
                           format: int32
                           type: integer
                         minDomains:
-                          description: |-
-                            MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
-
-                            For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
                           format: int32
                           type: integer
                         nodeAffinityPolicy:
-                          description: |-
-                            NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
-
-                            If this value is nil, the behavior is equivalent to the Honor policy.
                           maxLength: 262144
                           type: string
                         nodeTaintsPolicy:
-                          description: |-
-                            NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
-
-                            If this value is nil, the behavior is equivalent to the Ignore policy.
                           maxLength: 262144
                           type: string
                         topologyKey:
-                          description: >-
-                            TopologyKey is the key of node labels. Nodes that have a label with this key
-                            and identical values are considered to be in the same topology. We consider each
-                            <key, value> as a "bucket", and try to put balanced number of pods into each
-                            bucket. We define a domain as a particular instance of a topology. Also, we define an
-                            eligible domain as a domain whose nodes meet the requirements of
-                            nodeAffinityPolicy and nodeTaintsPolicy. e.g. If TopologyKey is "kubernetes.io/hostname", each
-                            Node is a domain of that topology. And, if TopologyKey is
-                            "topology.kubernetes.io/zone", each zone is a domain of that topology. It's a required field.
                           maxLength: 262144
                           type: string
                         whenUnsatisfiable:
-                          description: |-
-                            WhenUnsatisfiable indicates how to deal with a pod if it doesn't satisfy the spread constraint. - DoNotSchedule (default) tells the scheduler not to schedule it. - ScheduleAnyway tells the scheduler to schedule the pod in any location,
-                              but giving higher precedence to topologies that would help reduce the
-                              skew.
-                            A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
                           maxLength: 262144
                           type: string
                       required:
@@ -2365,56 +3425,25 @@ spec:
                   volumeMounts:
                     description: Where the Vault container mounts them.
                     items:
-                      description: VolumeMount describes a mounting of a Volume within a container.
                       properties:
                         mountPath:
-                          description: >-
-                            Path within the container at which the volume should be mounted.  Must not
-                            contain ':'.
                           maxLength: 262144
                           type: string
                         mountPropagation:
-                          description: >-
-                            mountPropagation determines how mounts are propagated from the host to
-                            container and the other way around. When not set, MountPropagationNone is used. This
-                            field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled,
-                            MountPropagation must be None or unspecified (which defaults to None).
                           maxLength: 262144
                           type: string
                         name:
-                          description: This must match the Name of a Volume.
                           maxLength: 262144
                           type: string
                         readOnly:
-                          description: >-
-                            Mounted read-only if true, read-write otherwise (false or unspecified).
-                            Defaults to false.
                           type: boolean
                         recursiveReadOnly:
-                          description: |-
-                            RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
-
-                            If ReadOnly is false, this field has no meaning and must be unspecified.
-
-                            If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
-
-                            If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
-
-                            If this field is not specified, it is treated as an equivalent of Disabled.
                           maxLength: 262144
                           type: string
                         subPath:
-                          description: >-
-                            Path within the volume from which the container's volume should be mounted.
-                            Defaults to "" (volume's root).
                           maxLength: 262144
                           type: string
                         subPathExpr:
-                          description: >-
-                            Expanded path within the volume from which the container's volume should be
-                            mounted. Behaves similarly to SubPath but environment variable references
-                            $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root).
-                            SubPathExpr and SubPath are mutually exclusive.
                           maxLength: 262144
                           type: string
                       required:
@@ -2425,42 +3454,128 @@ spec:
                     nullable: true
                     type: array
                   volumes:
-                    description: Secrets and ConfigMaps to mount.
+                    description: Further volumes of any kind, for volumeMounts, sidecars and init containers.
                     items:
-                      description: A volume made from a Secret or a ConfigMap.
                       properties:
+                        awsElasticBlockStore:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            partition:
+                              format: int32
+                              type: integer
+                            readOnly:
+                              type: boolean
+                            volumeID:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - volumeID
+                          type: object
+                        azureDisk:
+                          properties:
+                            cachingMode:
+                              maxLength: 262144
+                              type: string
+                            diskName:
+                              maxLength: 262144
+                              type: string
+                            diskURI:
+                              maxLength: 262144
+                              type: string
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            kind:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                          required:
+                          - diskName
+                          - diskURI
+                          type: object
+                        azureFile:
+                          properties:
+                            readOnly:
+                              type: boolean
+                            secretName:
+                              maxLength: 262144
+                              type: string
+                            shareName:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - secretName
+                          - shareName
+                          type: object
+                        cephfs:
+                          properties:
+                            monitors:
+                              items:
+                                maxLength: 262144
+                                type: string
+                              maxItems: 1000
+                              type: array
+                            path:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                            secretFile:
+                              maxLength: 262144
+                              type: string
+                            secretRef:
+                              properties:
+                                name:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            user:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - monitors
+                          type: object
+                        cinder:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                            secretRef:
+                              properties:
+                                name:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            volumeID:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - volumeID
+                          type: object
                         configMap:
-                          description: A ConfigMap.
-                          nullable: true
                           properties:
                             defaultMode:
-                              description: "defaultMode is optional: mode bits used to set permissions on created files by default. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. Defaults to 0644. Directories within the path are not affected by this setting. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set."
                               format: int32
                               type: integer
                             items:
-                              description: >-
-                                items if unspecified, each key-value pair in the Data field of the referenced
-                                ConfigMap will be projected into the volume as a file whose name is the key and
-                                content is the value. If specified, the listed keys will be projected into the
-                                specified paths, and unlisted keys will not be present. If a key is specified which
-                                is not present in the ConfigMap, the volume setup will error unless it is marked
-                                optional. Paths must be relative and may not contain the '..' path or start with
-                                '..'.
                               items:
-                                description: Maps a string key to a path within a volume.
                                 properties:
                                   key:
-                                    description: key is the key to project.
                                     maxLength: 262144
                                     type: string
                                   mode:
-                                    description: "mode is Optional: mode bits used to set permissions on this file. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. If not specified, the volume defaultMode will be used. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set."
                                     format: int32
                                     type: integer
                                   path:
-                                    description: >-
-                                      path is the relative path of the file to map the key to. May not be an absolute
-                                      path. May not contain the path element '..'. May not start with the string '..'.
                                     maxLength: 262144
                                     type: string
                                 required:
@@ -2470,50 +3585,834 @@ spec:
                               maxItems: 1000
                               type: array
                             name:
-                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
                               maxLength: 262144
                               type: string
                             optional:
-                              description: optional specify whether the ConfigMap or its keys must be defined
                               type: boolean
                           required:
                           - name
                           type: object
-                        name:
-                          description: The name that a mount refers to.
-                          maxLength: 262144
-                          type: string
-                        secret:
-                          description: A Secret.
-                          nullable: true
+                        csi:
+                          properties:
+                            driver:
+                              maxLength: 262144
+                              type: string
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            nodePublishSecretRef:
+                              properties:
+                                name:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            readOnly:
+                              type: boolean
+                            volumeAttributes:
+                              additionalProperties:
+                                maxLength: 262144
+                                type: string
+                              maxProperties: 1000
+                              type: object
+                          required:
+                          - driver
+                          type: object
+                        downwardAPI:
                           properties:
                             defaultMode:
-                              description: "defaultMode is Optional: mode bits used to set permissions on created files by default. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. Defaults to 0644. Directories within the path are not affected by this setting. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set."
                               format: int32
                               type: integer
                             items:
-                              description: >-
-                                items If unspecified, each key-value pair in the Data field of the referenced
-                                Secret will be projected into the volume as a file whose name is the key and
-                                content is the value. If specified, the listed keys will be projected into the
-                                specified paths, and unlisted keys will not be present. If a key is specified which is
-                                not present in the Secret, the volume setup will error unless it is marked
-                                optional. Paths must be relative and may not contain the '..' path or start with '..'.
                               items:
-                                description: Maps a string key to a path within a volume.
                                 properties:
-                                  key:
-                                    description: key is the key to project.
-                                    maxLength: 262144
-                                    type: string
+                                  fieldRef:
+                                    properties:
+                                      apiVersion:
+                                        maxLength: 262144
+                                        type: string
+                                      fieldPath:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
                                   mode:
-                                    description: "mode is Optional: mode bits used to set permissions on this file. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. If not specified, the volume defaultMode will be used. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set."
                                     format: int32
                                     type: integer
                                   path:
-                                    description: >-
-                                      path is the relative path of the file to map the key to. May not be an absolute
-                                      path. May not contain the path element '..'. May not start with the string '..'.
+                                    maxLength: 262144
+                                    type: string
+                                  resourceFieldRef:
+                                    properties:
+                                      containerName:
+                                        maxLength: 262144
+                                        type: string
+                                      divisor:
+                                        nullable: true
+                                        x-kubernetes-int-or-string: true
+                                      resource:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                required:
+                                - path
+                                type: object
+                              maxItems: 1000
+                              type: array
+                          type: object
+                        emptyDir:
+                          properties:
+                            medium:
+                              maxLength: 262144
+                              type: string
+                            sizeLimit:
+                              nullable: true
+                              x-kubernetes-int-or-string: true
+                          type: object
+                        ephemeral:
+                          properties:
+                            volumeClaimTemplate:
+                              properties:
+                                metadata:
+                                  properties:
+                                    annotations:
+                                      additionalProperties:
+                                        maxLength: 262144
+                                        type: string
+                                      maxProperties: 1000
+                                      type: object
+                                    creationTimestamp:
+                                      format: date-time
+                                      maxLength: 262144
+                                      type: string
+                                    deletionGracePeriodSeconds:
+                                      format: int64
+                                      type: integer
+                                    deletionTimestamp:
+                                      format: date-time
+                                      maxLength: 262144
+                                      type: string
+                                    finalizers:
+                                      items:
+                                        maxLength: 262144
+                                        type: string
+                                      maxItems: 1000
+                                      type: array
+                                    generateName:
+                                      maxLength: 262144
+                                      type: string
+                                    generation:
+                                      format: int64
+                                      type: integer
+                                    labels:
+                                      additionalProperties:
+                                        maxLength: 262144
+                                        type: string
+                                      maxProperties: 1000
+                                      type: object
+                                    managedFields:
+                                      items:
+                                        properties:
+                                          apiVersion:
+                                            maxLength: 262144
+                                            type: string
+                                          fieldsType:
+                                            maxLength: 262144
+                                            type: string
+                                          fieldsV1:
+                                            type: object
+                                          manager:
+                                            maxLength: 262144
+                                            type: string
+                                          operation:
+                                            maxLength: 262144
+                                            type: string
+                                          subresource:
+                                            maxLength: 262144
+                                            type: string
+                                          time:
+                                            format: date-time
+                                            maxLength: 262144
+                                            type: string
+                                        type: object
+                                      maxItems: 1000
+                                      type: array
+                                    name:
+                                      maxLength: 262144
+                                      type: string
+                                    namespace:
+                                      maxLength: 262144
+                                      type: string
+                                    ownerReferences:
+                                      items:
+                                        properties:
+                                          apiVersion:
+                                            maxLength: 262144
+                                            type: string
+                                          blockOwnerDeletion:
+                                            type: boolean
+                                          controller:
+                                            type: boolean
+                                          kind:
+                                            maxLength: 262144
+                                            type: string
+                                          name:
+                                            maxLength: 262144
+                                            type: string
+                                          uid:
+                                            maxLength: 262144
+                                            type: string
+                                        required:
+                                        - apiVersion
+                                        - kind
+                                        - name
+                                        - uid
+                                        type: object
+                                      maxItems: 1000
+                                      type: array
+                                    resourceVersion:
+                                      maxLength: 262144
+                                      type: string
+                                    selfLink:
+                                      maxLength: 262144
+                                      type: string
+                                    uid:
+                                      maxLength: 262144
+                                      type: string
+                                  type: object
+                                spec:
+                                  properties:
+                                    accessModes:
+                                      items:
+                                        maxLength: 262144
+                                        type: string
+                                      maxItems: 1000
+                                      type: array
+                                    dataSource:
+                                      properties:
+                                        apiGroup:
+                                          maxLength: 262144
+                                          type: string
+                                        kind:
+                                          maxLength: 262144
+                                          type: string
+                                        name:
+                                          maxLength: 262144
+                                          type: string
+                                      required:
+                                      - kind
+                                      - name
+                                      type: object
+                                    dataSourceRef:
+                                      properties:
+                                        apiGroup:
+                                          maxLength: 262144
+                                          type: string
+                                        kind:
+                                          maxLength: 262144
+                                          type: string
+                                        name:
+                                          maxLength: 262144
+                                          type: string
+                                        namespace:
+                                          maxLength: 262144
+                                          type: string
+                                      required:
+                                      - kind
+                                      - name
+                                      type: object
+                                    resources:
+                                      properties:
+                                        limits:
+                                          additionalProperties:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          maxProperties: 1000
+                                          type: object
+                                        requests:
+                                          additionalProperties:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          maxProperties: 1000
+                                          type: object
+                                      type: object
+                                    selector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                maxLength: 262144
+                                                type: string
+                                              operator:
+                                                maxLength: 262144
+                                                type: string
+                                              values:
+                                                items:
+                                                  maxLength: 262144
+                                                  type: string
+                                                maxItems: 1000
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          maxItems: 1000
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 262144
+                                            type: string
+                                          maxProperties: 1000
+                                          type: object
+                                      type: object
+                                    storageClassName:
+                                      maxLength: 262144
+                                      type: string
+                                    volumeAttributesClassName:
+                                      maxLength: 262144
+                                      type: string
+                                    volumeMode:
+                                      maxLength: 262144
+                                      type: string
+                                    volumeName:
+                                      maxLength: 262144
+                                      type: string
+                                  type: object
+                              required:
+                              - spec
+                              type: object
+                          type: object
+                        fc:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            lun:
+                              format: int32
+                              type: integer
+                            readOnly:
+                              type: boolean
+                            targetWWNs:
+                              items:
+                                maxLength: 262144
+                                type: string
+                              maxItems: 1000
+                              type: array
+                            wwids:
+                              items:
+                                maxLength: 262144
+                                type: string
+                              maxItems: 1000
+                              type: array
+                          type: object
+                        flexVolume:
+                          properties:
+                            driver:
+                              maxLength: 262144
+                              type: string
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            options:
+                              additionalProperties:
+                                maxLength: 262144
+                                type: string
+                              maxProperties: 1000
+                              type: object
+                            readOnly:
+                              type: boolean
+                            secretRef:
+                              properties:
+                                name:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          required:
+                          - driver
+                          type: object
+                        flocker:
+                          properties:
+                            datasetName:
+                              maxLength: 262144
+                              type: string
+                            datasetUUID:
+                              maxLength: 262144
+                              type: string
+                          type: object
+                        gcePersistentDisk:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            partition:
+                              format: int32
+                              type: integer
+                            pdName:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                          required:
+                          - pdName
+                          type: object
+                        gitRepo:
+                          properties:
+                            directory:
+                              maxLength: 262144
+                              type: string
+                            repository:
+                              maxLength: 262144
+                              type: string
+                            revision:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - repository
+                          type: object
+                        glusterfs:
+                          properties:
+                            endpoints:
+                              maxLength: 262144
+                              type: string
+                            path:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                          required:
+                          - endpoints
+                          - path
+                          type: object
+                        hostPath:
+                          properties:
+                            path:
+                              maxLength: 262144
+                              type: string
+                            type:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        image:
+                          properties:
+                            pullPolicy:
+                              maxLength: 262144
+                              type: string
+                            reference:
+                              maxLength: 262144
+                              type: string
+                          type: object
+                        iscsi:
+                          properties:
+                            chapAuthDiscovery:
+                              type: boolean
+                            chapAuthSession:
+                              type: boolean
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            initiatorName:
+                              maxLength: 262144
+                              type: string
+                            iqn:
+                              maxLength: 262144
+                              type: string
+                            iscsiInterface:
+                              maxLength: 262144
+                              type: string
+                            lun:
+                              format: int32
+                              type: integer
+                            portals:
+                              items:
+                                maxLength: 262144
+                                type: string
+                              maxItems: 1000
+                              type: array
+                            readOnly:
+                              type: boolean
+                            secretRef:
+                              properties:
+                                name:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            targetPortal:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - iqn
+                          - lun
+                          - targetPortal
+                          type: object
+                        name:
+                          maxLength: 262144
+                          type: string
+                        nfs:
+                          properties:
+                            path:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                            server:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - path
+                          - server
+                          type: object
+                        persistentVolumeClaim:
+                          properties:
+                            claimName:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                          required:
+                          - claimName
+                          type: object
+                        photonPersistentDisk:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            pdID:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - pdID
+                          type: object
+                        portworxVolume:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                            volumeID:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - volumeID
+                          type: object
+                        projected:
+                          properties:
+                            defaultMode:
+                              format: int32
+                              type: integer
+                            sources:
+                              items:
+                                properties:
+                                  clusterTrustBundle:
+                                    properties:
+                                      labelSelector:
+                                        properties:
+                                          matchExpressions:
+                                            items:
+                                              properties:
+                                                key:
+                                                  maxLength: 262144
+                                                  type: string
+                                                operator:
+                                                  maxLength: 262144
+                                                  type: string
+                                                values:
+                                                  items:
+                                                    maxLength: 262144
+                                                    type: string
+                                                  maxItems: 1000
+                                                  type: array
+                                              required:
+                                              - key
+                                              - operator
+                                              type: object
+                                            maxItems: 1000
+                                            type: array
+                                          matchLabels:
+                                            additionalProperties:
+                                              maxLength: 262144
+                                              type: string
+                                            maxProperties: 1000
+                                            type: object
+                                        type: object
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                      path:
+                                        maxLength: 262144
+                                        type: string
+                                      signerName:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - path
+                                    type: object
+                                  configMap:
+                                    properties:
+                                      items:
+                                        items:
+                                          properties:
+                                            key:
+                                              maxLength: 262144
+                                              type: string
+                                            mode:
+                                              format: int32
+                                              type: integer
+                                            path:
+                                              maxLength: 262144
+                                              type: string
+                                          required:
+                                          - key
+                                          - path
+                                          type: object
+                                        maxItems: 1000
+                                        type: array
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - name
+                                    type: object
+                                  downwardAPI:
+                                    properties:
+                                      items:
+                                        items:
+                                          properties:
+                                            fieldRef:
+                                              properties:
+                                                apiVersion:
+                                                  maxLength: 262144
+                                                  type: string
+                                                fieldPath:
+                                                  maxLength: 262144
+                                                  type: string
+                                              required:
+                                              - fieldPath
+                                              type: object
+                                            mode:
+                                              format: int32
+                                              type: integer
+                                            path:
+                                              maxLength: 262144
+                                              type: string
+                                            resourceFieldRef:
+                                              properties:
+                                                containerName:
+                                                  maxLength: 262144
+                                                  type: string
+                                                divisor:
+                                                  nullable: true
+                                                  x-kubernetes-int-or-string: true
+                                                resource:
+                                                  maxLength: 262144
+                                                  type: string
+                                              required:
+                                              - resource
+                                              type: object
+                                          required:
+                                          - path
+                                          type: object
+                                        maxItems: 1000
+                                        type: array
+                                    type: object
+                                  podCertificate:
+                                    properties:
+                                      certificateChainPath:
+                                        maxLength: 262144
+                                        type: string
+                                      credentialBundlePath:
+                                        maxLength: 262144
+                                        type: string
+                                      keyPath:
+                                        maxLength: 262144
+                                        type: string
+                                      keyType:
+                                        maxLength: 262144
+                                        type: string
+                                      maxExpirationSeconds:
+                                        format: int32
+                                        type: integer
+                                      signerName:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - keyType
+                                    - signerName
+                                    type: object
+                                  secret:
+                                    properties:
+                                      items:
+                                        items:
+                                          properties:
+                                            key:
+                                              maxLength: 262144
+                                              type: string
+                                            mode:
+                                              format: int32
+                                              type: integer
+                                            path:
+                                              maxLength: 262144
+                                              type: string
+                                          required:
+                                          - key
+                                          - path
+                                          type: object
+                                        maxItems: 1000
+                                        type: array
+                                      name:
+                                        maxLength: 262144
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - name
+                                    type: object
+                                  serviceAccountToken:
+                                    properties:
+                                      audience:
+                                        maxLength: 262144
+                                        type: string
+                                      expirationSeconds:
+                                        format: int64
+                                        type: integer
+                                      path:
+                                        maxLength: 262144
+                                        type: string
+                                    required:
+                                    - path
+                                    type: object
+                                type: object
+                              maxItems: 1000
+                              type: array
+                          type: object
+                        quobyte:
+                          properties:
+                            group:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                            registry:
+                              maxLength: 262144
+                              type: string
+                            tenant:
+                              maxLength: 262144
+                              type: string
+                            user:
+                              maxLength: 262144
+                              type: string
+                            volume:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - registry
+                          - volume
+                          type: object
+                        rbd:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            image:
+                              maxLength: 262144
+                              type: string
+                            keyring:
+                              maxLength: 262144
+                              type: string
+                            monitors:
+                              items:
+                                maxLength: 262144
+                                type: string
+                              maxItems: 1000
+                              type: array
+                            pool:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                            secretRef:
+                              properties:
+                                name:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            user:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - image
+                          - monitors
+                          type: object
+                        scaleIO:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            gateway:
+                              maxLength: 262144
+                              type: string
+                            protectionDomain:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                            secretRef:
+                              properties:
+                                name:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            sslEnabled:
+                              type: boolean
+                            storageMode:
+                              maxLength: 262144
+                              type: string
+                            storagePool:
+                              maxLength: 262144
+                              type: string
+                            system:
+                              maxLength: 262144
+                              type: string
+                            volumeName:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - gateway
+                          - secretRef
+                          - system
+                          type: object
+                        secret:
+                          properties:
+                            defaultMode:
+                              format: int32
+                              type: integer
+                            items:
+                              items:
+                                properties:
+                                  key:
+                                    maxLength: 262144
+                                    type: string
+                                  mode:
+                                    format: int32
+                                    type: integer
+                                  path:
                                     maxLength: 262144
                                     type: string
                                 required:
@@ -2523,12 +4422,49 @@ spec:
                               maxItems: 1000
                               type: array
                             optional:
-                              description: optional field specify whether the Secret or its keys must be defined
                               type: boolean
                             secretName:
-                              description: "secretName is the name of the secret in the pod's namespace to use. More info: https://kubernetes.io/docs/concepts/storage/volumes#secret"
                               maxLength: 262144
                               type: string
+                          type: object
+                        storageos:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            readOnly:
+                              type: boolean
+                            secretRef:
+                              properties:
+                                name:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            volumeName:
+                              maxLength: 262144
+                              type: string
+                            volumeNamespace:
+                              maxLength: 262144
+                              type: string
+                          type: object
+                        vsphereVolume:
+                          properties:
+                            fsType:
+                              maxLength: 262144
+                              type: string
+                            storagePolicyID:
+                              maxLength: 262144
+                              type: string
+                            storagePolicyName:
+                              maxLength: 262144
+                              type: string
+                            volumePath:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - volumePath
                           type: object
                       required:
                       - name
@@ -2637,6 +4573,66 @@ spec:
                 - keysSecret
                 - snapshot
                 type: object
+              route:
+                description: A Gateway API route NAME that leads to the active pod.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 262144
+                      type: string
+                    description: The route's annotations.
+                    maxProperties: 1000
+                    nullable: true
+                    type: object
+                  gateway:
+                    description: The Gateway. The operator's setting allowedGateways must list it.
+                    properties:
+                      name:
+                        description: Its name.
+                        maxLength: 262144
+                        pattern: ^[-.a-z0-9]{1,253}$
+                        type: string
+                      namespace:
+                        description: Its namespace. Default this one.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-a-z0-9]{0,63}$
+                        type: string
+                      sectionName:
+                        description: The listener's name.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[-.a-z0-9]{0,253}$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  hosts:
+                    description: The host names. A generated certificate covers them too.
+                    items:
+                      maxLength: 262144
+                      type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  kind:
+                    description: >-
+                      TLSRoute, the default, passes TLS through to Vault. HTTPRoute ends it at the
+                      Gateway, and comes with a BackendTLSPolicy.
+                    enum:
+                    - TLSRoute
+                    - HTTPRoute
+                    type: string
+                required:
+                - gateway
+                - hosts
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    an HTTPRoute needs gateway.sectionName to name an HTTPS listener, or it would
+                    also take tokens over plain HTTP
+                  rule: "!has(self.kind) || self.kind != 'HTTPRoute' || has(self.gateway.sectionName) && self.gateway.sectionName != ''"
               service:
                 description: Settings of Service NAME.
                 nullable: true
@@ -2649,6 +4645,22 @@ spec:
                     maxProperties: 1000
                     nullable: true
                     type: object
+                  externalTrafficPolicy:
+                    description: >-
+                      Cluster, the default, or Local, with which the audit log has the clients' own
+                      addresses.
+                    enum:
+                    - Cluster
+                    - Local
+                    type: string
+                  loadBalancerSourceRanges:
+                    description: The CIDR blocks that the load balancer admits. The default is everyone.
+                    items:
+                      maxLength: 262144
+                      type: string
+                    maxItems: 1000
+                    nullable: true
+                    type: array
                   type:
                     description: >-
                       ClusterIP, the default, NodePort or LoadBalancer. The last two expose only port
@@ -2659,6 +4671,11 @@ spec:
                     - LoadBalancer
                     type: string
                 type: object
+                x-kubernetes-validations:
+                - message: loadBalancerSourceRanges needs type LoadBalancer
+                  rule: "!has(self.loadBalancerSourceRanges) || size(self.loadBalancerSourceRanges) == 0 || has(self.type) && self.type == 'LoadBalancer'"
+                - message: externalTrafficPolicy needs type NodePort or LoadBalancer
+                  rule: "!has(self.externalTrafficPolicy) || has(self.type) && self.type != 'ClusterIP'"
               snapshots:
                 description: >-
                   Snapshots of Raft storage. The annotation vault-operator.deckhand/snapshot asks
@@ -2701,26 +4718,12 @@ spec:
                     nullable: true
                     properties:
                       claims:
-                        description: |-
-                          Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
-
-                          This field depends on the DynamicResourceAllocation feature gate.
-
-                          This field is immutable. It can only be set for containers.
                         items:
-                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
                           properties:
                             name:
-                              description: >-
-                                Name must match the name of one entry in pod.spec.resourceClaims of the Pod
-                                where this field is used. It makes that resource available inside a container.
                               maxLength: 262144
                               type: string
                             request:
-                              description: >-
-                                Request is the name chosen for a request in the referenced claim. If empty,
-                                everything from the claim is made available, otherwise only the result of this
-                                request.
                               maxLength: 262144
                               type: string
                           required:
@@ -2730,90 +4733,12 @@ spec:
                         type: array
                       limits:
                         additionalProperties:
-                          description: |-
-                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                            The serialization format is:
-
-                            ``` <quantity>        ::= <signedNumber><suffix>
-
-                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                            The sign will be omitted unless the number is negative.
-
-                            Examples:
-
-                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                           x-kubernetes-preserve-unknown-fields: true
-                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                         maxProperties: 1000
                         type: object
                       requests:
                         additionalProperties:
-                          description: |-
-                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
-
-                            The serialization format is:
-
-                            ``` <quantity>        ::= <signedNumber><suffix>
-
-                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
-
-                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
-
-                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
-
-                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
-
-                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
-
-                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
-
-                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
-
-                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
-
-                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
-
-                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
-
-                            The sign will be omitted unless the number is negative.
-
-                            Examples:
-
-                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
-
-                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
-
-                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
-
-                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                           x-kubernetes-preserve-unknown-fields: true
-                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                         maxProperties: 1000
                         type: object
                     type: object
@@ -2892,6 +4817,30 @@ spec:
                 description: Where Vault keeps its data.
                 nullable: true
                 properties:
+                  audit:
+                    description: >-
+                      A volume of its own for each pod's audit log. Adding or removing it replaces
+                      the pods one by one.
+                    nullable: true
+                    properties:
+                      mountPath:
+                        description: Where Vault's container mounts it. Default /vault/audit.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^(/[^:]{1,255})?$
+                        type: string
+                      size:
+                        description: The size of each volume. Default 10Gi. It can be raised but not lowered.
+                        maxLength: 262144
+                        nullable: true
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])$
+                        type: string
+                      storageClassName:
+                        description: The volumes' StorageClass. It cannot be changed.
+                        maxLength: 262144
+                        nullable: true
+                        type: string
+                    type: object
                   etcd:
                     description: Storage in etcd. The pods then have no volumes.
                     nullable: true
@@ -3006,6 +4955,12 @@ spec:
                 description: Another spelling of TLS.
                 nullable: true
                 properties:
+                  alsoPlainHTTP:
+                    description: >-
+                      Has the pods also serve plain HTTP on port 8210, for a Service of yours, while
+                      clients move to TLS. A change replaces the pods one by one.
+                    nullable: true
+                    type: boolean
                   generated:
                     description: Settings of generated certificates.
                     nullable: true
@@ -3034,12 +4989,18 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  servingCert:
+                    description: If true, serving-cert issues the certificate, into the Secret NAME-serving-cert.
+                    nullable: true
+                    type: boolean
                   static:
                     description: Certificates of your own. The operator never writes to these Secrets.
                     nullable: true
                     properties:
                       clientSecret:
-                        description: Holds the CA as vault-client-ca.crt or ca.crt.
+                        description: >-
+                          Holds the CA as vault-client-ca.crt or ca.crt. Leave it out if serverSecret has
+                          ca.crt, as cert-manager's does.
                         maxLength: 262144
                         nullable: true
                         pattern: ^[-.a-z0-9]{0,253}$
@@ -3054,6 +5015,10 @@ spec:
                         type: string
                     type: object
                 type: object
+              ui:
+                description: Whether Vault serves its web UI at /ui. A change replaces the pods one by one.
+                nullable: true
+                type: boolean
               unseal:
                 description: >-
                   With this block, even an empty one, the operator initialises and unseals Vault
@@ -3171,9 +5136,9 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  Ready, Initialized, TLSReady, KeysValid, Degraded, Configured, BackupFailed,
-                  Monitored, Recovering, DataBehind, ServerRefusing, OrderIgnored, Reconciling and
-                  Stalled.
+                  Ready, Initialized, TLSReady, KeysValid, Degraded, Configured, Imported,
+                  PlainHTTP, BackupFailed, Monitored, Exposed, BundlePublished, Recovering, DataBehind,
+                  ServerRefusing, OrderIgnored, Reconciling and Stalled.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -3253,6 +5218,47 @@ spec:
                 description: The image that new pods get.
                 nullable: true
                 type: string
+              import:
+                description: >-
+                  How far spec.importFrom has come. The condition Imported says what is in the
+                  way.
+                nullable: true
+                properties:
+                  oldMembers:
+                    description: The source's members that are still in Raft.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  outageSeconds:
+                    description: "From file or etcd: the time from when the source was found stopped until a pod was active."
+                    format: int64
+                    nullable: true
+                    type: integer
+                  phase:
+                    description: "From Raft: Checking, Syncing, Following, CuttingOver and Done, or Leaving once the resource is deleted. From file or etcd: Checking, Checked, Copying, Finishing and Done."
+                    enum:
+                    - Checking
+                    - Syncing
+                    - Following
+                    - CuttingOver
+                    - Leaving
+                    - Checked
+                    - Copying
+                    - Finishing
+                    - Done
+                    type: string
+                  snapshot:
+                    description: The snapshot from before the first pod joined, a file on the claim NAME-import.
+                    nullable: true
+                    type: string
+                  source:
+                    description: The source's product and version.
+                    nullable: true
+                    type: string
+                required:
+                - phase
+                type: object
               initialized:
                 description: Whether Vault has been initialised.
                 nullable: true
