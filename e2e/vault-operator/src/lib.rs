@@ -2,6 +2,7 @@
 //! of secret-reloader.
 
 pub mod faults;
+pub mod imports;
 pub mod moves;
 mod orders;
 mod rekey;

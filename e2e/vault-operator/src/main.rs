@@ -76,6 +76,7 @@ fn main() -> ExitCode {
             lifecycle,
         ),
     ];
+    parts.extend(e2e_vault_operator::imports::parts());
     parts.extend(e2e_vault_operator::moves::parts());
     programs::main("vault-operator", demo, parts)
 }

@@ -6,6 +6,7 @@ mod configuration;
 mod disks;
 mod etcd;
 mod identity;
+mod imports;
 mod init;
 mod keys;
 mod lifecycle;
