@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::AnyObject;
+use super::in_place::InPlace;
 
 /// The operator's record of a database.
 #[serde_with::skip_serializing_none]
@@ -23,7 +24,7 @@ pub struct Record {
     /// The ID that the database gave itself. Absent until it has formed.
     #[serde(rename = "clusterID")]
     pub cluster_id: Option<String>,
-    /// The number of forced recoveries. A volume from before the last one is never used again.
+    /// The number of forced recoveries and restores in place. A volume from before the last one is never used again.
     pub epoch: Option<i32>,
     /// The settings that the stored data depends on, and that therefore cannot change.
     pub layout: Option<String>,
@@ -57,6 +58,10 @@ pub struct Record {
     pub last_backup: Option<backup::Status>,
     /// The backup that "latest" in spec.restore stood for.
     pub chosen_backup: Option<backup::Chosen>,
+    /// The token that an order to restore an etcd cluster in place must name. It is valid for one order.
+    pub token: Option<String>,
+    /// The last restore in place.
+    pub restore: Option<InPlace>,
 }
 
 impl Record {
@@ -68,6 +73,11 @@ impl Record {
         if let Some(member) = self.members.iter_mut().find(|member| member.name == name) {
             edit(member);
         }
+    }
+
+    /// The restore in place that is under way.
+    pub fn restoring(&self) -> Option<&InPlace> {
+        self.restore.as_ref().filter(|restore| restore.is_under_way())
     }
 
     pub fn in_phase(&self, phase: Phase) -> Option<&Member> {

@@ -1,5 +1,6 @@
 //! The status fields and conditions that clients of the CoreOS etcd operator, which this one replaces, read.
 
+use operator_core::backup::RestoreStage;
 use operator_core::conditions::{self, Conditions, READY};
 use operator_core::{State, backup};
 
@@ -14,6 +15,7 @@ use crate::names::etcd::{CLIENT_PORT, client_service};
 
 const EPHEMERAL: &str = "Ephemeral";
 const EVEN_SIZE: &str = "EvenSize";
+const RESTORED_IN_PLACE: &str = "RestoredInPlace";
 const NEARLY_FULL: &str = "NearlyFull";
 /// The share of a member's quota, in percent, from which that condition warns.
 const WARN_FROM: u64 = 70;
@@ -91,6 +93,15 @@ impl Publish for Etcd {
                 );
             }
         }
+        if let Some(restore) = &record.restore {
+            let is_done = restore.stage == RestoreStage::Done;
+            let reason = match restore.failure {
+                Some(_) => "RestoreFailed",
+                None if is_done => "Restored",
+                None => "Restoring",
+            };
+            conditions.set(RESTORED_IN_PLACE, is_done, reason, &restore.describe());
+        }
         let is_ephemeral = record.members.iter().any(|member| member.ephemeral);
         let message = "Members have no volumes, so the data is lost if most of their Pods are. Set spec.pod.persistentVolumeClaimSpec to give them volumes, one at a time";
         conditions.raise(EPHEMERAL, "NoVolumes", is_ephemeral.then_some(message));
@@ -107,7 +118,7 @@ impl Publish for Etcd {
 }
 
 fn restoration(record: &Record, observed: &Observed<Etcd>) -> (bool, &'static str, String) {
-    let seed = record.members.iter().find(|member| member.seed);
+    let seed = record.members.iter().find(|member| member.seed && record.restore.is_none());
     if record.marks.contains(RESTORED) {
         let file = record.chosen_backup.as_ref().map_or("a snapshot", |chosen| &chosen.file);
         (
@@ -122,8 +133,7 @@ fn restoration(record: &Record, observed: &Observed<Etcd>) -> (bool, &'static st
     } else if seed.is_some() || record.members.is_empty() {
         (false, "Restoring", "The snapshot is being loaded".into())
     } else {
-        let message =
-            "spec.restore is ignored, because the cluster is not new. Restore under a new name";
+        let message = "spec.restore is ignored, because the cluster is not new. Restore under a new name, or in place with the annotation restore";
         (false, "NotNew", message.into())
     }
 }

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use operator_core::network::Admission;
+use operator_core::orders::target_and_token;
 use operator_core::{Key, MANAGED_BY, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,8 +16,8 @@ use crate::api::etcd::{EtcdCluster, EtcdClusterSpec, EtcdClusterStatus, PodPolic
 use crate::flags::{Flags, OLDEST_ETCD, etcd_version};
 use crate::model::etcd::{Config, Etcd, Generated, Spec, WITH_VOLUMES, WITHOUT_VOLUMES};
 use crate::model::{Engine, Group, Image, Record};
-use crate::names::BACKUP;
 use crate::names::etcd::{CLUSTER_VARIABLE, GROUP, HAS_DATA_VARIABLE, LEAST_INDEX_VARIABLE, Side};
+use crate::names::{BACKUP, RESTORE};
 
 /// The flags of etcd that users may not set: those that the operator sets, and those that would undo them.
 pub const RESERVED_FLAGS: [&str; 23] = [
@@ -82,7 +83,7 @@ impl FrontEnd for Etcd {
         if backup.is_some() && cluster.spec.backup.is_none() {
             return Some(format!("The annotation {} needs spec.backup", Self::ORDERS.key(BACKUP)));
         }
-        Self::ORDERS.ignored(&cluster.metadata, ("", []))
+        ignored_restore(cluster).or_else(|| Self::ORDERS.ignored(&cluster.metadata, ("", [])))
     }
 
     fn accept(key: &Key, json: &Value, record: &Record, flags: &Flags) -> Result<Spec, String> {
@@ -99,6 +100,11 @@ impl FrontEnd for Etcd {
         };
         let repository = set(spec.repository).unwrap_or_else(|| REPOSITORY.into());
         let count = usize::try_from(spec.size).ok().filter(|size| (1..=7).contains(size));
+        if spec.backup.is_none() && record.restoring().is_some() {
+            return Err(
+                "spec.backup cannot be removed during a restore in place. Put it back".into()
+            );
+        }
         let tls = spec.tls.unwrap_or_default();
         let generated = generated(key, &tls, record, flags)?;
         let [peer_secret, server_secret, operator_secret] = tls_secrets(key, &tls);
@@ -173,6 +179,24 @@ impl FrontEnd for Etcd {
     fn conditions(status: &mut EtcdClusterStatus) -> &mut Vec<Condition> {
         &mut status.conditions
     }
+}
+
+/// Why the annotation `restore` has no effect. One that has been carried out is not reported.
+fn ignored_restore(cluster: &EtcdCluster) -> Option<String> {
+    let order = Etcd::ORDERS.values(&cluster.metadata, RESTORE).next()?;
+    let token = target_and_token(order).map(|(_, token)| token);
+    let record = &cluster.status.as_ref()?.record;
+    let known =
+        [record.token.as_deref(), record.restore.as_ref().map(|restore| restore.token.as_str())];
+    let fault = match &cluster.spec.backup {
+        _ if token.is_some() && token == known[1] => return None,
+        None => {
+            "needs spec.backup, which names where the file is, and where the present data is saved first"
+        }
+        Some(_) if token.is_some() && token == known[0] => return None,
+        Some(_) => "must be FILE/TOKEN, with the token in status.token",
+    };
+    Some(format!("The annotation {} {fault}", Etcd::ORDERS.key(RESTORE)))
 }
 
 /// The names of the peer, server and client Secrets, if the spec has any.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use operator_core::pods;
 
@@ -23,6 +24,9 @@ pub struct Observed<E: Engine> {
     /// The Secrets that the operator made for this resource and that no other resource names. They are read only
     /// while the resource is being deleted.
     pub secrets: ByName<Secret>,
+    /// The Jobs of a restore in place, and their Pods.
+    pub restore_jobs: Vec<Arc<Job>>,
+    pub restore_pods: Vec<Arc<Pod>>,
     /// The members whose Pods are on cordoned nodes.
     pub cordoned: BTreeSet<String>,
     /// The version that the Pod which tests the spec's image has just reported.

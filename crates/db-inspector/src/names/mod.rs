@@ -26,6 +26,8 @@ pub const PAUSES: &[&str] = &[operator_core::orders::PAUSED, "maintenance"];
 pub const RECOVER: &str = "recover";
 /// A user's annotation on the resource: each new value takes one backup.
 pub const BACKUP: &str = "backup";
+/// A user's annotation on the resource: `FILE/TOKEN` replaces the data with that backup.
+pub const RESTORE: &str = "restore";
 /// A user's annotation on a Pod: restart its member.
 pub const ROTATE: &str = "rotate";
 /// A user's annotation on a Pod: replace its member with a new one.
@@ -57,6 +59,10 @@ pub const IMAGE_PROBE: &str = "db-inspector.deckhand/image-probe";
 
 /// An entry of `status.marks`: the database was created from a backup.
 pub const RESTORED: &str = "restored";
+/// A key of `status.founding`: the epoch that the last restore in place began. Older volumes hold the replaced data.
+pub const RESTORED_AT: &str = "restoredAtEpoch";
+/// The purpose in the labels of the Jobs of a restore in place.
+pub const IN_PLACE: &str = "restore-in-place";
 /// An entry of `status.marks`, followed by the name of a ServiceMonitor that the operator may have made.
 pub const MONITOR: &str = "monitor/";
 

@@ -5,6 +5,7 @@ pub mod etcd;
 pub mod member;
 pub mod parts;
 
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Pod, Service};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -50,4 +51,6 @@ pub struct Shared {
     pub policy: Option<NetworkPolicy>,
     pub monitor: Option<ServiceMonitor>,
     pub backups: Option<Recipe>,
+    /// The Job that a restore in place needs now. It is created once, and never updated.
+    pub in_place_job: Option<Job>,
 }

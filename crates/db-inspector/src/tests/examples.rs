@@ -141,6 +141,7 @@ fn every_etcd_example_leads_to_the_same_objects() {
     for (name, manifest) in examples("EtcdCluster") {
         let mut model = crate::etcd::tests::model::Model::new(1);
         model.resource = serde_json::from_value(manifest).unwrap();
+        model.provide_passwords();
         let history = history(model, |model| (model.resource.clone(), model.observe(), model.now));
         assert_snapshot(name, &history);
     }

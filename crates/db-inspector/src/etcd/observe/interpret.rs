@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Pod;
+use operator_core::backup::RestoreStage;
 use operator_core::http;
 use operator_core::mark::{Mark, Position};
 
 use super::faults;
 use crate::client::etcd::Error;
 use crate::model::etcd::{MemberList, Spec, Status, View};
-use crate::model::{ByName, Health, Membership, Quorum, Record, Reply};
+use crate::model::{ByName, Health, InPlace, Membership, Quorum, Record, Reply};
 use crate::names::etcd::{CLIENT_PORT, GROUP};
 
 const NOSPACE: &str = "NOSPACE: etcd refuses writes. Delete keys and compact its history, or raise the size in spec.pod.persistentVolumeClaimSpec (or ETCD_QUOTA_BACKEND_BYTES, if you set that). The operator disarms the alarm once there is room";
@@ -99,7 +100,9 @@ pub fn interpret(
         view.members.insert(name.clone(), Reply { health, version: Some(status.version.clone()) });
         view.detail.statuses.insert(name, status);
     }
-    view.not_serving = alarms.contains(CORRUPT).then(|| CORRUPT.into());
+    let saving = record.restoring().filter(|restore| restore.stage == RestoreStage::Saving);
+    view.not_serving =
+        alarms.contains(CORRUPT).then(|| CORRUPT.into()).or(saving.map(InPlace::describe));
     view.alarms = alarms.into_iter().map(String::from).collect();
     add_positions(&mut view, record);
     faults::add_exit_messages(&mut view, record, running);

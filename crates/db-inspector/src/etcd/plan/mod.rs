@@ -10,7 +10,8 @@ use semver::Version;
 
 use crate::members::plan::rules::{Routine, RoutineTasks, Upgrades};
 use crate::model::Inputs;
-use crate::model::etcd::{Call, Comparison, Etcd, Spec};
+use crate::model::etcd::protocol::OWN_ALARM;
+use crate::model::etcd::{Call, Comparison, Etcd, Spec, View};
 use crate::names::Labels;
 use crate::names::etcd::{CLOSED_BY_DEFAULT, COMPARED, DISPUTED, QUOTA_FOLLOWS_VOLUME};
 
@@ -46,6 +47,18 @@ impl Upgrades for Etcd {
 impl Routine for Etcd {
     fn bootstrap_settings() -> Labels {
         [CLOSED_BY_DEFAULT, QUOTA_FOLLOWS_VOLUME].map(|name| (name.into(), "true".into())).into()
+    }
+
+    fn can_restore_in_place(spec: &Spec) -> bool {
+        spec.config.backup.is_some()
+    }
+
+    fn has_stopped_writes(view: &View) -> bool {
+        let leader = view
+            .quorum
+            .as_ref()
+            .and_then(|quorum| view.detail.statuses.get(quorum.leader.as_ref()?));
+        leader.is_some_and(|status| status.space_alarms().any(|id| id == OWN_ALARM))
     }
 
     fn routine_tasks(inputs: &Inputs<'_, Self>) -> RoutineTasks<Call> {

@@ -3,6 +3,8 @@
 //! etcd raises that alarm when a member's file would outgrow its quota, and then refuses writes until it is disarmed.
 //! Compacting the history frees pages inside the file, and only a defragmentation shrinks it.
 
+use operator_core::backup::RestoreStage;
+
 use crate::members::plan::rules::RoutineTasks;
 use crate::model::Inputs;
 use crate::model::etcd::protocol::OWN_ALARM;
@@ -31,6 +33,13 @@ pub fn sync(inputs: &Inputs<'_, Etcd>, tasks: &mut RoutineTasks<Call>) {
         return;
     };
     let Some(status) = view.detail.statuses.get(leader) else { return };
+    // While a restore in place saves the data, the operator's own alarm is what stops the writes.
+    if let Some(restore) =
+        record.restoring().filter(|restore| restore.stage == RestoreStage::Saving)
+    {
+        let stop = Call { to: leader.clone(), request: Request::StopWrites };
+        return tasks.calls.extend(restore.revision.is_none().then_some(stop));
+    }
     let mut members = view.detail.statuses.keys();
     let has_room =
         members.all(|member| view.detail.usage(member).is_some_and(|(file, _)| file < ROOM));

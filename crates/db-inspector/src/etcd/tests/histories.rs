@@ -12,7 +12,7 @@ use crate::tests::simulation::{RECOVER_KEY, Simulation};
 
 /// Runs a change to its end. At each write it also tries a copy of the simulation in which the operator dies there,
 /// and another in which the status is lost as well. Each copy must still reach the spec.
-fn survives_every_crash(mut model: Model) {
+pub fn survives_every_crash(mut model: Model) {
     let mut crashes = 0;
     let mut idle = 0;
     while idle < 3 {

@@ -12,6 +12,7 @@ use operator_core::http;
 use serde_json::json;
 
 use super::raft::{CLUSTER_ID, Raft};
+use super::store::Store;
 use crate::api::etcd::EtcdCluster;
 use crate::client::etcd::Error;
 use crate::etcd::observe::compare;
@@ -54,6 +55,7 @@ pub struct Model {
     pub unchecked: bool,
     /// Present while etcd demands a login for reads. If it is true, etcd demands one for its status too.
     pub login: Option<bool>,
+    pub store: Store,
     pub now: Timestamp,
     flags: Arc<Flags>,
     serial: u32,
@@ -94,6 +96,7 @@ impl Model {
             restarts,
             unchecked,
             login,
+            store: Store::default(),
             now: Timestamp::UNIX_EPOCH,
             flags,
             serial,
@@ -139,6 +142,17 @@ impl Model {
         let peers: BTreeMap<_, _> =
             peers.map(|(name, url)| (name.to_owned(), url.to_owned())).collect();
         let is_new = flag(pod, "--initial-cluster-state=") == Some("new");
+        // A member that starts from a snapshot forms a cluster of its own, without the users and alarms of the old one.
+        if json!(pod.spec).to_string().contains("etcd-install")
+            && !self.raft.disks.contains_key(name)
+        {
+            assert!(
+                self.raft.members.keys().all(|old| !self.pods.contains_key(old)),
+                "{name} starts beside old members"
+            );
+            self.raft = Raft::default();
+            self.store = Store { secrets: self.store.secrets.clone(), ..Store::default() };
+        }
         if is_new && self.raft.members.is_empty() {
             self.raft.members = peers.clone();
         }
@@ -193,6 +207,14 @@ impl Model {
             raft_applied_index: revision,
             version: version(pod).into(),
             is_learner: self.raft.learners.contains(name),
+            db_size: self.store.in_use + self.store.unused.get(name).unwrap_or(&0),
+            db_size_in_use: self.store.in_use,
+            errors: self
+                .store
+                .alarms
+                .iter()
+                .map(|id| format!("memberID:{id} alarm:NOSPACE "))
+                .collect(),
             ..Status::default()
         };
         let read = self.raft.leader.as_ref().map(drop).ok_or(Error::Http(http::Error::TimedOut));
@@ -240,8 +262,10 @@ impl Model {
             if digests.len() > 1 && compare::is_due(&view, record, &running) {
                 compare::judge(&mut view, &running, &digests);
             }
+            self.store.add_to(&mut view, spec, record, &running);
             view
         });
+        let (restore_jobs, restore_pods) = self.store.restore_job(record).into_iter().unzip();
         Observed {
             flags: self.flags.clone(),
             random: self.fresh(),
@@ -250,8 +274,10 @@ impl Model {
             pods: self.pods.clone(),
             claims: self.claims.clone(),
             services: ByName::new(),
-            secrets: ByName::new(),
+            secrets: self.store.secrets.0.clone(),
             cordoned: BTreeSet::new(),
+            restore_jobs,
+            restore_pods,
             discovered: None,
             foreign: Vec::new(),
             view,
@@ -355,7 +381,13 @@ impl Simulation for Model {
                 let claim = Arc::make_mut(self.claims.get_mut(&name).unwrap());
                 claim.metadata.deletion_timestamp = Some(Time(self.now));
             }
-            Step::Call(Call { request, .. }) => {
+            Step::DiscardClaim(claim) => {
+                assert!(record.restore.is_some_and(|restore| restore.safety_backup.is_some()));
+                self.claims.remove(&claim.name_any());
+            }
+            Step::WriteSecret(write) => self.store.write(&write),
+            Step::Call(Call { to, request }) | Step::RoutineCall(Call { to, request }) => {
+                self.store.receive(&to, &request);
                 if let Request::Remove { id } = &request {
                     let spare = self.hidden.contains(id) || spare(&self.raft, &self.up, id);
                     assert!(spare, "{id} is removed while another is down");

@@ -47,7 +47,7 @@ impl Raft {
         }
         match request {
             Request::AddLearner { peer_url } => {
-                let name = peer_url.trim_start_matches("http://").split('.').next().unwrap();
+                let name = peer_url.split_once("://").unwrap().1.split('.').next().unwrap();
                 let healthy = self.voters().all(|voter| up.contains(voter));
                 if healthy && self.learners.is_empty() && !self.members.contains_key(name) {
                     self.members.insert(name.into(), peer_url.clone());

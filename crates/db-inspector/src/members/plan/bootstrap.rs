@@ -11,7 +11,7 @@ use super::planner::Planner;
 use super::rules::Rules;
 use super::steps::{RECHECK_IDLE, RECHECK_SOON, Report, waiting};
 use crate::model::{GroupKind, Image, Member, Phase, Stamp, check_layout};
-use crate::names::{IMAGE_PROBE, STAMP};
+use crate::names::{IMAGE_PROBE, RESTORED_AT, STAMP};
 
 /// A claim or a Pod with a member's data in it.
 struct DataHolder {
@@ -104,10 +104,25 @@ impl<E: Rules> Planner<'_, E> {
 
     fn rebuild(&mut self, stamps: &[Stamp]) -> Report {
         let unusable = |message| Failure::terminal("UnusableVolumes", message);
-        let cluster_id = stamps.iter().find_map(|stamp| stamp.cluster_id.clone());
-        if stamps.iter().any(|stamp| stamp.cluster_id.is_some() && stamp.cluster_id != cluster_id) {
+        // Once a restore in place has let clients in, the volumes from before it are history.
+        let joined = stamps.iter().filter(|stamp| stamp.joined);
+        let restored_at =
+            joined.filter_map(|stamp| stamp.founding.get(RESTORED_AT)?.parse().ok()).max();
+        let stamps: Vec<_> = stamps.iter().filter(|stamp| stamp.epoch >= restored_at).collect();
+        let formed = stamps.iter().find(|stamp| stamp.cluster_id.is_some());
+        let cluster_id = formed.and_then(|stamp| stamp.cluster_id.clone());
+        let is_other = |stamp: &&Stamp| match &stamp.cluster_id {
+            Some(_) => stamp.cluster_id != cluster_id,
+            // This is the new member of a restore in place, which was still loading its backup.
+            None => formed.is_some_and(|formed| formed.epoch < stamp.epoch),
+        };
+        if stamps.iter().any(is_other) {
             let origins = self.holders().into_iter().filter_map(|holder| {
-                Some(format!("{} of {}", holder.title, holder.stamp?.cluster_id?))
+                let origin = holder
+                    .stamp?
+                    .cluster_id
+                    .unwrap_or_else(|| "a database that had yet to form".into());
+                Some(format!("{} of {origin}", holder.title))
             });
             return Err(unusable(format!(
                 "This resource's volumes come from different databases, as when those of an earlier resource of this name \
@@ -116,7 +131,7 @@ impl<E: Rules> Planner<'_, E> {
                 origins.collect::<Vec<_>>().join(", ")
             )));
         }
-        for stamp in stamps {
+        for stamp in &stamps {
             check_layout::<E>(&stamp.layout, &self.spec.layout).map_err(unusable)?;
         }
         let images = stamps.iter().map(|stamp| {

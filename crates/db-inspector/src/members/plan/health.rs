@@ -57,7 +57,10 @@ impl<'a, E: Rules> Planner<'a, E> {
         self.record.members = self.record.members.iter().map(|old| self.inspected(old)).collect();
         for member in self.record.members.iter_mut().filter(|member| member.phase == Phase::Running)
         {
-            if std::mem::take(&mut member.seed) && self.spec.restore.is_some() {
+            if std::mem::take(&mut member.seed)
+                && self.spec.restore.is_some()
+                && self.record.restore.is_none()
+            {
                 self.record.marks.insert(RESTORED.into());
             }
         }

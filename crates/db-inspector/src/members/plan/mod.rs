@@ -11,6 +11,7 @@ mod deletion;
 mod heal;
 pub mod health;
 mod image;
+mod in_place;
 mod intent;
 pub mod marks;
 mod planner;
@@ -111,6 +112,13 @@ impl<E: Rules> Planner<'_, E> {
         // ends this does nothing else yet, because its observations were judged against the old status.
         let was_held = self.record.is_held();
         self.review_marks();
+        if self.restore_in_place() {
+            return Ok(waiting(
+                "Restoring",
+                "The members are being swapped for a new one",
+                RECHECK_SOON,
+            ));
+        }
         let action = if was_held || self.record.is_held() {
             self.hold();
             None
@@ -133,6 +141,10 @@ impl<E: Rules> Planner<'_, E> {
         }
         self.blocked.extend(tasks.blocked);
         let outcome = self.conclude(action, &tasks.waiting);
+        let restoring = self.record.restoring().map(|restore| restore.describe());
+        let outcome = outcome.map(|outcome| {
+            restoring.map_or(outcome, |state| waiting("Restoring", state, RECHECK_SOON * 4))
+        });
         let soon = !tasks.secrets.is_empty() || !tasks.waiting.is_empty();
         self.steps.splice(..0, tasks.secrets.into_iter().map(Step::WriteSecret));
         self.steps.extend(tasks.calls.into_iter().map(Step::RoutineCall));

@@ -75,6 +75,16 @@ pub trait Routine: Engine {
         None
     }
 
+    /// Whether a backup can be restored into the running database. The members' Pods and claims must have their names.
+    fn can_restore_in_place(_spec: &Spec<Self::Config>) -> bool {
+        false
+    }
+
+    /// Whether the database refuses writes, as the engine's routine tasks have it do while such a restore saves its data.
+    fn has_stopped_writes(_view: &View<Self::Detail>) -> bool {
+        false
+    }
+
     /// The work that is due in this reconcile.
     fn routine_tasks(inputs: &Inputs<'_, Self>) -> RoutineTasks<Self::Call>;
 }

@@ -64,7 +64,8 @@ pub enum Step<C> {
         claim: Arc<PersistentVolumeClaim>,
         member: String,
     },
-    /// Deletes a claim without asking the database, because the user has deleted the resource.
+    /// Deletes a claim without asking the database, because the user has deleted the resource, or has had its data
+    /// replaced and there is a backup of it.
     DiscardClaim(Arc<PersistentVolumeClaim>),
     Call(C),
     /// A request to the database that is no part of `status.plan`. If the database cannot take it yet, that is not

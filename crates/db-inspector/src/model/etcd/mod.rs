@@ -11,7 +11,7 @@ use operator_core::orders::{ACCEPT_DATA_LOSS, Orders};
 
 use crate::model::Engine;
 use crate::names::etcd::DEFRAGMENT_ORDER;
-use crate::names::{BACKUP, Labels, PAUSES, PREFIX, RECOVER, REPLACE, ROTATE};
+use crate::names::{BACKUP, Labels, PAUSES, PREFIX, RECOVER, REPLACE, RESTORE, ROTATE};
 
 pub use self::logins::{Login, Password, TokenKey};
 pub use self::protocol::{
@@ -33,7 +33,7 @@ impl Engine for Etcd {
     const ORDERS: Orders = Orders {
         prefixes: &[PREFIX],
         pauses: PAUSES,
-        on_resource: &[ACCEPT_DATA_LOSS, BACKUP, RECOVER],
+        on_resource: &[ACCEPT_DATA_LOSS, BACKUP, RECOVER, RESTORE],
         on_pods: &[DEFRAGMENT_ORDER, REPLACE, ROTATE],
     };
 

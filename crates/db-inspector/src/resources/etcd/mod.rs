@@ -2,6 +2,7 @@
 
 mod backups;
 mod base;
+mod in_place;
 mod logins;
 mod pod;
 mod services;

@@ -9,7 +9,7 @@ use operator_core::text;
 use serde_json::json;
 
 use super::base::{PROGRAM, container, helper_pod_spec, pod_spec};
-use super::{backups, logins, services};
+use super::{backups, in_place, logins, services};
 use crate::model::etcd::{Etcd, PodPolicy, Quota, Spec, View, scheme};
 use crate::model::{Inputs, Member, Phase, Record};
 use crate::names::etcd::{
@@ -207,6 +207,7 @@ impl Builders for Etcd {
         "tokens": config.auth.as_ref().map(|auth| (&auth.token_key, logins::token_flag(auth))),
         "compaction": Some(&config.compaction).filter(|variables| !variables.is_empty()),
         "priming": member.priming.then_some(true),
+        "restoresInPlace": (member.seed && config.restore.is_none()).then_some(true),
         "restore": config.restore.as_ref().filter(|_| member.seed),
         }))
     }
@@ -235,6 +236,7 @@ impl Builders for Etcd {
         let Inputs { spec, record, view, uid, .. } = *inputs;
         Shared {
             backups: backups::recipe(spec, record, uid),
+            in_place_job: in_place::job(inputs),
             policy: services::policy(spec, record, view),
             ..services::shared(spec, record)
         }
