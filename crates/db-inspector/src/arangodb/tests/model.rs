@@ -240,6 +240,8 @@ impl Model {
         let spec = desired.spec.as_ref();
         let probe = spec.map(|spec| image_probe::<ArangoDb>(spec).name_any());
         Observed::<ArangoDb> {
+            restore_jobs: Vec::new(),
+            restore_pods: Vec::new(),
             flags,
             random: self.fresh(),
             started: Instant::now(),
