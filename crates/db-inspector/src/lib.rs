@@ -15,6 +15,8 @@
 //! - No new database is created beside a volume of an earlier one, and no old member starts on an empty one.
 //! - While data is behind its mark (how far it is known to have come), no client is let in and no member or volume is
 //!   removed.
+//! - The members of a live move's source count towards the quorum, but are never in the record. They are removed only
+//!   after an ordered cut-over, once all new members serve.
 //! - Pods are healed whatever else is refused, blocked or failing, and ahead of a database that is slow to answer.
 //!
 //! What differs between etcd and ArangoDB is behind small traits. To add a database, implement each of them,
@@ -24,7 +26,7 @@
 //! |---|---|---|
 //! | `operator`, `explain` | Watches and queues; the `explain` command | |
 //! | `commands` | The programs that run in the databases' Pods and Jobs | |
-//! | `members` | Reconciler: `observe`, `plan`, `apply`, `status` | `Upgrades`, `Safety`, `Actions`, `Routine`, `Publish` |
+//! | `members` | Reconciler: `observe`, `plan`, `apply`, `status` | `Upgrades`, `Safety`, `Actions`, `Routine`, `Imports`, `Publish` |
 //! | `etcd`, `arangodb` | Each engine's part of those four steps | |
 //! | `context` | Caches and other memory | |
 //! | `client` | The databases' protocols | `Inspect`, `Execute` |

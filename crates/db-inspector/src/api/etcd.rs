@@ -18,6 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::RetentionPolicy;
+use super::import::ImportFrom;
 use super::logins::Auth;
 use super::record::Record;
 
@@ -109,6 +110,9 @@ pub struct EtcdClusterSpec {
     pub backup: Option<Backup>,
     /// The snapshot that a new cluster starts from. It has no effect on one that has held data.
     pub restore: Option<Restore>,
+    /// A running etcd whose place a new cluster takes, while clients go on writing. It has no effect on a cluster that has
+    /// data of its own.
+    pub import_from: Option<ImportFrom>,
     /// Whether the members' volumes are kept when the resource is deleted.
     pub persistent_volume_claim_retention_policy: Option<RetentionPolicy>,
 }

@@ -2,6 +2,7 @@
 
 pub mod arangodb;
 pub mod etcd;
+pub mod import;
 pub mod in_place;
 pub mod logins;
 pub mod record;

@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::AnyObject;
+use super::import::{Import, ImportPhase};
 use super::in_place::InPlace;
 
 /// The operator's record of a database.
@@ -58,6 +59,8 @@ pub struct Record {
     pub last_backup: Option<backup::Status>,
     /// The backup that "latest" in spec.restore stood for.
     pub chosen_backup: Option<backup::Chosen>,
+    /// How far the move from an etcd's spec.importFrom has come.
+    pub import: Option<Import>,
     /// The token that an order to restore an etcd cluster in place must name. It is valid for one order.
     pub token: Option<String>,
     /// The last restore in place.
@@ -82,6 +85,17 @@ impl Record {
 
     pub fn in_phase(&self, phase: Phase) -> Option<&Member> {
         self.members.iter().find(|member| member.phase == phase)
+    }
+
+    /// Whether the members share the database with those of a move's source, or are about to.
+    pub fn is_importing(&self) -> bool {
+        let phase = self.import.as_ref().map(|import| import.phase);
+        !matches!(phase, None | Some(ImportPhase::Checking | ImportPhase::Done))
+    }
+
+    /// Whether there is a move in which no member may get a vote yet.
+    pub fn awaits_cutover(&self) -> bool {
+        self.import.as_ref().is_some_and(|import| import.phase < ImportPhase::CuttingOver)
     }
 
     pub fn all_marks(&self) -> impl Iterator<Item = &Mark> {

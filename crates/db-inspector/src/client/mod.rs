@@ -30,6 +30,22 @@ pub trait Inspect: Engine {
         async { Ok(None) }
     }
 
+    /// Whether the spec names a running database to move from, called the source, and that move is not over.
+    fn has_source(_spec: &Spec<Self::Config>, _record: &Record) -> bool {
+        false
+    }
+
+    /// Asks the source's members, and adds them to the view.
+    fn inspect_source(
+        _cx: &Core,
+        _secrets: &Referenced<Secret>,
+        _spec: &Spec<Self::Config>,
+        _record: &Record,
+        _view: &mut View<Self::Detail>,
+    ) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
     /// Asks the Pod that tests a new image for its version, for engines whose spec does not name one.
     fn probe_version(_probe: &Pod) -> impl Future<Output = Option<String>> + Send {
         async { None }

@@ -1,7 +1,8 @@
-//! The programs that the operator's image runs inside a database's Pods and Jobs.
+//! The programs that the operator's image runs inside a database's Pods and Jobs, and the `import` command.
 
 pub mod arangodb;
 pub mod etcd;
+mod import;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,8 @@ use crate::names::etcd::VOLUME_FOLDER;
 #[derive(clap::Subcommand, Debug)]
 #[command(about = None, long_about = None)]
 pub enum Command {
+    /// Prints the manifest and the steps that move a running etcd to this operator
+    Import(import::Args),
     /// Copies this program into a member's Pod
     #[command(hide = true)]
     InstallLauncher,
@@ -59,6 +62,7 @@ impl Command {
     pub async fn run(self) -> Result<()> {
         let volume = Path::new(VOLUME_FOLDER);
         match self {
+            Self::Import(args) => import::run(args).await,
             Self::InstallLauncher => install_launcher(),
             Self::ArangodbIdentify(identify) => identify.run().await,
             Self::ArangodbExporter(exporter) => exporter.run().await,

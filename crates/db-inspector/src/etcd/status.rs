@@ -2,13 +2,13 @@
 
 use operator_core::backup::RestoreStage;
 use operator_core::conditions::{self, Conditions, READY};
-use operator_core::{State, backup};
+use operator_core::{State, Verdict, backup};
 
 use crate::api::etcd::{EtcdClusterStatus, MemberNames};
 use crate::members::observed::Observed;
 use crate::members::status::{Publish, Summary};
-use crate::model::Record;
 use crate::model::etcd::{Etcd, voters};
+use crate::model::{ImportPhase, Record};
 use crate::names::RESTORED;
 use crate::names::actions::{ADD, RECOVER_INTENT, REMOVE};
 use crate::names::etcd::{CLIENT_PORT, client_service};
@@ -19,6 +19,7 @@ const RESTORED_IN_PLACE: &str = "RestoredInPlace";
 const NEARLY_FULL: &str = "NearlyFull";
 /// The share of a member's quota, in percent, from which that condition warns.
 const WARN_FROM: u64 = 70;
+const IMPORTED: &str = "Imported";
 const RESTORED_CONDITION: &str = "Restored";
 
 impl Publish for Etcd {
@@ -69,6 +70,14 @@ impl Publish for Etcd {
             Some(_) => conditions.remove(RESTORED_CONDITION),
             None => {}
         }
+        match spec.map(|spec| spec.config.import_from.is_some()) {
+            Some(true) => {
+                let (done, reason, message) = import(record, verdict);
+                conditions.set(IMPORTED, done, reason, message);
+            }
+            Some(false) => conditions.remove(IMPORTED),
+            None => {}
+        }
         if observed.is_some() {
             let size = spec.and_then(|spec| spec.groups.first()).map(|group| group.count);
             let message = size.filter(|size| size % 2 == 0).map(|size| {
@@ -114,6 +123,20 @@ impl Publish for Etcd {
         conditions.raise("Recovering", "Recovering", during(&[RECOVER_INTENT]));
         let upgrading = upgrade.map(|image| format!("Members are being moved to {}", image.image));
         conditions.raise("Upgrading", "Upgrading", upgrading);
+    }
+}
+
+fn import<'a>(record: &Record, verdict: &'a Verdict) -> (bool, &'static str, &'a str) {
+    match record.import.as_ref().map(|import| import.phase) {
+        Some(ImportPhase::Done) => (
+            true,
+            "Imported",
+            "The source's members have left the cluster, so stop their pods. spec.importFrom has no further effect",
+        ),
+        None if !record.members.is_empty() => {
+            (false, "NotNew", "spec.importFrom is ignored, because the cluster has data of its own")
+        }
+        _ => (false, verdict.reason, &verdict.message),
     }
 }
 

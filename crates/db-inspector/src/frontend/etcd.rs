@@ -11,7 +11,7 @@ use operator_core::{Key, MANAGED_BY, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{FrontEnd, etcd_logins, etcd_space};
+use super::{FrontEnd, etcd_import, etcd_logins, etcd_space};
 use crate::api::etcd::{EtcdCluster, EtcdClusterSpec, EtcdClusterStatus, PodPolicy, TlsPolicy};
 use crate::flags::{Flags, OLDEST_ETCD, etcd_version};
 use crate::model::etcd::{Config, Etcd, Generated, Spec, WITH_VOLUMES, WITHOUT_VOLUMES};
@@ -88,15 +88,18 @@ impl FrontEnd for Etcd {
 
     fn accept(key: &Key, json: &Value, record: &Record, flags: &Flags) -> Result<Spec, String> {
         let spec = EtcdClusterSpec::deserialize(json).map_err(|error| format!("spec: {error}"))?;
+        let import_from = etcd_import::accept(&spec, &key.namespace, record)?;
         let set = |text: Option<String>| text.filter(|text| !text.is_empty());
         let default = &flags.default_etcd_version;
+        let of_source =
+            record.import.as_ref().and_then(|import| etcd_version(import.source.as_ref()?).ok());
         let running = record.current_image.as_ref();
         let version = match set(spec.version).or_else(|| running.map(|image| image.version.clone()))
         {
             Some(text) => etcd_version(&text).map_err(|why| {
                 format!("spec.version: {why}. Set it to {OLDEST_ETCD} or later, such as {default}")
             })?,
-            None => default.clone(),
+            None => of_source.filter(|_| import_from.is_some()).unwrap_or_else(|| default.clone()),
         };
         let repository = set(spec.repository).unwrap_or_else(|| REPOSITORY.into());
         let count = usize::try_from(spec.size).ok().filter(|size| (1..=7).contains(size));
@@ -137,6 +140,7 @@ impl FrontEnd for Etcd {
             defragment_above: flags.etcd_defragment_above_mib.saturating_mul(1 << 20),
             backup: spec.backup,
             restore: spec.restore,
+            import_from,
             network_policy: spec.network_policy,
             own_image: flags.own_image.clone(),
             own_namespace: flags.own_namespace.clone(),

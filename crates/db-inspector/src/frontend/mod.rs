@@ -3,6 +3,7 @@
 
 pub mod arangodb;
 pub mod etcd;
+mod etcd_import;
 mod etcd_logins;
 mod etcd_space;
 

@@ -20,6 +20,7 @@ use serde_json::json;
 use crate::client::{Answer, Execute, Inspect};
 use crate::context::{Caches, Context};
 use crate::frontend::{FrontEnd, stored_record};
+use crate::members::observe::ask_database;
 use crate::members::observed::Observed;
 use crate::members::plan::marks::may_delete_volume;
 use crate::members::plan::rules::Rules;
@@ -110,6 +111,7 @@ impl<E: FrontEnd + Inspect + Rules + Execute> Writer<'_, E> {
         match step {
             Step::CreateClaim(claim) => drop(self.owner.lasting().create(*claim.clone()).await?),
             Step::CreatePod(pod) => drop(self.owner.create(*pod.clone()).await?),
+            Step::CreateLastingPod(pod) => drop(self.owner.lasting().create(*pod.clone()).await?),
             Step::PatchClaim(claim, patch) => cx.merge_into(claims, claim, patch.clone()).await?,
             Step::PatchPod(pod, patch) => cx.merge_into(pods, pod, patch.clone()).await?,
             Step::Adopt(object, patch) => self.adopt(object, patch.clone()).await?,
@@ -191,7 +193,7 @@ impl<E: FrontEnd + Inspect + Rules + Execute> Writer<'_, E> {
         let spec = self.observed.desired.spec.as_ref().ok_or("the spec is refused")?;
         let record = stored_record::<E>(&self.subject.get());
         let pods = running_pods::<E>(&spec.key, &record, &self.observed.pods);
-        let view = E::inspect(&self.context.caches.secrets, spec, &record, &pods).await;
+        let view = ask_database(self.context, spec, &record, &pods).await;
         may_delete_volume::<E>(&record, &view, member)
     }
 

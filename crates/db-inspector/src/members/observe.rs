@@ -14,7 +14,7 @@ use super::observed::Observed;
 use crate::client::Inspect;
 use crate::context::{Caches, Context};
 use crate::frontend::{FrontEnd, stored_record};
-use crate::model::{ByName, Desired, View, running_pods};
+use crate::model::{ByName, Desired, Record, Spec, View, running_pods};
 use crate::names::{IMAGE_PROBE, IN_PLACE, Labels};
 use crate::resources::Builders;
 use crate::resources::member::image_probe;
@@ -52,8 +52,8 @@ pub async fn observe<E: FrontEnd + Inspect + Builders>(
 
     let discovered = async { E::probe_version(probe?).await };
     let view = async {
-        if has_members {
-            E::inspect(secrets, spec, record, &running).await
+        if has_members || E::has_source(spec, record) {
+            ask_database(context, spec, record, &running).await
         } else {
             View::default()
         }
@@ -83,6 +83,21 @@ pub async fn observe<E: FrontEnd + Inspect + Builders>(
     };
     (observed.discovered, observed.view) = answers;
     Ok(observed)
+}
+
+/// Asks the members in `running`, and during a live move those of its source too.
+pub async fn ask_database<E: FrontEnd + Inspect>(
+    context: &Context<E>,
+    spec: &Spec<E::Config>,
+    record: &Record,
+    running: &ByName<Pod>,
+) -> View<E::Detail> {
+    let secrets = &context.caches.secrets;
+    let mut view = E::inspect(secrets, spec, record, running).await;
+    if E::has_source(spec, record) {
+        E::inspect_source(&context.cx, secrets, spec, record, &mut view).await;
+    }
+    view
 }
 
 fn is_probe(pod: &Pod) -> bool {

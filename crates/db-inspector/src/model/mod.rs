@@ -16,5 +16,6 @@ pub use self::secrets::{Generate, SecretData, SecretWrite};
 pub use self::spec::{Desired, Group, GroupKind, Spec};
 pub use self::stamp::Stamp;
 pub use self::view::{ByName, Health, Membership, Quorum, Reply, View, refusal};
+pub use crate::api::import::{Import, ImportPhase};
 pub use crate::api::in_place::InPlace;
 pub use crate::api::record::{Action, Image, Member, Phase, Record};

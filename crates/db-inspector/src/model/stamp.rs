@@ -6,6 +6,7 @@ use kube::{Resource, ResourceExt};
 use operator_core::mark::Mark;
 use serde::{Deserialize, Serialize};
 
+use crate::api::import::Import;
 use crate::api::record::{Member, Record};
 use crate::names::STAMP;
 
@@ -33,6 +34,7 @@ pub struct Stamp {
     pub mark: Option<Mark>,
     pub database_mark: Option<Mark>,
     pub inherited_pod: Option<String>,
+    pub import: Option<Import>,
 }
 
 impl Stamp {
@@ -52,6 +54,7 @@ impl Stamp {
             mark: member.mark.clone(),
             database_mark: record.mark.clone(),
             inherited_pod: member.inherited_pod.clone(),
+            import: record.import.clone(),
         }
     }
 

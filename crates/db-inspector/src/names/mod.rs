@@ -66,5 +66,8 @@ pub const IN_PLACE: &str = "restore-in-place";
 /// An entry of `status.marks`, followed by the name of a ServiceMonitor that the operator may have made.
 pub const MONITOR: &str = "monitor/";
 
+/// The group of the members of a live move's source. They count towards the quorum, and are never in the status.
+pub const SOURCE: &str = "source";
+
 /// Where the operator's own binary is inside a member's container.
 pub const LAUNCHER: &str = "/deckhand/db-inspector";

@@ -71,7 +71,7 @@ fn history<E: Database, M: Simulation<Call = E::Call>>(
         for step in &plan.steps {
             steps.push(step.to_string());
             match step {
-                Step::CreatePod(pod) => created.push(json!(pod)),
+                Step::CreatePod(pod) | Step::CreateLastingPod(pod) => created.push(json!(pod)),
                 Step::CreateClaim(claim) => created.push(json!(claim)),
                 _ => {}
             }
@@ -82,7 +82,9 @@ fn history<E: Database, M: Simulation<Call = E::Call>>(
 
     let (resource, observed, now) = observe(&mut model);
     let plan = self::plan(&observed, now);
-    assert_eq!(plan.outcome.unwrap().state(), State::Done);
+    // A live move waits for its cut-over.
+    let outcome = plan.outcome.unwrap();
+    assert!(outcome.state() == State::Done || outcome.reason() == "Following", "{outcome:?}");
     let shared = plan.shared.unwrap();
     let backups = shared.backups.map(|recipe| {
         json!({
@@ -142,6 +144,9 @@ fn every_etcd_example_leads_to_the_same_objects() {
         let mut model = crate::etcd::tests::model::Model::new(1);
         model.resource = serde_json::from_value(manifest).unwrap();
         model.provide_passwords();
+        if model.resource.spec.import_from.is_some() {
+            model.start_source(1);
+        }
         let history = history(model, |model| (model.resource.clone(), model.observe(), model.now));
         assert_snapshot(name, &history);
     }

@@ -83,9 +83,13 @@ pub fn flags() -> Flags {
     Line::parse_from(["db-inspector"]).flags
 }
 
-/// Applies a merge patch of labels and annotations.
+/// Applies a merge patch of labels, annotations and owner references.
 pub fn merge<K: Resource + Clone>(object: Option<&mut Arc<K>>, patch: &Value) {
-    let ObjectMeta { labels, annotations, .. } = Arc::make_mut(object.unwrap()).meta_mut();
+    let ObjectMeta { labels, annotations, owner_references, .. } =
+        Arc::make_mut(object.unwrap()).meta_mut();
+    if let Some(owners) = patch["metadata"].get("ownerReferences") {
+        *owner_references = serde_json::from_value(owners.clone()).unwrap();
+    }
     for (map, field) in [(labels, "labels"), (annotations, "annotations")] {
         for (key, value) in patch["metadata"][field].as_object().unwrap() {
             match value.as_str() {

@@ -9,8 +9,10 @@ mod take_over;
 
 use semver::Version;
 
-use crate::members::plan::rules::Upgrades;
+use crate::members::plan::rules::{Imports, Upgrades};
 use crate::model::arangodb::{ArangoDb, Spec, versions};
+
+impl Imports for ArangoDb {}
 
 impl Upgrades for ArangoDb {
     const CONVERTS_DATA: bool = true;

@@ -128,7 +128,7 @@ impl Connection {
     }
 
     /// Gets a token for a user, or `None` if authentication is off.
-    pub(super) async fn authenticate(
+    pub async fn authenticate(
         &self,
         user: &str,
         password: &Password,

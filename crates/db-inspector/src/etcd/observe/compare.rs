@@ -80,6 +80,29 @@ pub async fn run(spec: &Spec, record: &Record, running: &ByName<Pod>, view: &mut
     }
 }
 
+/// Checks that each of the members `new` has the same data as one of the members `old`.
+pub async fn copies(view: &View, old: &[String], new: &[String]) -> Result<(), String> {
+    let count = async |name: String, revision| {
+        view.detail.endpoints[&name].connect()?.count_keys(Some(revision)).await
+    };
+    let members = [old, new].concat();
+    let all = match digests(view, &members).and_then(|all| discard_if_no_keys(all, count)).await {
+        // As above, a very large database must not be hashed again and again.
+        Err(Error::Http(http::Error::TimedOut)) => return Ok(()),
+        answer => answer.map_err(|error| error.to_string())?,
+    };
+    let is_copy = |name: &&String| old.iter().any(|original| all.get(original) == all.get(*name));
+    match new.iter().find(|name| !is_copy(name)) {
+        None => Ok(()),
+        Some(_) if ranges_differ(&all) => {
+            Err("they are at different revisions or compactions".into())
+        }
+        Some(name) => Err(format!(
+            "the keys and values of {name} differ from those of each of its members. Delete this resource, which leaves the source on its own"
+        )),
+    }
+}
+
 async fn digests(view: &View, members: &[String]) -> Result<Digests, Error> {
     let ask = async |revision| {
         let endpoints = view.detail.endpoints.iter().filter(|(name, _)| members.contains(name));

@@ -47,8 +47,8 @@ pub fn interpret(
         let mut quorum = Quorum { cluster_id: list.header.cluster_id, ..Quorum::default() };
         for listed in list.members {
             let Some(name) = member_name_of(spec, &listed.peer_urls) else {
-                view.detail.unknown_voters += usize::from(!listed.is_learner);
                 quorum.unknown_members.push(listed.peer_urls.join(","));
+                view.detail.unknown.push(listed);
                 continue;
             };
             if listed.id == list.header.member_id {

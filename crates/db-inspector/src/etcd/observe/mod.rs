@@ -4,20 +4,20 @@ pub mod compare;
 pub mod faults;
 pub mod interpret;
 mod logins;
+mod probe;
 pub mod settings;
+pub mod source;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use operator_core::{Referenced, pods};
+use operator_core::{Context as Core, Referenced, pods};
 
-use self::interpret::{Probe, proves_quorum};
+use self::probe::{credentials, probe, root_login};
 use crate::client::Inspect;
-use crate::client::etcd::{Connection, Error, UNAVAILABLE};
-use crate::model::etcd::{Credentials, Endpoint, Etcd, Login, MemberList, Secrets, Spec, View};
+use crate::model::etcd::{Endpoint, Etcd, Secrets, Spec, View};
 use crate::model::{ByName, Engine, Record};
-use crate::names::etcd::{CLIENT_PORT, DEFRAGMENT_ORDER, ROOT, Side};
+use crate::names::etcd::{CLIENT_PORT, DEFRAGMENT_ORDER};
 
 impl Inspect for Etcd {
     async fn inspect(
@@ -29,11 +29,7 @@ impl Inspect for Etcd {
         let (secrets, unreadable) = read_secrets(secrets, spec).await;
         // Without its client certificate, the operator can ask no member.
         let credentials = credentials(&secrets, spec);
-        let login = spec.config.auth.as_ref().map(|auth| {
-            let password =
-                auth.users.get(ROOT).and_then(|root| secrets.password(&root.password).ok());
-            Login::root(secrets.token_key(&spec.key, auth).ok().as_ref(), password)
-        });
+        let login = root_login(&secrets, spec);
         let endpoints: BTreeMap<_, _> = (running.iter())
             .filter_map(|(name, pod)| {
                 let pin = Some((spec.host(name), pods::address(pod, CLIENT_PORT)?));
@@ -70,30 +66,19 @@ impl Inspect for Etcd {
         settings::add_quotas(&mut view, spec, running);
         view
     }
-}
 
-async fn probe(endpoint: &Endpoint) -> (Probe, Option<MemberList>) {
-    let ask = async |connection: Connection| {
-        let mut status = connection.status().await?;
-        if status.leader.is_none() {
-            let refusal = Error::Refused { code: UNAVAILABLE, message: "it has no leader".into() };
-            return Ok((status, Err(refusal), None));
-        }
-        let read = if status.is_learner { Ok(()) } else { connection.prove_quorum().await };
-        if !proves_quorum(&read) || status.leader.as_ref() != Some(&status.header.member_id) {
-            return Ok((status, read, None));
-        }
-        // The status is read again, because only after the linearizable read does its revision cover all that was
-        // committed.
-        status = connection.status().await?;
-        Ok::<_, Error>(match connection.members().await {
-            Err(error) if error.wants_login() => (status, Err(error), None),
-            list => (status, read, list.ok()),
-        })
-    };
-    match async { ask(endpoint.connect()?).await }.await {
-        Ok((status, read, list)) => (Ok((status, read)), list),
-        Err(error) => (Err(error), None),
+    fn has_source(spec: &Spec, record: &Record) -> bool {
+        spec.config.import_from.is_some() && (record.members.is_empty() || record.is_importing())
+    }
+
+    async fn inspect_source(
+        cx: &Core,
+        secrets: &Referenced<Secret>,
+        spec: &Spec,
+        record: &Record,
+        view: &mut View,
+    ) {
+        source::inspect(cx, secrets, spec, record, view).await;
     }
 }
 
@@ -107,11 +92,4 @@ async fn read_secrets(cache: &Referenced<Secret>, spec: &Spec) -> (Secrets, Opti
         }
     }
     (secrets, unreadable)
-}
-
-fn credentials(secrets: &Secrets, spec: &Spec) -> Result<Option<Arc<Credentials>>, String> {
-    let Some(name) = spec.secret(Side::Client) else { return Ok(None) };
-    let [authority, certificate, key] = secrets.pems(name, Side::Client)?;
-    let identity = [certificate, key].join(&b'\n');
-    Ok(Some(Arc::new(Credentials { authority: authority.into(), identity })))
 }

@@ -2,6 +2,7 @@
 //!
 //! A new member joins as a learner, which has no vote, and is promoted once it has caught up.
 
+use super::obstacles::may_add;
 use super::space::reason_to_defragment;
 use crate::members::plan::rules::{
     Actions, Change, IdleTask, NO_QUORUM, Operation, Progress, Safety,
@@ -30,7 +31,7 @@ impl Actions for Etcd {
     }
 
     fn progress(inputs: &Inputs<'_, Self>, action: &Action) -> Progress<Call> {
-        let Inputs { spec, view, .. } = *inputs;
+        let Inputs { spec, record, view, .. } = *inputs;
         let member = action.member.as_str();
         let Some(leader) = view.quorum.as_ref().and_then(|quorum| quorum.leader.as_deref()) else {
             return Progress::Wait(
@@ -52,19 +53,19 @@ impl Actions for Etcd {
                 let request = Request::AddLearner { peer_url: spec.peer_url(member) };
                 let allowed =
                     others_are_healthy(view, member).and(others_hold_the_data(view, member));
-                when(allowed, Progress::Do(call(leader, request)))
+                when(allowed.and(may_add(spec, record, view)), Progress::Do(call(leader, request)))
             }
             (PROMOTE_LEARNER, Some(membership)) if membership.full => Progress::Done,
-            (PROMOTE_LEARNER, Some(membership)) => {
-                let lag = applied(leader)
-                    .zip(applied(member))
-                    .map(|(ahead, behind)| ahead.saturating_sub(behind));
-                if view.is_healthy(member) && lag.is_some_and(|lag| lag <= MAX_LAG) {
-                    Progress::Do(call(leader, Request::Promote { id: membership.id.clone() }))
-                } else {
-                    Progress::Wait("it has yet to catch up with the leader".into())
-                }
+            (PROMOTE_LEARNER, Some(_)) if !has_caught_up(view, member) => {
+                Progress::Wait("it has yet to catch up with the leader".into())
             }
+            (PROMOTE_LEARNER, Some(_)) if record.awaits_cutover() => {
+                Progress::Wait("the cut-over has not begun".into())
+            }
+            (PROMOTE_LEARNER, Some(membership)) => when(
+                if record.is_importing() { others_are_healthy(view, member) } else { Ok(()) },
+                Progress::Do(call(leader, Request::Promote { id: membership.id.clone() })),
+            ),
             (MOVE_LEADER, _) => match successor.and_then(|successor| view.membership(successor)) {
                 Some(successor) if leader == member => {
                     Progress::Do(call(leader, Request::MoveLeader { id: successor.id.clone() }))
@@ -112,6 +113,17 @@ impl Actions for Etcd {
     }
 }
 
+/// Whether a member is healthy, and at most [`MAX_LAG`] entries behind the leader.
+pub fn has_caught_up(view: &View, member: &str) -> bool {
+    let applied =
+        |name: &str| view.detail.statuses.get(name).map(|status| status.raft_applied_index);
+    let leader = view.quorum.as_ref().and_then(|quorum| applied(quorum.leader.as_ref()?));
+    let lag = leader.zip(applied(member)).map(|(ahead, behind)| ahead.saturating_sub(behind));
+    view.membership(member).is_some()
+        && view.is_healthy(member)
+        && lag.is_some_and(|lag| lag <= MAX_LAG)
+}
+
 pub fn other_voters<'a>(view: &'a View, member: &'a str) -> impl Iterator<Item = &'a String> {
     let members = view.quorum.iter().flat_map(|quorum| &quorum.members);
     members
@@ -121,7 +133,7 @@ pub fn other_voters<'a>(view: &'a View, member: &'a str) -> impl Iterator<Item =
 
 pub fn others_are_healthy(view: &View, member: &str) -> Result<(), String> {
     view.quorum.as_ref().ok_or(NO_QUORUM)?;
-    if view.detail.unknown_voters > 0 {
+    if view.detail.unknown_voters() > 0 {
         return Err("the health of an unknown member cannot be checked".into());
     }
     match other_voters(view, member).find(|other| !view.is_healthy(other)) {
@@ -170,7 +182,7 @@ impl Safety for Etcd {
                 others_are_healthy(view, member)
             }
             Operation::Remove => {
-                let remaining = other_voters(view, member).count() + view.detail.unknown_voters;
+                let remaining = other_voters(view, member).count() + view.detail.unknown_voters();
                 let healthy =
                     other_voters(view, member).filter(|other| view.is_healthy(other)).count();
                 if healthy <= remaining / 2 {

@@ -3,7 +3,9 @@
 
 pub mod actions;
 mod certificates;
+mod import;
 mod logins;
+mod obstacles;
 mod space;
 
 use semver::Version;

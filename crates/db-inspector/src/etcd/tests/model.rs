@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
 use operator_core::http;
 use serde_json::json;
 
 use super::raft::{CLUSTER_ID, Raft};
+use super::source::OldPods;
 use super::store::Store;
 use crate::api::etcd::EtcdCluster;
+use crate::client::Inspect;
 use crate::client::etcd::Error;
 use crate::etcd::observe::compare;
 use crate::etcd::observe::interpret::{Probe, interpret};
@@ -56,6 +58,9 @@ pub struct Model {
     /// Present while etcd demands a login for reads. If it is true, etcd demands one for its status too.
     pub login: Option<bool>,
     pub store: Store,
+    /// The source of a live move. The Services are kept only with one.
+    pub old: Option<OldPods>,
+    pub services: ByName<Service>,
     pub now: Timestamp,
     flags: Arc<Flags>,
     serial: u32,
@@ -97,6 +102,8 @@ impl Model {
             unchecked,
             login,
             store: Store::default(),
+            old: None,
+            services: ByName::new(),
             now: Timestamp::UNIX_EPOCH,
             flags,
             serial,
@@ -153,6 +160,7 @@ impl Model {
             self.raft = Raft::default();
             self.store = Store { secrets: self.store.secrets.clone(), ..Store::default() };
         }
+        assert!(!is_new || self.old.is_none(), "{name} founds a cluster beside the source");
         if is_new && self.raft.members.is_empty() {
             self.raft.members = peers.clone();
         }
@@ -221,6 +229,19 @@ impl Model {
         Ok((status, read.and(self.login.map_or(Ok(()), |_| Err(no_login())))))
     }
 
+    pub(super) fn member_list(&self, leader: &str) -> MemberList {
+        let header =
+            Header { cluster_id: CLUSTER_ID.into(), member_id: leader.into(), revision: 1 };
+        let members = self.raft.members.iter().map(|(name, url)| Listed {
+            id: name.clone(),
+            name: name.clone(),
+            peer_urls: vec![url.clone()],
+            client_urls: Vec::new(),
+            is_learner: self.raft.learners.contains(name),
+        });
+        MemberList { header, members: members.collect() }
+    }
+
     pub fn observe(&mut self) -> Observed<Etcd> {
         let mut desired = desired::<Etcd>(&self.resource, &self.flags);
         // The snapshots of the examples have the accepted spec with its nulls, which the front end leaves out.
@@ -235,23 +256,7 @@ impl Model {
                 running.iter().map(|(name, pod)| (name.clone(), self.probe(name, pod))).collect();
             let leader =
                 self.raft.leader.iter().filter(|name| probes.get(*name).is_some_and(Result::is_ok));
-            let lists = leader.map(|leader| MemberList {
-                header: Header {
-                    cluster_id: CLUSTER_ID.into(),
-                    member_id: leader.clone(),
-                    revision: 1,
-                },
-                members: (self.raft.members.iter())
-                    .map(|(name, url)| Listed {
-                        id: name.clone(),
-                        name: name.clone(),
-                        peer_urls: vec![url.clone()],
-                        client_urls: Vec::new(),
-                        is_learner: self.raft.learners.contains(name),
-                    })
-                    .collect(),
-            });
-            let lists = lists.collect();
+            let lists = leader.map(|leader| self.member_list(leader)).collect();
             let mut view = interpret(spec, record, &running, probes, lists);
             let voters = running.keys().filter(|name| view.is_healthy(name) && view.is_full(name));
             let digests = voters.zip(1..).map(|(name, number)| {
@@ -263,6 +268,9 @@ impl Model {
                 compare::judge(&mut view, &running, &digests);
             }
             self.store.add_to(&mut view, spec, record, &running);
+            if Etcd::has_source(spec, record) {
+                self.observe_source(spec, record, &mut view);
+            }
             view
         });
         let (restore_jobs, restore_pods) = self.store.restore_job(record).into_iter().unzip();
@@ -273,7 +281,7 @@ impl Model {
             desired,
             pods: self.pods.clone(),
             claims: self.claims.clone(),
-            services: ByName::new(),
+            services: self.services.clone(),
             secrets: self.store.secrets.0.clone(),
             cordoned: BTreeSet::new(),
             restore_jobs,
@@ -308,6 +316,7 @@ impl Simulation for Model {
         self.claims.retain(|name, claim| {
             claim.metadata.deletion_timestamp.is_none() || self.pods.contains_key(name)
         });
+        self.run_source();
         for (name, pod) in self.pods.clone() {
             let probe = pod.labels().contains_key(IMAGE_PROBE);
             let state = if version(&pod) == BAD_VERSION {
@@ -343,7 +352,9 @@ impl Simulation for Model {
 
     fn plan(&mut self) -> Plan<Call> {
         let observed = self.observe();
-        plan(&observed, self.now)
+        let plan = plan(&observed, self.now);
+        self.keep_services(plan.shared.as_ref());
+        plan
     }
 
     fn perform(&mut self, step: Step<Call>) {
@@ -365,6 +376,10 @@ impl Simulation for Model {
                     self.resource.controller_owner_ref(&()).map(|owner| vec![owner]);
                 assert!(self.pods.insert(pod.name_any(), Arc::new(*pod)).is_none());
             }
+            Step::CreateLastingPod(mut pod) => {
+                pod.metadata.uid = Some(self.fresh());
+                assert!(self.pods.insert(pod.name_any(), Arc::new(*pod)).is_none());
+            }
             Step::PatchClaim(claim, patch) => merge(self.claims.get_mut(&claim.name_any()), &patch),
             Step::PatchPod(pod, patch) => merge(self.pods.get_mut(&pod.name_any()), &patch),
             Step::DeletePod(pod) | Step::AbortPod(pod) => {
@@ -382,12 +397,18 @@ impl Simulation for Model {
                 claim.metadata.deletion_timestamp = Some(Time(self.now));
             }
             Step::DiscardClaim(claim) => {
-                assert!(record.restore.is_some_and(|restore| restore.safety_backup.is_some()));
+                let is_copy =
+                    record.is_importing() && !self.raft.members.contains_key(&claim.name_any());
+                assert!(
+                    is_copy
+                        || record.restore.is_some_and(|restore| restore.safety_backup.is_some())
+                );
                 self.claims.remove(&claim.name_any());
             }
             Step::WriteSecret(write) => self.store.write(&write),
             Step::Call(Call { to, request }) | Step::RoutineCall(Call { to, request }) => {
                 self.store.receive(&to, &request);
+                self.check_request(&request);
                 if let Request::Remove { id } = &request {
                     let spare = self.hidden.contains(id) || spare(&self.raft, &self.up, id);
                     assert!(spare, "{id} is removed while another is down");

@@ -11,7 +11,7 @@ use super::planner::Planner;
 use super::rules::Rules;
 use super::steps::{RECHECK_IDLE, RECHECK_SOON, Report, waiting};
 use crate::model::{GroupKind, Image, Member, Phase, Stamp, check_layout};
-use crate::names::{IMAGE_PROBE, RESTORED_AT, STAMP};
+use crate::names::{IMAGE_PROBE, RESTORED_AT, SOURCE, STAMP};
 
 /// A claim or a Pod with a member's data in it.
 struct DataHolder {
@@ -66,6 +66,9 @@ impl<E: Rules> Planner<'_, E> {
             return Ok(waiting("Creating", message, RECHECK_SOON * 4));
         }
 
+        if let Some(report) = self.begin_import() {
+            return report;
+        }
         self.choose_image();
         if !self.has_wanted_image() {
             let message = format!("A Pod is trying the image {}", self.spec.image.image);
@@ -150,6 +153,8 @@ impl<E: Rules> Planner<'_, E> {
         let marks = current.filter_map(|stamp| stamp.database_mark.clone());
         self.record.mark = marks.max_by_key(|mark| (mark.time.0, mark.is_held()));
         self.record.cluster_id = cluster_id;
+        let imports = stamps.iter().filter_map(|stamp| stamp.import.clone());
+        self.record.import = imports.max_by_key(|import| import.phase);
         self.adopt();
         Ok(waiting("Adopting", "The status was rebuilt from the volumes", RECHECK_SOON))
     }
@@ -186,7 +191,7 @@ impl<E: Rules> Planner<'_, E> {
         // A member that the database counts, but that has no volume here, is recorded as stopped so that it gets
         // removed.
         for (name, membership) in self.view.quorum.iter().flat_map(|quorum| &quorum.members) {
-            if self.record.member(name).is_none() {
+            if self.record.member(name).is_none() && membership.group != SOURCE {
                 let new = self.new_member(&membership.group);
                 self.record.members.push(Member {
                     name: name.clone(),

@@ -3,27 +3,64 @@
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
-use operator_core::Outcome;
+use operator_core::{Failure, Outcome};
 
 use super::heal::abort;
-use super::rules::Rules;
-use super::steps::{Plan, Step};
+use super::marks::may_delete_volume;
+use super::rules::{Leaving, Rules};
+use super::steps::{Plan, RECHECK_IDLE, RECHECK_SOON, Step, waiting};
 use crate::members::observed::Observed;
-use crate::model::{Desired, Stamp};
+use crate::model::{Desired, Member, Stamp};
+
+/// Takes the members out of the source of a live move, or returns the plan of the next step towards that. The result says
+/// whether the source has all that the members' volumes hold.
+fn leave_source<E: Rules>(observed: &Observed<E>) -> Result<bool, Box<Plan<E::Call>>> {
+    const REASON: &str = "LeavingSource";
+    let (record, view) = (&observed.desired.record, &observed.view);
+    match E::leave(view) {
+        Leaving::Call(call) => {
+            let outcome = waiting(REASON, "The members leave the move's source", RECHECK_SOON * 4);
+            Err(Box::new(Plan { steps: vec![Step::Call(call)], ..Plan::only(Ok(outcome)) }))
+        }
+        Leaving::Wait(why) => {
+            let message = format!(
+                "The members must first leave the source of the move, and cannot yet: {why}. If that lasts, remove this resource's finalizer. The Pods and volumes then stay, and a new resource of this name takes the move up again"
+            );
+            Err(Box::new(Plan::only(Err(
+                Failure::terminal(REASON, message).recheck(RECHECK_IDLE / 4)
+            ))))
+        }
+        Leaving::Left => {
+            let is_copy =
+                |member: &Member| may_delete_volume::<E>(record, view, &member.name).is_ok();
+            Ok(!record.is_held() && record.members.iter().all(is_copy))
+        }
+        Leaving::NoSource => Ok(false),
+    }
+}
 
 pub fn finalize<E: Rules>(observed: &Observed<E>) -> Plan<E::Call> {
     let Desired { metadata, record, retains_volumes, .. } = &*observed.desired;
     let mut plan = Plan::only(Ok(Outcome::done("Deleted", "The resource is deleted").silent()));
     plan.finalizer = Some(false);
     // With `--cascade=orphan` nothing may be deleted. Kubernetes first removes the Pods' and Services' owner references
-    // and then its `orphan` finalizer, so either one shows such a deletion.
+    // and then its `orphan` finalizer, so either one shows such a deletion. During a live move the Pods never have one.
+    let is_importing = record.is_importing();
     if metadata.finalizers.iter().flatten().any(|finalizer| finalizer == "orphan")
-        || observed.pods.values().any(|pod| pod.owner_references().is_empty())
+        || !is_importing && observed.pods.values().any(|pod| pod.owner_references().is_empty())
         || observed.services.values().any(|service| service.owner_references().is_empty())
     {
         return plan;
     }
-    plan.steps.extend(observed.pods.values().filter_map(abort));
+    let mut retains_volumes = *retains_volumes;
+    if is_importing {
+        match leave_source(observed) {
+            Ok(are_copies) => retains_volumes &= !are_copies,
+            Err(plan) => return *plan,
+        }
+    }
+    let end = |pod| abort(pod).or_else(|| is_importing.then(|| Step::DeletePod(pod.clone())));
+    plan.steps.extend(observed.pods.values().filter_map(end));
 
     let is_ours = |claim: &PersistentVolumeClaim| {
         Stamp::on(claim).is_some_and(|stamp| match stamp.cluster_id {

@@ -168,7 +168,10 @@ impl<E: Rules> Planner<'_, E> {
     fn start(&mut self, member: &Member) {
         let mut pod = self.wanted_pod(member);
         annotate_new_pod(&self.inputs(), member, &mut pod);
-        self.steps.push(Step::CreatePod(Box::new(pod)));
+        // A foreground deletion would stop a member before it has left the quorum of a move's source.
+        let create =
+            if self.record.is_importing() { Step::CreateLastingPod } else { Step::CreatePod };
+        self.steps.push(create(Box::new(pod)));
     }
 
     fn sync_pod(&mut self, member: &Member, pod: &Arc<Pod>) {
@@ -182,7 +185,8 @@ impl<E: Rules> Planner<'_, E> {
             return;
         }
         let mut wanted = self.wanted_pod(member).metadata;
-        wanted.owner_references = self.observed.desired.owner.clone().map(|owner| vec![owner]);
+        let owner = self.observed.desired.owner.clone().filter(|_| !self.record.is_importing());
+        wanted.owner_references = owner.map(|owner| vec![owner]);
         self.steps.extend(
             metadata_patch(&pod.metadata, &wanted).map(|patch| Step::PatchPod(pod.clone(), patch)),
         );

@@ -73,6 +73,8 @@ impl<'a, E: Rules> Planner<'a, E> {
             Some(
                 "the order must be FILE/TOKEN, where FILE is latest or a backup's name, with no folder or prefix",
             )
+        } else if self.record.is_importing() {
+            Some("the data is still that of the source in spec.importFrom. Finish the move first")
         } else if self.record.is_held() || self.is_outage() {
             Some(
                 "there is no quorum whose data could be saved first. Answer the condition DataBehind or QuorumLost, or restore under a new name",
@@ -121,7 +123,9 @@ impl<'a, E: Rules> Planner<'a, E> {
             // The Job is made only once the revision is stored, so its backup has every acknowledged write.
             (None, true) => restore.revision = position.index,
             (Some(_), false) => {
-                return Err("writes were let in again while the present data was being saved".into());
+                return Err(
+                    "writes were let in again while the present data was being saved".into()
+                );
             }
             (Some(_), true) => {
                 restore.safety_backup = finished.and_then(backup::stored_file).map(String::from)

@@ -39,7 +39,9 @@ impl<E: Rules> Planner<'_, E> {
             .chain(additions)
             .chain(removals)
             .chain(groups.iter().find_map(|group| self.restart(group)))
-            .chain(self.idle_task());
+            .chain(self.idle_task())
+            // During a live move no member is stopped, since the source's quorum may depend on it.
+            .filter(|intent| !self.record.is_importing() || [ADD, REMOVE].contains(&intent.name));
         let mut refused = Vec::new();
         for intent in due {
             match self.refusal(&intent) {

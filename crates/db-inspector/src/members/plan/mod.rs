@@ -11,6 +11,7 @@ mod deletion;
 mod heal;
 pub mod health;
 mod image;
+mod import;
 mod in_place;
 mod intent;
 pub mod marks;
@@ -71,7 +72,8 @@ pub fn plan<E: Rules>(observed: &Observed<E>, now: Timestamp) -> Plan<E::Call> {
         None => planner.run(),
     };
 
-    let exists = !planner.record.members.is_empty();
+    let is_importing = planner.record.is_importing();
+    let exists = !planner.record.members.is_empty() || is_importing;
     let shared = (exists && desired.paused_by.is_none()).then(|| E::shared(&planner.inputs()));
     let Planner { mut record, mut steps, events, .. } = planner;
     for step in &mut steps {
@@ -90,9 +92,10 @@ pub fn plan<E: Rules>(observed: &Observed<E>, now: Timestamp) -> Plan<E::Call> {
     let has_volumes = spec.groups.iter().any(|group| group.claim.is_some());
     let is_new = record.cluster_id.is_none();
     Plan {
-        finalizer: exists.then_some(has_volumes && !desired.retains_volumes || is_new),
+        finalizer: exists
+            .then_some(has_volumes && !desired.retains_volumes || is_new || is_importing),
         shared,
-        requires_policy: is_new,
+        requires_policy: is_new || record.awaits_cutover(),
         leaves_status: false,
         record: (record != desired.record).then_some(record),
         steps,
@@ -103,7 +106,7 @@ pub fn plan<E: Rules>(observed: &Observed<E>, now: Timestamp) -> Plan<E::Call> {
 
 impl<E: Rules> Planner<'_, E> {
     fn run(&mut self) -> Report {
-        if self.record.members.is_empty() {
+        if self.record.members.is_empty() && !self.record.is_importing() {
             return self.adopt_or_create();
         }
         self.record.layout = Some(self.spec.layout.clone());
@@ -112,6 +115,7 @@ impl<E: Rules> Planner<'_, E> {
         // ends this does nothing else yet, because its observations were judged against the old status.
         let was_held = self.record.is_held();
         self.review_marks();
+        let mut import = None;
         if self.restore_in_place() {
             return Ok(waiting(
                 "Restoring",
@@ -128,19 +132,31 @@ impl<E: Rules> Planner<'_, E> {
             return Ok(waiting("Adopting", message, RECHECK_SOON));
         } else {
             self.inspect();
-            self.choose_image();
+            // The members that join during a cut-over keep to the version that was checked against the source's.
+            if !self.record.is_importing() || self.record.awaits_cutover() {
+                self.choose_image();
+            }
             self.follow_recovery_order();
+            import = self.review_import();
             self.execute()
         };
         self.heal();
 
-        let tasks = E::routine_tasks(&self.inputs());
+        let mut tasks = E::routine_tasks(&self.inputs());
         self.record.marks = tasks.marks;
         for (setting, value) in tasks.founding {
             self.record.founding.entry(setting).or_insert(value);
         }
         self.blocked.extend(tasks.blocked);
-        let outcome = self.conclude(action, &tasks.waiting);
+        // Users, alarms and the like belong to a move's source for as long as it has a member.
+        if self.record.is_importing() {
+            tasks.calls.clear();
+            tasks.waiting.clear();
+        }
+        let outcome = match import {
+            Some(Err(obstacle)) => Err(obstacle),
+            import => self.conclude(import.or(action), &tasks.waiting),
+        };
         let restoring = self.record.restoring().map(|restore| restore.describe());
         let outcome = outcome.map(|outcome| {
             restoring.map_or(outcome, |state| waiting("Restoring", state, RECHECK_SOON * 4))

@@ -81,7 +81,9 @@ impl<E: Rules> Planner<'_, E> {
     }
 
     fn can_survive(&self, member: &Member) -> bool {
+        // The members of a move's source could form a second quorum, and the operator cannot stop them.
         E::CAN_FORCE_QUORUM
+            && (!self.record.is_importing() || E::is_source_gone(self.view))
             && member.phase.is_established()
             && !self.is_damaged(member)
             && self.claim(member).is_some_and(|claim| claim.metadata.deletion_timestamp.is_none())

@@ -1,4 +1,4 @@
-//! What the planner has to ask an engine (a kind of database, such as etcd), as four small traits, and the types of
+//! What the planner has to ask an engine (a kind of database, such as etcd), as five small traits, and the types of
 //! their answers.
 //!
 //! The stored plan is the list of actions in `status.plan`, which together make one change to one member.
@@ -8,16 +8,16 @@ use std::collections::BTreeSet;
 use operator_core::Failure;
 use semver::Version;
 
-use super::steps::{Plan, Step};
+use super::steps::{Plan, Report, Step};
 use crate::members::observed::Observed;
-use crate::model::{Action, Engine, Inputs, Record, SecretWrite, Spec, View};
+use crate::model::{Action, Engine, Import, Inputs, Record, SecretWrite, Spec, View};
 use crate::names::Labels;
 use crate::resources::Builders;
 
 /// Everything that the planner needs of an engine.
-pub trait Rules: Builders + Upgrades + Safety + Actions + Routine {}
+pub trait Rules: Builders + Upgrades + Safety + Actions + Routine + Imports {}
 
-impl<E: Builders + Upgrades + Safety + Actions + Routine> Rules for E {}
+impl<E: Builders + Upgrades + Safety + Actions + Routine + Imports> Rules for E {}
 
 /// An engine's rules for moving from one version of its database to another.
 pub trait Upgrades: Engine {
@@ -87,6 +87,44 @@ pub trait Routine: Engine {
 
     /// The work that is due in this reconcile.
     fn routine_tasks(inputs: &Inputs<'_, Self>) -> RoutineTasks<Self::Call>;
+}
+
+/// An engine's rules for a live move, in which its members take the place of those of a running database, the source.
+pub trait Imports: Engine {
+    /// What the move needs next, or `None` if there is no move. `all_members_serve` is true once the new members are
+    /// complete and take clients.
+    fn import(_inputs: &Inputs<'_, Self>, _all_members_serve: bool) -> Option<Move<Self::Call>> {
+        None
+    }
+
+    /// Whether the source is known to have no server that could still form a quorum.
+    fn is_source_gone(_view: &View<Self::Detail>) -> bool {
+        false
+    }
+
+    /// What a resource that is deleted during its move needs next, to leave the source on its own.
+    fn leave(_view: &View<Self::Detail>) -> Leaving<Self::Call> {
+        Leaving::NoSource
+    }
+}
+
+/// The next step of a live move.
+pub struct Move<C> {
+    /// The new value of `status.import`. It is stored before the call is sent.
+    pub import: Import,
+    pub call: Option<C>,
+    /// What to report. Without it, the stored actions speak.
+    pub report: Option<Report>,
+}
+
+pub enum Leaving<C> {
+    Call(C),
+    /// The members cannot leave yet, for this reason.
+    Wait(String),
+    /// The source has a quorum, and counts none of the members.
+    Left,
+    /// There is no source to leave the data to.
+    NoSource,
 }
 
 pub const NO_QUORUM: &str = "there is no quorum";

@@ -43,6 +43,8 @@ pub struct Plan<C> {
 pub enum Step<C> {
     CreateClaim(Box<PersistentVolumeClaim>),
     CreatePod(Box<Pod>),
+    /// Creates a Pod with no owner reference, so that Kubernetes does not delete it with the resource.
+    CreateLastingPod(Box<Pod>),
     PatchClaim(Arc<PersistentVolumeClaim>, Value),
     PatchPod(Arc<Pod>, Value),
     /// Merges a patch into an object that the previous operator made.
@@ -77,7 +79,9 @@ impl<C: fmt::Display> fmt::Display for Step<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::CreateClaim(claim) => write!(f, "create volume {}", claim.name_any()),
-            Self::CreatePod(pod) => write!(f, "create pod {}", pod.name_any()),
+            Self::CreatePod(pod) | Self::CreateLastingPod(pod) => {
+                write!(f, "create pod {}", pod.name_any())
+            }
             Self::PatchClaim(claim, _) => write!(f, "stamp volume {}", claim.name_any()),
             Self::PatchPod(pod, _) => write!(f, "label pod {}", pod.name_any()),
             Self::Adopt(object, _) => write!(f, "adopt {}", object.name()),

@@ -3,6 +3,7 @@
 pub mod logins;
 pub mod protocol;
 mod secrets;
+pub mod source;
 mod spec;
 mod view;
 

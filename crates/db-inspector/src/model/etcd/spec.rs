@@ -7,6 +7,7 @@ use operator_core::pki::Certificates;
 use operator_core::pods::OwnImage;
 
 use super::logins::Auth;
+use super::source::ImportFrom;
 use crate::model::Record;
 use crate::names::etcd::{CLIENT_PORT, LOGINS_FIRST, OPENED, PEER_PORT, Side};
 
@@ -32,6 +33,7 @@ pub struct Config {
     pub defragment_above: u64,
     pub backup: Option<Backup>,
     pub restore: Option<Restore>,
+    pub import_from: Option<ImportFrom>,
     pub network_policy: Option<Admission>,
     pub own_image: OwnImage,
     pub own_namespace: String,

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::logins::Logins;
-use super::protocol::{Endpoint, Status};
+use super::protocol::{Endpoint, Listed, Status};
 use super::secrets::Secrets;
+use super::source::Source;
 use crate::model::{Member, Phase, Record};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,9 +26,10 @@ pub enum Comparison {
 pub struct Detail {
     pub endpoints: BTreeMap<String, Endpoint>,
     pub statuses: BTreeMap<String, Status>,
-    /// The number of voters that the operator did not create. They count towards the quorum's size, and never as
-    /// healthy.
-    pub unknown_voters: usize,
+    /// The members that the operator did not create, unless they are those of `source`.
+    pub unknown: Vec<Listed>,
+    /// Present during a live move. The source's members are then also in the quorum, `endpoints` and `statuses`.
+    pub source: Option<Source>,
     /// The members whose Pods are annotated to be defragmented.
     pub to_defragment: BTreeSet<String>,
     pub comparison: Comparison,
@@ -42,6 +44,11 @@ pub struct Detail {
 }
 
 impl Detail {
+    /// The number of unknown members with a vote. They count towards the quorum's size, and never as healthy.
+    pub fn unknown_voters(&self) -> usize {
+        self.unknown.iter().filter(|member| !member.is_learner).count()
+    }
+
     /// How much of a member's quota its database file takes, and how much the pages in use take, both in percent.
     pub fn usage(&self, member: &str) -> Option<(u64, u64)> {
         let (status, quota) = self.statuses.get(member).zip(self.quotas.get(member))?;

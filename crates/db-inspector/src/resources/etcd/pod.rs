@@ -26,8 +26,12 @@ fn command(spec: &Spec, record: &Record, view: &View, member: &Member) -> Vec<St
     // A member that has data ignores `--initial-cluster`. A new member starts only if it lists exactly the cluster's
     // members.
     let peers = record.members.iter().filter(|peer| !view.has_dropped(&peer.name));
-    let peers: Vec<_> =
+    let mut peers: Vec<_> =
         peers.map(|peer| format!("{}={}", peer.name, spec.peer_url(&peer.name))).collect();
+    // etcd matches the members by their URLs. The names that a move's source gives its own need not be unique.
+    for old in view.detail.source.iter().flat_map(|source| source.members.values()) {
+        peers.extend(old.peer_urls.iter().map(|url| format!("{}={url}", old.id)));
+    }
     let state = if record.cluster_id.is_none() { "new" } else { "existing" };
     // Go listens on IPv6 too when it is given 0.0.0.0.
     let mut command = vec![

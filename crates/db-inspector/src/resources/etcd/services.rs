@@ -2,12 +2,13 @@
 
 use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use operator_core::backup::job_labels;
 use operator_core::build;
 use operator_core::network::{self, Admission};
 
-use crate::model::Record;
 use crate::model::etcd::{Spec, View, voters};
+use crate::model::{ImportPhase, Record};
 use crate::names::etcd::{
     CLIENT_PORT, CLOSED_BY_DEFAULT, METRICS_PORT, PEER_PORT, client_service, labels,
 };
@@ -32,13 +33,20 @@ pub fn shared(spec: &Spec, record: &Record) -> Shared {
         ports: Some(vec![port("client", CLIENT_PORT), port("peer", PEER_PORT)]),
         ..ServiceSpec::default()
     };
+    let voters = voters(record);
+    // Until the new members serve, the Service leads to the source of a live move, so that clients can move at their own pace.
+    let source = record.import.as_ref().filter(|import| {
+        record.is_importing() && (import.phase < ImportPhase::Finishing || voters == 0)
+    });
+    let target_port = source.and_then(|source| Some(IntOrString::Int(source.port?.into())));
     let clients = ServiceSpec {
-        selector: Some(serving.clone()),
-        ports: Some(vec![port("client", CLIENT_PORT)]),
+        selector: Some(
+            source.and_then(|source| source.selectors.first()).unwrap_or(&serving).clone(),
+        ),
+        ports: Some(vec![ServicePort { target_port, ..port("client", CLIENT_PORT) }]),
         ..ServiceSpec::default()
     };
 
-    let voters = voters(record);
     let has_spare = spec.groups.iter().any(|group| group.count >= 3);
     let min_available = (voters - 1).max(voters / 2 + 1);
     let budgets = has_spare.then(|| budget(metadata(key.name.clone()), serving, min_available));
@@ -70,9 +78,12 @@ pub fn policy(spec: &Spec, record: &Record, view: &View) -> Option<NetworkPolicy
     let admits_clients = !view.detail.awaits_logins;
     clients.extend(admission.clients().into_iter().filter(|_| admits_clients));
     let is_open_to_all = admits_clients && clients_log_in && config.network_policy.is_none();
+    let source =
+        record.import.iter().filter(|_| record.is_importing()).flat_map(|import| &import.selectors);
+    let peers = std::iter::once(members).chain(source.cloned().map(network::pods)).collect();
     let rules = [
         ((!is_open_to_all).then_some(clients), &[CLIENT_PORT][..]),
-        (Some(vec![members]), &[PEER_PORT]),
+        (Some(peers), &[PEER_PORT]),
         (admission.scrapers, &[METRICS_PORT]),
     ];
     // The name has a suffix, because a user's own policy is likely to be named just like the cluster.
