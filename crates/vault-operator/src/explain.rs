@@ -6,6 +6,7 @@ use crate::api::VaultService;
 use crate::cluster::observed::{Access, Node, Observed, State};
 use crate::cluster::plan::Plan;
 use crate::frontend;
+use crate::model::keys::UNSEAL_KEY;
 use crate::model::{KeyCheck, Keys};
 use crate::names::CLUSTER_ID;
 use crate::resources::Workload;
@@ -102,6 +103,7 @@ fn contents(keys: &Keys) -> String {
     let root = if keys.root_token.is_some() { "the" } else { "no" };
     let progress = keys.progress.map(|state| format!(" (init state: {state})"));
     let progress = progress.unwrap_or_default();
-    let (shares, recovery) = (keys.shares.len(), keys.recovery_shares);
+    let recovery = keys.recovery_shares;
+    let shares = keys.entries.keys().filter(|name| name.starts_with(UNSEAL_KEY)).count();
     format!("{shares} unseal keys, {recovery} recovery keys and {root} root token{progress}")
 }

@@ -52,6 +52,12 @@ pub const RECOVERY: &str = "vault-operator.deckhand/recovery";
 pub const SURVIVOR: &str = "vault-operator.deckhand/survivor";
 /// On the record: the last request to recover or restore that was accepted. The recovery token is derived from it.
 pub const ORDER: &str = "vault-operator.deckhand/order";
+/// On the record: the type of seal that a migration under way leads to.
+pub const MIGRATING_TO: &str = "vault-operator.deckhand/migrating-to";
+/// On the record: the two types of seal, with a comma between them, of which the data has one during a migration.
+pub const POSSIBLE_SEALS: &str = "vault-operator.deckhand/possible-seals";
+/// On the record: the last order to rekey for which the root key has been rotated.
+pub const ROOT_KEY_ROTATED: &str = "vault-operator.deckhand/root-key-rotated";
 /// On the record: the last restore that replaced the data, after which snapshots start a new series.
 pub const GENERATION: &str = "vault-operator.deckhand/generation";
 /// On a pod: it ran before a snapshot with other unseal keys was restored, and knows the threshold of the old keys

@@ -123,7 +123,7 @@ pub enum Flavor {
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Upgrade {
-    /// Whether a new image waits for a snapshot. Default true with spec.snapshots.
+    /// Whether a new image, a rekey and a seal migration wait for a snapshot. Default true with spec.snapshots.
     pub snapshot_before: Option<bool>,
     /// Lets a lower minor version open data that a higher one has led. Vault does not promise that it can.
     pub allow_downgrade: Option<bool>,
@@ -188,16 +188,26 @@ pub struct Unseal {
     /// The Secret with the keys. Default NAME-unseal-keys. Whoever can read it owns the Vault.
     #[schemars(regex(pattern = r"^[-.a-z0-9]{0,253}$"))]
     pub keys_secret: Option<String>,
-    /// The number of unseal or recovery keys. Default 5. It applies only at init.
+    /// The number of unseal or recovery keys. Default 5. It applies at init, and at the order rekey.
     #[schemars(range(min = 1, max = 255))]
     pub shares: Option<i32>,
-    /// How many of them it takes. Default 3, or all if there are fewer. It applies only at init.
+    /// How many of them it takes. Default 3, or all if there are fewer. It applies at init, and at the order rekey.
     #[schemars(range(min = 1, max = 255))]
     pub threshold: Option<i32>,
-    /// Keep, the default, or Revoke, which ends the root token once the operator's own login works.
+    /// Unset, a root token from init or from the order root-token is revoked after 24 hours. Keep leaves it, and Revoke ends any but an ordered one once the operator's own login works.
     pub root_token: Option<RootToken>,
-    /// A seal with which Vault unseals itself. Its type cannot be changed after init.
+    /// A seal with which Vault unseals itself. Adding or disabling it after init takes the order migrate-seal.
     pub seal: Option<Seal>,
+    /// Stores the root token and recovery keys only encrypted, and puts the encrypted keys beside each snapshot.
+    pub escrow: Option<Escrow>,
+}
+
+/// Who can decrypt Vault's keys.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct Escrow {
+    /// Public keys as age-keygen prints them, at most 16. The private key of any one of them decrypts.
+    #[schemars(length(min = 1, max = 16))]
+    pub recipients: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -221,6 +231,8 @@ pub struct Seal {
     pub type_: String,
     /// The stanza's settings. Credentials belong in pod.env.
     pub config: Option<BTreeMap<String, String>>,
+    /// If true, Vault is to use Shamir keys, and needs this seal only to migrate from it.
+    pub disabled: Option<bool>,
 }
 
 /// The CRD. Even `spec` may be left out of a VaultService, as it could with coreos/vault-operator.

@@ -18,10 +18,17 @@ use crate::names::OPERATOR;
 const REKEY: &str = "sys/rekey/init";
 /// The number of shares and the threshold of the operator's test rekey. No person would choose this
 /// number, so a test rekey that was interrupted can be told from a user's rekey, and cancelled.
-const OWN_SPLIT: u8 = 251;
+pub(super) const OWN_SPLIT: u8 = 251;
 /// Parts of the errors with which a rekey rejects wrong shares.
-const WRONG_KEY: [&str; 4] =
-    ["invalid key", "verification failed", "failed to compute", "failed to setup unseal key"];
+pub(super) const WRONG_KEY: [&str; 7] = [
+    "must be a valid hex",
+    "key is shorter",
+    "key is longer",
+    "invalid key",
+    "verification failed",
+    "failed to compute",
+    "failed to setup unseal key",
+];
 
 /// A value that Vault's seal has encrypted, in Vault's protobuf form.
 #[derive(Message)]
@@ -56,17 +63,22 @@ impl Client {
     ///
     /// This needs no token, changes nothing in Vault, and does not send the shares anywhere.
     pub async fn try_on_challenge(&self, shares: &[Share]) -> Result<KeyCheck, Error> {
+        Ok(match self.challenge().await? {
+            sealed if sealed.is_empty() => KeyCheck::Untestable,
+            sealed if shares::can_decrypt(shares, &sealed) => KeyCheck::Opens,
+            _ => KeyCheck::Stale,
+        })
+    }
+
+    /// A value that is encrypted with the key that the current shares make. It is empty if Vault gives none.
+    pub async fn challenge(&self) -> Result<Vec<u8>, Error> {
         // The node name is random, because for a name that it has seen Vault repeats the old
         // challenge, which may be from before a rekey.
         let body = json!({ "server_id": format!("{OPERATOR}-{}", text::random_token(8)) });
         let reply: Value = parse(&self.put("sys/storage/raft/bootstrap/challenge", body).await?)?;
         let challenge = reply["data"]["challenge"].as_str().unwrap_or_default();
         let challenge = BASE64_STANDARD.decode(challenge).unwrap_or_default();
-        Ok(match Blob::decode(challenge.as_slice()).unwrap_or_default().ciphertext {
-            sealed if sealed.is_empty() => KeyCheck::Untestable,
-            sealed if shares::can_decrypt(shares, &sealed) => KeyCheck::Opens,
-            _ => KeyCheck::Stale,
-        })
+        Ok(Blob::decode(challenge.as_slice()).unwrap_or_default().ciphertext)
     }
 
     /// Checks the shares on storage other than Raft, which has no challenge.

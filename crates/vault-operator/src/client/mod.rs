@@ -7,6 +7,8 @@
 pub mod configuration;
 mod import;
 mod key_check;
+pub mod rekey;
+mod root;
 
 use std::time::Duration;
 
@@ -107,6 +109,9 @@ pub struct SealStatus {
     /// Whether Vault unseals itself, so that its shares are recovery keys.
     #[serde(default)]
     pub recovery_seal: bool,
+    /// Whether Vault was started with another seal than its data has.
+    #[serde(default)]
+    pub migration: bool,
     #[serde(default, rename = "n")]
     pub shares: i32,
     #[serde(default, rename = "t")]
@@ -192,12 +197,13 @@ impl Client {
         parse(&self.put("sys/init", body).await?)
     }
 
-    /// Submits shares until Vault has enough.
+    /// Submits shares until Vault has enough. A Vault that waits to migrate its seal is unsealed for that.
     pub async fn unseal(&self, shares: &[SecretString]) -> Result<Unsealing, Error> {
         let status = self.seal_status().await?;
         if !status.sealed {
             return Ok(Unsealing::Open);
         }
+        let migrate = status.migration.then_some(true);
         // Discard the shares of an earlier attempt. A single wrong one would make ours fail.
         if status.progress > 0 {
             self.call(UnsealRequest { reset: Some(true), ..Default::default() }).await?;
@@ -205,7 +211,7 @@ impl Client {
         for share in shares {
             let key = Some(share.expose_secret().to_owned());
             let status: SealStatus =
-                parse(&self.call(UnsealRequest { key, ..Default::default() }).await?)?;
+                parse(&self.call(UnsealRequest { key, migrate, ..Default::default() }).await?)?;
             match status {
                 SealStatus { sealed: false, .. } => return Ok(Unsealing::Open),
                 SealStatus { progress: 0, .. } => return Ok(Unsealing::Joining),

@@ -7,10 +7,10 @@ use operator_core::orders::ORDER_IGNORED;
 use operator_core::{Verdict, backup, mark, pods, refusal};
 
 use super::observed::{Access, Applied, Node, Observed, State};
-use super::plan::{self, keys, recovery, refusals, tls};
+use super::plan::{self, escrow, key_orders, keys, recovery, refusals, root_token, tls};
 use crate::api::{RaftStatus, Status, TlsStatus, VaultStatus};
 use crate::model::import::ImportPhase;
-use crate::model::{KeyCheck, PodPolicy, Spec, Split};
+use crate::model::{KeyCheck, PodPolicy, RootToken, Spec, Split};
 use crate::names::{CLIENT_PORT, CLUSTER_ID, PLAIN_PORT, RECOVER_FROM, SURVIVOR};
 use crate::resources::hcl;
 
@@ -69,6 +69,7 @@ pub fn update(
         }
         backup::set_condition(conditions, snapshot_failure(spec, seen).as_ref());
         keys_valid(conditions, spec, seen);
+        keys_escrowed(conditions, spec, seen);
         imported(conditions, spec, seen, verdict);
         conditions.raise("PlainHTTP", "Enabled", plain_listener(spec));
         recovering(conditions, spec, seen);
@@ -78,7 +79,8 @@ pub fn update(
         let alarm = plan::mark::alarm(spec, seen).or_else(|| seen.etcd.alarm());
         mark::set_condition(conditions, alarm.as_ref());
     }
-    conditions.raise(ORDER_IGNORED, "Misspelt", spec.orders.ignored.as_ref());
+    let ignored = spec.orders.ignored.clone().or_else(|| key_orders::ignored(spec, seen?));
+    conditions.raise(ORDER_IGNORED, "Misspelt", ignored);
     conditions.conclude(verdict);
 }
 
@@ -132,6 +134,20 @@ fn plain_listener(spec: &Spec) -> Option<String> {
     spec.tls.also_plain.then(|| {
         format!("Port {PLAIN_PORT} serves without TLS. Remove spec.TLS.alsoPlainHTTP once every client uses https")
     })
+}
+
+fn keys_escrowed(conditions: &mut Conditions, spec: &Spec, seen: &Observed) {
+    const TYPE: &str = "KeysEscrowed";
+    match spec.escrow.as_ref().map(|_| escrow::shortfall(spec, seen)) {
+        None => conditions.remove(TYPE),
+        Some(None) => conditions.set(
+            TYPE,
+            true,
+            "Encrypted",
+            "The current keys are encrypted to the recipients",
+        ),
+        Some(Some((reason, message))) => conditions.set(TYPE, false, reason, &message),
+    }
 }
 
 fn recovering(conditions: &mut Conditions, spec: &Spec, seen: &Observed) {
@@ -189,8 +205,8 @@ fn set_fields(status: &mut Status, spec: &Spec, seen: &Observed) {
         voters.sort();
         RaftStatus { voters, failure_tolerance: count(seen.failure_tolerance()) }
     });
-    status.recovery_token =
-        seen.record.as_ref().filter(|_| seen.is_raft()).map(|record| record.token(spec));
+    status.recovery_token = seen.record.as_ref().map(|record| record.token(spec));
+    status.root_token_expires = root_token::expiry(spec, seen).map(Time);
     status.import = plan::import::status(spec, seen);
     status.tls = seen.certificate_end().map(|end| TlsStatus { not_after: Time(end) });
 }
@@ -232,7 +248,7 @@ fn split(spec: &Spec, seen: &Observed) -> Option<String> {
     let unseal = spec.unseal.as_ref()?;
     (differs(unseal.shares, shares) || differs(unseal.threshold, threshold)).then(|| {
         format!(
-            "spec.unseal.shares and threshold apply only at init. The key has {shares} shares, of which it takes {threshold}"
+            "spec.unseal.shares and threshold apply only at init and at the order rekey. The key has {shares} shares, of which it takes {threshold}"
         )
     })
 }
@@ -240,7 +256,8 @@ fn split(spec: &Spec, seen: &Observed) -> Option<String> {
 fn kept_root_token(spec: &Spec, seen: &Observed) -> Option<String> {
     let users_own = seen.keys.as_ref().filter(|keys| keys.progress.is_none())?;
     let message = "spec.unseal.rootToken: the operator revokes none from a key Secret that it did not make for this resource";
-    (spec.revokes_root_token && users_own.root_token.is_some()).then(|| message.into())
+    (spec.root_token == Some(RootToken::Revoke) && users_own.root_token.is_some())
+        .then(|| message.into())
 }
 
 /// Pods from the operator's first release serve metrics without a token. The operator does not replace them unasked if

@@ -1,5 +1,6 @@
 //! The operator's subcommands. A user runs `import`, and the others run inside Vault's pods and Jobs.
 
+mod escrow;
 mod import;
 mod import_job;
 pub mod member;
@@ -36,6 +37,9 @@ pub enum Command {
     /// In a Job: takes a snapshot and checks it
     #[command(hide = true)]
     Snapshot(snapshot::Target),
+    /// In a Job: passes on the encrypted keys, to be stored beside the snapshot
+    #[command(hide = true)]
+    CopyEscrow,
     /// In a Job: checks a snapshot and restores it
     #[command(hide = true)]
     Restore {
@@ -60,6 +64,7 @@ impl Command {
             Self::InstallPlugin(plugin) => plugin.run(),
             Self::Alive => sidecar::local::probe_liveness().await,
             Self::Snapshot(vault) => vault.snapshot().await,
+            Self::CopyEscrow => escrow::copy().await,
             Self::Restore { vault, force } => vault.restore(force).await,
             Self::Backup(command) => command.run().await,
         }

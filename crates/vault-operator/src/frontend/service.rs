@@ -4,22 +4,31 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kube::ResourceExt;
+use operator_core::encryption::Recipients;
 use operator_core::orders::{self, ACCEPT_DATA_LOSS, PAUSED};
 use operator_core::{Failure, dns, parse_duration, text};
 
 use super::{access, pod};
-use crate::api::{Flavor, GeneratedTls, Mode, PodPolicy, RootToken, TlsPolicy, VaultService, set};
+use crate::api::{Flavor, GeneratedTls, Mode, PodPolicy, TlsPolicy, VaultService, set};
 use crate::model::{
-    Backend, Certificates, Exposure, Orders, Reported, Spec, Split, TlsSpec, invalid,
+    Backend, Certificates, Exposure, KeyOrder, Orders, Reported, Seal, Spec, Split, TlsSpec,
+    invalid,
 };
-use crate::names::{KEYS_SUFFIX, Names};
+use crate::names::{KEYS_SUFFIX, Names, SHAMIR};
 
 const RECOVER_FROM: &str = "recover-from";
 const SNAPSHOT: &str = "snapshot";
 const ORDERS: orders::Orders = orders::Orders {
     prefixes: &["vault-operator.deckhand", "vault.security.coreos.com"],
     pauses: &[PAUSED],
-    on_resource: &[ACCEPT_DATA_LOSS, RECOVER_FROM, SNAPSHOT],
+    on_resource: &[
+        ACCEPT_DATA_LOSS,
+        RECOVER_FROM,
+        SNAPSHOT,
+        KeyOrder::Rekey.name(),
+        KeyOrder::MigrateSeal.name(),
+        KeyOrder::RootToken.name(),
+    ],
     on_pods: &[],
 };
 /// A request for a snapshot is copied into the status, so only this many bytes of it count.
@@ -45,6 +54,10 @@ pub fn spec(vault: &VaultService) -> Spec {
         None => Backend::Managed(etcd.managed.unwrap_or_default()),
     });
     let shares = unseal.shares.unwrap_or(5);
+    let escrow = unseal.escrow.as_ref().map(|escrow| Recipients::parse(&escrow.recipients));
+    let escrow = escrow
+        .transpose()
+        .map_err(|cause| invalid(format!("spec.unseal.escrow.recipients: {cause}")));
     let audit = given.configuration.as_ref().and_then(|declared| declared.audit.clone());
     let budget = given.pod_disruption_budget.clone().unwrap_or_default();
     let monitor = given.monitoring.clone().and_then(|monitoring| monitoring.service_monitor);
@@ -60,7 +73,11 @@ pub fn spec(vault: &VaultService) -> Spec {
         generation: vault.metadata.generation,
         is_deleting: vault.metadata.deletion_timestamp.is_some(),
         finalizers: vault.finalizers().to_vec(),
-        refusal: pod::check(&pod, storage.audit.as_ref(), &names).or_else(|| check_tls(&given.tls)),
+        refusal: escrow
+            .clone()
+            .err()
+            .or(pod::check(&pod, storage.audit.as_ref(), &names))
+            .or_else(|| check_tls(&given.tls)),
         nodes: given.nodes.unwrap_or_default().max(1).unsigned_abs(),
         flavor: given.flavor.unwrap_or(if is_openbao { Flavor::OpenBao } else { Flavor::Vault }),
         base_image: owned(&given.base_image),
@@ -76,8 +93,10 @@ pub fn spec(vault: &VaultService) -> Spec {
         is_automatic: given.unseal.is_some() && unseal.mode != Some(Mode::Manual),
         unseal: given.unseal.clone(),
         split: Split { shares, threshold: unseal.threshold.unwrap_or(shares.min(3)) },
-        revokes_root_token: unseal.root_token == Some(RootToken::Revoke),
-        seal: unseal.seal,
+        root_token: unseal.root_token,
+        seal: unseal.seal.clone().filter(|seal| !is_disabled(seal)),
+        disabled_seal: unseal.seal.filter(|seal| is_disabled(seal) && seal.type_ != SHAMIR),
+        escrow: escrow.ok().flatten(),
         audit: audit.unwrap_or_default(),
         snapshots: given.snapshots.clone(),
         restore_from: given.restore_from.clone(),
@@ -93,6 +112,12 @@ pub fn spec(vault: &VaultService) -> Spec {
     }
 }
 
+/// Vault's own documentation has `disabled` among the seal's settings, so it is read there too.
+fn is_disabled(seal: &Seal) -> bool {
+    let setting = seal.config.as_ref().and_then(|config| text::parse_bool(config.get("disabled")?));
+    seal.disabled.or(setting) == Some(true)
+}
+
 fn owned(text: &Option<String>) -> Option<String> {
     set(text).map(str::to_owned)
 }
@@ -105,6 +130,12 @@ fn orders(vault: &VaultService, pod: &PodPolicy) -> Orders {
         is_paused: vault.spec.paused == Some(true) || ORDERS.is_paused(meta),
         accept_data_loss: values(ACCEPT_DATA_LOSS),
         recover_from: values(RECOVER_FROM),
+        on_keys: KeyOrder::ALL
+            .into_iter()
+            .flat_map(|kind| {
+                ORDERS.values(meta, kind.name()).map(move |value| (kind, value.to_owned()))
+            })
+            .collect(),
         snapshot: ORDERS.request(meta, SNAPSHOT).map(|asked| text::shorten(&asked, REQUEST_LIMIT)),
         ignored: ORDERS.ignored(meta, ("spec.pod.annotations", on_pods)),
     }

@@ -7,15 +7,21 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use operator_core::secrets;
 use secrecy::SecretString;
 use serde_json::{Map, Value, json};
+
+use super::key_edit::Entries;
+use super::root_lease::{ROOT_LEASE, RootLease};
 
 use super::import::{self, ImportRecord};
 
 pub const UNSEAL_KEY: &str = "vault-unseal-";
 pub const RECOVERY_KEY: &str = "vault-recovery-";
 pub const ROOT_TOKEN: &str = "vault-root";
+/// The shares and the login, encrypted. `escrow` describes this entry and the next two.
+pub const ESCROW: &str = "keys.age";
+pub const ESCROW_SUM: &str = "keys.sum";
+pub const ESCROWED_ROOT: &str = "vault-root.age";
 pub const ROLE_ID: &str = "role-id";
 pub const SECRET_ID: &str = "secret-id";
 
@@ -33,7 +39,11 @@ const STAGED: &str = "vault-operator.deckhand/restoring";
 /// The annotation with the ID of the last forced restore whose keys became the current ones.
 const RESTORED: &str = "vault-operator.deckhand/restored";
 /// The prefix of the staged entries, which hold the keys of the snapshot that is being restored.
-const NEXT: &str = "next-";
+pub const NEXT: &str = "next-";
+/// The prefix, which a time and a dash follow, of shares that a rekey has replaced.
+pub const EARLIER: &str = "until-";
+/// The annotation with the last order to rekey for which new shares were stored.
+pub const REKEY_ORDER: &str = "vault-operator.deckhand/rekey-order";
 
 /// How far the operator has got with initialising Vault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
@@ -59,10 +69,16 @@ pub struct Keys {
     pub progress: Option<Progress>,
     pub attempt: String,
     pub volume: String,
-    /// The unseal keys.
+    /// Everything that the Secret holds.
+    pub entries: Entries,
+    /// The unseal keys or, if there are none, the recovery keys. A seal migration turns the one kind into the other.
     pub shares: Vec<SecretString>,
     pub recovery_shares: usize,
     pub root_token: Option<SecretString>,
+    /// The lease of that root token, if the operator obtained it.
+    pub root_lease: Option<RootLease>,
+    /// The value of [`REKEY_ORDER`].
+    pub rekey_order: Option<String>,
     /// The role ID and the secret ID of the operator's AppRole.
     pub login: Option<(SecretString, SecretString)>,
     pub restore_due: bool,
@@ -78,48 +94,49 @@ pub struct Keys {
 
 impl Keys {
     pub fn read(secret: &Secret) -> Self {
-        let entries = || secret.data.iter().flatten();
         // A value that was put there from a file ends in a newline.
         let text = |bytes: &[u8]| SecretString::from(String::from_utf8_lossy(bytes).trim());
-        let value = |key: &str| secrets::value(secret, key).map(text);
-        let numbered = |prefix: &str| {
-            let shares = entries().filter_map(|(key, share)| {
-                Some((key.strip_prefix(prefix)?.parse::<u8>().ok()?, text(&share.0)))
-            });
-            let mut shares: Vec<_> = shares.collect();
-            shares.sort_by_key(|(number, _)| *number);
-            shares.into_iter().map(|(_, share)| share).collect::<Vec<_>>()
-        };
+        let entries = secret.data.iter().flatten();
+        let entries: Entries = entries.map(|(key, value)| (key.clone(), text(&value.0))).collect();
+        let value = |key: &str| entries.get(key).cloned();
         let note = |name: &str| secret.annotations().get(name).cloned();
+        let lease = note(ROOT_LEASE).zip(value(ROOT_TOKEN));
         Self {
             resource_version: secret.resource_version().unwrap_or_default(),
             owner: None,
             progress: note(STATE).map(|name| name.parse().unwrap_or(Progress::Unknown)),
             attempt: note(ATTEMPT).unwrap_or_default(),
             volume: note(VOLUME).unwrap_or_default(),
-            shares: numbered(UNSEAL_KEY),
-            recovery_shares: numbered(RECOVERY_KEY).len(),
+            shares: shares(&entries, ""),
+            recovery_shares: numbered(&entries, RECOVERY_KEY).len(),
+            root_lease: lease.and_then(|(lease, token)| RootLease::read(&lease, &token)),
+            rekey_order: note(REKEY_ORDER),
             root_token: value(ROOT_TOKEN),
             login: value(ROLE_ID).zip(value(SECRET_ID)),
             restore_due: note(RESTORE_DUE).is_some(),
             import: note(import::RECORD).and_then(|record| serde_json::from_str(&record).ok()),
             staged: note(STAGED),
-            next_shares: numbered(&format!("{NEXT}{UNSEAL_KEY}")),
+            next_shares: shares(&entries, NEXT),
             restored: note(RESTORED),
+            entries,
         }
     }
 
     /// Marks the keys as another resource's. The state of its init and restores is dropped, so that no plan for
     /// this resource continues that work and writes to the Secret.
     pub fn of_another(self, owner: String) -> Self {
-        let Self { resource_version, shares, recovery_shares, root_token, login, .. } = self;
+        let Self { resource_version, entries, shares, recovery_shares, root_token, login, .. } =
+            self;
         let others = Self { owner: Some(owner), ..Self::default() };
-        Self { resource_version, shares, recovery_shares, root_token, login, ..others }
+        Self { resource_version, entries, shares, recovery_shares, root_token, login, ..others }
     }
 
     /// Whether the Secret holds any key or token that Vault returns from init.
     pub fn are_present(&self) -> bool {
-        !self.shares.is_empty() || self.recovery_shares > 0 || self.root_token.is_some()
+        !self.shares.is_empty()
+            || self.recovery_shares > 0
+            || self.root_token.is_some()
+            || self.entries.contains_key(ESCROW)
     }
 
     /// Whether the operator has begun init and not stored its reply. The volume's content may then still be discarded.
@@ -133,19 +150,41 @@ impl Keys {
     }
 }
 
+/// The shares of the set whose entries have this prefix: its unseal keys, or else its recovery keys.
+pub fn shares(entries: &Entries, prefix: &str) -> Vec<SecretString> {
+    let kinds =
+        [UNSEAL_KEY, RECOVERY_KEY].map(|kind| numbered(entries, &format!("{prefix}{kind}")));
+    kinds.into_iter().find(|shares| !shares.is_empty()).unwrap_or_default()
+}
+
+fn numbered(entries: &Entries, prefix: &str) -> Vec<SecretString> {
+    let number = |key: &str| key.strip_prefix(prefix)?.parse::<u8>().ok();
+    let mut shares =
+        Vec::from_iter(entries.iter().filter_map(|(key, share)| Some((number(key)?, share))));
+    shares.sort_by_key(|(number, _)| *number);
+    shares.into_iter().map(|(_, share)| share.clone()).collect()
+}
+
+pub fn is_share(key: &str) -> bool {
+    let number = key.strip_prefix(UNSEAL_KEY).or(key.strip_prefix(RECOVERY_KEY));
+    number.is_some_and(|number| number.parse::<u8>().is_ok())
+}
+
 pub fn is_login(key: &str) -> bool {
     key == ROLE_ID || key == SECRET_ID
 }
 
 pub fn is_key(key: &str) -> bool {
-    key == ROOT_TOKEN || key.starts_with(UNSEAL_KEY) || key.starts_with(RECOVERY_KEY)
+    is_share(key) || [ROOT_TOKEN, ESCROW, ESCROW_SUM, ESCROWED_ROOT].contains(&key)
 }
 
 /// The patch for our key Secret that stages the keys of `source` beside the current ones. `mark` becomes [`Keys::staged`].
 pub fn stage(own: &Secret, source: &Secret, mark: &str) -> Value {
     let stale = own.data.iter().flatten().filter(|(key, _)| key.starts_with(NEXT));
     let mut data: Map<_, _> = stale.map(|(key, _)| (key.clone(), Value::Null)).collect();
-    let wanted = source.data.iter().flatten().filter(|(key, _)| is_key(key) || is_login(key));
+    // The snapshot may be from before a rekey, so the earlier shares are staged too.
+    let is_wanted = |key: &str| is_key(key) || is_login(key) || key.starts_with(EARLIER);
+    let wanted = source.data.iter().flatten().filter(|(key, _)| is_wanted(key));
     data.extend(wanted.map(|(key, value)| (format!("{NEXT}{key}"), json!(value))));
     json!({ "metadata": { "annotations": { STAGED: mark } }, "data": data })
 }

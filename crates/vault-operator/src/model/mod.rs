@@ -2,13 +2,17 @@
 
 pub mod access;
 pub mod configuration;
+pub mod escrow;
 pub mod etcd;
 pub mod import;
+pub mod key_edit;
+pub mod key_sets;
 pub mod keys;
 pub mod marks;
 pub mod record;
 pub mod release;
 pub mod restore;
+pub mod root_lease;
 pub mod server;
 pub mod shares;
 pub mod spec;
@@ -25,8 +29,8 @@ pub use self::restore::{Phase, Restore};
 pub use self::server::{Address, Checked, Leader, Peer, Split, Unfit};
 pub use self::shares::{KeyCheck, Share};
 pub use self::spec::{
-    ExternalEtcd, Flavor, ManagedEtcd, Orders, PodPolicy, ProbeTiming, Reported, Seal, ServiceType,
-    Spec, TlsSpec, WhenDeleted, invalid, set,
+    ExternalEtcd, Flavor, KeyOrder, ManagedEtcd, Orders, PodPolicy, ProbeTiming, Reported,
+    RootToken, Seal, ServiceType, Spec, TlsSpec, WhenDeleted, invalid, set,
 };
 pub use self::storage::{Backend, RAFT};
 pub use self::tls::{Authorities, Bundle, Ca, Certificates, Found, Pair, Tls};

@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use operator_core::Failure;
 use operator_core::backup::{self, Backup};
+use operator_core::encryption::Recipients;
 use operator_core::monitoring::Scrape;
 
 use super::access::Exposure;
@@ -13,8 +14,8 @@ use super::tls::Certificates;
 pub use crate::api::configuration::Audit;
 pub use crate::api::restore::RestoreFrom;
 pub use crate::api::{
-    AuditVolume, ExternalEtcd, Firewall, Flavor, ManagedEtcd, PodPolicy, ProbeTiming, Raft, Seal,
-    ServicePolicy, ServiceType, Unseal, Upgrade, WhenDeleted, set,
+    AuditVolume, ExternalEtcd, Firewall, Flavor, ManagedEtcd, PodPolicy, ProbeTiming, Raft,
+    RootToken, Seal, ServicePolicy, ServiceType, Unseal, Upgrade, WhenDeleted, set,
 };
 use crate::names::Names;
 
@@ -49,8 +50,13 @@ pub struct Spec {
     /// The user's own settings for init and unseal, without defaults.
     pub unseal: Option<Unseal>,
     pub split: Split,
-    pub revokes_root_token: bool,
+    pub root_token: Option<RootToken>,
+    /// The seal that Vault is to unseal itself with.
     pub seal: Option<Seal>,
+    /// The seal that Vault is to migrate from, to Shamir keys.
+    pub disabled_seal: Option<Seal>,
+    /// Whom the keys are encrypted to.
+    pub escrow: Option<Recipients>,
     /// The audit devices, which OpenBao takes only from `vault.hcl`.
     pub audit: Vec<Audit>,
     pub snapshots: Option<Backup>,
@@ -111,10 +117,37 @@ pub struct Orders {
     pub is_paused: bool,
     pub accept_data_loss: Vec<String>,
     pub recover_from: Vec<String>,
+    pub on_keys: Vec<(KeyOrder, String)>,
     /// A text that changes whenever the user asks for a snapshot.
     pub snapshot: Option<String>,
     /// A message that names the annotations that look like commands to the operator but have no effect.
     pub ignored: Option<String>,
+}
+
+/// The orders that change Vault's keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyOrder {
+    Rekey,
+    MigrateSeal,
+    RootToken,
+}
+
+impl KeyOrder {
+    pub const ALL: [Self; 3] = [Self::Rekey, Self::MigrateSeal, Self::RootToken];
+
+    /// The order's annotation on the resource. On ConfigMap `NAME-record`, the same annotation has the last value that fired.
+    pub const fn annotation(self) -> &'static str {
+        match self {
+            Self::Rekey => "vault-operator.deckhand/rekey",
+            Self::MigrateSeal => "vault-operator.deckhand/migrate-seal",
+            Self::RootToken => "vault-operator.deckhand/root-token",
+        }
+    }
+
+    /// The annotation's name without its prefix.
+    pub const fn name(self) -> &'static str {
+        self.annotation().split_at("vault-operator.deckhand/".len()).1
+    }
 }
 
 /// What earlier reconciles wrote into the status, as far as decisions depend on it.

@@ -7,7 +7,8 @@ use operator_core::build::{metadata, mount, secret_volume, variable};
 use operator_core::pods::{self, OwnImage};
 
 use super::parts::pod_security;
-use crate::model::keys::{ROLE_ID, ROOT_TOKEN, SECRET_ID};
+use crate::model::key_sets::STAGED;
+use crate::model::keys::{ESCROW, ROLE_ID, ROOT_TOKEN, SECRET_ID};
 use crate::model::tls::SERVER_CA;
 use crate::model::{Restore, Spec};
 use crate::names::{OPERATOR, TLS_DIR, TLS_VOLUME};
@@ -44,6 +45,27 @@ pub fn job_pod(spec: &Spec, image: &OwnImage, ca_key: &str, command: &[&str]) ->
         node_selector: spec.pod.node_selector.clone(),
         tolerations: spec.pod.tolerations.clone(),
         ..PodSpec::default()
+    }
+}
+
+/// The variables that hold the encrypted keys: those of a rekey under way, which include the current ones, and else the
+/// current ones.
+pub const ESCROW_VARIABLES: [&str; 2] = ["DECKHAND_STAGED_ESCROW", "DECKHAND_ESCROW"];
+
+/// The container that passes the encrypted keys on to be stored beside a snapshot.
+///
+/// It must run after the snapshot is taken. Variables are read when their container starts, so it then has the keys of
+/// a rekey that came in between, which a mounted Secret might not.
+pub fn escrow_container(spec: &Spec, image: &OwnImage) -> Container {
+    let entries = ESCROW_VARIABLES.into_iter().zip([format!("{STAGED}{ESCROW}"), ESCROW.into()]);
+    let secret = &spec.names.keys_secret;
+    Container {
+        command: Some(vec![OPERATOR.into()]),
+        args: Some(vec!["copy-escrow".into()]),
+        env: Some(
+            entries.map(|(name, key)| pods::secret_variable(name, secret, &key, true)).collect(),
+        ),
+        ..image.container("escrow", Vec::new())
     }
 }
 

@@ -17,6 +17,6 @@ mod workload;
 pub use etcd::etcd_cluster;
 pub use import::{admit_source, leave_job};
 pub use inputs::{AuditClaim, EtcdLink, Recovery, TlsMount, Workload};
-pub use jobs::{EXTENSION, RESTORE, job_pod, restore_job};
+pub use jobs::{ESCROW_VARIABLES, EXTENSION, RESTORE, escrow_container, job_pod, restore_job};
 pub use network::{budget, main_service, network_policy, service_monitor, services};
 pub use secrets::{record, secret};

@@ -213,7 +213,7 @@ impl Workload {
         ];
         // These two make the `vault` command work in `kubectl exec`. They are left out with a seal,
         // because a transit seal would use them for its connection to the other Vault.
-        if self.config.seal == SHAMIR {
+        if self.config.seal == SHAMIR && self.config.disabled_seal.is_none() {
             own.push(variable("VAULT_CACERT", format!("{TLS_DIR}/{SERVER_CA}")));
             own.push(variable("VAULT_TLS_SERVER_NAME", names.host()));
         }

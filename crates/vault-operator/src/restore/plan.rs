@@ -106,6 +106,7 @@ fn admit(restore: &Restore, spec: &Spec, cluster: &Cluster) -> Step {
             "spec.token is not the VaultService's status.recoveryToken, so nothing was done"
         }
         _ if cluster.restoring().is_some() => "another restore is under way",
+        _ if cluster.is_changing_keys() => "a rekey or a seal migration is under way",
         _ if force && !spec.is_automatic => "force needs spec.unseal, with mode Auto",
         _ if force && cluster.keys_owner().is_some() => {
             "force replaces the keys, and the key Secret was made for another VaultService. \
@@ -133,6 +134,7 @@ fn prepare(
     }
     let is_healthy = cluster.restoring().is_some_and(|first| first.uid == restore.uid)
         && cluster.recorded(SURVIVOR).is_none()
+        && !cluster.has_staged_rekey()
         && matches!(cluster.access, Access::Granted(_))
         && cluster.nodes.len() == cluster.replicas() as usize
         && cluster.nodes.iter().all(|node| node.is_unsealed() && !node.is_terminating());
@@ -180,7 +182,9 @@ fn stage_keys(
         );
         return Err(Failure::transient("KeysMissing", message));
     };
-    let tag = format!("{}/{}", restore.id(), source.resource_version);
+    // The Vault's own Secret is the source for a snapshot from before a rekey, and staging changes its version.
+    let is_own = observed.vault.as_ref().is_some_and(|(spec, _)| spec.names.keys_secret == *name);
+    let tag = format!("{}/{}", restore.id(), if is_own { "own" } else { &source.resource_version });
     Ok((own.staged.as_ref() != Some(&tag)).then_some(Step::StageKeys(tag)))
 }
 

@@ -57,6 +57,7 @@ impl Writer<'_> {
                 self.join_source(*ordinal).await?
             }
             Change::Import(ImportChange::Move(next)) => self.move_member(next).await?,
+            Change::Keys(change) => self.key_change(change).await?,
             Change::FinishRecovery => self.stamp_record(json!({ SURVIVOR: null })).await?,
             Change::OrderRestore(name) => {
                 let token = self.record()?.token(self.spec);

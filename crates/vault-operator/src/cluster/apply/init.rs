@@ -6,15 +6,17 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference, PersistentVolumeClaim, Secret};
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Resource, ResourceExt};
+use operator_core::encryption::Recipients;
 use operator_core::{Context as Core, Doing, Failure, Owner, Severity, build, text};
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
+use super::keys::encrypt;
 use super::writer::{Writer, connect};
 use crate::client::{self, INIT_TIMEOUT, InitReply};
 use crate::context::outdated;
@@ -66,11 +68,16 @@ impl Writer<'_> {
         let (node, keys) = (self.node(0)?, self.keys()?);
         let vault = connect(node)?.within(INIT_TIMEOUT);
         self.confirm_unused_volume().await?;
+        let (keys, recipients) = (keys.clone(), self.spec.escrow.clone());
+        // Vault is not asked for keys that could then not be encrypted.
+        if recipients.is_some() {
+            encrypt(recipients.as_ref(), "")?;
+        }
         let running = context.inits.begin(subject.key()).ok_or_else(outdated)?;
         self.annotate_keys(json!({ STATE: Progress::Calling.to_string() })).await?;
         let mut once_stored = annotations(Progress::Stored, &keys.attempt, &keys.volume);
         once_stored.extend(restore_due.then(|| (keys::RESTORE_DUE.into(), "true".into())));
-        let call = InitCall {
+        let mut call = InitCall {
             core: context.core.clone(),
             owner: self.owner.lasting(),
             about: subject.get().object_ref(&()),
@@ -81,7 +88,7 @@ impl Writer<'_> {
         let (queue, unseals_itself) = (context.queue.clone(), node.unseals_itself);
         context.core.spawn_critical(async move {
             match vault.init(split, unseals_itself).await {
-                Ok(reply) => call.store(&secret_data(&reply)).await,
+                Ok(reply) => call.store_reply(reply, &keys, recipients.as_ref()).await,
                 Err(error) => call.record_failure(&error).await,
             }
             drop(running);
@@ -103,6 +110,28 @@ struct InitCall {
 }
 
 impl InitCall {
+    /// `keys` is the key Secret as it was before the call.
+    async fn store_reply(
+        &mut self,
+        reply: InitReply,
+        keys: &Keys,
+        recipients: Option<&Recipients>,
+    ) {
+        let recovery = reply.recovery_keys.filter(|shares| !shares.is_empty());
+        let has_seal = recovery.is_some();
+        let shares = recovery.or(reply.keys).unwrap_or_default();
+        let edit =
+            keys.first_keys(&shares, has_seal, &reply.root_token, recipients, Timestamp::now());
+        let notes = edit.annotations.iter();
+        self.once_stored
+            .extend(notes.filter_map(|(name, value)| Some(((*name).into(), value.clone()?))));
+        match edit.data(|text| encrypt(recipients, text)) {
+            Ok(data) => self.store(&data).await,
+            // The reply counts as lost, and the Vault is still empty.
+            Err(failure) => self.warn("InitFailed", failure.message()).await,
+        }
+    }
+
     /// Never gives up on a failed write, because the keys exist nowhere but in this process.
     async fn store(&self, data: &Data) {
         let mut has_warned = false;
@@ -218,15 +247,4 @@ fn key_secret(names: &Names, annotations: Annotations, data: Data) -> Secret {
     secret.metadata.annotations = Some(annotations);
     secret.data.get_or_insert_default().extend(data);
     secret
-}
-
-fn secret_data(reply: &InitReply) -> Data {
-    let bytes = |text: &SecretString| ByteString(text.expose_secret().into());
-    let mut data = Data::from([(keys::ROOT_TOKEN.to_owned(), bytes(&reply.root_token))]);
-    let kinds = [(keys::UNSEAL_KEY, &reply.keys), (keys::RECOVERY_KEY, &reply.recovery_keys)];
-    for (prefix, shares) in kinds {
-        let shares = shares.iter().flatten().enumerate();
-        data.extend(shares.map(|(number, share)| (format!("{prefix}{number}"), bytes(share))));
-    }
-    data
 }

@@ -5,6 +5,7 @@ mod change;
 mod children;
 mod import;
 mod init;
+mod keys;
 mod writer;
 
 use futures::future::join_all;
@@ -19,7 +20,7 @@ use super::observed::{Applied, Node};
 use super::plan::{Change, ImportChange, Plan, Step, UnsealWith};
 use crate::client::{Error, Unsealing};
 use crate::context::{Context, outdated};
-use crate::model::keys::{self, RESTORE_DUE, ROOT_TOKEN, STATE};
+use crate::model::keys::{NEXT, RESTORE_DUE, STATE, promote};
 use crate::model::{KeyCheck, Progress, marks};
 use crate::names::{FINALIZER, JOINING, ROLE};
 
@@ -72,7 +73,8 @@ impl Writer<'_> {
                 let login = self.keys()?.login.as_ref().ok_or_else(outdated)?;
                 self.as_root()?.enrol(login).await.map_err(failed("make the operator's login"))
             }
-            Step::RevokeRoot => self.revoke_root().await,
+            Step::RevokeRoot => self.revoke_root(false).await,
+            Step::Keys(step) => self.key_step(step).await,
             Step::Ca(ca, step) => self.change_ca(*ca, *step).await,
             Step::KeepCa(ca) => self.remove_ca_owner(*ca).await,
             Step::Publish(bundle) => self.publish(bundle).await,
@@ -110,12 +112,20 @@ impl Writer<'_> {
         let client = connect(node)?;
         let keys = self.keys()?;
         let mut answer = client.unseal(&keys.shares).await;
-        let is_refused = matches!(answer, Ok(Unsealing::TooFewShares) | Err(Error::Refused { .. }));
-        if is_refused && with == UnsealWith::CurrentOrPromoteStaged {
-            answer = client.unseal(&keys.next_shares).await;
-            if let Ok(Unsealing::Open) = answer {
+        let is_restoring = with == UnsealWith::CurrentOrPromoteStaged;
+        let earlier = keys.earlier_sets(NEXT).into_iter().map(|set| keys.shares_of(&set));
+        let staged = [keys.next_shares.clone()].into_iter().chain(earlier);
+        let staged = staged.filter(|_| is_restoring).map(|shares| (shares, true));
+        for (shares, is_staged) in
+            staged.chain(keys.fallbacks().into_iter().map(|shares| (shares, false)))
+        {
+            if !matches!(answer, Ok(Unsealing::TooFewShares) | Err(Error::Refused { .. })) {
+                break;
+            }
+            answer = client.unseal(&shares).await;
+            if is_staged && matches!(answer, Ok(Unsealing::Open)) {
                 let version = &keys.resource_version;
-                self.context.edit_keys(self.subject.key(), secret, version, keys::promote).await?;
+                self.context.edit_keys(self.subject.key(), secret, version, promote).await?;
             }
         }
         // Vault's own message is not passed on for a rejection, because it may quote a part of the key.
@@ -148,20 +158,5 @@ impl Writer<'_> {
     async fn set_joining(&self, node: &Node, since: Option<String>) -> Result<(), Failure> {
         let patch = json!({ "metadata": { "annotations": { JOINING: since } } });
         self.context.core.merge_into(&self.context.pods, &node.pod, patch).await
-    }
-
-    async fn revoke_root(&self) -> Result<(), Failure> {
-        // A token that Vault forbids was revoked already, by a reconcile that was then interrupted.
-        if let Err(error) = self.as_root()?.revoke_own_token().await
-            && !error.has_status(403)
-        {
-            return Err(failed("revoke the root token")(error));
-        }
-        // With auto-unseal the root token may be the last key in the Secret. Init is noted as finished here, or it
-        // would look unfinished once the token is removed.
-        let metadata = json!({ "annotations": { STATE: Progress::Stored.to_string() } });
-        self.patch_keys(json!({ "metadata": metadata, "data": { ROOT_TOKEN: null } })).await?;
-        self.event("RootTokenRevoked", "Revoked the root token").await;
-        Ok(())
     }
 }

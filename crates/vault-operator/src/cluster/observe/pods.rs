@@ -130,6 +130,7 @@ async fn ask_pod(mut node: Node, address: Result<Address, String>) -> (Node, Opt
     node.complaint = ask_why_unready(&node.pod).await.map(Complaint::Unfit);
     if let Err(error) = ask_state(&mut node, &client).await {
         note_rate_limit(&mut node, &error);
+        node.has_wrong_seal = error.says("barrier seal type");
         // The error for an expired certificate quotes the current time, which would change the status at every try.
         let cause = error.to_string();
         let cause = cause.split(": verification time").next().unwrap_or_default();
@@ -150,6 +151,7 @@ async fn ask_state(node: &mut Node, client: &Client) -> Result<(), Error> {
         _ => State::Active,
     };
     node.unseals_itself = seal.recovery_seal;
+    node.migrates = seal.migration;
     node.split =
         (seal.shares > 0).then_some(Split { shares: seal.shares, threshold: seal.threshold });
     node.cluster_id = health.cluster_id.filter(|id| !id.is_empty());

@@ -24,7 +24,7 @@ use crate::model::import::{ImportRecord, Stage};
 use crate::model::{
     Backend, Ca, Etcd, KeyCheck, Keys, Marks, Peer, Progress, RAFT, Record, Restore, Spec, Tls,
 };
-use crate::names::{MEMBER, REVISION};
+use crate::names::{MEMBER, MIGRATING_TO, REVISION};
 
 #[derive(Clone, Default)]
 pub struct Observed {
@@ -174,7 +174,18 @@ impl Observed {
         spec.is_automatic
             && self.has_keys()
             && self.restoring().is_none()
+            && !self.has_staged_rekey()
             && !self.nodes.iter().any(|node| node.unseals_itself)
+    }
+
+    /// Whether the key Secret holds the new shares of a rekey, and the operator has yet to learn if they are in force.
+    pub fn has_staged_rekey(&self) -> bool {
+        self.keys.as_ref().is_some_and(Keys::has_staged_rekey)
+    }
+
+    /// Whether a rekey or a seal migration of the operator's is half done.
+    pub fn is_changing_keys(&self) -> bool {
+        self.has_staged_rekey() || self.recorded(MIGRATING_TO).is_some()
     }
 
     /// Whether the stored unseal keys are known not to unseal Vault.

@@ -8,7 +8,7 @@ use operator_core::pki::Certificate;
 use operator_core::pods;
 
 use crate::model::{Address, Flaw, Leader, Split, Unfit};
-use crate::names::{AUDIT_VOLUME, CHECKED, CONTAINER, MEMBER, Names, TLS_VOLUME};
+use crate::names::{AUDIT_VOLUME, CHECKED, CONTAINER, MEMBER, Names, SEAL, TLS_VOLUME};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -42,6 +42,11 @@ pub struct Node {
     pub state: State,
     /// Whether this Vault uses auto-unseal, and so needs no unseal keys.
     pub unseals_itself: bool,
+    /// Whether this Vault was started with another seal than its data has, and migrates the data once it leads.
+    pub migrates: bool,
+    /// Whether this Vault took the lead with the old seal after another pod had migrated the data. It then refuses to
+    /// say what state it is in.
+    pub has_wrong_seal: bool,
     /// How many unseal keys there are and how many it takes, once Vault is initialised.
     pub split: Option<Split>,
     pub cluster_id: Option<String>,
@@ -79,6 +84,11 @@ impl Node {
 
     pub fn annotation(&self, name: &str) -> Option<&str> {
         self.pod.annotations().get(name).map(String::as_str)
+    }
+
+    /// The type of the seal that the pod is configured with, in lower case.
+    pub fn seal(&self) -> Option<String> {
+        self.annotation(SEAL).map(str::to_ascii_lowercase)
     }
 
     pub fn restarts(&self) -> i32 {

@@ -17,7 +17,7 @@ use super::steps::{Decision, Step};
 use super::{audit, etcd, recovery, stamps};
 use crate::cluster::observed::Observed;
 use crate::model::{Flavor, Release, Spec, invalid, set};
-use crate::names::{AUDIT_VOLUME, DATA_VOLUME, DEFAULT_VOLUME_SIZE, FLAVOR, SEAL};
+use crate::names::{AUDIT_VOLUME, DATA_VOLUME, DEFAULT_VOLUME_SIZE, FLAVOR};
 use crate::resources::{self, TlsMount, Workload, hcl};
 
 /// The Vault's objects as they should be. An optional one that is `None` is deleted.
@@ -131,13 +131,6 @@ pub fn workload(
     })?;
     let (address, etcd) = etcd::link(&spec.names, seen)?.unzip();
     let config = hcl::render(spec, user_config, address.as_ref())?;
-    if let Some(seal) = seen.stamps(SEAL).find(|seal| !seal.eq_ignore_ascii_case(&config.seal)) {
-        let message = format!(
-            "spec.unseal.seal: the data is sealed with {seal}, which cannot be changed to {}. Put it back",
-            config.seal
-        );
-        return Err(Failure::terminal("SealChangeRefused", message));
-    }
     let (volume_size, storage_class) = claim_template(spec, seen)?;
     // The fallback name stays even after the preferred one is free, because a new name would replace the pods.
     let falls_back = seen.config_copy.preferred_is_taken || seen.config_copy.fallback_in_use;

@@ -7,7 +7,7 @@ use operator_core::Failure;
 use super::steps::{Decision, Step, UnsealWith};
 use crate::cluster::observed::{Access, Node, Observed, State};
 use crate::model::{KeyCheck, Peer, Spec};
-use crate::names::{CLUSTER_ID, JOINING, OLD_SEAL, RECOVERY};
+use crate::names::{CLUSTER_ID, JOINING, OLD_SEAL, POSSIBLE_SEALS, RECOVERY};
 
 /// How long a joining pod may take to fetch the data before it is given the keys again.
 const JOIN_DEADLINE: SignedDuration = SignedDuration::from_mins(10);
@@ -48,12 +48,13 @@ pub fn will_unseal(spec: &Spec, seen: &Observed, node: &Node) -> bool {
         || seen.peers.as_ref().is_none_or(|peers| peers.iter().any(is_at_or_after));
     // A new pod would accept wrong keys, fail to join, and get no others until `JOIN_DEADLINE`. An existing
     // member does get them: it may have been down during the rekey, and then they still unseal it.
-    let would_fail_to_join = seen.has_bad_shares()
+    let would_fail_to_join = (seen.has_bad_shares() || seen.has_staged_rekey())
         && seen.claim(node.ordinal).is_some_and(|claim| claim.stamp(CLUSTER_ID).is_none());
     spec.is_automatic
         && seen.keys.as_ref().is_some_and(|keys| !keys.shares.is_empty())
         && node.state == State::Sealed
-        && !node.unseals_itself
+        // Unsealing such a pod lets it migrate the data, which must be on record first.
+        && if node.migrates { seen.recorded(POSSIBLE_SEALS).is_some() } else { !node.unseals_itself }
         && !node.is_terminating()
         && !has_old_seal(node)
         && !would_fail_to_join
@@ -93,7 +94,7 @@ pub fn await_rekey(seen: &Observed) -> Option<Decision> {
         .then(|| Decision::Wait("AwaitingRekey", message.into()))
 }
 
-/// Uses the root token to create the operator's login, and then revokes the token if the spec says so.
+/// Uses the root token to create the operator's login.
 ///
 /// This is done only with a key Secret that the operator made. A Secret of the user's is never written.
 pub fn login(spec: &Spec, seen: &Observed) -> Option<Step> {
@@ -104,7 +105,6 @@ pub fn login(spec: &Spec, seen: &Observed) -> Option<Step> {
         // A forced restore may be about to replace the root token along with the data.
         _ if keys.staged.is_some() && seen.restoring().is_some() => None,
         Access::Rejected => Some(Step::Enrol),
-        Access::Granted(_) if spec.revokes_root_token => Some(Step::RevokeRoot),
         _ => None,
     }
 }

@@ -6,17 +6,23 @@
 pub mod advice;
 mod audit;
 mod children;
+pub mod escrow;
 pub mod etcd;
 pub mod import;
 mod import_steps;
 mod init;
+pub mod key_orders;
+mod key_steps;
 pub mod keys;
 pub mod mark;
 mod pods;
 pub mod recovery;
 pub mod refusals;
+pub mod rekey;
 mod rollout;
+pub mod root_token;
 mod scale;
+mod seal;
 pub mod snapshots;
 mod stamps;
 mod steps;
@@ -28,6 +34,7 @@ pub use children::Children;
 pub use import_steps::{ImportChange, ImportStep};
 use init::Stage;
 use jiff::Timestamp;
+pub use key_steps::{KeyChange, KeyStep};
 use kube::ResourceExt;
 use operator_core::{Failure, Outcome, State};
 use pods::Pods;
@@ -102,6 +109,10 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
         steps.extend(keys::unseal(spec, seen, now));
         steps.extend(stamps::steps(spec, seen));
         steps.extend(keys::login(spec, seen));
+        steps.extend(seal::note_possible_seals(seen));
+        steps.extend(rekey::settle(seen).or_else(|| rekey::find_shares(seen)));
+        steps.extend(root_token::step(spec, seen, now));
+        steps.extend(escrow::export(spec, seen));
     }
     let marks = mark::review(spec, seen, now);
     let begins_hold = marks.as_ref().is_some_and(|marks| marks.mark.is_held()) && !seen.is_held();
@@ -175,7 +186,10 @@ fn converge(
     let Some(mount) = tls::mount(spec, seen, now)?.filter(|_| etcd::has_certificates(seen)) else {
         return Ok((None, Some(tls::await_certificates(spec, seen))));
     };
-    let mut workload = children::workload(spec, seen, release, mount)?;
+    let mut workload = children::workload(&seal::rendered(spec, seen), seen, release, mount)?;
+    if let Some(wait) = seal::admit(spec, seen, &mut workload, steps)? {
+        return Ok((None, Some(wait)));
+    }
     if seen.recorded(STORAGE) != Some(workload.storage) {
         steps.push(Step::Record([(STORAGE, workload.storage.to_owned())].into()));
     }
@@ -210,6 +224,10 @@ fn converge(
         Stage::Over if seen.awaits_restore(spec) => Some(init::restore(&pods)),
         Stage::Over => etcd::free_lock(&pods, now)
             .or_else(|| rollout::next(&pods))
+            .or_else(|| seal::finish(spec, seen, steps))
+            .or_else(|| rekey::next(spec, seen, steps))
+            .or_else(|| root_token::await_step(spec, seen, now))
+            .or_else(|| escrow::lock_away(spec, seen))
             .or(volumes)
             .or_else(|| etcd::fault(spec, seen))
             .or_else(|| tls::await_reload(spec, seen)),

@@ -7,7 +7,7 @@ use super::keys;
 use super::steps::{Change, Decision};
 use crate::cluster::observed::{Access, Node, Observed, State};
 use crate::model::Spec;
-use crate::names::{CHECKED, CLIENT_PORT, RESTARTED_AT, REVISION, SET_ASIDE};
+use crate::names::{CHECKED, CLIENT_PORT, MIGRATING_TO, RESTARTED_AT, REVISION, SET_ASIDE};
 use crate::resources::Workload;
 
 /// The pods that run, together with the workload that they should match.
@@ -59,7 +59,11 @@ impl<'a> Pods<'a> {
     /// Replaces an outdated pod that serves nobody, even while other pods are down. Without this, reverting
     /// a bad change could never repair the pod that the change broke.
     pub fn heal(&self) -> Option<Decision> {
-        let is_due = |node: &Node| keys::has_old_seal(node) || self.awaits_check(node);
+        let is_due = |node: &Node| {
+            keys::has_old_seal(node)
+                || self.awaits_check(node)
+                || node.has_wrong_seal && self.seen.is_changing_keys()
+        };
         if let Some(node) = self.nodes().find(|node| is_due(node) && !node.is_terminating()) {
             return Some(self.replace(node));
         }
@@ -156,10 +160,11 @@ impl<'a> Pods<'a> {
                 ));
             }
             State::Removed => "get a fresh volume",
-            State::Sealed if node.unseals_itself => "unseal itself",
+            State::Sealed if node.unseals_itself && !node.migrates => "unseal itself",
             State::Sealed if keys::will_unseal(self.spec, seen, node) => "open",
             State::Sealed => {
-                let command = format!("{} operator unseal", self.spec.flavor.program());
+                let option = if node.migrates { " -migrate" } else { "" };
+                let command = format!("{} operator unseal{option}", self.spec.flavor.program());
                 let message = format!("Unseal pod {pod}: kubectl exec -it {pod} -- {command}");
                 return Some(Decision::Wait("AwaitingUnseal", message));
             }
@@ -177,6 +182,7 @@ impl<'a> Pods<'a> {
     pub fn wait(&self, awaited: &str) -> Decision {
         let reason = match self.workload.replicas {
             replicas if replicas > self.workload.wanted_replicas => "ScalingDown",
+            _ if self.seen.recorded(MIGRATING_TO).is_some() => "MigratingSeal",
             _ if self.nodes().any(|node| self.is_outdated(node)) => "RollingOut",
             _ => "Starting",
         };

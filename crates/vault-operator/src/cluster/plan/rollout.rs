@@ -2,7 +2,7 @@
 
 use super::pods::Pods;
 use super::steps::Decision;
-use super::{advice, audit, keys, recovery, refusals, scale, snapshots};
+use super::{advice, audit, keys, recovery, refusals, rekey, scale, snapshots};
 use crate::cluster::observed::{Access, State};
 
 /// The most urgent thing to do or to wait for, or `None` if the pods are as they should be.
@@ -11,6 +11,7 @@ pub fn next(pods: &Pods) -> Option<Decision> {
     advice::split_cluster(seen)
         .map(Decision::Stop)
         .or_else(|| pods.heal())
+        .or_else(|| rekey::await_settling(seen))
         .or_else(|| refusals::step_down_from_bad_volume(pods))
         .or_else(|| scale::discard_volume(pods))
         .or_else(|| all_uninitialized(pods))

@@ -1,4 +1,5 @@
-//! Decides when snapshots are taken: on the user's schedule or request, and before an upgrade or a forced restore.
+//! Decides when snapshots are taken: on the user's schedule or request, before an upgrade or a forced restore, and
+//! before and after a rekey or a seal migration.
 //!
 //! A forced restore loads a snapshot that was made with other unseal keys.
 
@@ -8,6 +9,7 @@ use operator_core::{Failure, text};
 
 use super::pods::Pods;
 use super::steps::{Decision, Step};
+use super::{rekey, seal};
 use crate::cluster::observed::{Access, Observed};
 use crate::model::{Phase, Restore, Spec};
 use crate::names::{GENERATION, REVISION, SNAPSHOT};
@@ -28,6 +30,8 @@ pub fn recipe(spec: &Spec, seen: &Observed) -> Option<Recipe> {
     let backup = spec.snapshots.clone().filter(|_| seen.is_raft())?;
     let (names, cluster_id) = (&spec.names, &spec.reported.cluster_id);
     let mut pod = resources::job_pod(spec, &seen.own_image, seen.tls.ca_key(), &["snapshot"]);
+    pod.containers
+        .extend(spec.escrow.as_ref().map(|_| resources::escrow_container(spec, &seen.own_image)));
     pod.init_containers = Some(std::mem::take(&mut pod.containers));
     // Old snapshots are deleted only within one series. The snapshot before a forced restore is a series of
     // its own, so it pushes out no other snapshot and none pushes it out.
@@ -49,7 +53,7 @@ pub fn recipe(spec: &Spec, seen: &Observed) -> Option<Recipe> {
     })
 }
 
-/// Names the forced restore or the upgrade that needs a snapshot first, if there is one.
+/// Names the forced restore, upgrade, seal migration or rekey that needs a snapshot, if there is one.
 pub fn need(spec: &Spec, seen: &Observed, workload: Option<&Workload>) -> Option<String> {
     if seen.awaits_restore(spec) {
         return None;
@@ -62,7 +66,11 @@ pub fn need(spec: &Spec, seen: &Observed, workload: Option<&Workload>) -> Option
     let is_upgrading = active.image() != Some(&workload.release.image)
         && active.annotation(REVISION) != Some(&workload.revision());
     let is_wanted = spec.snapshots.is_some() && spec.upgrade.snapshot_before != Some(false);
-    (is_wanted && is_upgrading).then(|| format!("upgrade-{}", spec.generation.unwrap_or_default()))
+    let upgrade = is_upgrading.then(|| format!("upgrade-{}", spec.generation.unwrap_or_default()));
+    upgrade
+        .or_else(|| seal::snapshot(seen))
+        .or_else(|| rekey::snapshot(spec, seen))
+        .filter(|_| is_wanted)
 }
 
 /// The operator's latest [`need`], a slash, and the user's latest request. A snapshot is taken whenever this
@@ -92,7 +100,7 @@ pub fn await_snapshot_or_restore(pods: &Pods) -> Option<Decision> {
     if let Some(Restore { name, .. }) = seen.restoring() {
         return Some(Decision::Wait("Restoring", format!("Waiting for VaultRestore {name}")));
     }
-    let message = "Waiting for a snapshot before the upgrade. If anything hinders it, the condition BackupFailed says what";
+    let message = "Waiting for a snapshot that an upgrade or a change of keys needs. If anything hinders it, the condition BackupFailed says what";
     match result(spec, seen, &need(spec, seen, Some(workload))?) {
         Some(result) => result.err().map(Decision::Stop),
         None => Some(Decision::Wait("TakingSnapshot", message.into())),

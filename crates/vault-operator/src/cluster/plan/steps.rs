@@ -16,6 +16,7 @@ use operator_core::backup::Recipe;
 use operator_core::pki::Certificate;
 
 use super::import_steps::{ImportChange, ImportStep};
+use super::key_steps::{KeyChange, KeyStep};
 use crate::model::{Ca, Certificates, EtcdCluster, Marks, Side, Split};
 
 /// Annotations that say what a volume or the record holds.
@@ -39,6 +40,7 @@ pub enum Step {
     /// Creates the operator's AppRole login, with the root token.
     Enrol,
     RevokeRoot,
+    Keys(KeyStep),
     Ca(Ca, CaStep),
     /// Removes the owner reference from a CA's Secret, so that the CA lasts as long as the data.
     KeepCa(Ca),
@@ -70,6 +72,7 @@ pub enum Step {
 /// Which keys a pod is unsealed with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnsealWith {
+    /// If the pod refuses the current keys, it gets those of a rekey under way and then the earlier ones.
     Current,
     /// While a snapshot with other keys is being restored, only the data can show whether it has been replaced yet. So if
     /// the pod refuses the current keys, it gets the snapshot's keys, and if those open it they become the current ones.
@@ -125,6 +128,7 @@ pub enum Change {
         cause: String,
     },
     FinishRecovery,
+    Keys(KeyChange),
     /// Creates the VaultRestore of that name for `spec.restoreFrom`.
     OrderRestore(String),
     Import(ImportChange),
@@ -147,6 +151,7 @@ impl Change {
                 "The keys of the last attempt were never stored, so init starts over".into()
             }
             Self::Import(change) => change.report(),
+            Self::Keys(change) => change.report().into(),
             Self::Init { .. } => "Asked Vault to initialise".into(),
             Self::Replace { pod, outage: false } => format!("Replacing pod {pod}"),
             Self::Replace { pod, outage: true } => {
@@ -170,6 +175,7 @@ impl Change {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::BeginInit | Self::RestartInit(_) | Self::Init { .. } => "Initializing",
+            Self::Keys(change) => change.reason(),
             Self::Replace { .. } => "ReplacingPod",
             Self::StepDown { .. } => "SteppingDown",
             Self::RemovePeer(_) => "RemovingPeer",
@@ -203,6 +209,7 @@ impl fmt::Display for Change {
             Self::BeginRecovery { survivor, .. } => write!(f, "recover from pod {survivor} alone"),
             Self::RefuseRecovery { cause, .. } => write!(f, "drop the order to recover: {cause}"),
             Self::Import(change) => change.fmt(f),
+            Self::Keys(change) => change.fmt(f),
             Self::FinishRecovery => write!(f, "let the other pods join the survivor"),
         }
     }
@@ -219,6 +226,7 @@ impl fmt::Display for Step {
             Self::Grow(claim, size) => write!(f, "grow volume {} to {}", claim.name_any(), size.0),
             Self::AbandonInit => write!(f, "give up init, because someone else may have done it"),
             Self::Enrol => write!(f, "make the operator's own login"),
+            Self::Keys(step) => step.fmt(f),
             Self::RevokeRoot => write!(f, "revoke the root token"),
             Self::Ca(ca, step) => {
                 let whose = if *ca == Ca::Etcd { " for etcd" } else { "" };

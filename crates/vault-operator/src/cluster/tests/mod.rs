@@ -3,6 +3,8 @@
 mod audit;
 mod etcd;
 mod init;
+mod key_histories;
+mod key_orders;
 mod keys;
 mod mark;
 mod recovery;

@@ -53,6 +53,8 @@ pub struct Config {
     pub revised: String,
     /// The type of the seal, such as `shamir` or `transit`.
     pub seal: String,
+    /// The type of the seal that is configured only to migrate from it.
+    pub disabled_seal: Option<String>,
     /// Whether Vault's `service_registration` labels its own pod, for which Vault needs
     /// [`POD_VARIABLES`].
     pub labels_pod: bool,
@@ -75,10 +77,11 @@ pub fn render(spec: &Spec, user: &str, etcd: Option<&ExternalEtcd>) -> Result<Co
     telemetry.extend(user.telemetry);
     let telemetry = block("telemetry", &telemetry);
 
-    let (seal, stanza) = match (user.seal, &spec.seal) {
+    let (seal, stanza) = match (user.seal, spec.seal.as_ref().or(spec.disabled_seal.as_ref())) {
         (Some(_), Some(_)) => return Err(refuse("has a seal, and so has spec.unseal. Remove one")),
         (Some(theirs), None) => (theirs, String::new()),
-        (None, Some(seal)) => (seal.type_.clone(), seal_stanza(seal)?),
+        (None, Some(seal)) if spec.seal.is_none() => (SHAMIR.to_owned(), seal_stanza(seal, true)?),
+        (None, Some(seal)) => (seal.type_.clone(), seal_stanza(seal, false)?),
         (None, None) => (SHAMIR.to_owned(), String::new()),
     };
     let storage = etcd.map_or_else(|| storage::raft(spec, &user.raft), storage::etcd);
@@ -100,6 +103,11 @@ pub fn render(spec: &Spec, user: &str, etcd: Option<&ExternalEtcd>) -> Result<Co
         text: with_listeners(&user.listener, &listener::for_sidecar(spec.flavor)),
         revised: with_listeners(&format!("{}{METRICS_IN_REVISION}", user.listener), ""),
         seal,
+        disabled_seal: spec
+            .disabled_seal
+            .as_ref()
+            .map(|seal| seal.type_.clone())
+            .or(user.disabled_seal),
         labels_pod: user.labels_pod,
     })
 }
@@ -118,9 +126,10 @@ pub fn replaced(spec: &Spec, user: &str, is_raft: bool) -> Option<String> {
     UserConfig::read(spec, user, is_raft).ok()?.replaced.message()
 }
 
-fn seal_stanza(seal: &Seal) -> Result<String, Failure> {
+fn seal_stanza(seal: &Seal, is_disabled: bool) -> Result<String, Failure> {
     const FIELD: &str = "spec.unseal.seal.config";
-    let config = seal.config.clone().unwrap_or_default();
+    let mut config = seal.config.clone().unwrap_or_default();
+    config.extend(is_disabled.then(|| ("disabled".into(), "true".into())));
     let is_reference = |value: &str| value.starts_with("env://") || value.starts_with("file://");
     let is_secret = |name: &str, value: &str| CREDENTIALS.contains(&name) && !is_reference(value);
     if let Some((name, _)) = config.iter().find(|(name, value)| is_secret(name, value)) {

@@ -28,6 +28,7 @@ pub struct UserConfig {
     pub raft: BTreeMap<String, String>,
     /// The type of the seal that is not disabled.
     pub seal: Option<String>,
+    pub disabled_seal: Option<String>,
     /// Whether Vault's `service_registration` labels its own pod, for which Vault needs
     /// [`POD_VARIABLES`].
     pub labels_pod: bool,
@@ -91,7 +92,9 @@ impl UserConfig {
     fn pass_on(&mut self, item: &Item) {
         let name = item.name();
         let is_seal = ["seal", "kms", "hsm"].contains(&name.as_str());
-        if is_seal && self.seal.is_none() && !item.get("disabled").is_some_and(Item::is_true) {
+        if is_seal && item.get("disabled").is_some_and(Item::is_true) {
+            self.disabled_seal = item.label();
+        } else if is_seal && self.seal.is_none() {
             self.seal = item.label();
         }
         if registers_with_kubernetes(item) {
