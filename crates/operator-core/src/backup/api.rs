@@ -148,3 +148,50 @@ pub enum RestoreStage {
     Done,
     Failed,
 }
+
+/// Backups, and the proof that they can be restored.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct ProvenBackup {
+    /// When backups are taken, and where they go.
+    #[serde(flatten)]
+    pub backup: Backup,
+    /// With this block, even an empty one, a Job restores the latest backup into a server that reaches nothing, and checks it. The condition BackupProven has the result.
+    pub proof: Option<Proof>,
+}
+
+/// When the latest backup is proven. Each new value of the order prove asks for one more proof.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Proof {
+    /// A CronJob's schedule, in UTC. Without it, proofs run only on request.
+    #[schemars(length(min = 1, max = 128))]
+    pub schedule: Option<String>,
+    /// How long a proof counts, such as 36h or 10d. The default is 2d for a daily schedule, 8d for a weekly one and 32d for a monthly one.
+    #[schemars(length(max = 32))]
+    pub max_age: Option<String>,
+    /// Requests and limits of the container that runs the server. The default is those of the database's own.
+    pub resources: Option<ResourceRequirements>,
+}
+
+/// How the proofs have gone.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct ProofStatus {
+    /// When the schedule began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+    /// The name of the last backup that passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// When it passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
+    /// What was found in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// What has gone wrong since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    /// The last request for which a Job was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+}

@@ -1,4 +1,4 @@
-//! Reconciles a resource's backup CronJob, and creates a Job for each backup that the user requests.
+//! Reconciles a resource's CronJobs for backups and for their proofs, and creates a Job for each that the user requests.
 
 use std::sync::Arc;
 
@@ -6,8 +6,10 @@ use k8s_openapi::api::batch::v1::{CronJob, Job};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Resource, ResourceExt};
 
-use super::resources::{BACKUP, purpose_label, resource_label, settings_annotation};
-use super::{Recipe, Status, results};
+use super::proof::{self, PROOF, ProofRecipe};
+use super::resources::{BACKUP, purpose_label, resource_label};
+use super::schedule::{Schedule, job_name};
+use super::{ProofStatus, Recipe, Status, results};
 use crate::pods::{self, OwnImage};
 use crate::{Cache, Context, Failure, Key, Kind, Owner, Queue};
 
@@ -85,68 +87,128 @@ impl Jobs {
         old: Option<&Status>,
     ) -> Result<Option<Status>, Failure> {
         let Some(recipe) = recipe else {
-            owner.prune(&self.select(&self.cron_jobs, resource, BACKUP), |_| false).await?;
-            owner.prune(&self.jobs(owner, resource, BACKUP), |job| !has_ended(job)).await?;
+            self.remove(owner, resource, BACKUP).await?;
             return Ok(old.map(|old| Status { failure: None, ..old.clone() }));
         };
-        let jobs = self.jobs(owner, resource, BACKUP);
-        let pods = self.own_pods(owner, resource, BACKUP);
+        let found = self.find(owner, resource, BACKUP);
         let mut old = old.cloned().unwrap_or_default();
-        old.failure.take_if(|failure| failure.starts_with(UNSCHEDULED));
-        let mut status = results::status(&old, &jobs, &pods);
-        match self.schedule(owner, resource, recipe, request, &mut status).await {
-            Err(failure) if failure.is_terminal() => {
-                status.failure = Some(format!("{UNSCHEDULED}: {failure}"));
-            }
-            scheduled => scheduled?,
-        }
+        old.failure.take_if(|failure| failure.contains(UNSCHEDULED));
+        let mut status = results::status(&old, &found.jobs, &found.pods);
+        let wanted = recipe.schedule(self.cx.name(), &resource.name, &self.image());
+        let refusal = self.sync(owner, &found, &wanted, request, &mut status.request).await?;
+        status.failure = refusal.map(|why| format!("No backup {why}")).or(status.failure);
+        Ok(Some(status))
+    }
 
-        let last = status.request.as_ref().map(|request| recipe.job_name(request));
-        owner.prune(&jobs, |job| !has_ended(job) || Some(job.name_any()) == last).await?;
+    /// As [`keep`](Self::keep), for the proofs of the backups.
+    pub async fn keep_proofs(
+        &self,
+        owner: &Owner,
+        resource: &Key,
+        recipe: Option<&ProofRecipe>,
+        request: Option<&str>,
+        old: Option<&ProofStatus>,
+    ) -> Result<Option<ProofStatus>, Failure> {
+        let Some(recipe) = recipe else {
+            return self.remove(owner, resource, PROOF).await.map(|()| None);
+        };
+        let found = self.find(owner, resource, PROOF);
+        let mut old = old.cloned().unwrap_or_default();
+        old.failure.take_if(|failure| failure.contains(UNSCHEDULED));
+        let mut status = proof::status(&old, &found.jobs, &found.pods);
+        status.since = found.cron_jobs.first().and_then(|cron_job| cron_job.creation_timestamp());
+        let wanted = recipe.schedule(self.cx.name(), &resource.name, &self.image());
+        let refusal = self.sync(owner, &found, &wanted, request, &mut status.request).await?;
+        status.failure = refusal.map(|why| format!("No proof {why}")).or(status.failure);
+        Ok(Some(status))
+    }
+
+    fn image(&self) -> OwnImage {
+        OwnImage::of(self.cx.flags())
+    }
+
+    fn find(&self, owner: &Owner, resource: &Key, purpose: &str) -> Found {
+        Found {
+            resource: resource.clone(),
+            cron_jobs: self.select(&self.cron_jobs, resource, purpose),
+            jobs: self.jobs(owner, resource, purpose),
+            pods: self.own_pods(owner, resource, purpose),
+        }
+    }
+
+    /// Deletes the CronJob, and the Jobs that have ended.
+    async fn remove(&self, owner: &Owner, resource: &Key, purpose: &str) -> Result<(), Failure> {
+        owner.prune(&self.select(&self.cron_jobs, resource, purpose), |_| false).await?;
+        owner.prune(&self.jobs(owner, resource, purpose), |job| !has_ended(job)).await.map(drop)
+    }
+
+    /// Applies the schedule, and deletes the Jobs that are no longer needed. `last` is the last request that got a
+    /// Job. Returns why nothing can be scheduled, if that failure is terminal.
+    async fn sync(
+        &self,
+        owner: &Owner,
+        found: &Found,
+        wanted: &Schedule,
+        request: Option<&str>,
+        last: &mut Option<String>,
+    ) -> Result<Option<String>, Failure> {
+        let refusal = match self.schedule(owner, found, wanted, request, last).await {
+            Err(failure) if failure.is_terminal() => Some(format!("{UNSCHEDULED}: {failure}")),
+            scheduled => scheduled.map(|()| None)?,
+        };
+        let last = last.as_ref().map(|request| job_name(&wanted.name, request));
+        owner.prune(&found.jobs, |job| !has_ended(job) || Some(job.name_any()) == last).await?;
         // Delete a Job that was made from older settings and cannot start, for example because its volume or
-        // Secret does not exist. It would block all later backups.
-        let (annotation, settings) = (settings_annotation(self.cx.name()), recipe.settings());
-        for job in jobs.iter().filter(|job| job.annotations().get(&annotation) != Some(&settings)) {
-            let mut own = pods.iter().filter(|pod| is_child(&***pod, &**job));
+        // Secret does not exist. It would block all later Jobs.
+        let (annotation, settings) = &wanted.settings;
+        for job in
+            found.jobs.iter().filter(|job| job.annotations().get(annotation) != Some(settings))
+        {
+            let mut own = found.pods.iter().filter(|pod| is_child(&***pod, &**job));
             if own.any(|pod| pods::fault(pod).is_some()) {
                 self.cx.delete(&**job).await?;
             }
         }
-        Ok(Some(status))
+        Ok(refusal)
     }
 
     async fn schedule(
         &self,
         owner: &Owner,
-        resource: &Key,
-        recipe: &Recipe,
+        found: &Found,
+        wanted: &Schedule,
         request: Option<&str>,
-        status: &mut Status,
+        last: &mut Option<String>,
     ) -> Result<(), Failure> {
-        let (operator, image) = (self.cx.name(), OwnImage::of(self.cx.flags()));
-        if image.name.is_empty() {
+        if self.image().name.is_empty() {
             return Err(Failure::terminal("NoImage", "The operator's --operator-image is not set"));
         }
-        let cron_jobs = self.select(&self.cron_jobs, resource, BACKUP);
-        if let Some(wanted) = recipe.cron_job(operator, &resource.name, &image) {
-            let cached = self.cron_jobs.get(&resource.sibling(wanted.name_any()));
-            owner.apply(&wanted, cached.as_deref()).await?;
+        if let Some(cron_job) = wanted.cron_job() {
+            let cached = self.cron_jobs.get(&found.resource.sibling(cron_job.name_any()));
+            owner.apply(&cron_job, cached.as_deref()).await?;
         } else {
-            owner.prune(&cron_jobs, |_| false).await?;
+            owner.prune(&found.cron_jobs, |_| false).await?;
         }
-        let new = request.filter(|id| !recipe.suspended && status.request.as_deref() != Some(id));
-        if let Some(request) = new {
-            let job = recipe.job(operator, &resource.name, &image, recipe.job_name(request));
-            match owner.create(job).await {
+        if let Some(request) = request.filter(|id| !wanted.suspended && last.as_deref() != Some(id))
+        {
+            match owner.create(wanted.job(job_name(&wanted.name, request))).await {
                 Err(failure) if !failure.is_conflict() => return Err(failure),
-                _ => status.request = Some(request.into()),
+                _ => *last = Some(request.into()),
             }
         }
         Ok(())
     }
 }
 
-const UNSCHEDULED: &str = "No backup can be scheduled";
+/// A resource's cached objects that have one purpose.
+struct Found {
+    resource: Key,
+    cron_jobs: Vec<Arc<CronJob>>,
+    jobs: Vec<Arc<Job>>,
+    pods: Vec<Arc<Pod>>,
+}
+
+const UNSCHEDULED: &str = "can be scheduled";
 
 fn has_ended(job: &Job) -> bool {
     results::succeeded(job).is_some()

@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::Pod;
 
 use super::resources::{FETCH, argument, target_option};
@@ -22,11 +22,16 @@ const CHOICES: usize = 5;
 /// The newest backup among `files`, given by name and size. It fails, and names the choices, if the newest
 /// may not be the one that the user means.
 pub(super) fn choose(files: &[(String, u64)], candidates: &Candidates) -> Result<String> {
+    let mut all = retention::by_series(files);
+    all.retain(|(series, _)| series.extension == candidates.extension);
+    if let Some(stem) = &candidates.stem {
+        let own = all.iter().find(|(series, _)| series.stem == *stem);
+        let (_, backups) = own.with_context(|| format!("no backup's name starts with {stem}"))?;
+        return Ok(backups[0].name.clone());
+    }
     if files.iter().any(|(name, _)| name == LATEST) {
         return Ok(LATEST.into());
     }
-    let mut all = retention::by_series(files);
-    all.retain(|(series, _)| series.extension == candidates.extension);
     all.sort_by_key(|(_, backups)| Reverse(backups[0].time));
     let (own, others): (Vec<_>, Vec<_>) =
         all.iter().partition(|(series, _)| candidates.include(series));
@@ -118,7 +123,7 @@ mod tests {
     use k8s_openapi::api::core::v1::PodSpec;
     use serde_json::json;
 
-    use super::super::{Target, add_fetch};
+    use super::super::{Series, Target, add_fetch};
     use super::*;
     use crate::pods::OwnImage;
 
@@ -174,6 +179,15 @@ mod tests {
         }
         assert_eq!(latest(&[&full, &emptied, &regrown], &any), Ok(regrown.clone()));
         assert_eq!(latest(&[&full, &emptied, &later], &any), Ok(later.clone()));
+    }
+
+    #[test]
+    fn a_proof_takes_the_newest_of_its_series_whatever_else_is_there() {
+        let [full, emptied] = [(1, 100), (2, 0)].map(|(day, keys)| backup("db-ab-2", day, keys));
+        let (earlier_data, named) = (backup("db-ab-1", 3, 9), LATEST.to_owned());
+        let series = Candidates::newest_of(&Series::new("db", "ab", "2", "rdb"));
+        assert_eq!(latest(&[&full, &emptied, &earlier_data, &named], &series), Ok(emptied.clone()));
+        assert!(latest(&[&earlier_data], &series).unwrap_err().ends_with("starts with db-ab-2"));
     }
 
     #[test]

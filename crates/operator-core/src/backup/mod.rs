@@ -10,6 +10,7 @@
 //! | Take the user's settings | [`Backup`], [`Restore`] and [`Status`] in the resource, or a [`Target`] |
 //! | Run the Jobs and learn their results | [`Jobs`], with a [`Recipe`] |
 //! | Tell the user of them | [`set_condition`] and [`announce`] |
+//! | Prove that the latest one can be restored | [`Jobs::keep_proofs`] with a [`ProofRecipe`], then [`set_proof_condition`] and [`ProofMetrics`] |
 //! | Bring a backup into a pod | [`add_fetch`] |
 //! | Store which backup `file: latest` stood for | [`Restore::chosen`] and [`Restore::pinned`] |
 //!
@@ -21,16 +22,21 @@ mod command;
 mod jobs;
 mod latest;
 mod listing;
+mod proof;
 mod report;
 mod resources;
 mod results;
 mod retention;
+mod schedule;
 mod series;
 mod store;
 
-pub use api::{Backup, Chosen, Restore, RestoreStage, S3, Status, Target};
+pub use api::{
+    Backup, Chosen, Proof, ProofStatus, ProvenBackup, Restore, RestoreStage, S3, Status, Target,
+};
 pub use command::Command;
 pub use jobs::Jobs;
+pub use proof::{PROVE, ProofMetrics, ProofRecipe, set_proof_condition};
 pub use report::{announce, set_condition};
 pub use resources::{Recipe, add_fetch, job_labels, job_spec};
 pub use results::{complaint, stored_file, succeeded};

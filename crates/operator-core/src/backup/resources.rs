@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::batch::v1::{CronJob, CronJobSpec, Job, JobSpec, JobTemplateSpec};
+use k8s_openapi::api::batch::v1::{CronJob, Job, JobSpec};
 use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec, SecurityContext, Volume};
 use kube::api::ObjectMeta;
 
+use super::schedule::{self, Schedule};
 use super::{
     Backup, CA_FOLDER, Candidates, DEADLINE, FOLDER, Restore, Retention, Series, TARGET_FOLDER,
     Target,
@@ -17,8 +18,6 @@ pub(super) const BACKUP: &str = "backup";
 pub(super) const PUBLISH: &str = "publish";
 pub(super) const FETCH: &str = "fetch";
 pub(super) const LIST: &str = "list-backups";
-/// The longest name of a CronJob. Kubernetes adds eleven characters to name its Jobs, whose limit is 63.
-const LONGEST_NAME: usize = 52;
 
 /// Everything that goes into one resource's backup Jobs.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,10 +43,6 @@ pub(super) fn resource_label(operator: &str) -> String {
 
 pub(super) fn purpose_label(operator: &str) -> String {
     format!("{operator}.deckhand/job")
-}
-
-pub(super) fn settings_annotation(operator: &str) -> String {
-    format!("{operator}.deckhand/settings")
 }
 
 /// The labels by which [`Jobs`](super::Jobs) finds a resource's Jobs and their pods.
@@ -156,20 +151,7 @@ pub(super) fn transfer(
 }
 
 impl Recipe {
-    pub(super) fn short_name(&self) -> String {
-        if self.name.len() <= LONGEST_NAME {
-            return self.name.clone();
-        }
-        let start = &self.name[..self.name.floor_char_boundary(LONGEST_NAME - 9)];
-        format!("{}-{:.8}", start.trim_end_matches(['-', '.']), text::checksum(&self.name))
-    }
-
-    /// A checksum of the settings, by which a stuck Job is recognised as made from older ones.
-    pub(super) fn settings(&self) -> String {
-        text::revision(&(&self.backup, &self.pod))
-    }
-
-    fn template(&self, operator: &str, resource: &str, image: &OwnImage) -> JobTemplateSpec {
+    pub(super) fn schedule(&self, operator: &str, resource: &str, image: &OwnImage) -> Schedule {
         let mut labels = self.labels.clone();
         labels.extend(job_labels(operator, resource, BACKUP));
         let mut options = vec![
@@ -183,50 +165,33 @@ impl Recipe {
         for container in pod.init_containers.iter_mut().flatten().chain(&mut pod.containers) {
             container.resources = self.backup.resources.clone().or(container.resources.take());
         }
-        let spec = JobSpec {
-            backoff_limit: Some(2),
-            active_deadline_seconds: Some(DEADLINE),
-            ..job_spec(&labels, pod)
-        };
-        let annotations = [
-            (settings_annotation(operator), self.settings()),
-            (pods::NO_RELOAD.0.into(), pods::NO_RELOAD.1.into()),
-        ];
-        let metadata = build::unnamed(labels, annotations.into());
-        JobTemplateSpec { metadata: Some(metadata), spec: Some(spec) }
+        Schedule {
+            name: self.name.clone(),
+            times: self.backup.schedule.clone(),
+            suspended: self.suspended,
+            settings: schedule::settings(operator, &(&self.backup, &self.pod)),
+            job: JobSpec {
+                backoff_limit: Some(2),
+                active_deadline_seconds: Some(DEADLINE),
+                ..job_spec(&labels, pod)
+            },
+            labels,
+        }
     }
 
     /// The CronJob that takes the scheduled backups, or `None` if there is no schedule.
     pub fn cron_job(&self, operator: &str, resource: &str, image: &OwnImage) -> Option<CronJob> {
-        let job_template = self.template(operator, resource, image);
-        let metadata = job_template.metadata.clone().unwrap_or_default();
-        Some(CronJob {
-            metadata: ObjectMeta { name: Some(self.short_name()), ..metadata },
-            spec: Some(CronJobSpec {
-                schedule: self.backup.schedule.clone()?,
-                time_zone: Some("Etc/UTC".into()),
-                suspend: Some(self.suspended),
-                concurrency_policy: Some("Forbid".into()),
-                successful_jobs_history_limit: Some(1),
-                failed_jobs_history_limit: Some(1),
-                job_template,
-                ..CronJobSpec::default()
-            }),
-            status: None,
-        })
+        self.schedule(operator, resource, image).cron_job()
     }
 
-    /// The name of the Job for a requested backup. It depends only on the request, so an operator that
-    /// restarts halfway does not create a second Job.
+    /// The name of the Job for a requested backup.
     pub fn job_name(&self, request: &str) -> String {
-        format!("{}-r{:.8}", self.short_name(), text::checksum(&request))
+        schedule::job_name(&self.name, request)
     }
 
     /// A Job that takes one backup at once.
     pub fn job(&self, operator: &str, resource: &str, image: &OwnImage, name: String) -> Job {
-        let JobTemplateSpec { metadata, spec } = self.template(operator, resource, image);
-        let metadata = ObjectMeta { name: Some(name), ..metadata.unwrap_or_default() };
-        Job { metadata, spec, status: None }
+        self.schedule(operator, resource, image).job(name)
     }
 }
 
@@ -250,9 +215,10 @@ mod tests {
 
     #[test]
     fn long_names_stay_legal_and_distinct() {
-        let [first, second] = ["a", "b"].map(|end| recipe(&format!("{}{end}", "x".repeat(60)), ""));
-        assert_ne!(first.short_name(), second.short_name());
-        assert_eq!((first.short_name().len(), first.job_name("now").len()), (52, 62));
+        let names = ["a", "b"].map(|end| format!("{}{end}", "x".repeat(60)));
+        let [first, second] = names.each_ref().map(|name| schedule::short_name(name));
+        assert_ne!(first, second);
+        assert_eq!((first.len(), recipe(&names[0], "").job_name("now").len()), (52, 62));
     }
 
     #[test]

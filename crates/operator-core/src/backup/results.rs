@@ -44,22 +44,22 @@ fn ending<'a>(job: &'a Job, type_: &str) -> Option<&'a JobCondition> {
     conditions.find(|condition| condition.type_ == type_ && condition.status == "True")
 }
 
-/// When the pod stored its backup, and the termination message that names the backup.
-fn stored(pod: &Pod) -> Option<(Time, &str)> {
-    let ended = pods::container(pod, PUBLISH)?.state.as_ref()?.terminated.as_ref()?;
+/// When a container of the pod ended with success, and its termination message.
+pub(super) fn passed<'a>(pod: &'a Pod, container: &str) -> Option<(Time, &'a str)> {
+    let ended = pods::container(pod, container)?.state.as_ref()?.terminated.as_ref()?;
     ended.finished_at.clone().zip(ended.message.as_deref()).filter(|_| ended.exit_code == 0)
 }
 
 /// The name of the backup that the pod of a backup Job has stored.
 pub fn stored_file(pod: &Pod) -> Option<&str> {
-    stored(pod)?.1.lines().next()
+    passed(pod, PUBLISH)?.1.lines().next()
 }
 
 /// Updates the `old` status from the Jobs and their pods. A success stays in the status after its pod is
 /// deleted, and a failure stays until the next success.
 pub(super) fn status(old: &Status, jobs: &[Arc<Job>], pods: &[Arc<Pod>]) -> Status {
     let mut status = old.clone();
-    let newest = pods.iter().filter_map(|pod| stored(pod)).max();
+    let newest = pods.iter().filter_map(|pod| passed(pod, PUBLISH)).max();
     if let Some((time, result)) = newest.filter(|(time, _)| Some(time) >= old.time.as_ref()) {
         let (file, failure) = result.split_once('\n').unzip();
         let file = file.unwrap_or(result);
@@ -68,18 +68,29 @@ pub(super) fn status(old: &Status, jobs: &[Arc<Job>], pods: &[Arc<Pod>]) -> Stat
         }
         (status.file, status.time) = (Some(file.into()), Some(time));
     }
-    let later = |time: &Option<Time>| *time > status.time;
+    let failure = failure_since(&status.time, jobs, pods);
+    status.failure = failure.map(|(_, why)| format!("The backup failed: {why}")).or(status.failure);
+    status
+}
+
+/// The latest failure after the last success, with the pod that shows it if there is one.
+pub(super) fn failure_since<'a>(
+    success: &Option<Time>,
+    jobs: &[Arc<Job>],
+    pods: &'a [Arc<Pod>],
+) -> Option<(Option<&'a Pod>, String)> {
+    let later = |time: &Option<Time>| time > success;
     let of_pods = pods.iter().filter(|pod| later(&pod.metadata.creation_timestamp));
-    let of_pods = of_pods.filter_map(|pod| Some((pod.creation_timestamp(), complaint(pod)?)));
+    let of_pods =
+        of_pods.filter_map(|pod| Some((pod.creation_timestamp(), Some(&**pod), complaint(pod)?)));
     // A Job that passes its deadline deletes its pods, so only the Job itself shows that failure.
     let of_jobs = jobs.iter().filter_map(|job| {
         let failed = ending(job, "Failed").filter(|end| later(&end.last_transition_time))?;
         let why = failed.message.as_deref().unwrap_or_default();
-        Some((job.creation_timestamp(), format!("job {} failed: {why}", job.name_any())))
+        Some((job.creation_timestamp(), None, format!("job {} failed: {why}", job.name_any())))
     });
-    let failure = of_jobs.chain(of_pods).max_by_key(|(time, _)| time.clone());
-    status.failure = failure.map(|(_, why)| format!("The backup failed: {why}")).or(status.failure);
-    status
+    let (_, pod, why) = of_jobs.chain(of_pods).max_by_key(|(time, ..)| time.clone())?;
+    Some((pod, why))
 }
 
 #[cfg(test)]

@@ -39,6 +39,11 @@ impl Series {
         format!("{}-{}{keys}.{}", self.stem, time.strftime(TIME), self.extension)
     }
 
+    /// Whether a file is a backup of this series.
+    pub fn has(&self, name: &str) -> bool {
+        self.parse(name).is_some()
+    }
+
     /// When a backup was taken and how many keys it has, if it is of this series.
     pub(super) fn parse(&self, name: &str) -> Option<(Timestamp, Option<u64>)> {
         let mut parts = name.strip_prefix(&self.stem)?.strip_prefix('-')?.split('.');
@@ -58,17 +63,25 @@ pub struct Candidates {
     /// The name and UID of the only resource whose backups count
     #[arg(long)]
     resource: Option<String>,
+    /// What the names start with of the only series that counts. Its newest backup is taken, however small
+    #[arg(long)]
+    pub(super) stem: Option<String>,
 }
 
 impl Candidates {
     /// The backups of any resource, for a new one that has none of its own.
     pub fn any(extension: &str) -> Self {
-        Self { extension: extension.into(), resource: None }
+        Self { extension: extension.into(), resource: None, stem: None }
     }
 
     /// The backups of one resource, for a restore in place.
     pub fn own(name: &str, uid: &str, extension: &str) -> Self {
-        Self { extension: extension.into(), resource: Some(resource(name, uid)) }
+        Self { resource: Some(resource(name, uid)), ..Self::any(extension) }
+    }
+
+    /// Only the newest backup of one series, for a proof.
+    pub(super) fn newest_of(series: &Series) -> Self {
+        Self { stem: Some(series.stem.clone()), ..Self::any(&series.extension) }
     }
 
     pub(super) fn include(&self, series: &Series) -> bool {
@@ -79,7 +92,8 @@ impl Candidates {
     /// These settings as command-line options of the `fetch` subcommand.
     pub(super) fn options(&self) -> impl Iterator<Item = String> {
         let resource = self.resource.iter().map(|resource| format!("--resource={resource}"));
-        resource.chain([format!("--extension={}", self.extension)])
+        let stem = self.stem.iter().map(|stem| format!("--stem={stem}"));
+        resource.chain(stem).chain([format!("--extension={}", self.extension)])
     }
 }
 
