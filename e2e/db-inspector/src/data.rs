@@ -1,5 +1,6 @@
 //! Reads and writes etcd keys through the client Service, as an application does.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -33,9 +34,36 @@ impl Etcd {
         };
         let scheme = if credentials.is_some() { "https" } else { "http" };
         let url = format!("{scheme}://{host}:{}/v3/{path}", address.port());
-        let response = dial.client(Duration::from_secs(5))?.post(url).json(&body).send().await?;
+        let mut request = dial.client(Duration::from_secs(5))?.post(url).json(&body);
+        if let Some(token) = self.token.borrow().as_ref() {
+            request = request.header("authorization", token);
+        }
+        let response = request.send().await?;
         ensure!(response.status().is_success(), "{path}: {}", response.text().await?);
         Ok(response.json().await?)
+    }
+
+    /// Logs in once. All later requests carry that token, whichever member they reach.
+    pub async fn log_in(&self, user: &str, password: &str) -> Result<()> {
+        self.token.take();
+        let login = json!({ "name": user, "password": password });
+        let reply =
+            eventually("a login", async || self.post("auth/authenticate", login.clone()).await)
+                .await?;
+        self.token.replace(Some(reply["token"].as_str().context("there is no token")?.into()));
+        Ok(())
+    }
+
+    /// The keys that start with `prefix`, without it.
+    pub async fn keys_under(&self, prefix: &str) -> Result<BTreeSet<String>> {
+        let end = [prefix.as_bytes(), &[0xff]].concat();
+        let range = json!({ "key": BASE64.encode(format!("{prefix}\0")), "range_end": BASE64.encode(end), "keys_only": true });
+        let found =
+            eventually("a read", async || self.post("kv/range", range.clone()).await).await?;
+        let keys = texts(&found["kvs"], "key")
+            .into_iter()
+            .map(|key| Ok(String::from_utf8(BASE64.decode(key)?)?.split_off(prefix.len())));
+        keys.collect()
     }
 
     pub async fn put(&self, key: &str, value: &str) -> Result<Value> {

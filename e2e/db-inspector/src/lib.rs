@@ -3,6 +3,7 @@
 pub mod arango;
 mod data;
 mod marks;
+pub mod moves;
 mod resource;
 mod snapshots;
 mod tls;
@@ -28,6 +29,16 @@ fn other_version() -> Option<String> {
     std::env::var("DECKHAND_ETCD_VERSION").ok().filter(|version| !version.is_empty())
 }
 
+/// The version of the etcd in the folder that `DECKHAND_ETCD_PROGRAMS` names. xtask makes an image of it.
+pub fn given_version() -> Result<String> {
+    let folder = std::env::var("DECKHAND_ETCD_PROGRAMS")
+        .context("DECKHAND_ETCD_PROGRAMS must name a folder with etcd, etcdctl and etcdutl of the default version")?;
+    let printed = std::process::Command::new(format!("{folder}/etcd")).arg("--version").output()?;
+    let printed = String::from_utf8(printed.stdout)?;
+    let version = printed.lines().find_map(|line| line.strip_prefix("etcd Version: "));
+    Ok(version.context("etcd does not print its version")?.into())
+}
+
 /// The manifest in one of the documented examples.
 pub fn manifest(file: &str) -> Result<Value> {
     let mut manifest =
@@ -50,6 +61,8 @@ pub struct Etcd {
     resource: Resource,
     /// The authority to trust, and the certificate and key to present.
     credentials: RefCell<Option<(String, String)>>,
+    /// The token that every request carries, once [`Self::log_in`] has got one.
+    token: RefCell<Option<String>>,
     /// Every key whose write etcd has acknowledged.
     acknowledged: RefCell<Vec<String>>,
 }
@@ -65,8 +78,8 @@ impl Deref for Etcd {
 impl Etcd {
     pub async fn named(ns: &Namespace, name: &str) -> Result<Self> {
         let resource = Resource::named(ns, "etcd.database.coreos.com/v1beta2", KIND, name).await?;
-        let (credentials, acknowledged) = Default::default();
-        Ok(Self { resource, credentials, acknowledged })
+        let (credentials, token, acknowledged) = Default::default();
+        Ok(Self { resource, credentials, token, acknowledged })
     }
 
     pub async fn apply(ns: &Namespace, manifest: &Value) -> Result<Self> {

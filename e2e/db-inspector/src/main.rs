@@ -1,7 +1,9 @@
 //! db-inspector's part of the demo, and its soak parts.
 
+mod apiserver;
 mod arango_parts;
 mod bench;
+mod move_parts;
 mod soak;
 
 use std::process::ExitCode;
@@ -35,7 +37,11 @@ fn main() -> ExitCode {
         ),
         Part::bench("heal", "Time to make a deleted member's Pod again", bench::heal),
     ];
-    programs::main(OPERATOR, demo, parts.into_iter().chain(arango_parts::soak()).collect())
+    programs::main(
+        OPERATOR,
+        demo,
+        parts.into_iter().chain(move_parts::soak()).chain(arango_parts::soak()).collect(),
+    )
 }
 
 async fn demo(story: &Story) -> Result<()> {

@@ -29,6 +29,9 @@ async fn run(ns: &Namespace) -> Result<()> {
     moving_page(&reader).await?;
     uninstall(&reader).await?;
     vault_moves(&reader).await?;
+    uninstall(&reader).await?;
+    reader.follow("moving", "charts/db-inspector --namespace").await?;
+    e2e_db_inspector::moves::origins::page(&reader).await?;
     uninstall(&reader).await
 }
 

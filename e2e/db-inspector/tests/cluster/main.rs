@@ -7,6 +7,7 @@ mod isolation;
 mod maintenance;
 mod manifests;
 mod membership;
+mod moves;
 mod network;
 mod refusals;
 mod rollout;
