@@ -9,3 +9,4 @@ pub mod model;
 mod secrets;
 mod specs;
 mod supervision;
+mod take_over;
