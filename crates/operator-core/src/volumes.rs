@@ -52,7 +52,9 @@ pub fn compare(
 
 /// The number of bytes in a size such as 10Gi, or `None` if it is not a size.
 pub fn bytes(size: &Quantity) -> Option<u64> {
-    ParsedQuantity::try_from(size.0.as_str()).ok()?.to_bytes_u64()
+    // The conversion to an integer would drop the fraction of 1.5Gi before it multiplies.
+    let bytes = ParsedQuantity::try_from(size.0.as_str()).ok()?.to_bytes_f64()?;
+    format!("{bytes:.0}").parse().ok()
 }
 
 /// Raises the claim's request. A storage class that cannot expand fails with `VolumeCannotGrow`.

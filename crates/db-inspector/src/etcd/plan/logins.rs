@@ -179,6 +179,8 @@ fn user_changes(
     accounts: &Accounts,
 ) -> Vec<AuthChange> {
     let mut changes = Vec::new();
+    // A role that is about to be deleted is taken from its users by etcd.
+    let deleted = removals(auth, accounts);
     for (name, user) in &auth.users {
         let is_unfit =
             name != ROOT && accounts.passwords.get(name) == Some(&PasswordCheck::NotAllowed);
@@ -201,8 +203,6 @@ fn user_changes(
         };
         let missing = wanted().filter(|role| !held.contains(*role));
         changes.extend(missing.map(|role| AuthChange::GrantRole(name.clone(), role.into())));
-        // A role that is about to be deleted is taken from its users by etcd.
-        let deleted = removals(auth, accounts);
         let is_surplus = |role: &&String| {
             name != ROOT
                 && wanted().all(|kept| kept != *role)

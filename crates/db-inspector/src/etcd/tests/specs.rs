@@ -90,7 +90,7 @@ fn the_stamp_is_pinned_because_retained_volumes_outlive_releases() {
     let mark = json!({ "index": 1, "time": null });
     let expected = json!({
         "mark": mark, "databaseMark": mark,
-        "member": name, "group": "members", "clusterID": "77", "founding": { "closedByDefault": "true" }, "joined": true,
+        "member": name, "group": "members", "clusterID": "77", "founding": { "closedByDefault": "true", "quotaFollowsVolume": "true" }, "joined": true,
         "image": "quay.io/coreos/etcd:v3.4.16", "version": "3.4.16",
         "layout": "persistentVolumeClaimSpec=true peerSecret=false serverSecret=false ClusterDomain=",
     });
