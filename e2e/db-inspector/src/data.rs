@@ -22,6 +22,25 @@ impl Etcd {
     }
 
     pub async fn post_to(&self, target: Target<'_>, path: &str, body: Value) -> Result<Value> {
+        let reply = self.post_once(target, path, &body).await;
+        let words = ["user name is empty", "invalid auth token", " is old"];
+        let is_stale = reply
+            .as_ref()
+            .is_err_and(|error| words.iter().any(|words| error.to_string().contains(words)));
+        let Some(login) = self.login.borrow().clone().filter(|_| is_stale) else { return reply };
+        self.token.take();
+        let session = self.post_once(target, "auth/authenticate", &login).await?;
+        self.token.replace(session["token"].as_str().map(String::from));
+        self.post_once(target, path, &body).await
+    }
+
+    /// Has the client log in whenever etcd asks for that, as etcd's own client does.
+    pub fn stay_logged_in(&self, user: &str, password: &str) {
+        self.token.take();
+        self.login.replace(Some(json!({ "name": user, "password": password })));
+    }
+
+    async fn post_once(&self, target: Target<'_>, path: &str, body: &Value) -> Result<Value> {
         let address = self.ns.reach(target, 2379).await?;
         let host = format!("{}-client.{}.svc", self.name, self.ns.name());
         let credentials = self.credentials.borrow().clone();
@@ -34,7 +53,7 @@ impl Etcd {
         };
         let scheme = if credentials.is_some() { "https" } else { "http" };
         let url = format!("{scheme}://{host}:{}/v3/{path}", address.port());
-        let mut request = dial.client(Duration::from_secs(5))?.post(url).json(&body);
+        let mut request = dial.client(Duration::from_secs(5))?.post(url).json(body);
         if let Some(token) = self.token.borrow().as_ref() {
             request = request.header("authorization", token);
         }

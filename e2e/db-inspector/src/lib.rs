@@ -2,6 +2,7 @@
 
 pub mod arango;
 mod data;
+mod guarded;
 mod marks;
 pub mod moves;
 mod resource;
@@ -63,6 +64,8 @@ pub struct Etcd {
     credentials: RefCell<Option<(String, String)>>,
     /// The token that every request carries, once [`Self::log_in`] has got one.
     token: RefCell<Option<String>>,
+    /// The name and password with which a refused token is replaced.
+    login: RefCell<Option<Value>>,
     /// Every key whose write etcd has acknowledged.
     acknowledged: RefCell<Vec<String>>,
 }
@@ -78,8 +81,8 @@ impl Deref for Etcd {
 impl Etcd {
     pub async fn named(ns: &Namespace, name: &str) -> Result<Self> {
         let resource = Resource::named(ns, "etcd.database.coreos.com/v1beta2", KIND, name).await?;
-        let (credentials, token, acknowledged) = Default::default();
-        Ok(Self { resource, credentials, token, acknowledged })
+        let (credentials, token, login, acknowledged) = Default::default();
+        Ok(Self { resource, credentials, token, login, acknowledged })
     }
 
     pub async fn apply(ns: &Namespace, manifest: &Value) -> Result<Self> {

@@ -3,6 +3,7 @@
 mod apiserver;
 mod arango_parts;
 mod bench;
+mod login_parts;
 mod move_parts;
 mod soak;
 
@@ -40,7 +41,12 @@ fn main() -> ExitCode {
     programs::main(
         OPERATOR,
         demo,
-        parts.into_iter().chain(move_parts::soak()).chain(arango_parts::soak()).collect(),
+        parts
+            .into_iter()
+            .chain(login_parts::soak())
+            .chain(move_parts::soak())
+            .chain(arango_parts::soak())
+            .collect(),
     )
 }
 

@@ -11,7 +11,7 @@ use crate::Etcd;
 /// One authority for members and clients alike.
 pub struct Certificates {
     authority: Authority,
-    /// Whether the server's certificate allows clientAuth, as etcd's gateway needs.
+    /// Whether the server's certificate allows clientAuth, as the startup probe and etcd's gateway need.
     pub server_is_client: bool,
 }
 

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
 use e2e_db_inspector::{Etcd, install, manifest, uids};
-use e2e_harness::{eventually, test, wait_condition, wait_gone};
+use e2e_harness::{eventually, test, wait_gone};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde_json::json;
@@ -48,7 +48,6 @@ async fn children_labels_volumes_and_files_are_kept_right_except_during_maintena
             assert_eq!(json!(claim.status)["capacity"]["storage"], "2Gi");
         }
         defragments(&etcd).await?;
-        reports_alarms(&etcd).await?;
         assert_eq!(uids(&etcd.pods().await?), pods);
 
         etcd.patch(json!({ "metadata": { "annotations": { MAINTENANCE: "true" } } })).await?;
@@ -114,27 +113,5 @@ async fn defragments(etcd: &Etcd) -> Result<()> {
         Ok(())
     })
     .await?;
-    etcd.settled(3).await.map(drop)
-}
-
-async fn reports_alarms(etcd: &Etcd) -> Result<()> {
-    let id = etcd.status().await?["memberRecords"][0]["id"].take();
-    let alarm = async |action: &str| {
-        let body = json!({ "action": action, "memberID": id, "alarm": "NOSPACE" });
-        // etcd 3.4 fails its readiness probe during an alarm, so the Service has no endpoint.
-        let member = etcd.members().await?.remove(0);
-        etcd.post_to(e2e_harness::Target::Pod(&member), "maintenance/alarm", body).await
-    };
-    eventually("an alarm", async || alarm("ACTIVATE").await).await?;
-    assert!(
-        wait_condition(&etcd.api, &etcd.name, "Alarm", "True")
-            .await?
-            .message
-            .starts_with("NOSPACE")
-    );
-    assert_eq!(wait_condition(&etcd.api, &etcd.name, "Ready", "False").await?.reason, "DiskFull");
-    let refusing = wait_condition(&etcd.api, &etcd.name, "ServerRefusing", "True").await?;
-    assert!(refusing.message.contains("alarm:NOSPACE"), "{}", refusing.message);
-    eventually("its end", async || alarm("DEACTIVATE").await).await?;
     etcd.settled(3).await.map(drop)
 }

@@ -6,9 +6,9 @@ use e2e_db_inspector::{Certificates, Etcd, install, manifest};
 use e2e_harness::{eventually, test, wait_condition};
 use serde_json::json;
 
-/// Sends what `etcdctl user add root --no-password`, `user grant-role` and `auth enable` send.
+/// Sends what `etcdctl user add root`, `user grant-role` and `auth enable` send.
 async fn enable_authentication(etcd: &Etcd) -> Result<()> {
-    let root = json!({ "name": "root", "options": { "no_password": true } });
+    let root = json!({ "name": "root", "password": "by-hand" });
     eventually("authentication to be on", async || {
         // Ignore each step's result and check the outcome, because a step that is repeated after a lost
         // answer is refused.
@@ -33,17 +33,25 @@ async fn user_authentication_is_named_and_is_no_lost_quorum() -> Result<()> {
         ns.apply(&secure).await?;
         let plain = Etcd::apply(ns, &plain).await?;
 
-        for (etcd, words) in [(&plain, "user name is empty"), (&secured, "CommonName")] {
+        for (etcd, words) in [(&plain, "user name is empty"), (&secured, "permission denied")] {
             let members = etcd.settled(1).await?;
             enable_authentication(etcd).await?;
-            etcd.held_by("LoginRequired", "etcdctl auth disable").await?;
+            etcd.held_by("LoginRequired", "spec.auth.rootPasswordSecretRef").await?;
             let refusing = wait_condition(&etcd.api, &etcd.name, "ServerRefusing", "True").await?;
             assert!(refusing.message.contains(words), "{}", refusing.message);
             etcd.kill_and_await(&members[0]).await?;
             etcd.held_by("LoginRequired", words).await?;
             assert_eq!(etcd.status().await?.get("recoveryToken"), None);
         }
-        wait_condition(&plain.api, &plain.name, "Ready", "True").await.map(drop)
+        wait_condition(&plain.api, &plain.name, "Ready", "True").await?;
+
+        // With root's password the operator takes the logins over, although the member has yet to get its key.
+        secured.store_passwords("by-hand", "unused").await?;
+        let root = json!({ "name": "guarded-passwords", "key": "root" });
+        secured.set(json!({ "auth": { "rootPasswordSecretRef": root } })).await?;
+        eventually("the logins to be taken over", async || secured.up_to_date().await)
+            .await
+            .map(drop)
     })
     .await
 }
