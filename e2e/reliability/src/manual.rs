@@ -212,7 +212,7 @@ async fn db_inspector_page(reader: &Reader<'_>) -> Result<()> {
     let password = reader.types(&reader.commands(page, "graph-root-password")?).await?;
     ensure!(!password.is_empty(), "root has no password");
 
-    reader.follow(page, "kubectl patch etcd").await?;
+    reader.follow(page, r#"{"spec":{"version""#).await?;
     reader.waits_until("etcd/store", r#".status.currentVersion == "3.4.23""#).await?;
     reader.follow(page, "kubectl scale").await?;
     reader.waits_until("etcd/store", ".status.size == 5").await?;
@@ -227,7 +227,10 @@ async fn db_inspector_page(reader: &Reader<'_>) -> Result<()> {
 
     reader.follow(page, "etcd-backup.yaml").await?;
     reader.follow(page, "name: restored").await?;
-    reader.types("kubectl wait etcd/restored --for=condition=Restored --timeout=5m").await.map(drop)
+    reader.types("kubectl wait etcd/restored --for=condition=Restored --timeout=5m").await?;
+    reader.follow(page, "etcd ledger db-inspector.deckhand/restore=").await?;
+    reader.follow(page, "compaction").await?;
+    reader.follow(page, "etcd-logins.yaml").await.map(drop)
 }
 
 /// Uninstalls in the order of the last section of getting-started.md. The CRDs stay, for the other soak
