@@ -116,6 +116,9 @@ impl Part {
             ("db-inspector", "arango-driver") => {
                 on(testbed, &[("DECKHAND_ARANGO_PYTHON", tools::arango_driver::ensure()?.into())])
             }
+            ("vault-operator", "escrow") => {
+                on(testbed, &[("DECKHAND_AGE", tools::AGE.ensure()?.join("bin").into())])
+            }
             ("redis-operator", "workers") => {
                 on(testbed, &[(workers::VARIABLE, workers::ensure()?.into())])
             }

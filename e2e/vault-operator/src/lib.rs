@@ -3,6 +3,7 @@
 
 pub mod faults;
 pub mod imports;
+mod key_orders;
 pub mod moves;
 mod orders;
 mod rekey;
@@ -141,19 +142,12 @@ impl Vault {
         self.secret_text(&self.keys_secret(), "vault-root").await
     }
 
-    /// The root token or, once that is revoked, a token from the operator's login.
+    /// The root token or, once that is revoked, one that is made from the stored keys.
     pub async fn token(&self) -> Result<String> {
-        if let Ok(root) = self.root_token().await {
-            return Ok(root);
+        match self.root_token().await {
+            Ok(root) => Ok(root),
+            Err(_) => self.generate_root().await,
         }
-        let secret = self.keys_secret();
-        let credentials = json!({
-            "role_id": self.secret_text(&secret, "role-id").await?,
-            "secret_id": self.secret_text(&secret, "secret-id").await?,
-        });
-        let session = self.session(Target::Pod(&self.active().await?), "").await?;
-        let reply = session.request("PUT", "auth/vault-operator/login", credentials).await?;
-        Ok(reply["auth"]["client_token"].as_str().context("no token")?.to_owned())
     }
 
     /// Reads one value of a Secret in this Vault's namespace.

@@ -11,6 +11,7 @@ use serde_json::json;
 
 mod audit_volume;
 mod clients;
+mod key_changes;
 mod long_configuration;
 mod rollouts;
 mod soak;
@@ -58,6 +59,16 @@ fn main() -> ExitCode {
             "rekey",
             "Rekeys three pods by hand, once with one of them sealed",
             stale_keys::run,
+        ),
+        Part::soak(
+            "seal-migration",
+            "Takes three pods to the transit seal and back, and rekeys them, under writes and kills",
+            key_changes::seal_migration,
+        ),
+        Part::soak(
+            "escrow",
+            "Decrypts the keys with age, and restores after losing every Secret",
+            key_changes::escrow,
         ),
         Part::soak("seal-down", "Rolls a Vault whose transit seal is down", rollouts::seal_down),
         Part::soak(

@@ -35,6 +35,7 @@ const CLIENT: Environment = Environment {
     exposed: &["kubectl", "helm", "cargo-nextest", "openssl", "curl"],
 };
 
+pub const AGE: Environment = Environment { name: "age", packages: &["age=1.3.1"], exposed: &[] };
 pub const SHELLCHECK: Environment =
     Environment { name: "shellcheck", packages: &["shellcheck=0.11.0"], exposed: &[] };
 pub const PYTHON_CHECKERS: Environment =

@@ -27,6 +27,9 @@ use crate::names::{CLUSTER_ID, MEMBER, OPERATOR, STORAGE};
 use crate::tests::fixtures::{Cluster, authority, bundle, from, issue, server_certificate, start};
 use crate::{frontend, resources};
 
+/// An age public key, for the placeholder in the example with an escrow.
+const RECIPIENT: &str = "age1xscwzqnrnwmxss8cg5z4pwrangx6u7v87y6fl4v73h8q68tgp9kqry608p";
+
 /// Every VaultService among the examples, by the name of its file, as it is just after `kubectl apply`.
 fn examples() -> Vec<(String, Cluster)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/examples");
@@ -37,7 +40,7 @@ fn examples() -> Vec<(String, Cluster)> {
         let Some(name) = path.file_name().unwrap().to_str().unwrap().strip_suffix(".yaml") else {
             continue;
         };
-        let text = fs::read_to_string(&path).unwrap();
+        let text = fs::read_to_string(&path).unwrap().replace("RECIPIENT", RECIPIENT);
         if !text.contains("kind: VaultService") {
             continue;
         }

@@ -15,6 +15,7 @@ mod manual;
 mod original;
 mod pods;
 mod recovery;
+mod rekey;
 mod seal;
 mod server;
 mod snapshots;

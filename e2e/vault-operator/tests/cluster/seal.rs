@@ -1,4 +1,5 @@
-//! Tests a Vault that unseals itself with another Vault's transit key, and whose root token is revoked.
+//! Tests a Vault that unseals itself with another Vault's transit key, whose root token is revoked, and which migrates
+//! to Shamir keys and back.
 
 use anyhow::{Result, ensure};
 use e2e_harness::{Target, eventually};
@@ -21,8 +22,9 @@ async fn a_transit_seal_needs_neither_its_recovery_keys_nor_the_operator() -> Re
             ["role-id", "secret-id"].map(String::from).into_iter().chain(recovery).collect();
         ensure!(data.keys().eq(&wanted), "{:?}", data.keys());
         let session = vault.session(Target::Pod("sealed-0"), &vault.token().await?).await?;
-        let tokens = session.get("auth/token/accessors?list=true").await;
-        ensure!(format!("{tokens:?}").contains("404"), "a token is left: {tokens:?}");
+        let tokens = session.get("auth/token/accessors?list=true").await?;
+        let count = tokens["data"]["keys"].as_array().map(Vec::len);
+        ensure!(count == Some(1), "the test's token is not the only one: {tokens}");
         // OpenBao has another path for this API, and wraps the replies.
         let is_bao = vault.status().await?["image"].to_string().contains("openbao");
         let (path, inside) =
@@ -41,7 +43,9 @@ async fn a_transit_seal_needs_neither_its_recovery_keys_nor_the_operator() -> Re
 
         scales_and_rolls_without(&vault, &wanted[2..]).await?;
         vault.patch(json!({ "unseal": { "seal": null } })).await?;
-        vault.reports("Stalled", "SealChangeRefused").await?;
+        let refusal = vault.reports("Stalled", "SealChangeRefused").await?;
+        ensure!(refusal.contains("disabled: true"), "{refusal}");
+        migrates_to_shamir_and_back(&vault, &reply["keys"][0]).await?;
 
         // A new DNS name must reach the running pod's certificate without a restart.
         let (lives, session) = (kms.lives().await?, kms.session(Target::Pod("kms-0"), "").await?);
@@ -60,6 +64,23 @@ async fn a_transit_seal_needs_neither_its_recovery_keys_nor_the_operator() -> Re
         ns.wait_pods("vault_cluster=sealed", 1).await.map(drop)
     })
     .await
+}
+
+async fn migrates_to_shamir_and_back(vault: &Vault, recovery_key: &Value) -> Result<()> {
+    let token = vault.order_migration(true).await?;
+    vault.reports("Stalled", "RecoveryKeysNeeded").await?;
+    vault.patch_keys(json!({ "stringData": { "vault-recovery-0": "00".repeat(32) } })).await?;
+    eventually("the wrong key to be refused", async || {
+        ensure!(vault.status().await?["state"] == "KeysRejected");
+        Ok(())
+    })
+    .await?;
+    vault.patch_keys(json!({ "stringData": { "vault-recovery-0": recovery_key } })).await?;
+    vault.order_is_done(&token).await?;
+    vault.assert_seal("shamir").await?;
+    ensure!(vault.key_names().await? == ["role-id", "secret-id", "vault-unseal-0"]);
+    vault.order_is_done(&vault.order_migration(false).await?).await?;
+    vault.assert_seal("transit").await
 }
 
 async fn scales_and_rolls_without(vault: &Vault, keys: &[String]) -> Result<()> {
