@@ -1,12 +1,13 @@
 //! The Prometheus gauges that the operator exports for each Vault.
 
+use operator_core::backup::ProofMetrics;
 use operator_core::{Context, Gauges, Key};
 
 use crate::cluster::observed::Observed;
 use crate::model::Spec;
 
 #[derive(Clone)]
-pub struct Metrics(Gauges<4>);
+pub struct Metrics(Gauges<4>, ProofMetrics);
 
 impl Metrics {
     pub fn register(core: &Context) -> anyhow::Result<Self> {
@@ -19,7 +20,7 @@ impl Metrics {
             ),
             ("deckhand_vault_last_snapshot_timestamp_seconds", "When the last snapshot was stored"),
         ];
-        Ok(Self(Gauges::register(core, gauges)?))
+        Ok(Self(Gauges::register(core, gauges)?, ProofMetrics::register(core, "VaultService")?))
     }
 
     pub fn record(&self, spec: &Spec, seen: &Observed) {
@@ -29,9 +30,11 @@ impl Metrics {
         let snapshot = snapshot.map(|time| time.0.as_second() as f64);
         let values = [Some(sealed as f64), Some(seen.failure_tolerance() as f64), expiry, snapshot];
         self.0.set(&spec.names.key(), values);
+        self.1.record(&spec.names.key(), spec.reported.proof.as_ref(), &spec.reported.conditions);
     }
 
     pub fn forget(&self, key: &Key) {
         self.0.forget(key);
+        self.1.forget(key);
     }
 }

@@ -60,6 +60,8 @@ pub const POSSIBLE_SEALS: &str = "vault-operator.deckhand/possible-seals";
 pub const ROOT_KEY_ROTATED: &str = "vault-operator.deckhand/root-key-rotated";
 /// On the record: the last restore that replaced the data, after which snapshots start a new series.
 pub const GENERATION: &str = "vault-operator.deckhand/generation";
+/// On the record: the operator has begun to generate a root token, and may not have finished.
+pub const GENERATING_ROOT: &str = "vault-operator.deckhand/generating-root";
 /// On a pod: it ran before a snapshot with other unseal keys was restored, and knows the threshold of the old keys
 /// until it is replaced.
 pub const OLD_SEAL: &str = "vault-operator.deckhand/old-seal";
@@ -118,6 +120,8 @@ pub const RENDERED_DIR: &str = "/run/vault/rendered";
 pub const CONFIG_DIR: &str = "/run/vault/config";
 /// Where the record is mounted.
 pub const RECORD_DIR: &str = "/run/vault/record";
+/// Where the proof Job mounts the Secret with the unseal keys.
+pub const KEYS_DIR: &str = "/run/vault/keys";
 pub const TLS_DIR: &str = "/run/vault/tls";
 /// Vault's `plugin_directory`, if `spec.pod.plugins` is set.
 pub const PLUGIN_DIR: &str = "/vault/plugins";
@@ -193,6 +197,11 @@ impl Names {
 
     pub fn record(&self) -> String {
         self.with("record")
+    }
+
+    /// The Secret with the snapshot Job's login.
+    pub fn job_login(&self) -> String {
+        self.with("snapshot-login")
     }
 
     pub fn etcd(&self) -> String {

@@ -56,8 +56,7 @@ impl Operator for VaultOperator {
     async fn explain(&self, core: Core, target: Target) -> anyhow::Result<Explanation> {
         let spellings = ["vaultservice", "vaultservices", "vault"];
         ensure!(target.may_be(&spellings), "vault-operator explains only a VaultService");
-        let (mut context, ..) = self.watch(&core);
-        context.key_checks.is_read_only = true;
+        let (context, ..) = self.watch(&core);
         let (vaults, key) = (context.vaults.clone(), target.key());
         let run = dry_run(&core, &ClusterReconciler(context.clone()), &vaults, &key).await?;
         let mut text = explain::cluster(&run.object, &run.observed, &run.plan?);
@@ -122,6 +121,7 @@ impl VaultOperator {
             config_copies: core.watch::<ConfigMap>().ours().project(without_text).start(),
             logins: Logins::default(),
             key_checks: KeyChecks::default(),
+            silences: Default::default(),
             inits: self.inits.clone(),
             rounds: Default::default(),
             metrics: self.metrics.clone(),

@@ -22,7 +22,7 @@ pub use network::{
     Budget, CaBundle, Firewall, IngressPolicy, Monitoring, Route, RouteKind, ServicePolicy,
     ServiceType,
 };
-use operator_core::backup::Backup;
+use operator_core::backup::ProvenBackup;
 use operator_core::crds;
 pub use pod::{PodPolicy, ProbeTiming};
 use schemars::JsonSchema;
@@ -86,7 +86,7 @@ pub struct VaultServiceSpec {
     /// Audit devices, policies, auth methods and secret engines to keep in place.
     pub configuration: Option<Configuration>,
     /// Snapshots of Raft storage. The annotation vault-operator.deckhand/snapshot asks for one whenever it changes.
-    pub snapshots: Option<Backup>,
+    pub snapshots: Option<ProvenBackup>,
     /// The snapshot that a new Vault starts from. It has no effect once Vault has been initialised.
     pub restore_from: Option<restore::RestoreFrom>,
     /// The Vault whose data a new one takes over. It has no effect on a Vault that has data of its own.

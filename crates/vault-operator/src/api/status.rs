@@ -48,6 +48,8 @@ pub struct Status {
     pub tls: Option<TlsStatus>,
     /// The last snapshot, and what has gone wrong since.
     pub snapshots: Option<backup::Status>,
+    /// The last snapshot that passed its proof, and what has gone wrong since.
+    pub proof: Option<backup::ProofStatus>,
     /// What a VaultRestore and the orders recover-from, rekey, migrate-seal and root-token must name. Each one changes it, so that none runs twice.
     pub recovery_token: Option<String>,
     /// When the root token in the key Secret is revoked.
@@ -57,7 +59,7 @@ pub struct Status {
     /// What has been made of spec.configuration.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub configuration: Vec<Entry>,
-    /// Ready, Initialized, TLSReady, KeysValid, KeysEscrowed, Degraded, Configured, Imported, PlainHTTP, BackupFailed, Monitored, Exposed, BundlePublished, Recovering, DataBehind, ServerRefusing, OrderIgnored, Reconciling and Stalled.
+    /// Ready, Initialized, TLSReady, KeysValid, KeysEscrowed, Degraded, Configured, Imported, PlainHTTP, BackupFailed, BackupProven, LoginOutdated, Monitored, Exposed, BundlePublished, Recovering, DataBehind, ServerRefusing, OrderIgnored, Reconciling and Stalled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Client, Error, parse};
+use crate::model::shares::Blob;
 use crate::model::{KeyCheck, Share, shares};
 use crate::names::OPERATOR;
 
@@ -29,13 +30,6 @@ pub(super) const WRONG_KEY: [&str; 7] = [
     "failed to compute",
     "failed to setup unseal key",
 ];
-
-/// A value that Vault's seal has encrypted, in Vault's protobuf form.
-#[derive(Message)]
-struct Blob {
-    #[prost(bytes = "vec", tag = "1")]
-    ciphertext: Vec<u8>,
-}
 
 /// The reply to `sys/rekey/init`.
 #[derive(Deserialize)]

@@ -7,6 +7,7 @@
 pub mod configuration;
 mod import;
 mod key_check;
+mod logins;
 pub mod rekey;
 mod root;
 
@@ -45,13 +46,6 @@ pub const COMMIT_LAG: Duration = Duration::from_millis(250);
 
 const SNAPSHOT: &str = "sys/storage/raft/snapshot";
 const REPLY_LIMIT: usize = 1 << 20;
-
-/// The policy of the operator's own login. That login is stored in the same Secret as the unseal
-/// keys, so a narrower policy would protect nothing.
-const POLICY: &str = r#"path "*" {
-  capabilities = ["create", "read", "update", "patch", "delete", "list", "sudo"]
-}
-"#;
 
 /// A call that failed. Its text quotes nothing from the reply but Vault's own error message.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -154,6 +148,13 @@ impl Client {
         Ok(Self { http, base, token: SecretString::default(), deadline: READ_TIMEOUT })
     }
 
+    /// A client for a Vault that this process has started, with no TLS.
+    pub fn on_loopback(port: u16) -> Result<Self, Error> {
+        let (http, base) =
+            (Dial::default().client(INIT_TIMEOUT)?, format!("http://127.0.0.1:{port}"));
+        Ok(Self { http, base, token: SecretString::default(), deadline: READ_TIMEOUT })
+    }
+
     /// The same client with another timeout.
     pub fn within(&self, deadline: Duration) -> Self {
         Self { deadline, ..self.clone() }
@@ -229,35 +230,6 @@ impl Client {
         };
         let reply: Value = parse(&self.call(request).await?)?;
         Ok(reply["auth"]["client_token"].as_str().ok_or_else(unreadable)?.into())
-    }
-
-    /// Creates the policy, the AppRole mount and the role that make the operator's login work.
-    /// Every step can be repeated, so an interrupted call is simply made again.
-    pub async fn enrol(&self, login: &(SecretString, SecretString)) -> Result<(), Error> {
-        let unless_exists = |result: Result<Vec<u8>, Error>, words| match result {
-            Err(error) if !error.says(words) => Err(error),
-            _ => Ok(()),
-        };
-        let mount = format!("sys/auth/{OPERATOR}");
-        let role = format!("auth/{OPERATOR}/role/{OPERATOR}");
-        self.put(&format!("sys/policies/acl/{OPERATOR}"), json!({ "policy": POLICY })).await?;
-        unless_exists(self.put(&mount, json!({ "type": "approle" })).await, "already in use")?;
-        // The operator's logins fail until the last request below is done, and must not get it locked out.
-        let tune = json!({ "user_lockout_config": { "lockout_disable": true } });
-        self.put(&format!("{mount}/tune"), tune).await?;
-        // Vault does not store batch tokens, so a login causes no Raft write.
-        let settings = json!({
-            "role_id": login.0.expose_secret(),
-            "token_policies": [OPERATOR],
-            "token_type": "batch",
-            "token_ttl": TOKEN_LIFE.as_secs(),
-        });
-        self.put(&role, settings).await?;
-        let secret = json!({ "secret_id": login.1.expose_secret() });
-        unless_exists(
-            self.put(&format!("{role}/custom-secret-id"), secret).await,
-            "already registered",
-        )
     }
 
     pub async fn revoke_own_token(&self) -> Result<(), Error> {

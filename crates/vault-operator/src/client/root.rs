@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::{Client, Error, parse, unreadable};
 
-const ATTEMPT: &str = "sys/generate-root/attempt";
+/// Where Vault has the generate-root API, and where newer OpenBao has it.
+const APIS: [&str; 2] = ["sys/generate-root", "sys/generate-root-token"];
 
 /// Any reply of the generate-root API.
 #[derive(Default, Deserialize)]
@@ -22,33 +23,55 @@ struct Attempt {
     encoded_token: SecretString,
 }
 
+impl Attempt {
+    /// OpenBao's own API wraps its replies in `data`.
+    fn of(reply: Value) -> Result<Self, Error> {
+        Self::deserialize(reply.get("data").unwrap_or(&reply)).map_err(|_| unreadable())
+    }
+}
+
 impl Client {
     /// Has Vault make a root token, for which it takes the unseal or recovery keys. From 2.0 on it also wants a token.
     ///
     /// Vault runs one attempt at a time, and does not say whose it is. One that is open is cancelled, since it may be
     /// what a killed operator has left. That loses nothing but the keys that were entered.
     pub async fn generate_root(&self, shares: &[SecretString]) -> Result<SecretString, Error> {
-        if self.get::<Attempt>(ATTEMPT).await?.started {
-            self.delete(ATTEMPT).await?;
+        let (api, open) = self.root_attempt().await?;
+        let path = format!("{api}/attempt");
+        if open.started {
+            self.delete(&path).await?;
         }
-        let attempt: Attempt = parse(&self.put(ATTEMPT, json!({})).await?)?;
+        let attempt = Attempt::of(self.write(&path, json!({})).await?)?;
         let mut code = 400;
         for share in shares {
             let body = json!({ "key": share.expose_secret(), "nonce": attempt.nonce });
-            let reply: Attempt = match self.put("sys/generate-root/update", body).await {
+            let reply = match self.write(&format!("{api}/update"), body).await {
                 // Vault's message is dropped, because it may quote a part of the key.
                 Err(Error::Refused { code: refusal, .. }) => {
                     code = refusal;
                     break;
                 }
-                reply => parse(&reply?)?,
+                reply => Attempt::of(reply?)?,
             };
             if !reply.encoded_token.expose_secret().is_empty() {
                 return decode(&reply.encoded_token, &attempt.otp).ok_or_else(unreadable);
             }
         }
-        self.delete(ATTEMPT).await?;
+        self.delete(&path).await?;
         Err(Error::Refused { code, cause: "the stored keys are wrong or too few".into() })
+    }
+
+    pub async fn is_generating_root(&self) -> Result<bool, Error> {
+        Ok(self.root_attempt().await?.1.started)
+    }
+
+    /// The path at which this server has the API, and the state of the current attempt.
+    async fn root_attempt(&self) -> Result<(&'static str, Attempt), Error> {
+        let ask = async |api| Ok((api, Attempt::of(self.get(&format!("{api}/attempt")).await?)?));
+        match ask(APIS[0]).await {
+            Err(Error::Refused { code: 404 | 405, .. }) => ask(APIS[1]).await,
+            answer => answer,
+        }
     }
 
     /// With a root token: makes another that does not depend on it.

@@ -31,7 +31,8 @@ impl Reconciler for ClusterReconciler {
         let spec = frontend::spec(&vault);
         let seen = observe::observe(&self.0, &spec, &Owner::new(&self.0.core, &*vault)).await;
         let mut seen = seen.map_err(|failure| failure.recheck(plan::AT_REST))?;
-        seen.key_check = self.0.key_checks.recent(&spec, &seen).await;
+        self.0.key_checks.observe(&spec, &mut seen).await;
+        self.0.silences.judge(subject.key(), &mut seen.nodes, Timestamp::now());
         Ok(seen)
     }
 
@@ -65,6 +66,7 @@ impl Reconciler for ClusterReconciler {
         let seen = attempt.observed.as_ref();
         if let Some(seen) = seen {
             self.0.metrics.record(&spec, seen);
+            self.0.silences.record(subject.key(), &seen.nodes, Timestamp::now());
         }
         let written = subject.write_status(|status| {
             status::update(status, &spec, seen, &attempt.applied, verdict, Timestamp::now());
@@ -82,5 +84,6 @@ impl Reconciler for ClusterReconciler {
         self.0.config_maps.forget(key);
         self.0.logins.forget(key);
         self.0.key_checks.forget(key);
+        self.0.silences.forget(key);
     }
 }

@@ -68,6 +68,14 @@ pub fn update(
             None => set("Degraded", (false, "NotDegraded", "No initialised pod is missing")),
         }
         backup::set_condition(conditions, snapshot_failure(spec, seen).as_ref());
+        backup::set_proof_condition(conditions, spec.proof.as_ref(), status.proof.as_ref(), now);
+        if seen.grants.is_some() {
+            conditions.raise(
+                "LoginOutdated",
+                "RootTokenNeeded",
+                plan::rights::complaint(spec, seen),
+            );
+        }
         keys_valid(conditions, spec, seen);
         keys_escrowed(conditions, spec, seen);
         imported(conditions, spec, seen, verdict);

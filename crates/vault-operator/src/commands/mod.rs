@@ -6,6 +6,7 @@ mod import_job;
 pub mod member;
 mod plugin;
 mod prepare;
+mod prove;
 mod sidecar;
 mod snapshot;
 mod start;
@@ -49,6 +50,12 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// In a Job: copies this program to where a container with Vault's image can run it
+    #[command(hide = true)]
+    Install,
+    /// In a Job: restores a snapshot into a Vault that reaches nothing, and checks it
+    #[command(hide = true)]
+    Prove(prove::Prove),
     #[command(flatten)]
     Backup(Box<backup::Command>),
 }
@@ -66,6 +73,8 @@ impl Command {
             Self::Snapshot(vault) => vault.snapshot().await,
             Self::CopyEscrow => escrow::copy().await,
             Self::Restore { vault, force } => vault.restore(force).await,
+            Self::Install => prepare::install_program(),
+            Self::Prove(proof) => proof.run().await,
             Self::Backup(command) => command.run().await,
         }
     }

@@ -30,16 +30,17 @@ pub async fn run(options: &Prepare) -> Result<()> {
         tracing::info!("Waiting for the ConfigMap to hold this pod's configuration");
         tokio::time::sleep(POLL).await;
     }
-    install_program(Path::new(CONFIG_DIR)).context("cannot copy the operator's program")?;
+    install_program()?;
     prepare_storage(Path::new(VOLUME_DIR), &options.set_aside)
 }
 
-/// Copies this program into `folder`. Vault's container has Vault's image, and runs the copy as its
+/// Copies this program into the pod's own folder. Vault's container has Vault's image, and runs the copy as its
 /// entrypoint and as its liveness probe.
-fn install_program(folder: &Path) -> std::io::Result<()> {
+pub fn install_program() -> Result<()> {
+    let folder = Path::new(CONFIG_DIR);
     let partial = folder.join(format!("{OPERATOR}.next"));
-    fs::copy(std::env::current_exe()?, &partial)?;
-    fs::rename(partial, folder.join(OPERATOR))
+    fs::copy(std::env::current_exe()?, &partial).context("cannot copy the operator's program")?;
+    Ok(fs::rename(partial, folder.join(OPERATOR))?)
 }
 
 /// Copies `vault.hcl` from the mounted ConfigMap (`rendered`) to the pod's own folder, if it has

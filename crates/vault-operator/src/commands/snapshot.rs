@@ -111,7 +111,7 @@ impl Target {
     }
 }
 
-/// Logs in with the operator's AppRole or, if the Secret with Vault's keys has none, uses the root token.
+/// Logs in with the AppRole that the Job was given or, if it has none, uses the root token.
 async fn logged_in(client: &Client) -> Result<Client> {
     let variable = |name| std::env::var(name).ok().map(|value| SecretString::from(value.trim()));
     let token = match variable("DECKHAND_ROLE_ID").zip(variable("DECKHAND_SECRET_ID")) {
@@ -141,7 +141,7 @@ const SUMS_LIMIT: u64 = 8192;
 
 /// Checks that a Raft snapshot is complete and undamaged. A snapshot is a gzipped tar file whose last entries hold the
 /// checksums of the others.
-fn verify(file: impl Read) -> Result<()> {
+pub fn verify(file: impl Read) -> Result<()> {
     check(file).context("the snapshot is damaged or incomplete")
 }
 

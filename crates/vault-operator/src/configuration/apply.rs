@@ -22,6 +22,7 @@ use crate::model::configuration::{
     ALIASES, APPLYING, Endpoint, Entry, Findings, INVENTORY, Inventory, Kind, RECORD_ENGINE,
     Record, Round, State, Write, again, group_of_alias, nested, record,
 };
+use crate::model::rights::DECLARED;
 
 /// How often a status write is retried after a conflict with the `cluster` reconciler, which writes the same status.
 const STATUS_TRIES: usize = 5;
@@ -74,6 +75,20 @@ type ItemResult<T> = Result<Result<T, String>, Failure>;
 impl Pass<'_> {
     async fn run(&self, plan: &Plan, round: &mut Round) -> Result<Outcome, Failure> {
         let Plan { lacks_engine, inventory, entries, steps, rest, deletions, findings, .. } = plan;
+        if let Some(policy) = &plan.policy {
+            let failed = |error| {
+                Failure::transient(
+                    "VaultError",
+                    format!("Cannot write the policy {DECLARED}: {error}"),
+                )
+            };
+            return self
+                .client
+                .write_policy(DECLARED, policy)
+                .await
+                .map(|()| again(APPLYING))
+                .map_err(failed);
+        }
         if *lacks_engine {
             self.records().create().await.map_err(unrecorded)?;
             return Ok(again(APPLYING));

@@ -23,12 +23,15 @@ use crate::client::configuration::{Records, read_back};
 use crate::client::{CHANGE_TIMEOUT, Client, Error};
 use crate::cluster::observe::observe as observe_cluster;
 use crate::cluster::observed::{Access, Observed as Cluster};
+use crate::cluster::plan::rights::lacks;
 use crate::context::Context;
 use crate::model::Spec as ClusterSpec;
+use crate::model::configuration::rights::needs;
 use crate::model::configuration::{
-    AUDIT, AUTH, Alias, ENGINES, Endpoint, Evidence, INVENTORY, Item, Kind, RECORD_ENGINE, Record,
-    Shown, Spec, Write, group_of_alias, record,
+    AUDIT, AUTH, Alias, ENGINES, Endpoint, Evidence, INVENTORY, Inventory, Item, Kind,
+    RECORD_ENGINE, Record, Shown, Spec, Write, group_of_alias, record,
 };
+use crate::model::rights::{self, DECLARED};
 
 const ITEMS_AT_ONCE: usize = 4;
 /// The most bytes of records and schemas that one pass holds. The largest spec needs about half.
@@ -67,6 +70,18 @@ pub async fn observe(
             Err(error) => return Err(unreadable(RECORD_ENGINE, &error)),
         },
     };
+    if pods.grants.as_ref().is_some_and(|grants| grants.policy.is_some()) {
+        let created = inventory.iter().flat_map(|inventory: &Inventory| &inventory.entries);
+        let wanted =
+            rights::declared(needs(&items, created.chain(&spec.entries).filter(|_| spec.prune)));
+        let stored = client.policy(DECLARED).await.map_err(|error| unreadable(DECLARED, &error))?;
+        if stored.as_ref() != Some(&wanted) {
+            return observed(Ok((
+                login,
+                Contents { missing_policy: Some(wanted), ..Contents::default() },
+            )));
+        }
+    }
     let sources = read_secrets(context, &key, &items).await?;
     let old_digests =
         spec.entries.iter().filter_map(|entry| Some((&*entry.path, entry.digest.as_deref()?)));
@@ -91,7 +106,7 @@ pub async fn observe(
         reader.item(item, position < start || is_late)
     });
     let items = reads.buffered(ITEMS_AT_ONCE).try_collect().await?;
-    observed(Ok((login, Contents { sources, inventory, items, start })))
+    observed(Ok((login, Contents { missing_policy: None, sources, inventory, items, start })))
 }
 
 /// The login to the active pod, and the secret that each [`old_digest`] was keyed with.
@@ -104,6 +119,9 @@ fn login(cluster: &ClusterSpec, pods: &Cluster) -> Result<(Login, SecretString),
         && pods.nodes.iter().any(|node| node.audit_folder() != Some(folder))
     {
         return Err(Unavailable::NoAuditVolume);
+    }
+    if lacks(pods, |rights| rights.configure) {
+        return Err(Unavailable::NoRights);
     }
     match (pods.active().and_then(|node| node.address.clone()), &pods.access, &pods.keys) {
         (Some(address), Access::Granted(token), Some(keys)) => {

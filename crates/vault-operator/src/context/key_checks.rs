@@ -22,8 +22,6 @@ const REKEY_PERIOD: Duration = Duration::from_mins(5);
 #[derive(Clone, Default)]
 pub struct KeyChecks {
     last: Arc<Mutex<HashMap<Key, LastCheck>>>,
-    /// Set for `explain`, which must not start a rekey.
-    pub is_read_only: bool,
 }
 
 #[derive(Clone)]
@@ -36,28 +34,34 @@ struct LastCheck {
 }
 
 impl KeyChecks {
-    /// The result for the key Secret as it is now. It checks again only if the cached result is old.
-    pub async fn recent(&self, spec: &Spec, seen: &Observed) -> Option<KeyCheck> {
+    /// Fills in the result for the key Secret as it is now, and whether that is too old.
+    ///
+    /// On Raft an old result is renewed at once, since that check only reads. On etcd the plan decides when.
+    pub async fn observe(&self, spec: &Spec, seen: &mut Observed) {
         if !seen.needs_shares(spec) {
-            self.forget(&spec.names.key());
-            return None;
+            return self.forget(&spec.names.key());
         }
         let split = seen.active().and_then(|node| node.split);
         let last = self.last(spec, seen);
-        if last.is_none_or(|last| Some(last.split) != split || last.repeat_at <= Instant::now())
-            && let Err(error) = self.check(spec, seen).await
-        {
-            tracing::debug!("Cannot test the unseal keys: {error}");
+        seen.key_check_is_due =
+            last.is_none_or(|last| Some(last.split) != split || last.repeat_at <= Instant::now());
+        if seen.key_check_is_due && seen.is_raft() {
+            self.renew(spec, seen).await;
         }
-        self.last(spec, seen)?.result
+        seen.key_check = self.last(spec, seen).and_then(|last| last.result);
     }
 
-    /// Checks at once. If no pod is active, or the check is not allowed, it returns the cached result.
+    /// Checks at once. An error is only logged, and the last result then stands.
+    pub async fn renew(&self, spec: &Spec, seen: &Observed) {
+        if let Err(error) = self.check(spec, seen).await {
+            tracing::debug!("Cannot test the unseal keys: {error}");
+        }
+    }
+
+    /// Checks at once. If no pod is active, it returns the cached result.
     pub async fn check(&self, spec: &Spec, seen: &Observed) -> Result<Option<KeyCheck>, Error> {
         let last = self.last(spec, seen).and_then(|last| last.result);
-        let is_allowed = seen.is_raft() || !self.is_read_only && !spec.orders.is_paused;
-        let active = seen.active().filter(|_| is_allowed && seen.needs_shares(spec));
-        let active = active.and_then(|node| node.address.as_ref().zip(node.split));
+        let active = seen.active().and_then(|node| node.address.as_ref().zip(node.split));
         let (Some((address, split)), Some(keys)) = (active, &seen.keys) else { return Ok(last) };
         let client = Client::connect(address)?;
         let threshold = split.threshold.unsigned_abs() as usize;

@@ -9,6 +9,7 @@ use operator_core::{Key, lock};
 use secrecy::SecretString;
 use tokio::time::Instant;
 
+use super::grants::GrantCache;
 use crate::client::{Client, Error, TOKEN_LIFE};
 use crate::model::Keys;
 
@@ -16,7 +17,10 @@ use crate::model::Keys;
 type Session = (SecretString, String, Instant);
 
 #[derive(Clone, Default)]
-pub struct Logins(Arc<Mutex<HashMap<Key, Session>>>);
+pub struct Logins {
+    sessions: Arc<Mutex<HashMap<Key, Session>>>,
+    pub grants: GrantCache,
+}
 
 impl Logins {
     /// A token for the login in the key Secret or, if the Secret has no login, its root token.
@@ -29,7 +33,7 @@ impl Logins {
         let Some(login) = &keys.login else {
             return Ok(keys.root_token.clone().unwrap_or_default());
         };
-        let cached = lock(&self.0).get(vault).cloned();
+        let cached = lock(&self.sessions).get(vault).cloned();
         if let Some((token, version, issued)) = cached
             && version == keys.resource_version
             && issued.elapsed() < TOKEN_LIFE / 2
@@ -38,11 +42,12 @@ impl Logins {
         }
         let token = active.login(login).await?;
         let session = (token.clone(), keys.resource_version.clone(), Instant::now());
-        lock(&self.0).insert(vault.clone(), session);
+        lock(&self.sessions).insert(vault.clone(), session);
         Ok(token)
     }
 
     pub fn forget(&self, vault: &Key) {
-        lock(&self.0).remove(vault);
+        lock(&self.sessions).remove(vault);
+        self.grants.forget(vault);
     }
 }

@@ -2,9 +2,11 @@
 //! process is the leader.
 
 mod access;
+mod grants;
 mod inits;
 mod key_checks;
 mod logins;
+mod silences;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -22,6 +24,7 @@ use kube::ResourceExt;
 pub use logins::Logins;
 use operator_core::{Cache, Failure, Key, Queue, Referenced, backup};
 use serde_json::{Value, json};
+pub use silences::Silences;
 
 use crate::api::VaultService;
 use crate::api::restore::VaultRestore;
@@ -51,6 +54,7 @@ pub struct Context {
     pub access: AccessCaches,
     pub logins: Logins,
     pub key_checks: KeyChecks,
+    pub silences: Silences,
     pub inits: Inits,
     /// For each Vault, how far a check of its `spec.configuration` has got. One check can take several reconciles.
     pub rounds: Arc<Mutex<HashMap<Key, Round>>>,

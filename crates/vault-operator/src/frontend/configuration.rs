@@ -3,15 +3,16 @@
 
 use std::collections::HashSet;
 
-use operator_core::{Failure, conditions, text};
+use operator_core::{Failure, text};
 use serde_json::{Map, Value, json};
 
 use crate::api::VaultService;
 use crate::api::configuration::{self as api, Configuration, DeletionPolicy};
 use crate::model::configuration::{
-    ALIAS_OF, ALL_PATHS_LIMIT, AUDIT, AUTH, Alias, CONFIGURED, ENGINES, Endpoint, GROUPS,
-    ITEM_LIMIT, Item, Kind, Mount, RECORD_ENGINE, Spec, Write, audit_takes, canonical,
+    ALIAS_OF, ALL_PATHS_LIMIT, AUDIT, AUTH, Alias, ENGINES, Endpoint, GROUPS, ITEM_LIMIT, Item,
+    Kind, Mount, RECORD_ENGINE, Spec, Write, audit_takes, canonical,
 };
+use crate::model::rights::{DECLARED, SNAPSHOT_JOB};
 use crate::model::{Flavor, invalid, spec as cluster};
 use crate::names::OPERATOR;
 
@@ -22,8 +23,6 @@ pub fn spec(vault: &VaultService, cluster: &cluster::Spec) -> Spec {
     let declared = vault.spec.configuration.as_ref();
     let status = vault.status.as_ref();
     let entries = status.map(|status| status.configuration.clone()).unwrap_or_default();
-    // The condition `Configured` stays until the items of a removed `configuration` have been pruned.
-    let was_declared = status.and_then(|status| conditions::find(&status.conditions, CONFIGURED));
     let mut items = declared.map_or(Ok(Vec::new()), items);
     if let (Ok(items), Flavor::OpenBao) = (&mut items, cluster.flavor) {
         // OpenBao's audit devices are in its `vault.hcl`. One stays in the list only if it has a
@@ -40,7 +39,7 @@ pub fn spec(vault: &VaultService, cluster: &cluster::Spec) -> Spec {
         items,
         prune: declared.and_then(|declared| declared.prune).unwrap_or(true),
         is_declared: declared.is_some(),
-        is_managed: declared.is_some() || was_declared.is_some() || !entries.is_empty(),
+        is_managed: cluster.is_configured,
         is_suspended: cluster.orders.is_paused || cluster.is_deleting,
         keys_secret: cluster.names.keys_secret.clone(),
         entries,
@@ -69,7 +68,11 @@ pub fn items(configuration: &Configuration) -> Result<Vec<Item>, Failure> {
         // Vault stores a policy's name in lower case and trimmed.
         let name = policy.name.to_lowercase();
         let name = name.trim_matches(|edge: char| edge == '/' || edge.is_whitespace());
-        let Some(name) = list.checked("policies", name, &["root", OPERATOR])? else { continue };
+        let Some(name) =
+            list.checked("policies", name, &["root", OPERATOR, DECLARED, SNAPSHOT_JOB])?
+        else {
+            continue;
+        };
         let kind = plain_write(json!({ "policy": policy.rules }));
         let path = format!("sys/policies/acl/{name}");
         list.add(Item { path, parent: None, deletable: true, kind })?;

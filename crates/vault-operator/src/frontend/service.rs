@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kube::ResourceExt;
+use operator_core::backup::PROVE;
+use operator_core::conditions;
 use operator_core::encryption::Recipients;
 use operator_core::orders::{self, ACCEPT_DATA_LOSS, PAUSED};
 use operator_core::{Failure, dns, parse_duration, text};
 
 use super::{access, pod};
 use crate::api::{Flavor, GeneratedTls, Mode, PodPolicy, TlsPolicy, VaultService, set};
+use crate::model::configuration::CONFIGURED;
 use crate::model::{
     Backend, Certificates, Exposure, KeyOrder, Orders, Reported, Seal, Spec, Split, TlsSpec,
     invalid,
@@ -25,6 +28,7 @@ const ORDERS: orders::Orders = orders::Orders {
         ACCEPT_DATA_LOSS,
         RECOVER_FROM,
         SNAPSHOT,
+        PROVE,
         KeyOrder::Rekey.name(),
         KeyOrder::MigrateSeal.name(),
         KeyOrder::RootToken.name(),
@@ -66,6 +70,7 @@ pub fn spec(vault: &VaultService) -> Spec {
         cluster_id: owned(&status.cluster_id),
         image: owned(&status.image),
         snapshots: status.snapshots.clone(),
+        proof: status.proof.clone(),
         conditions: status.conditions.clone(),
     });
     Spec {
@@ -98,7 +103,9 @@ pub fn spec(vault: &VaultService) -> Spec {
         disabled_seal: unseal.seal.filter(|seal| is_disabled(seal) && seal.type_ != SHAMIR),
         escrow: escrow.ok().flatten(),
         audit: audit.unwrap_or_default(),
-        snapshots: given.snapshots.clone(),
+        is_configured: is_configured(vault),
+        snapshots: given.snapshots.as_ref().map(|snapshots| snapshots.backup.clone()),
+        proof: given.snapshots.as_ref().and_then(|snapshots| snapshots.proof.clone()),
         restore_from: given.restore_from.clone(),
         import: given.import_from.as_ref().map(|source| super::import::import(source, &names)),
         service: given.service.clone().unwrap_or_default(),
@@ -116,6 +123,15 @@ pub fn spec(vault: &VaultService) -> Spec {
 fn is_disabled(seal: &Seal) -> bool {
     let setting = seal.config.as_ref().and_then(|config| text::parse_bool(config.get("disabled")?));
     seal.disabled.or(setting) == Some(true)
+}
+
+/// The condition `Configured` stays until the items of a removed `configuration` have been pruned.
+fn is_configured(vault: &VaultService) -> bool {
+    vault.spec.configuration.is_some()
+        || vault.status.as_ref().is_some_and(|status| {
+            conditions::find(&status.conditions, CONFIGURED).is_some()
+                || !status.configuration.is_empty()
+        })
 }
 
 fn owned(text: &Option<String>) -> Option<String> {
@@ -137,6 +153,7 @@ fn orders(vault: &VaultService, pod: &PodPolicy) -> Orders {
             })
             .collect(),
         snapshot: ORDERS.request(meta, SNAPSHOT).map(|asked| text::shorten(&asked, REQUEST_LIMIT)),
+        prove: ORDERS.request(meta, PROVE).map(|asked| text::shorten(&asked, REQUEST_LIMIT)),
         ignored: ORDERS.ignored(meta, ("spec.pod.annotations", on_pods)),
     }
 }

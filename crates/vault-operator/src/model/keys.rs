@@ -170,6 +170,23 @@ pub fn is_share(key: &str) -> bool {
     number.is_some_and(|number| number.parse::<u8>().is_ok())
 }
 
+/// The snapshot Job's login, in Secret `NAME-snapshot-login`.
+#[derive(Clone, Debug, Default)]
+pub struct JobLogin {
+    pub resource_version: String,
+    /// The role ID and the secret ID.
+    pub credentials: (SecretString, SecretString),
+    /// Whether the operator made the Secret. If the user did, it names a role of theirs.
+    pub is_ours: bool,
+}
+
+impl JobLogin {
+    pub fn read(secret: &Secret, is_ours: bool) -> Self {
+        let Keys { resource_version, login, .. } = Keys::read(secret);
+        Self { resource_version, credentials: login.unwrap_or_default(), is_ours }
+    }
+}
+
 pub fn is_login(key: &str) -> bool {
     key == ROLE_ID || key == SECRET_ID
 }

@@ -23,12 +23,20 @@ pub struct Marks {
     /// The ID of the last recovery from a lost quorum. A recovery may drop writes on purpose, so marks from before it
     /// do not count.
     pub recovery: String,
+    /// The member that the operator is about to remove from Raft, or has removed since `members` was written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaving: Option<String>,
 }
 
 impl Marks {
     /// The marks in `text`, if they were made since this recovery.
     pub fn read(text: &str, recovery: &str) -> Option<Self> {
         serde_json::from_str::<Self>(text).ok().filter(|marks| marks.recovery == recovery)
+    }
+
+    /// The marks to store before a pod is removed from Raft, if they list it.
+    pub fn before_removing(&self, pod: &str) -> Option<Self> {
+        self.members.contains_key(pod).then(|| Self { leaving: Some(pod.into()), ..self.clone() })
     }
 
     pub fn index(&self) -> u64 {

@@ -12,6 +12,7 @@ pub mod marks;
 pub mod record;
 pub mod release;
 pub mod restore;
+pub mod rights;
 pub mod root_lease;
 pub mod server;
 pub mod shares;

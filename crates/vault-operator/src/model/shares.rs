@@ -7,6 +7,7 @@
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use prost::Message;
 use secrecy::zeroize::Zeroizing;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -36,6 +37,13 @@ impl KeyCheck {
 /// A share, or the whole key where the threshold is 1.
 pub type Share = Zeroizing<Vec<u8>>;
 
+/// A value that Vault's seal has encrypted, in Vault's protobuf form.
+#[derive(Message)]
+pub struct Blob {
+    #[prost(bytes = "vec", tag = "1")]
+    pub ciphertext: Vec<u8>,
+}
+
 /// The shares that Vault would use at an unseal: the first `threshold` different ones.
 pub fn select(texts: &[SecretString], threshold: usize) -> Result<Vec<Share>, KeyCheck> {
     let mut shares = Vec::new();
@@ -57,19 +65,23 @@ fn decode(text: &str) -> Option<Share> {
     Some(Share::new(bytes)).filter(|share| [KEY_LENGTH, KEY_LENGTH + 1].contains(&share.len()))
 }
 
-/// Whether the shares make the key that `sealed` was encrypted with: a nonce, and then AES-GCM.
+/// Whether the shares make the key that `sealed` was encrypted with.
 pub fn can_decrypt(shares: &[Share], sealed: &[u8]) -> bool {
-    let decrypt = || {
-        let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &combine(shares)?).ok()?);
-        let (nonce, text) = sealed.split_first_chunk::<NONCE_LEN>()?;
-        let nonce = Nonce::assume_unique_for_key(*nonce);
-        key.open_in_place(nonce, Aad::empty(), &mut text.to_vec()).ok().map(drop)
-    };
-    decrypt().is_some()
+    combine(shares).and_then(|key| decrypt(&key, &[], sealed)).is_some()
+}
+
+/// Decrypts a nonce and the AES-GCM text after it. `bound` is the additional data that was authenticated with it.
+pub fn decrypt(key: &[u8], bound: &[u8], sealed: &[u8]) -> Option<Share> {
+    let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, key).ok()?);
+    let (nonce, text) = sealed.split_first_chunk::<NONCE_LEN>()?;
+    let (nonce, mut text) = (Nonce::assume_unique_for_key(*nonce), Share::new(text.to_vec()));
+    let length = key.open_in_place(nonce, Aad::from(bound), &mut text).ok()?.len();
+    text.truncate(length);
+    Some(text)
 }
 
 /// Rebuilds the key from its shares, by Lagrange interpolation at 0 for each byte. A share's last byte is its x.
-fn combine(shares: &[Share]) -> Option<Share> {
+pub fn combine(shares: &[Share]) -> Option<Share> {
     if let [whole] = shares {
         return Some(whole.clone());
     }

@@ -59,7 +59,10 @@ pub struct Spec {
     pub escrow: Option<Recipients>,
     /// The audit devices, which OpenBao takes only from `vault.hcl`.
     pub audit: Vec<Audit>,
+    /// Whether the resource has a `spec.configuration`, or had one whose items may still have to be pruned.
+    pub is_configured: bool,
     pub snapshots: Option<Backup>,
+    pub proof: Option<backup::Proof>,
     pub restore_from: Option<RestoreFrom>,
     /// `spec.importFrom`, or why it is refused. That matters only to a Vault with no data of its own.
     pub import: Option<Result<Import, Failure>>,
@@ -120,6 +123,8 @@ pub struct Orders {
     pub on_keys: Vec<(KeyOrder, String)>,
     /// A text that changes whenever the user asks for a snapshot.
     pub snapshot: Option<String>,
+    /// The same for a proof of the latest snapshot.
+    pub prove: Option<String>,
     /// A message that names the annotations that look like commands to the operator but have no effect.
     pub ignored: Option<String>,
 }
@@ -156,6 +161,7 @@ pub struct Reported {
     pub cluster_id: Option<String>,
     pub image: Option<String>,
     pub snapshots: Option<backup::Status>,
+    pub proof: Option<backup::ProofStatus>,
     pub conditions: Vec<Condition>,
 }
 

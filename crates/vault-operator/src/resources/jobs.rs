@@ -17,13 +17,15 @@ use crate::names::{OPERATOR, TLS_DIR, TLS_VOLUME};
 pub const RESTORE: &str = "restore";
 /// The file extension of a snapshot.
 pub const EXTENSION: &str = "snap";
+/// The variables that hold a Job's login, each with its key in a Secret.
+const LOGIN: [(&str, &str); 2] = [("DECKHAND_ROLE_ID", ROLE_ID), ("DECKHAND_SECRET_ID", SECRET_ID)];
 const RESTORE_DEADLINE_SECONDS: i64 = 3 * 60 * 60;
 
 /// A pod whose one container runs a command of the operator against Vault, with the operator's login.
 /// `ca_key` is the key under which the clients' Secret holds the CA.
 pub fn job_pod(spec: &Spec, image: &OwnImage, ca_key: &str, command: &[&str]) -> PodSpec {
     let names = &spec.names;
-    let secret = |name, key| pods::secret_variable(name, &names.keys_secret, key, true);
+    let secret = |(name, key)| pods::secret_variable(name, &names.keys_secret, key, true);
     let name = command.first().copied().unwrap_or_default();
     let container = Container {
         command: Some(vec![OPERATOR.into()]),
@@ -31,9 +33,9 @@ pub fn job_pod(spec: &Spec, image: &OwnImage, ca_key: &str, command: &[&str]) ->
         env: Some(vec![
             variable("DECKHAND_SERVER_NAME", names.host()),
             variable("DECKHAND_POD_DOMAIN", names.pod_domain()),
-            secret("DECKHAND_ROLE_ID", ROLE_ID),
-            secret("DECKHAND_SECRET_ID", SECRET_ID),
-            secret("DECKHAND_ROOT_TOKEN", ROOT_TOKEN),
+            secret(LOGIN[0]),
+            secret(LOGIN[1]),
+            secret(("DECKHAND_ROOT_TOKEN", ROOT_TOKEN)),
         ]),
         ..image.container(name, vec![mount(TLS_VOLUME, TLS_DIR)])
     };
@@ -67,6 +69,19 @@ pub fn escrow_container(spec: &Spec, image: &OwnImage) -> Container {
         ),
         ..image.container("escrow", Vec::new())
     }
+}
+
+/// The pod that takes a snapshot. With `has_own_login` it gets no credentials from the key Secret.
+pub fn snapshot_pod(spec: &Spec, image: &OwnImage, ca_key: &str, has_own_login: bool) -> PodSpec {
+    let mut pod = job_pod(spec, image, ca_key, &["snapshot"]);
+    for variables in
+        pod.containers.iter_mut().flat_map(|taker| &mut taker.env).filter(|_| has_own_login)
+    {
+        variables.retain(|variable| variable.value_from.is_none());
+        let secret = spec.names.job_login();
+        variables.extend(LOGIN.map(|(name, key)| pods::secret_variable(name, &secret, key, false)));
+    }
+    pod
 }
 
 /// The Job that fetches a snapshot and uploads it to Vault.

@@ -9,6 +9,7 @@ mod jobs;
 mod network;
 mod parts;
 mod pod;
+mod proof;
 mod secrets;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ mod workload;
 pub use etcd::etcd_cluster;
 pub use import::{admit_source, leave_job};
 pub use inputs::{AuditClaim, EtcdLink, Recovery, TlsMount, Workload};
-pub use jobs::{ESCROW_VARIABLES, EXTENSION, RESTORE, escrow_container, job_pod, restore_job};
+pub use jobs::{ESCROW_VARIABLES, EXTENSION, RESTORE, escrow_container, restore_job, snapshot_pod};
 pub use network::{budget, main_service, network_policy, service_monitor, services};
+pub use proof::{proof_labels, proof_pod};
 pub use secrets::{record, secret};

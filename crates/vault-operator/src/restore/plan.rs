@@ -11,7 +11,7 @@ use operator_core::{Failure, Outcome, backup};
 
 use super::observed::Observed;
 use crate::cluster::observed::{Access, Node, Observed as Cluster};
-use crate::cluster::plan::snapshots;
+use crate::cluster::plan::{rights, snapshots};
 use crate::model::{Keys, Phase, Restore, Spec};
 use crate::names::{OLD_SEAL, ORDER, SURVIVOR};
 use crate::resources;
@@ -140,6 +140,11 @@ fn prepare(
         && cluster.nodes.iter().all(|node| node.is_unsealed() && !node.is_terminating());
     if !is_healthy {
         return Ok(wait("every pod to be unsealed, and the operator's login to work"));
+    }
+    if rights::lacks(cluster, |rights| rights.restore && (rights.force || !restore.force)) {
+        return Ok(wait(
+            "the operator's login to get the right to restore. The VaultService says what hinders it",
+        ));
     }
     if restore.force {
         if let Some(step) = stage_keys(restore, cluster, observed)? {

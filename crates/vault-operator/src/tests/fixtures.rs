@@ -63,6 +63,7 @@ pub fn marks(index: u64, members: u32) -> Marks {
         mark: from(json!({ "index": index, "time": start() })),
         members: (0..members).map(|ordinal| (format!("v-{ordinal}"), index)).collect(),
         recovery: String::new(),
+        leaving: None,
     }
 }
 

@@ -12,6 +12,7 @@ use super::writer::{Writer, failed};
 use crate::cluster::plan::{Change, ImportChange};
 use crate::context::outdated;
 use crate::frontend;
+use crate::model::marks;
 use crate::names::{ORDER, RECOVERY, SURVIVOR};
 
 /// Vault replies to a step-down before it has stepped down, so the pod is polled for up to this long.
@@ -41,6 +42,12 @@ impl Writer<'_> {
             }
             Change::StepDown { pod, or_delete } => self.step_down(pod, *or_delete).await?,
             Change::RemovePeer(pod) => {
+                if let Some(marks) =
+                    self.seen.marks.as_ref().and_then(|marks| marks.before_removing(pod))
+                {
+                    let data = json!({ marks::KEY: json!(marks).to_string() });
+                    self.context.patch_record(self.record()?, json!({ "data": data })).await?;
+                }
                 let removed = self.as_operator()?.remove_peer(pod).await;
                 removed.map_err(failed(&format!("remove pod {pod} from Raft")))?;
             }

@@ -6,7 +6,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, PostParams};
-use operator_core::backup::Recipe;
+use operator_core::backup::{ProofRecipe, Recipe};
 use operator_core::{Doing, Failure, monitoring};
 use serde_json::Value;
 
@@ -97,6 +97,14 @@ impl Writer<'_> {
         let (key, old) = (self.subject.key(), self.spec.reported.snapshots.as_ref());
         let new = self.context.jobs.keep(&self.owner, key, recipe, request, old).await?;
         self.subject.write_status(|status| status.snapshots = new).await.map(drop)
+    }
+
+    /// The same for the proofs.
+    pub async fn sync_proofs(&self, recipe: Option<&ProofRecipe>) -> Result<(), Failure> {
+        let (key, old) = (self.subject.key(), self.spec.reported.proof.as_ref());
+        let request = self.spec.orders.prove.as_deref();
+        let new = self.context.jobs.keep_proofs(&self.owner, key, recipe, request, old).await?;
+        self.subject.write_status(|status| status.proof = new).await.map(drop)
     }
 
     pub async fn apply_etcd(&self, cluster: &EtcdCluster) -> Result<(), Failure> {

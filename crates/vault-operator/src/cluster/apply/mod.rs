@@ -6,6 +6,7 @@ mod children;
 mod import;
 mod init;
 mod keys;
+mod rights;
 mod writer;
 
 use futures::future::join_all;
@@ -17,6 +18,7 @@ pub use writer::Writer;
 use writer::{connect, failed};
 
 use super::observed::{Applied, Node};
+use super::plan::rights::wanted;
 use super::plan::{Change, ImportChange, Plan, Step, UnsealWith};
 use crate::client::{Error, Unsealing};
 use crate::context::{Context, outdated};
@@ -71,8 +73,17 @@ impl Writer<'_> {
             }
             Step::Enrol => {
                 let login = self.keys()?.login.as_ref().ok_or_else(outdated)?;
-                self.as_root()?.enrol(login).await.map_err(failed("make the operator's login"))
+                let enrolled = self.as_root()?.enrol(login, wanted(self.spec, self.seen)).await;
+                enrolled.map_err(failed("make the operator's login"))
             }
+            Step::Grant(rights, granter) => self.grant(*rights, *granter).await,
+            Step::JobLogin(is_wanted) => self.keep_job_login(*is_wanted).await,
+            Step::EnrolJob => self.enrol_job().await,
+            Step::CheckKeys => {
+                self.context.key_checks.renew(self.spec, self.seen).await;
+                Ok(())
+            }
+            Step::Proofs(recipe) => self.sync_proofs(recipe.as_deref()).await,
             Step::RevokeRoot => self.revoke_root(false).await,
             Step::Keys(step) => self.key_step(step).await,
             Step::Ca(ca, step) => self.change_ca(*ca, *step).await,

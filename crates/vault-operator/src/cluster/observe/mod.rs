@@ -17,6 +17,7 @@ use super::observed::{Claim, Observed};
 use crate::api::VaultService;
 use crate::context::Context;
 use crate::frontend;
+use crate::model::keys::JobLogin;
 use crate::model::{
     Authorities, Backend, Bundle, Ca, EtcdCluster, Identity, Keys, Pair, RAFT, Record, Side, Spec,
     set,
@@ -57,6 +58,8 @@ pub async fn observe(context: &Context, spec: &Spec, owner: &Owner) -> Result<Ob
         user_config: Some(String::new()),
         ..Observed::default()
     };
+    let job_login = reader.secret(&spec.names.job_login()).await?;
+    seen.job_login = job_login.map(|secret| JobLogin::read(&secret, owner.owns(&*secret)));
     reader.configuration(&mut seen).await?;
     reader.certificates(&mut seen).await?;
     reader.storage(&mut seen).await?;

@@ -20,7 +20,7 @@ const SIDECAR_REPLY_LIMIT: usize = 1 << 10;
 /// This is short because a user's NetworkPolicy may drop the requests to the sidecar.
 const SIDECAR_DEADLINE: Duration = Duration::from_secs(1);
 
-/// Fills in `nodes`, `last_write`, `access` and `peers`.
+/// Fills in `nodes`, `last_write`, `access`, `peers` and `grants`.
 pub async fn observe(context: &Context, spec: &Spec, seen: &mut Observed) -> Result<(), Failure> {
     let names = &spec.names;
     let key = names.key();
@@ -73,10 +73,11 @@ pub async fn observe(context: &Context, spec: &Spec, seen: &mut Observed) -> Res
             // There are no peers to list, so another request must show that the token works.
             false => client.read("auth/token/lookup-self").await.map(|_| None)?,
         };
-        Ok::<_, Error>((Access::Granted(token), peers))
+        let grants = context.logins.grants.recent(&key, seen, &client).await;
+        Ok::<_, Error>((Access::Granted(token), peers, grants))
     };
     match logged_in.await {
-        Ok(answer) => (seen.access, seen.peers) = answer,
+        Ok(answer) => (seen.access, seen.peers, seen.grants) = answer,
         Err(error) => {
             tracing::debug!("Cannot use the login: {error}");
             context.logins.forget(&key);

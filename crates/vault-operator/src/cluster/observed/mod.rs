@@ -21,6 +21,8 @@ use operator_core::pods::OwnImage;
 use secrecy::SecretString;
 
 use crate::model::import::{ImportRecord, Stage};
+use crate::model::keys::JobLogin;
+use crate::model::rights::Grants;
 use crate::model::{
     Backend, Ca, Etcd, KeyCheck, Keys, Marks, Peer, Progress, RAFT, Record, Restore, Spec, Tls,
 };
@@ -60,9 +62,14 @@ pub struct Observed {
     pub keys: Option<Keys>,
     /// Whether the unseal keys in the key Secret are right, if they are needed and this version of the Secret was checked.
     pub key_check: Option<KeyCheck>,
+    /// Whether that result is missing or old.
+    pub key_check_is_due: bool,
     /// Whether this process is waiting for Vault's reply to init, or is storing that reply.
     pub init_running: bool,
     pub access: Access,
+    /// What the operator's login may do, if it works.
+    pub grants: Option<Grants>,
+    pub job_login: Option<JobLogin>,
     /// Raft's members, as the active pod has just listed them.
     pub peers: Option<Vec<Peer>>,
     /// The user's `vault.hcl`. It is empty if the spec names no ConfigMap, and `None` if that cannot be found.

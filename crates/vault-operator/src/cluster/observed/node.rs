@@ -40,6 +40,8 @@ pub struct Node {
     pub pod: Arc<Pod>,
     pub address: Option<Address>,
     pub state: State,
+    /// Whether it has been unreachable for so short a time that it may be serving all the same.
+    pub is_newly_silent: bool,
     /// Whether this Vault uses auto-unseal, and so needs no unseal keys.
     pub unseals_itself: bool,
     /// Whether this Vault was started with another seal than its data has, and migrates the data once it leads.

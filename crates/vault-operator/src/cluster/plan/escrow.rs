@@ -5,6 +5,7 @@
 
 use super::key_orders::{not_own_keys, own_keys, pending};
 use super::key_steps::{KeyChange, KeyStep};
+use super::rights;
 use super::steps::{Change, Decision, Step};
 use crate::cluster::observed::Observed;
 use crate::model::escrow::Export;
@@ -39,7 +40,8 @@ pub fn lock_away(spec: &Spec, seen: &Observed) -> Option<Decision> {
     }
     let has_seal = unseals_itself(seen);
     let is_lent = KeyOrder::ALL.into_iter().any(|kind| pending(spec, seen, kind).is_some())
-        || seen.is_changing_keys();
+        || seen.is_changing_keys()
+        || rights::is_due(spec, seen);
     let change = Change::Keys(KeyChange::LockAway { has_seal });
     (!is_lent && !keys.exposed(has_seal).is_empty()).then_some(Decision::Act(change))
 }

@@ -8,8 +8,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use operator_core::Failure;
 use operator_core::mark::{self, DATA_BEHIND, Position};
+use operator_core::{Failure, pods};
 
 use super::pods::Pods;
 use super::steps::{Change, Decision};
@@ -57,7 +57,15 @@ pub fn review(spec: &Spec, seen: &Observed, now: Timestamp) -> Option<Marks> {
         }
         follow_members(spec, seen, &mut members, stored != Some(&mark));
     }
-    Some(Marks { mark, members, recovery: seen.recorded(RECOVERY).unwrap_or_default().into() })
+    let leaving = seen.marks.as_ref().and_then(|marks| marks.leaving.clone());
+    // Once the leader has listed the members, the record is in no doubt about them.
+    let leaving = leaving.filter(|pod| members.contains_key(pod) && seen.peers.is_none());
+    Some(Marks {
+        mark,
+        members,
+        recovery: seen.recorded(RECOVERY).unwrap_or_default().into(),
+        leaving,
+    })
 }
 
 /// The leader's index, to compare with the mark.
@@ -108,9 +116,22 @@ fn flawed_members(seen: &Observed) -> impl Iterator<Item = (&Node, Flaw)> {
 }
 
 /// Whether the members that are left can never elect a leader.
+///
+/// The recorded members lag behind Raft's. So a pod that may have joined since counts as a sound member, and one that
+/// may have been removed is left out if it is flawed.
 fn lacks_quorum(seen: &Observed) -> bool {
-    let members = seen.marks.as_ref().map_or(0, |marks| marks.members.len());
-    members > 0 && seen.active().is_none() && flawed_members(seen).count() * 2 >= members
+    let Some(marks) = seen.marks.as_ref().filter(|_| seen.active().is_none()) else { return false };
+    let (left, stay): (Vec<_>, Vec<_>) =
+        flawed_members(seen).partition(|(node, _)| marks.leaving.as_ref() == Some(&node.name));
+    let is_recorded = |ordinal| marks.members.keys().any(|pod| pods::ordinal(pod) == Some(ordinal));
+    let is_empty = |node: &Node| {
+        matches!(node.state, State::Uninitialized | State::Removed) || node.flaw().is_some()
+    };
+    let may_have_joined =
+        |ordinal: &u32| !is_recorded(*ordinal) && !seen.node(*ordinal).is_some_and(is_empty);
+    // Nobody joins during a hold, so the doubt cannot come back once one has begun.
+    let joined = (0..seen.replicas()).filter(|_| !seen.is_held()).filter(may_have_joined).count();
+    !stay.is_empty() && stay.len() * 2 >= marks.members.len() - left.len() + joined
 }
 
 /// The value of `accept-data-loss`. If it is set under two spellings, the one with the hold's token counts.

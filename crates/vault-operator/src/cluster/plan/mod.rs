@@ -11,14 +11,17 @@ pub mod etcd;
 pub mod import;
 mod import_steps;
 mod init;
+mod key_check;
 pub mod key_orders;
 mod key_steps;
 pub mod keys;
 pub mod mark;
 mod pods;
+pub mod proof;
 pub mod recovery;
 pub mod refusals;
 pub mod rekey;
+pub mod rights;
 mod rollout;
 pub mod root_token;
 mod scale;
@@ -39,7 +42,7 @@ use kube::ResourceExt;
 use operator_core::{Failure, Outcome, State};
 use pods::Pods;
 use steps::Decision;
-pub use steps::{CaStep, Change, Step, UnsealWith};
+pub use steps::{CaStep, Change, Granter, Step, UnsealWith};
 
 use super::observed::{Node, Observed};
 use crate::model::{Release, Spec, Version, WhenDeleted};
@@ -109,6 +112,8 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
         steps.extend(keys::unseal(spec, seen, now));
         steps.extend(stamps::steps(spec, seen));
         steps.extend(keys::login(spec, seen));
+        steps.extend(rights::steps(spec, seen));
+        steps.extend(key_check::step(spec, seen));
         steps.extend(seal::note_possible_seals(seen));
         steps.extend(rekey::settle(seen).or_else(|| rekey::find_shares(seen)));
         steps.extend(root_token::step(spec, seen, now));
@@ -146,6 +151,7 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
         steps.retain(|step| !matches!(step, Step::Unseal(ordinal, _) if must_wait(*ordinal)));
     }
     steps.extend(snapshots::step(spec, seen, workload.as_ref()).filter(|_| !seen.is_importing()));
+    steps.extend(proof::step(spec, seen));
     steps.extend(init::forget_restore(spec, seen));
     let is_busy = outcome.as_ref().is_ok_and(|outcome| outcome.state() == State::Waiting)
         && !import::is_idle(spec, seen)
@@ -153,7 +159,8 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
     Plan {
         steps,
         children: workload.map(|workload| Children::new(seen, workload)),
-        recheck_keys: change.as_ref().is_some_and(|change| affects_serving_pod(seen, change)),
+        recheck_keys: key_check::is_allowed(spec, seen)
+            && change.as_ref().is_some_and(|change| affects_serving_pod(seen, change)),
         change,
         outcome,
         recheck: if is_busy { AT_WORK } else { AT_REST },

@@ -69,8 +69,8 @@ impl<'a> Pods<'a> {
         }
         let is_down = |node: &Node| match node.state {
             State::Standby | State::Active | State::Removed => false,
-            // The kubelet may reach a pod that the operator cannot.
-            State::Unreachable(_) => !pods::is_ready(&node.pod),
+            // The kubelet may reach a pod that the operator cannot, and may not have noticed yet that it is unsealed.
+            State::Unreachable(_) => !pods::is_ready(&node.pod) && !node.is_newly_silent,
             // With no leader, the quickest way back to quorum is to unseal the pod as it is.
             State::Sealed => {
                 self.seen.active().is_some() || !keys::will_unseal(self.spec, self.seen, node)

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::key_orders::{pending, usable_keys};
 use super::key_steps::KeyStep;
+use super::rights;
 use super::steps::{Decision, Step};
 use crate::cluster::observed::{Access, Observed};
 use crate::model::root_lease::RootRole;
@@ -25,8 +26,8 @@ pub fn step(spec: &Spec, seen: &Observed, now: Timestamp) -> Option<Step> {
     let keys =
         seen.keys.as_ref().filter(|keys| keys.progress.is_some() && spec.unseal.is_some())?;
     keys.root_token.as_ref().and(keys.login.as_ref())?;
-    // The root token may be needed until the operator's own login works.
-    if !matches!(seen.access, Access::Granted(_)) {
+    // The root token may be needed until the operator's own login works, and has its rights.
+    if !matches!(seen.access, Access::Granted(_)) || rights::is_due(spec, seen) {
         return None;
     }
     let role = keys.root_lease.as_ref().map(|lease| lease.role);

@@ -8,6 +8,7 @@ use operator_core::backup::{self, Recipe, Series};
 use operator_core::{Failure, text};
 
 use super::pods::Pods;
+use super::rights;
 use super::steps::{Decision, Step};
 use super::{rekey, seal};
 use crate::cluster::observed::{Access, Observed};
@@ -29,7 +30,12 @@ pub fn step(spec: &Spec, seen: &Observed, workload: Option<&Workload>) -> Option
 pub fn recipe(spec: &Spec, seen: &Observed) -> Option<Recipe> {
     let backup = spec.snapshots.clone().filter(|_| seen.is_raft())?;
     let (names, cluster_id) = (&spec.names, &spec.reported.cluster_id);
-    let mut pod = resources::job_pod(spec, &seen.own_image, seen.tls.ca_key(), &["snapshot"]);
+    let mut pod = resources::snapshot_pod(
+        spec,
+        &seen.own_image,
+        seen.tls.ca_key(),
+        rights::job_has_login(seen),
+    );
     pod.containers
         .extend(spec.escrow.as_ref().map(|_| resources::escrow_container(spec, &seen.own_image)));
     pod.init_containers = Some(std::mem::take(&mut pod.containers));
@@ -48,6 +54,7 @@ pub fn recipe(spec: &Spec, seen: &Observed) -> Option<Recipe> {
         suspended: cluster_id.is_none()
             || matches!(seen.access, Access::Missing)
             || seen.awaits_restore(spec)
+            || rights::job_awaits_login(seen)
             || seen.is_held()
             || restore.is_some_and(|restore| restore.phase == Some(Phase::Running)),
     })

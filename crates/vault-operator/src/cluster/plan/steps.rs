@@ -12,11 +12,12 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use operator_core::Failure;
-use operator_core::backup::Recipe;
+use operator_core::backup::{ProofRecipe, Recipe};
 use operator_core::pki::Certificate;
 
 use super::import_steps::{ImportChange, ImportStep};
 use super::key_steps::{KeyChange, KeyStep};
+use crate::model::rights::Rights;
 use crate::model::{Ca, Certificates, EtcdCluster, Marks, Side, Split};
 
 /// Annotations that say what a volume or the record holds.
@@ -39,6 +40,14 @@ pub enum Step {
     AbandonInit,
     /// Creates the operator's AppRole login, with the root token.
     Enrol,
+    /// Gives the operator's login these rights and no others.
+    Grant(Rights, Granter),
+    /// Creates or deletes the Secret with the snapshot Job's login.
+    JobLogin(bool),
+    /// Has Vault accept that login.
+    EnrolJob,
+    /// Tests the stored unseal keys, by starting a rekey and cancelling it.
+    CheckKeys,
     RevokeRoot,
     Keys(KeyStep),
     Ca(Ca, CaStep),
@@ -64,9 +73,20 @@ pub enum Step {
     /// Applies the snapshots' CronJob, or removes it if there is no recipe. A request that differs from the
     /// last one gets a Job at once.
     Snapshots(Option<Box<Recipe>>, Option<String>),
+    /// The same for the proofs of the latest snapshot.
+    Proofs(Option<Box<ProofRecipe>>),
     /// Notes in the key Secret that Vault no longer waits for `spec.restoreFrom`.
     ForgetRestore,
     Import(ImportStep),
+}
+
+/// Who writes the policy of the operator's login.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Granter {
+    /// The login itself.
+    Login,
+    /// The stored root token or, if there is none that works, one that is generated from the stored keys and then revoked.
+    Root,
 }
 
 /// Which keys a pod is unsealed with.
@@ -228,6 +248,14 @@ impl fmt::Display for Step {
             Self::Enrol => write!(f, "make the operator's own login"),
             Self::Keys(step) => step.fmt(f),
             Self::RevokeRoot => write!(f, "revoke the root token"),
+            Self::Grant(..) => {
+                write!(f, "give the operator's login the rights that the spec needs")
+            }
+            Self::JobLogin(true) => write!(f, "make credentials for the snapshot Job"),
+            Self::JobLogin(false) => write!(f, "delete the snapshot Job's credentials"),
+            Self::EnrolJob => write!(f, "make the snapshot Job's login"),
+            Self::CheckKeys => write!(f, "test the unseal keys on a rekey that is then cancelled"),
+            Self::Proofs(_) => write!(f, "keep the proofs of snapshots as the spec says"),
             Self::Ca(ca, step) => {
                 let whose = if *ca == Ca::Etcd { " for etcd" } else { "" };
                 match step {

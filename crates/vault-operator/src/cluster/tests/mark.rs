@@ -236,3 +236,30 @@ fn a_volume_is_deleted_only_beside_a_majority_that_has_caught_up() {
         ],
     );
 }
+
+#[test]
+fn a_member_list_that_lags_behind_raft_raises_no_alarm() {
+    let is_held = |cluster: &Cluster| review(cluster, 1).unwrap().mark.is_held();
+    let mut grown = back_with([Some(Flaw::Empty), None, None]);
+    grown.seen.marks = Some(marks(100, 2));
+    assert!(!is_held(&grown), "pod 2 may have joined");
+    grown.set(2, State::Uninitialized);
+    assert!(is_held(&grown));
+
+    let mut shrunk = back_with([None, Some(Flaw::Empty), None]);
+    shrunk.set(2, State::Removed);
+    shrunk.seen.marks = marks(100, 2).before_removing("v-1");
+    assert!(!is_held(&shrunk), "pod 1 may have left");
+    shrunk.hold_back(0, Flaw::Empty);
+    assert!(is_held(&shrunk));
+}
+
+#[test]
+fn an_outdated_pod_that_has_just_fallen_silent_is_not_taken_for_dead() {
+    let mut cluster = marked();
+    cluster.upgrade("1.21.5");
+    cluster.set(2, unreachable());
+    assert_eq!(cluster.next(), "replace pod v-2");
+    cluster.node(2).is_newly_silent = true;
+    assert_eq!(cluster.next(), "RollingOut");
+}

@@ -9,6 +9,7 @@ mod keys;
 mod mark;
 mod recovery;
 mod refusals;
+mod rights;
 mod rollout;
 mod simulation;
 mod tls;

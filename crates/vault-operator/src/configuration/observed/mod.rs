@@ -42,6 +42,8 @@ pub enum Unavailable {
     NoActivePod,
     /// The Secret with Vault's keys holds no login that Vault accepts.
     NoLogin,
+    /// The operator's login has yet to get the right to configure Vault.
+    NoRights,
     /// The kv engine for the records was just mounted, and takes no requests yet.
     EngineStarting,
 }
@@ -55,6 +57,8 @@ pub struct Login {
 /// Each declared item, with its state in Vault.
 #[derive(Default)]
 pub struct Contents {
+    /// The policy that the operator's login needs for these items, if it has another. No item is read until then.
+    pub missing_policy: Option<String>,
     /// The values that the items take from Secrets.
     pub sources: Sources,
     /// The list of the items that the operator created. `None` until the kv engine for the records is mounted. No item

@@ -36,6 +36,8 @@ pub struct Plan {
     pub abandons_round: bool,
     /// Whether the resource has a `spec.configuration`.
     pub is_declared: bool,
+    /// The policy with the declared paths, if it must be written. Nothing else is done in such a pass.
+    pub policy: Option<String>,
     /// Whether the kv engine for the records must be mounted. Nothing else is done in such a pass.
     pub lacks_engine: bool,
     /// The new inventory. It is stored before any step, so that the operator knows what it created
@@ -57,8 +59,13 @@ impl Plan {
         let engine = self.lacks_engine.then(|| format!("mount {RECORD_ENGINE} in Vault"));
         let deletions = self.deletions.iter().map(|path| format!("delete {path} in Vault"));
         let rest = self.rest.map(|_| "look at the remaining items in a further pass".to_owned());
-        engine
+        let policy = self
+            .policy
+            .as_ref()
+            .map(|_| "let the operator's login reach the declared paths".to_owned());
+        policy
             .into_iter()
+            .chain(engine)
             .chain(self.steps.iter().map(Step::to_string))
             .chain(rest)
             .chain(deletions)
@@ -86,6 +93,10 @@ pub fn plan(spec: &Spec, observed: &Observed, now: Timestamp) -> Result<Plan, Fa
             let message = format!("Waiting for a login that works in Secret {}", spec.keys_secret);
             wait("CredentialsMissing", &message)
         }
+        (Unavailable::NoRights, _) => wait(
+            "AwaitingRights",
+            "Waiting for the operator's login to get its rights. The condition LoginOutdated says if it needs you",
+        ),
         (Unavailable::EngineStarting, _) => {
             Outcome::waiting("AwaitingVault", "Waiting for a new kv engine").recheck(AWAIT_ENGINE)
         }
@@ -96,6 +107,9 @@ pub fn plan(spec: &Spec, observed: &Observed, now: Timestamp) -> Result<Plan, Fa
 
 /// Plans the writes and deletions for a Vault that has been read.
 pub fn compare(contents: &Contents, spec: &Spec, now: Timestamp) -> Plan {
+    if contents.missing_policy.is_some() {
+        return Plan { policy: contents.missing_policy.clone(), ..Plan::default() };
+    }
     let Some(inventory) = &contents.inventory else {
         let lacks_engine = !contents.items.is_empty() || !spec.entries.is_empty();
         return Plan { lacks_engine, entries: spec.entries.clone(), ..Plan::default() };

@@ -4,6 +4,7 @@ pub mod endpoints;
 pub mod findings;
 pub mod items;
 pub mod record;
+pub mod rights;
 pub mod round;
 
 use operator_core::Failure;

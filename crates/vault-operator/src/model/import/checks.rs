@@ -39,7 +39,7 @@ pub struct Facts {
 /// Whether the operator uses this name for a policy or a mount.
 pub fn is_reserved(name: &str) -> bool {
     let suffix = name.trim_end_matches('/').strip_prefix(OPERATOR);
-    matches!(suffix, Some("" | "-record" | "-configuration" | "-snapshot"))
+    matches!(suffix, Some("" | "-record" | "-declared" | "-snapshot-job"))
 }
 
 /// Whether pods of version `ours` can take over from a source of version `theirs`.

@@ -23,6 +23,7 @@ impl Simulation {
         self.note("FAULT: the operator crashes");
         self.downtime = self.rng.random_range(1..=3);
         self.key_check = None;
+        self.silences = Default::default();
         if let Some(call) = &mut self.init_call {
             call.is_orphaned = true;
         }
@@ -52,12 +53,7 @@ impl Simulation {
                 && self.raft.disks[voter].members().get(voter) == Some(&true)
         };
         let is_survivable = voters.iter().filter(is_intact).count() * 2 > voters.len();
-        // While the record's list of members lags behind Raft's, the loss of one volume can look
-        // like the loss of a majority. The operator then stops all service and waits for a person.
-        let recorded = self.live.marks().map_or(0, |marks| marks.members.len());
-        if is_survivable && recorded == voters.len()
-            || self.stored_cluster.is_none() && self.init_call.is_none()
-        {
+        if is_survivable || self.stored_cluster.is_none() && self.init_call.is_none() {
             self.lose_volume(ordinal);
         }
     }

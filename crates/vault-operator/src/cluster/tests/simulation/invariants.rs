@@ -12,6 +12,7 @@ pub const KEYS_KEPT: &str = "the keys that open the data are never lost";
 pub const QUORUM_KEPT: &str = "no act of the operator costs the quorum";
 pub const REOPENS: &str = "no serving pod is restarted while the stored keys do not open it";
 pub const WRITES_KEPT: &str = "no acknowledged write is lost";
+pub const NO_FALSE_ALARM: &str = "service is never stopped for a loss that Raft survives";
 pub const NO_DOWNGRADE: &str =
     "no version older than one that has led is rolled out or made leader";
 
@@ -23,6 +24,8 @@ impl Simulation {
             || self.has_lost_majority
             || copies.any(|disk| self.raft.has_acknowledged_writes(disk));
         self.require(is_kept, WRITES_KEPT);
+        let is_held = self.live.marks().is_some_and(|marks| marks.mark.is_held());
+        self.require(!is_held || self.has_lost_majority, NO_FALSE_ALARM);
         let Some(leader) = self.raft.leader else { return };
         let disk = self.raft.disks[&leader].clone();
         self.require(self.raft.has_acknowledged_writes(&disk), WRITES_KEPT);

@@ -58,6 +58,7 @@ impl Simulation {
             seen.nodes =
                 cached.pods.into_iter().map(|(ordinal, pod)| self.ask(ordinal, pod)).collect();
         }
+        self.silences.judge(&spec.names.key(), &mut seen.nodes, self.now);
         let committed = seen.active().and_then(|node| Some(node.progress?.committed));
         for node in &mut seen.nodes {
             let progress = node.progress.zip(committed);

@@ -56,6 +56,7 @@ impl Simulation {
     }
 
     fn report(&mut self, spec: &Spec, seen: &Observed, verdict: &Verdict) {
+        self.silences.record(&spec.names.key(), &seen.nodes, self.now);
         let old = self.cached.vault.status.clone();
         let mut new = old.clone().unwrap_or_default();
         status::update(&mut new, spec, Some(seen), &Applied::default(), verdict, self.now);
@@ -205,9 +206,6 @@ impl Simulation {
                 require_current(self.is_live(node.ordinal, &node.pod))?;
                 // One or two voters cannot spare one, and the plan tells the user so.
                 must_keep_quorum &= !(*outage && self.raft.voters().len() < 3);
-                // The operator cannot know that a pod serves if it gets no answer from it, and the kubelet
-                // has not reported it ready either.
-                must_keep_quorum &= node.answers() || operator_core::pods::is_ready(&node.pod);
                 let disk = &self.raft.disks[&node.ordinal];
                 let reopens =
                     self.live.keys.iter().chain(&seen.keys).any(|keys| self.opens(keys, disk));
@@ -224,6 +222,13 @@ impl Simulation {
                 self.require(self.raft.leading_version() >= before, NO_DOWNGRADE);
             }
             Change::RemovePeer(pod) => {
+                if let Some(marks) =
+                    seen.marks.as_ref().and_then(|marks| marks.before_removing(pod))
+                {
+                    self.step(seen, &Step::Mark(Some(marks)))?;
+                    self.before_write()?;
+                    must_keep_quorum &= self.has_quorum();
+                }
                 self.raft.remove_peer(ordinal(pod)).ok_or(Interrupted::Failed)?
             }
             Change::Discard { ordinal, .. } => {

@@ -12,6 +12,7 @@ use rand::{RngExt, SeedableRng};
 use super::raft::Raft;
 use crate::api::VaultService;
 use crate::cluster::observed::Observed;
+use crate::context::Silences;
 use crate::model::keys::Keys;
 use crate::model::marks::Marks;
 use crate::model::record::Record;
@@ -98,6 +99,7 @@ pub struct Simulation {
     pub init_call: Option<InitCall>,
     /// The result of the last check of the unseal keys, and the version of the Secret that it was for.
     pub key_check: Option<(String, KeyCheck)>,
+    pub silences: Silences,
     /// The unseal key that the user holds while the key Secret lacks it.
     pub users_keys: Option<Keys>,
     /// The call to init whose keys have been stored.
@@ -138,6 +140,7 @@ impl Simulation {
             downtime: 0,
             init_call: None,
             key_check: None,
+            silences: Silences::default(),
             users_keys: None,
             stored_cluster: None,
             has_lost_majority: false,
