@@ -6,6 +6,7 @@ pub mod imports;
 mod key_orders;
 pub mod moves;
 mod orders;
+mod proofs;
 mod rekey;
 pub mod traffic;
 

@@ -14,6 +14,7 @@ mod clients;
 mod key_changes;
 mod long_configuration;
 mod rollouts;
+mod sealed_proof;
 mod soak;
 mod stale_keys;
 
@@ -53,6 +54,11 @@ fn main() -> ExitCode {
             "audit-volume",
             "Adds the audit volume under writes, past a kill and a lost pod",
             audit_volume::run,
+        ),
+        Part::soak(
+            "sealed-proof",
+            "Proves the snapshots of a Vault with a transit seal",
+            sealed_proof::with_seal,
         ),
         Part::soak("by-hand", "Rolls a Vault that a person unseals", rollouts::by_hand),
         Part::soak(

@@ -111,6 +111,7 @@ fn make_healthy(cluster: &mut Cluster) {
         cluster.seen.access = Access::Granted("token".into());
         cluster.seen.key_check = (!has_seal).then_some(KeyCheck::Opens);
     }
+    cluster.seen.job_login = Some(Default::default());
     cluster.sync();
     let pods = 0..cluster.replicas();
     for ordinal in pods.clone() {
@@ -150,10 +151,13 @@ fn children(cluster: &Cluster) -> Value {
     let plan = cluster.plan();
     let children = plan.children.unwrap();
     let Spec { exposure, names, .. } = cluster.spec();
-    let (mut etcd, mut cron_job) = (None, None);
+    let (mut etcd, mut cron_job, mut proofs) = (None, None, None);
     for step in plan.steps {
         match step {
             Step::Etcd(_, wanted) => etcd = Some(wanted),
+            Step::Proofs(Some(recipe)) => {
+                proofs = recipe.cron_job(OPERATOR, &names.name, &cluster.seen.own_image);
+            }
             Step::Snapshots(Some(recipe), _) => {
                 cron_job =
                     recipe.cron_job(OPERATOR, &cluster.vault.name_any(), &cluster.seen.own_image);
@@ -174,6 +178,7 @@ fn children(cluster: &Cluster) -> Value {
         "routes": exposure.route.map(|given| resources::access::routes(&names, &given)),
         "etcdCluster": etcd,
         "cronJob": cron_job,
+        "proofCronJob": proofs,
     })
 }
 
