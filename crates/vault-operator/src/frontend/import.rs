@@ -1,7 +1,7 @@
 //! Checks `spec.importFrom`, and turns it into an [`Import`].
 
 use operator_core::{Failure, dns};
-use reqwest::Url;
+use url::Url;
 
 use crate::api::import::ImportFrom;
 use crate::api::set;

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::inputs::Workload;
 use super::parts::{pod_security, quantities};
-use crate::model::import::{Origin, Purpose, Source, Task};
+use crate::model::import::{ImportRecord, Origin, Purpose, Source, Task};
 use crate::model::{Spec, release};
 use crate::names::{
     CLUSTER_PORT, CONFIG_DIR, CONTAINER, DATA_VOLUME, IMPORT, IMPORT_DIR, IMPORT_KEYS_DIR, OPERATOR,
@@ -84,7 +84,7 @@ impl Workload {
 }
 
 /// The Job that takes our members out of the source's Raft. It needs nothing that is deleted with the resource.
-pub fn leave_job(spec: &Spec, image: &OwnImage, source: &Source, keys_version: &str) -> Job {
+pub fn leave_job(spec: &Spec, image: &OwnImage, record: &ImportRecord, keys_version: &str) -> Job {
     let amounts = || quantities([("cpu", "100m"), ("memory", "64Mi")]);
     let mut container =
         Container { command: Some(vec![OPERATOR.into()]), ..image.container(CONTAINER, vec![]) };
@@ -99,7 +99,12 @@ pub fn leave_job(spec: &Spec, image: &OwnImage, source: &Source, keys_version: &
         ..PodSpec::default()
     };
     image.add_pull_secrets(&mut pod.image_pull_secrets);
-    job(&task(spec, Purpose::Leave, source), pod, &json!(keys_version))
+    let cluster_id = record.findings.cluster_id.clone();
+    job(
+        &Task { cluster_id, ..task(spec, Purpose::Leave, &record.source) },
+        pod,
+        &json!(keys_version),
+    )
 }
 
 /// Lets the source's members, wherever they run, reach Raft's port. Vault asks for a member's certificate there.
@@ -118,6 +123,7 @@ fn task(spec: &Spec, purpose: Purpose, source: &Source) -> Task {
         tag: String::new(),
         seal: String::new(),
         is_automatic: spec.is_automatic,
+        cluster_id: None,
     }
 }
 

@@ -272,6 +272,7 @@ pub fn import_task() -> Task {
         tag: "1.21.4".into(),
         seal: "shamir".into(),
         is_automatic: true,
+        cluster_id: None,
     }
 }
 

@@ -101,7 +101,9 @@ impl Reader<'_> {
                 return Err(format!("it lacks {}", keys::ROOT_TOKEN));
             }
             let mut entries = secret.data.clone().unwrap_or_default();
-            entries.retain(|name, _| keys::is_key(name) || keys::is_login(name));
+            entries.retain(|name, _| {
+                keys::is_share(name) || name == keys::ROOT_TOKEN || keys::is_login(name)
+            });
             Ok(entries)
         };
         let mut entries = self.read("keysSecret", &given.keys_secret, own).await?;

@@ -88,6 +88,9 @@ pub fn admit(
     let names_it = |order: &&str| {
         target_and_token(order).is_some_and(|(seal, _)| seal.eq_ignore_ascii_case(&wanted))
     };
+    if seen.is_importing() {
+        return Err(refuse("Put it back, and migrate once the import is done"));
+    }
     let Some(order) = pending(spec, seen, KeyOrder::MigrateSeal).filter(names_it) else {
         let token = seen.record.as_ref().map_or("TOKEN".into(), |record| record.token(spec));
         return Err(refuse(&format!(

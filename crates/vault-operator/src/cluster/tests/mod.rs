@@ -2,6 +2,7 @@
 
 mod audit;
 mod etcd;
+mod import;
 mod init;
 mod key_histories;
 mod key_orders;

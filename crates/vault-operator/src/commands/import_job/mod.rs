@@ -68,6 +68,14 @@ async fn leave(task: &Task, source: &Source) -> Report {
     let (mut was_clear, mut doubts) = (false, 0);
     loop {
         let listed = leader.members().await.map_err(source::failed("list Raft's members"))?;
+        let seal = leader
+            .query("sys/seal-status", &[])
+            .await
+            .map_err(source::failed("read the source's ID"))?;
+        if task.cluster_id.as_ref().is_some_and(|checked| seal["cluster_id"] != **checked) {
+            let message = "spec.importFrom.address does not lead to the Vault that they joined";
+            return Err(Reason::SourceUnsuitable.because(message));
+        }
         match members::leave(&listed, &task.names) {
             Ok(None) if was_clear => return Ok(Findings::default()),
             Ok(None) => was_clear = true,

@@ -8,7 +8,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use operator_core::http::{Dial, Trust};
 use operator_core::secrets;
-use reqwest::Url;
+use url::Url;
 
 use crate::client::{CHANGE_TIMEOUT, Client, Error};
 use crate::model::Keys;

@@ -85,6 +85,8 @@ pub struct Task {
     pub seal: String,
     /// Whether the operator unseals the pods, and so needs the source's unseal keys.
     pub is_automatic: bool,
+    /// The ID of the cluster that was checked, for the Job that leaves it.
+    pub cluster_id: Option<String>,
 }
 
 /// Why an import cannot go on. These are reasons of the condition `Imported`.
@@ -154,12 +156,19 @@ pub struct ImportRecord {
     /// Kept here because our members must be able to leave after `spec.importFrom` has been removed.
     pub source: Source,
     pub findings: Findings,
+    /// Whether one of the source's members may have been removed. Our volumes may then hold the only current data.
+    pub has_cut: bool,
     pub outage_seconds: Option<i64>,
 }
 
 impl ImportRecord {
     pub fn at(&self, stage: Stage) -> Self {
         Self { stage, ..self.clone() }
+    }
+
+    /// Whether the import was given up so early that our volumes and keys are mere copies.
+    pub fn is_void(&self) -> bool {
+        self.stage == Stage::Left && !self.has_cut
     }
 
     pub fn is_live(&self) -> bool {

@@ -21,7 +21,7 @@ pub fn next(spec: &Spec, seen: &Observed, steps: &mut Vec<Step>) -> Decision {
         Some(record) if matches!(record.stage, Stage::Checking | Stage::Checked) => {
             return give_up(spec, seen, record, steps);
         }
-        Some(record) if record.stage == Stage::Left => match clean_up(seen, steps) {
+        Some(record) if record.is_void() => match clean_up(seen, steps) {
             Some(decision) => return decision,
             None if seen.import.is_copied() => ImportStep::DeleteKeys,
             None => ImportStep::Finalizer(false),
@@ -51,7 +51,7 @@ fn give_up(spec: &Spec, seen: &Observed, record: &ImportRecord, steps: &mut Vec<
         return recording;
     }
     if record.is_live() && (seen.replicas() > 0 || !seen.claims.is_empty()) {
-        let job = resources::leave_job(spec, &seen.own_image, &record.source, seen.keys_version());
+        let job = resources::leave_job(spec, &seen.own_image, record, seen.keys_version());
         match jobs::run(seen, job, LEAVING, steps) {
             Ok(_) => {}
             Err(Decision::Stop(failure)) => {

@@ -1,13 +1,13 @@
 //! Joins our pods to the Raft cluster of a running Vault, called the source, and at the cut-over removes its members.
 //!
-//! Nothing here is recorded: each move follows from the members that the leader lists. So the operator can be killed
+//! Only that the cut-over has begun is recorded. Each move follows from the members that the leader lists. So the operator can be killed
 //! between any two, and `cutover` can be set back for as long as an old member is left.
 
 use operator_core::{Failure, pods};
 
 use crate::cluster::observed::import::Raft;
 use crate::cluster::observed::{Node, Observed, State};
-use crate::cluster::plan::import_steps::ImportChange;
+use crate::cluster::plan::import_steps::{ImportChange, ImportStep};
 use crate::cluster::plan::pods::Pods;
 use crate::cluster::plan::steps::{Change, Decision, Step};
 use crate::model::import::ImportRecord;
@@ -44,7 +44,7 @@ pub fn is_in_sync(spec: &Spec, seen: &Observed, ordinal: u32) -> bool {
     })
 }
 
-pub fn next(pods: &Pods, steps: &mut Vec<Step>) -> Decision {
+pub fn next(pods: &Pods, record: &ImportRecord, steps: &mut Vec<Step>) -> Decision {
     let Pods { spec, seen, .. } = *pods;
     let raft = match &seen.import.raft {
         None => return join(pods, steps),
@@ -91,6 +91,13 @@ pub fn next(pods: &Pods, steps: &mut Vec<Step>) -> Decision {
     if let Some(node) = outdated {
         return pods.replace(node);
     }
+    if !record.has_cut {
+        steps.push(Step::Import(ImportStep::Record(ImportRecord {
+            has_cut: true,
+            ..record.clone()
+        })));
+        return Decision::Wait("CuttingOver", "Recording that the cut-over begins".into());
+    }
     let message =
         "Waiting until a majority would be healthy without the next of the source's members";
     members::next_move(&members, is_old).map_or(Decision::Wait("CuttingOver", message.into()), make)
@@ -130,7 +137,7 @@ fn join(pods: &Pods, steps: &mut Vec<Step>) -> Decision {
         return act(node, false);
     }
     if pods.nodes().count() > 0 && pods.nodes().all(|node| node.state == State::Removed) {
-        let message = "Our pods have been removed from the source's Raft. Delete this resource, and apply it again";
+        let message = "Our pods have been removed from the source's Raft. To have them join anew, delete them with their volumes";
         return Decision::Stop(Failure::terminal("PodFailed", message));
     }
     await_pods(pods).unwrap_or(Decision::Wait(SYNCING, "Waiting for a pod to join".into()))

@@ -94,12 +94,14 @@ pub fn begin(
         );
         return Ok(None);
     }
-    if stage == Some(Stage::Left)
+    let is_new = seen.import_record().is_none_or(ImportRecord::is_void);
+    if is_new
+        && stage.is_some()
         && let Some(decision) = leave::clean_up(seen, steps)
     {
         return Ok(Some(decision));
     }
-    let is_new = matches!(stage, None | Some(Stage::Left));
+
     let import = match wanted(spec) {
         Ok(import) => import,
         Err(failure) if is_new => return Err(failure),
@@ -165,9 +167,15 @@ fn update_record(import: &Import, seen: &Observed) -> Result<Option<ImportStep>,
     let has_data =
         seen.claims.iter().any(Claim::holds_data) || seen.nodes.iter().any(Node::is_initialized);
     let has_started = seen.replicas() > 0 || !seen.claims.is_empty();
-    let stored = seen.import_record().filter(|record| record.stage != Stage::Left);
+    let stored = seen.import_record().filter(|record| !record.is_void());
     let record = match stored {
-        None if has_data => fresh.at(if fresh.is_live() { Stage::Checked } else { Stage::Copied }),
+        // The record was lost with the key Secret, so it is unknown how far the cut-over had come.
+        None if has_data => {
+            let stage = if fresh.is_live() { Stage::Checked } else { Stage::Copied };
+            ImportRecord { has_cut: true, ..fresh.at(stage) }
+        }
+        // The resource was deleted during the cut-over, and has been applied again.
+        Some(record) if record.stage == Stage::Left => record.at(Stage::Checked),
         None => fresh,
         Some(record) if record.source == import.source || record.stage == Stage::Copied => {
             record.clone()
@@ -242,7 +250,7 @@ pub fn next(
             jobs::delete(seen, steps);
             Decision::Stop(failure)
         }
-        (Stage::Checked, _) if record.is_live() => live::next(&pods, steps),
+        (Stage::Checked, _) if record.is_live() => live::next(&pods, record, steps),
         (Stage::Checked, _) => offline::copy(seen, workload, record, steps),
         _ => check(seen, workload, record, steps),
     }))

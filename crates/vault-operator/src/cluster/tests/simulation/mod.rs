@@ -31,7 +31,7 @@ const TICK: SignedDuration = SignedDuration::from_secs(5);
 /// Long enough for the ten minutes after which a pod that has failed to join gets its keys again.
 const SETTLE_TICKS: usize = 400;
 
-fn seeds() -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     let Ok(range) = std::env::var("DECKHAND_SEEDS") else { return 0..24 };
     let (from, to) = range.split_once("..").expect("DECKHAND_SEEDS must be FROM..TO");
     from.parse().unwrap()..to.parse().unwrap()
