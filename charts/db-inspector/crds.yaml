@@ -2050,8 +2050,8 @@ spec:
                 type: object
               epoch:
                 description: >-
-                  The number of forced recoveries. A volume from before the last one is never
-                  used again.
+                  The number of forced recoveries and restores in place. A volume from before the
+                  last one is never used again.
                 format: int32
                 nullable: true
                 type: integer
@@ -2065,6 +2065,44 @@ spec:
                 description: >-
                   The settings that were chosen when the database was created, and that every
                   later member gets too.
+                type: object
+              import:
+                description: How far the move from an etcd's spec.importFrom has come.
+                nullable: true
+                properties:
+                  phase:
+                    description: Checking, Syncing, Following, CuttingOver, Finishing and Done, in that order.
+                    enum:
+                    - Checking
+                    - Syncing
+                    - Following
+                    - CuttingOver
+                    - Finishing
+                    - Done
+                    type: string
+                  port:
+                    description: The port on which the source's pods serve clients.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  selectors:
+                    description: The selectors of the source's Services.
+                    items:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    type: array
+                  source:
+                    description: The lowest version among the source's members.
+                    nullable: true
+                    type: string
+                  updated:
+                    description: When the phase last changed.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - phase
                 type: object
               layout:
                 description: The settings that the stored data depends on, and that therefore cannot change.
@@ -2436,6 +2474,58 @@ spec:
                   one outage.
                 nullable: true
                 type: string
+              restore:
+                description: The last restore in place.
+                nullable: true
+                properties:
+                  failure:
+                    description: >-
+                      Why the restore has failed. Until the stage is Failed, the old data is being
+                      put back.
+                    nullable: true
+                    type: string
+                  file:
+                    description: The backup to load. Its name replaces "latest" before writes stop.
+                    type: string
+                  replaced:
+                    description: The members that the restore has replaced, until their volumes are deleted.
+                    items:
+                      type: string
+                    type: array
+                  revision:
+                    description: The revision at which writes were stopped.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  safetyBackup:
+                    description: The backup of the data that the restore replaces. Retention never removes it.
+                    nullable: true
+                    type: string
+                  since:
+                    description: When that stage began.
+                    format: date-time
+                    type: string
+                  stage:
+                    description: >-
+                      Checking, then Saving and Loading while writes are stopped, then Copying, and
+                      in the end Done or Failed.
+                    enum:
+                    - Checking
+                    - Saving
+                    - Loading
+                    - Copying
+                    - Done
+                    - Failed
+                    type: string
+                  token:
+                    description: The token that the restore annotation carried.
+                    type: string
+                required:
+                - file
+                - since
+                - stage
+                - token
+                type: object
               secret-hashes:
                 description: >-
                   HMACs of the secrets in use. Their key is kept in a Secret, so they cannot be
@@ -2445,6 +2535,12 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               serviceName:
                 description: The Service for clients.
+                nullable: true
+                type: string
+              token:
+                description: >-
+                  The token that an order to restore an etcd cluster in place must name. It is
+                  valid for one order.
                 nullable: true
                 type: string
             type: object
@@ -4083,6 +4179,38 @@ spec:
                 additionalProperties:
                   type: string
                 type: object
+              import:
+                nullable: true
+                properties:
+                  phase:
+                    enum:
+                    - Checking
+                    - Syncing
+                    - Following
+                    - CuttingOver
+                    - Finishing
+                    - Done
+                    type: string
+                  port:
+                    format: int32
+                    nullable: true
+                    type: integer
+                  selectors:
+                    items:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    type: array
+                  source:
+                    nullable: true
+                    type: string
+                  updated:
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - phase
+                type: object
               layout:
                 nullable: true
                 type: string
@@ -4340,11 +4468,53 @@ spec:
               recoveryToken:
                 nullable: true
                 type: string
+              restore:
+                nullable: true
+                properties:
+                  failure:
+                    nullable: true
+                    type: string
+                  file:
+                    type: string
+                  replaced:
+                    items:
+                      type: string
+                    type: array
+                  revision:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  safetyBackup:
+                    nullable: true
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
+                  stage:
+                    enum:
+                    - Checking
+                    - Saving
+                    - Loading
+                    - Copying
+                    - Done
+                    - Failed
+                    type: string
+                  token:
+                    type: string
+                required:
+                - file
+                - since
+                - stage
+                - token
+                type: object
               secret-hashes:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               serviceName:
+                nullable: true
+                type: string
+              token:
                 nullable: true
                 type: string
             type: object
@@ -4408,6 +4578,43 @@ spec:
                 description: Certificates. TLS cannot be turned on or off later.
                 nullable: true
                 properties:
+                  generated:
+                    description: >-
+                      Certificates that the operator makes and renews, in the Secrets NAME-peer-tls,
+                      NAME-server-tls and NAME-client-tls.
+                    nullable: true
+                    properties:
+                      approvedCA:
+                        description: >-
+                          If this is set, the next CA signs only once this is its common name, or the old
+                          CA has expired. Use it for clients that must restart to trust a CA.
+                        maxLength: 128
+                        nullable: true
+                        type: string
+                      caDuration:
+                        description: How long a new CA lasts. Default 3650d.
+                        maxLength: 262144
+                        nullable: true
+                        type: string
+                      duration:
+                        description: How long a server certificate lasts. Default 90d.
+                        maxLength: 262144
+                        nullable: true
+                        type: string
+                      extraSANs:
+                        description: Further DNS names and IP addresses.
+                        items:
+                          maxLength: 262144
+                          type: string
+                        maxItems: 100
+                        nullable: true
+                        type: array
+                      renewBefore:
+                        description: How long before its end it is renewed. Default a third of the duration.
+                        maxLength: 262144
+                        nullable: true
+                        type: string
+                    type: object
                   static:
                     description: Certificates from Secrets that you provide.
                     nullable: true
@@ -4435,6 +4642,157 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                type: object
+              auth:
+                description: >-
+                  Logins. A new cluster lets no client in before they are on. A running one
+                  restarts its members once, and then turns them on.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      Set it to false to turn authentication off again. Only then can spec.auth be
+                      removed.
+                    nullable: true
+                    type: boolean
+                  roles:
+                    description: >-
+                      Roles besides root. One that is taken off this list is deleted, and one that
+                      never was on it is left alone.
+                    items:
+                      properties:
+                        name:
+                          description: The role's name.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        permissions:
+                          description: The keys that the role may use.
+                          items:
+                            properties:
+                              access:
+                                description: What the role may do with the keys.
+                                enum:
+                                - Read
+                                - Write
+                                - ReadWrite
+                                type: string
+                              key:
+                                description: One key, or with rangeEnd the first of a range.
+                                maxLength: 1024
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              prefix:
+                                description: >-
+                                  All keys that start with this text. An empty one means all keys. Set either
+                                  this or key.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                              rangeEnd:
+                                description: The key just after the range.
+                                maxLength: 1024
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - access
+                            type: object
+                          maxItems: 64
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                  rootPasswordSecretRef:
+                    description: The password of the user root. A new value takes effect without a restart.
+                    properties:
+                      key:
+                        description: The key in the Secret.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  tokenKeySecretRef:
+                    description: >-
+                      An RSA private key in PEM, with which the members sign tokens (RS256). The
+                      default is a generated key in the Secret NAME-token-key.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key in the Secret.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  tokenTTL:
+                    description: How long a token is valid. The default is 10m.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                  users:
+                    description: >-
+                      Users besides root. One that is taken off this list is deleted, and one that
+                      never was on it is left alone.
+                    items:
+                      properties:
+                        name:
+                          description: >-
+                            The user's name. A client certificate with this common name also logs in as the
+                            user.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        passwordSecretRef:
+                          description: The user's password. A new value takes effect without a restart.
+                          properties:
+                            key:
+                              description: The key in the Secret.
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        roles:
+                          description: "The user's roles: root, or names from spec.auth.roles."
+                          items:
+                            maxLength: 128
+                            type: string
+                          maxItems: 64
+                          type: array
+                      required:
+                      - name
+                      - passwordSecretRef
+                      type: object
+                    maxItems: 64
+                    type: array
+                required:
+                - rootPasswordSecretRef
                 type: object
               backup:
                 description: Snapshots, on a schedule or on request.
@@ -4663,6 +5021,76 @@ spec:
                 x-kubernetes-validations:
                 - message: set either claimName or s3
                   rule: has(self.claimName) != has(self.s3)
+              compaction:
+                description: >-
+                  Has etcd discard the old revisions of its keys. Without this it keeps them
+                  until a client compacts them.
+                nullable: true
+                properties:
+                  retention:
+                    description: Keeps the revisions of this much time, such as 1h.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                  revisions:
+                    description: Keeps this many revisions. etcd applies it every five minutes.
+                    format: int64
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: set either retention or revisions
+                  rule: has(self.retention) != has(self.revisions)
+              importFrom:
+                description: |-
+                  A running etcd whose place a new cluster takes, while clients go on writing. It has no effect on a cluster that has
+                  data of its own.
+                nullable: true
+                properties:
+                  cutover:
+                    description: |-
+                      As soon as nothing is in the way, gives this cluster's members a vote and removes the source's. Setting it back
+                      does not stop that.
+                    nullable: true
+                    type: boolean
+                  endpoints:
+                    description: |-
+                      Client URLs with the name of a Service, such as `http://old:2379`, or of a pod behind one. Together those
+                      Services must select all of the source's members.
+                    items:
+                      maxLength: 2048
+                      minLength: 1
+                      type: string
+                    maxItems: 9
+                    minItems: 1
+                    type: array
+                  tls:
+                    description: >-
+                      How to dial a source that serves TLS. The default is this cluster's own CA and
+                      client certificate.
+                    nullable: true
+                    properties:
+                      secretName:
+                        description: |-
+                          A Secret with the source's CA in ca.crt, and with tls.crt and tls.key if the source asks for a client
+                          certificate.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      serverName:
+                        description: >-
+                          The name that the source's certificates must have. The default is the
+                          endpoint's host.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    type: object
+                required:
+                - endpoints
+                type: object
               networkPolicy:
                 description: |-
                   A NetworkPolicy that admits only the named clients. Without this field, a new cluster that asks
@@ -6825,20 +7253,32 @@ spec:
               rule: "!(self.?pod.?ephemeral.orValue(false) && self.?pod.?persistentVolumeClaimSpec.hasValue())"
             - message: spec.pod.ClusterDomain cannot change
               rule: "(has(self.pod) && has(self.pod.ClusterDomain) ? self.pod.ClusterDomain : '') == (has(oldSelf.pod) && has(oldSelf.pod.ClusterDomain) ? oldSelf.pod.ClusterDomain : '')"
-            - message: spec.TLS.static.member.peerSecret cannot be added or removed
+            - message: >-
+                spec.TLS.static.member.peerSecret cannot be added or removed, and neither can
+                spec.TLS.generated
               rule: >-
-                (self.?TLS.?static.?member.?peerSecret.orValue('') == '') ==
-                (oldSelf.?TLS.?static.?member.?peerSecret.orValue('') == '')
-            - message: spec.TLS.static.member.serverSecret cannot be added or removed
+                (self.?TLS.?generated.hasValue() ||
+                self.?TLS.?static.?member.?peerSecret.orValue('') != '') == (oldSelf.?TLS.?generated.hasValue() ||
+                oldSelf.?TLS.?static.?member.?peerSecret.orValue('') != '')
+            - message: >-
+                spec.TLS.static.member.serverSecret cannot be added or removed, and neither can
+                spec.TLS.generated
               rule: >-
-                (self.?TLS.?static.?member.?serverSecret.orValue('') == '') ==
-                (oldSelf.?TLS.?static.?member.?serverSecret.orValue('') == '')
+                (self.?TLS.?generated.hasValue() ||
+                self.?TLS.?static.?member.?serverSecret.orValue('') != '') == (oldSelf.?TLS.?generated.hasValue() ||
+                oldSelf.?TLS.?static.?member.?serverSecret.orValue('') != '')
             - message: >-
                 spec.TLS.static.member.serverSecret and spec.TLS.static.operatorSecret must be
                 set together
               rule: >-
                 (self.?TLS.?static.?member.?serverSecret.orValue('') == '') ==
                 (self.?TLS.?static.?operatorSecret.orValue('') == '')
+            - message: spec.TLS.generated and spec.TLS.static exclude each other
+              rule: "!(self.?TLS.?generated.hasValue() && self.?TLS.?static.hasValue())"
+            - message: >-
+                spec.auth cannot be removed while it is on. Set spec.auth.enabled to false
+                first, which lets in every client that can connect
+              rule: has(self.auth) || !has(oldSelf.auth) || !oldSelf.auth.?enabled.orValue(true)
           status:
             default:
               observedGeneration: -1
@@ -6957,8 +7397,8 @@ spec:
                 type: string
               epoch:
                 description: >-
-                  The number of forced recoveries. A volume from before the last one is never
-                  used again.
+                  The number of forced recoveries and restores in place. A volume from before the
+                  last one is never used again.
                 format: int32
                 nullable: true
                 type: integer
@@ -6968,6 +7408,44 @@ spec:
                 description: >-
                   The settings that were chosen when the database was created, and that every
                   later member gets too.
+                type: object
+              import:
+                description: How far the move from an etcd's spec.importFrom has come.
+                nullable: true
+                properties:
+                  phase:
+                    description: Checking, Syncing, Following, CuttingOver, Finishing and Done, in that order.
+                    enum:
+                    - Checking
+                    - Syncing
+                    - Following
+                    - CuttingOver
+                    - Finishing
+                    - Done
+                    type: string
+                  port:
+                    description: The port on which the source's pods serve clients.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  selectors:
+                    description: The selectors of the source's Services.
+                    items:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    type: array
+                  source:
+                    description: The lowest version among the source's members.
+                    nullable: true
+                    type: string
+                  updated:
+                    description: When the phase last changed.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - phase
                 type: object
               knownImages:
                 description: >-
@@ -7307,6 +7785,58 @@ spec:
                   one outage.
                 nullable: true
                 type: string
+              restore:
+                description: The last restore in place.
+                nullable: true
+                properties:
+                  failure:
+                    description: >-
+                      Why the restore has failed. Until the stage is Failed, the old data is being
+                      put back.
+                    nullable: true
+                    type: string
+                  file:
+                    description: The backup to load. Its name replaces "latest" before writes stop.
+                    type: string
+                  replaced:
+                    description: The members that the restore has replaced, until their volumes are deleted.
+                    items:
+                      type: string
+                    type: array
+                  revision:
+                    description: The revision at which writes were stopped.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  safetyBackup:
+                    description: The backup of the data that the restore replaces. Retention never removes it.
+                    nullable: true
+                    type: string
+                  since:
+                    description: When that stage began.
+                    format: date-time
+                    type: string
+                  stage:
+                    description: >-
+                      Checking, then Saving and Loading while writes are stopped, then Copying, and
+                      in the end Done or Failed.
+                    enum:
+                    - Checking
+                    - Saving
+                    - Loading
+                    - Copying
+                    - Done
+                    - Failed
+                    type: string
+                  token:
+                    description: The token that the restore annotation carried.
+                    type: string
+                required:
+                - file
+                - since
+                - stage
+                - token
+                type: object
               serviceName:
                 description: The Service for clients.
                 nullable: true
@@ -7318,6 +7848,12 @@ spec:
                 type: integer
               targetVersion:
                 description: The version that an upgrade is heading for.
+                nullable: true
+                type: string
+              token:
+                description: >-
+                  The token that an order to restore an etcd cluster in place must name. It is
+                  valid for one order.
                 nullable: true
                 type: string
             type: object
