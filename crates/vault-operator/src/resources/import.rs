@@ -16,7 +16,8 @@ use super::parts::{pod_security, quantities};
 use crate::model::import::{ImportRecord, Origin, Purpose, Source, Task};
 use crate::model::{Spec, release};
 use crate::names::{
-    CLUSTER_PORT, CONFIG_DIR, CONTAINER, DATA_VOLUME, IMPORT, IMPORT_DIR, IMPORT_KEYS_DIR, OPERATOR,
+    CLUSTER_PORT, CONFIG_DIR, CONFIG_VOLUME, CONTAINER, DATA_VOLUME, IMPORT, IMPORT_DIR,
+    IMPORT_KEYS_DIR, OPERATOR,
 };
 
 /// The names of the two volumes that only these Jobs have.
@@ -86,12 +87,15 @@ impl Workload {
 /// The Job that takes our members out of the source's Raft. It needs nothing that is deleted with the resource.
 pub fn leave_job(spec: &Spec, image: &OwnImage, record: &ImportRecord, keys_version: &str) -> Job {
     let amounts = || quantities([("cpu", "100m"), ("memory", "64Mi")]);
-    let mut container =
-        Container { command: Some(vec![OPERATOR.into()]), ..image.container(CONTAINER, vec![]) };
+    let mut container = Container {
+        command: Some(vec![OPERATOR.into()]),
+        ..image.container(CONTAINER, vec![mount(CONFIG_VOLUME, CONFIG_DIR)])
+    };
     let resources = container.resources.get_or_insert_default();
     (resources.requests, resources.limits) = (amounts(), amounts());
     let mut pod = PodSpec {
         containers: vec![container],
+        volumes: Some(vec![empty_dir(CONFIG_VOLUME)]),
         security_context: Some(pod_security(&spec.pod)),
         node_selector: spec.pod.node_selector.clone(),
         tolerations: spec.pod.tolerations.clone(),

@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use e2e_harness::programs::{Part, report};
 use e2e_harness::{Namespace, Operator, Target, documents, eventually, example};
+use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
-use super::{NEW, OLD, members, repoint};
+use super::{NEW, OLD, Plain, members, repoint};
 use crate::{VERSION, Vault, install, manifest};
 
 pub fn parts() -> Vec<Part> {
@@ -20,6 +21,7 @@ pub fn parts() -> Vec<Part> {
             "Imports a Vault with a transit seal, and then ignores the field",
             transit,
         ),
+        Part::soak("import-namespace", "Deletes a namespace in the middle of an import", namespace),
         Part::soak("import-etcd", "Moves a Vault from etcd to Raft", etcd),
     ]
 }
@@ -139,6 +141,36 @@ async fn transit(ns: &Namespace) -> Result<()> {
         "{status}"
     );
     Ok(())
+}
+
+async fn namespace(ns: &Namespace) -> Result<()> {
+    let other = ns.sibling("other").await?;
+    ns.install("vault-operator", json!({ "namespaces": [ns.name(), other.name()] })).await?;
+    Plain::start(&other, "raft").await?;
+    let keys = other.api::<Secret>().get("old-keys").await?.data;
+    ns.apply(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "old-keys" }, "data": keys })).await?;
+    let source = json!({ "address": format!("http://old-internal.{}:8200", other.name()), "keysSecret": "old-keys" });
+    let manifest = manifest(NEW, json!({ "version": VERSION, "unseal": {}, "importFrom": source }));
+
+    // The source's cluster address is a short name, which only its own namespace resolves.
+    ns.apply(manifest.clone()).await?;
+    let message = Vault::named(ns, NEW).reports("Imported", "SourceUnreachable").await?;
+    ensure!(message.contains("old-0.old-internal:8201"), "{message}");
+    ns.kubectl(&["delete", "vault", NEW, "--timeout=5m"]).await?;
+
+    other.apply(manifest).await?;
+    Vault::named(&other, NEW).import_reaches("Following").await?;
+    // An operator for the whole cluster keeps its rights in a namespace that is being deleted. This one must be lent them.
+    let roles = other.kubectl(&["get", "roles,rolebindings", "-o", "name"]).await?;
+    let hold = async |finalizers: Value| {
+        let patch = json!({ "metadata": { "finalizers": finalizers } }).to_string();
+        let command = ["patch", "--type=merge", "-p", &patch].into_iter().chain(roles.lines());
+        other.kubectl(&Vec::from_iter(command)).await
+    };
+    hold(json!(["test.deckhand/held"])).await?;
+    ns.kubectl(&["delete", "namespace", other.name(), "--wait=false"]).await?;
+    let gone = other.kubectl(&["wait", "vault", NEW, "--for=delete", "--timeout=5m"]).await;
+    hold(Value::Null).await.and(gone).map(drop)
 }
 
 async fn etcd(ns: &Namespace) -> Result<()> {

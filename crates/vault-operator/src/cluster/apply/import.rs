@@ -27,7 +27,7 @@ impl Writer<'_> {
             ImportStep::Finalizer(false) => self.subject.remove_finalizer(IMPORT_FINALIZER).await?,
             ImportStep::CopyKeys(record) => self.copy_keys(record).await?,
             ImportStep::CopyCa => {
-                let entries = import.signer.clone().ok_or_else(outdated)??;
+                let (_, entries) = import.signer.clone().ok_or_else(outdated)??;
                 let secret = self.secret(&self.names.ca_secret(), entries);
                 self.context.secrets.wrote(lasting.create(secret).await?);
             }

@@ -5,6 +5,7 @@
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
 use kube::api::ListParams;
+use operator_core::pki::{Authority, Certificate};
 use operator_core::{Doing, Failure, Owner, secrets};
 
 use crate::client::{Client, Error};
@@ -82,12 +83,12 @@ fn renamed(secret: &Secret, from: &[&str], to: &[&str]) -> Option<Entries> {
 
 impl Reader<'_> {
     /// What `pick` takes from a Secret, or a failure with the cause that it gives.
-    async fn read(
+    async fn read<T>(
         &self,
         field: &str,
         name: &str,
-        pick: impl FnOnce(&Secret) -> Result<Entries, String>,
-    ) -> Result<Entries, Failure> {
+        pick: impl FnOnce(&Secret) -> Result<T, String>,
+    ) -> Result<T, Failure> {
         let secret = self.context.secrets.get(&self.spec.names.key(), name).await?;
         let picked = secret.as_deref().ok_or("it does not exist".to_owned()).and_then(pick);
         picked.map_err(|cause| unusable(field, name, &cause))
@@ -132,14 +133,18 @@ impl Reader<'_> {
         Ok(entries)
     }
 
-    async fn signer(&self, name: &str) -> Result<Entries, Failure> {
+    async fn signer(&self, name: &str) -> Result<(Certificate, Entries), Failure> {
         let signer = |secret: &Secret| {
             let has_own_key = secrets::filled(secret, "ca.key").is_some();
             let (certificate, key) = if has_own_key { ("ca.crt", "ca.key") } else { STANDARD };
             let pem = |name| secrets::value(secret, name).unwrap_or_default();
-            operator_core::pki::Authority::from_pem(pem(certificate), pem(key))
+            let ca = Authority::from_pem(pem(certificate), pem(key))
                 .map_err(|error| format!("it has no CA with its key: {error}"))?;
-            Ok(renamed(secret, &[certificate, key], &[STANDARD.0, STANDARD.1]).unwrap_or_default())
+            if !ca.certificate().is_self_signed() {
+                return Err("its CA is an intermediate one. Bring a certificate with its chain in spec.TLS.static".into());
+            }
+            let entries = renamed(secret, &[certificate, key], &[STANDARD.0, STANDARD.1]);
+            Ok((ca.certificate().clone(), entries.unwrap_or_default()))
         };
         self.read("tls.signerSecret", name, signer).await
     }

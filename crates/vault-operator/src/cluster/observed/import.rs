@@ -7,6 +7,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Pod, Service};
 use operator_core::Failure;
+use operator_core::pki::Certificate;
 use secrecy::SecretString;
 
 use crate::model::KeyCheck;
@@ -21,8 +22,8 @@ pub struct Importing {
     pub wanted: Option<Result<Entries, Failure>>,
     /// What the key Secret holds.
     pub stored: Entries,
-    /// The source's CA and its key, as our CA's Secret should hold them, if the spec names them.
-    pub signer: Option<Result<Entries, Failure>>,
+    /// The source's CA, and the entries that our CA's Secret should have, if the spec names that CA.
+    pub signer: Option<Result<(Certificate, Entries), Failure>>,
     pub jobs: Vec<Arc<Job>>,
     pub job_pods: Vec<Arc<Pod>>,
     /// Our headless Service, by which the source's members find our pods.

@@ -82,15 +82,11 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
         && let Some((steps, decision)) =
             import::before_deletion(spec, seen, keys::unseal(spec, seen, now))
     {
-        let outcome = match decision {
-            Decision::Wait(reason, message) => Ok(Outcome::waiting(reason, message).silent()),
-            Decision::Stop(failure) => Err(failure),
-            Decision::Act(act) => Ok(Outcome::waiting(act.reason(), act.to_string())),
-        };
+        let (change, outcome) = conclude(Some(decision));
         return Plan {
             steps,
             children: None,
-            change: None,
+            change,
             recheck_keys: false,
             outcome,
             recheck: AT_WORK,
@@ -136,16 +132,7 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
     let recreation =
         workload.as_ref().and_then(|workload| audit::await_stateful_set(seen, workload));
     let decision = recreation.or(decision);
-    let mut change = None;
-    let outcome = match decision {
-        None => Ok(Outcome::done("Running", "Every pod is unsealed and up to date")),
-        Some(Decision::Act(act)) => {
-            let act = change.insert(act);
-            Ok(Outcome::waiting(act.reason(), format!("About to {act}")).silent())
-        }
-        Some(Decision::Wait(reason, message)) => Ok(Outcome::waiting(reason, message).silent()),
-        Some(Decision::Stop(failure)) => Err(failure),
-    };
+    let (change, outcome) = conclude(decision);
     if let Some(pods) = workload.as_ref().map(|workload| Pods::new(seen, workload)) {
         let must_wait = |ordinal| seen.node(ordinal).is_some_and(|node| pods.awaits_check(node));
         steps.retain(|step| !matches!(step, Step::Unseal(ordinal, _) if must_wait(*ordinal)));
@@ -164,6 +151,21 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
         change,
         outcome,
         recheck: if is_busy { AT_WORK } else { AT_REST },
+    }
+}
+
+/// The change that a decision asks for, and what to report.
+fn conclude(decision: Option<Decision>) -> (Option<Change>, Result<Outcome, Failure>) {
+    match decision {
+        None => (None, Ok(Outcome::done("Running", "Every pod is unsealed and up to date"))),
+        Some(Decision::Act(act)) => {
+            let outcome = Outcome::waiting(act.reason(), format!("About to {act}")).silent();
+            (Some(act), Ok(outcome))
+        }
+        Some(Decision::Wait(reason, message)) => {
+            (None, Ok(Outcome::waiting(reason, message).silent()))
+        }
+        Some(Decision::Stop(failure)) => (None, Err(failure)),
     }
 }
 

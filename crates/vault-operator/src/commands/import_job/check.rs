@@ -70,6 +70,11 @@ async fn facts(
     if is_live {
         facts.members = vault.members().await.map_err(failed("list Raft's members"))?;
     }
+    for member in facts.members.iter().filter(|member| member.is_healthy) {
+        if tokio::net::lookup_host(&member.address).await.is_err() {
+            facts.unresolved.push(member.address.clone());
+        }
+    }
     if task.is_automatic && task.seal == SHAMIR {
         facts.keys = Some(match shares::select(&source.keys.shares, threshold) {
             Ok(shares) if is_live => {

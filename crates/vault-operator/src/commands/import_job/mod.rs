@@ -33,14 +33,14 @@ impl ImportJob {
     pub async fn run(&self) -> Result<()> {
         let task: Task = serde_json::from_str(&self.task)?;
         let source = Source::new(&task)?;
-        // The pod's own folder outlasts a restart of the container. The Job that leaves has none.
+        // The pod's own folder outlasts a restart of the container.
         let reported = format!("{CONFIG_DIR}/reported");
         let mut stopped = None;
         loop {
             let (mut report, pause) = match task.purpose {
                 Purpose::Check => (check::run(&task, &source).await, 10),
                 Purpose::Migrate => (migrate::run(&task, &source, &mut stopped).await, 1),
-                Purpose::Leave => (leave(&task, &source).await, 0),
+                Purpose::Leave => (leave(&task, &source).await, 5),
             };
             if let Err(obstacle) = &mut report {
                 obstacle.message = text::shorten(&obstacle.message, MESSAGE_LIMIT);

@@ -22,6 +22,8 @@ pub struct Server {
 pub struct Facts {
     /// Empty unless the source is on Raft.
     pub members: Vec<Member>,
+    /// The cluster addresses of healthy members that do not resolve in our namespace.
+    pub unresolved: Vec<String>,
     /// `None` if the operator needs no unseal keys.
     pub keys: Option<KeyCheck>,
     /// The paths that the import must write to, and the token may not.
@@ -125,6 +127,13 @@ pub fn of_facts(task: &Task, facts: &Facts) -> Vec<Obstacle> {
             );
             add(Reason::NameTaken, message);
         }
+    }
+    if !facts.unresolved.is_empty() {
+        let message = format!(
+            "Our pods could not resolve the source's cluster addresses {}. Create this resource in the source's namespace",
+            facts.unresolved.join(", ")
+        );
+        add(Reason::SourceUnreachable, message);
     }
     if !facts.reserved.is_empty() {
         let names = facts.reserved.join(", ");

@@ -116,15 +116,24 @@ pub fn begin(
         Some(ImportStep::Finalizer(true))
     } else if update.is_some() {
         update
-    } else if let Some(signer) =
-        seen.import.signer.as_ref().filter(|_| seen.tls.authorities.is_none())
-    {
-        signer.as_ref().map_err(Failure::clone)?;
-        Some(ImportStep::CopyCa)
     } else {
-        None
+        copy_ca(spec, seen)?
     };
     Ok(step.map(|step| about_to(step, steps)))
+}
+
+/// Our CA must be the source's if the spec says so, or clients would fail once they are led to our pods.
+fn copy_ca(spec: &Spec, seen: &Observed) -> Result<Option<ImportStep>, Failure> {
+    match (&seen.import.signer, &seen.tls.authorities) {
+        (Some(signer), None) => signer.clone().map(|_| Some(ImportStep::CopyCa)),
+        (Some(Ok((theirs, _))), Some(Ok(ours))) if !ours.bundle().contains(theirs) => {
+            Err(invalid(format!(
+                "spec.importFrom.tls.signerSecret: Secret {} already has another CA. Delete it if no client trusts that one",
+                spec.names.ca_secret()
+            )))
+        }
+        _ => Ok(None),
+    }
 }
 
 fn wanted(spec: &Spec) -> Result<&Import, Failure> {

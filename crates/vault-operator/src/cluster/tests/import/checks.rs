@@ -47,6 +47,7 @@ fn every_obstacle_is_named_at_once() {
     assert_eq!(checks::combined(checks::of_facts(&task, &sound)), Ok(()));
     let facts = Facts {
         members: vec![Member { is_healthy: false, ..member("v-7") }],
+        unresolved: vec!["old-0:8201".into()],
         keys: Some(KeyCheck::TooFew(3)),
         denied: vec!["sys/step-down".into()],
         audit: vec![("file/".into(), "cannot write".into())],
@@ -58,6 +59,7 @@ fn every_obstacle_is_named_at_once() {
     assert_eq!(all.reason, Reason::KeysRejected);
     for named in [
         "3 unseal",
+        "old-0:8201",
         "sys/step-down",
         "member v-7",
         "autopilot",

@@ -15,7 +15,7 @@ use crate::cluster::observed::State;
 use crate::cluster::plan::{ImportStep, Step, import};
 use crate::model::import::{Findings, ImportPhase, Reason, Stage, members};
 use crate::model::{KeyCheck, Keys, Progress, invalid};
-use crate::tests::fixtures::{Cluster, from};
+use crate::tests::fixtures::{Cluster, authority, from, start};
 
 type Case = (&'static str, fn(&mut Model), &'static str);
 
@@ -62,6 +62,16 @@ fn nothing_is_imported_over_what_may_be_data_and_nothing_is_initialised_instead(
         (
             "a bad address",
             |model| model.cluster.vault.spec.import_from.as_mut().unwrap().address = None,
+            "InvalidSpec",
+        ),
+        (
+            "a CA that is not the source's",
+            |model| {
+                let theirs =
+                    authority(start(), std::time::Duration::from_hours(1)).certificate().clone();
+                model.cluster.seen.import.signer = Some(Ok((theirs, Default::default())));
+                (0..2).for_each(|_| model.reconcile(usize::MAX));
+            },
             "InvalidSpec",
         ),
         (
@@ -252,8 +262,7 @@ fn file_storage_is_copied_only_while_no_pod_has_it_and_one_pod_opens_the_copy() 
     assert_eq!(import_steps(&restarted), ["delete the import's Jobs"], "its copy is out of date");
 
     let job = Arc::make_mut(&mut model.cluster.seen.import.jobs[0]);
-    job.metadata.creation_timestamp =
-        from(json!(crate::tests::fixtures::start() - jiff::SignedDuration::from_secs(9)));
+    job.metadata.creation_timestamp = from(json!(start() - jiff::SignedDuration::from_secs(9)));
     assert_eq!(model.cluster.replicas(), 0);
     model.reconcile(usize::MAX);
     model.reconcile(usize::MAX);
