@@ -4713,6 +4713,58 @@ spec:
                     minimum: 1.0
                     nullable: true
                     type: integer
+                  proof:
+                    description: >-
+                      With this block, even an empty one, a Job restores the latest backup into a
+                      server that reaches nothing, and checks it. The condition BackupProven has the
+                      result.
+                    nullable: true
+                    properties:
+                      maxAge:
+                        description: >-
+                          How long a proof counts, such as 36h or 10d. The default is 2d for a daily
+                          schedule, 8d for a weekly one and 32d for a monthly one.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                      resources:
+                        description: >-
+                          Requests and limits of the container that runs the server. The default is those
+                          of the database's own.
+                        nullable: true
+                        properties:
+                          claims:
+                            items:
+                              properties:
+                                name:
+                                  maxLength: 262144
+                                  type: string
+                                request:
+                                  maxLength: 262144
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            maxItems: 1000
+                            type: array
+                          limits:
+                            additionalProperties:
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxProperties: 1000
+                            type: object
+                          requests:
+                            additionalProperties:
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxProperties: 1000
+                            type: object
+                        type: object
+                      schedule:
+                        description: A CronJob's schedule, in UTC. Without it, proofs run only on request.
+                        maxLength: 128
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    type: object
                   resources:
                     description: Requests and limits of the Job's containers.
                     nullable: true
@@ -5025,6 +5077,25 @@ spec:
                   and keeps its keys in a Secret.
                 nullable: true
                 properties:
+                  escrow:
+                    description: >-
+                      Stores the root token and recovery keys only encrypted, and puts the encrypted
+                      keys beside each snapshot.
+                    nullable: true
+                    properties:
+                      recipients:
+                        description: >-
+                          Public keys as age-keygen prints them, at most 16. The private key of any one
+                          of them decrypts.
+                        items:
+                          maxLength: 262144
+                          type: string
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                    required:
+                    - recipients
+                    type: object
                   keysSecret:
                     description: >-
                       The Secret with the keys. Default NAME-unseal-keys. Whoever can read it owns
@@ -5041,14 +5112,17 @@ spec:
                     type: string
                   rootToken:
                     description: >-
-                      Keep, the default, or Revoke, which ends the root token once the operator's own
-                      login works.
+                      Unset, a root token from init or from the order root-token is revoked after 24
+                      hours. Keep leaves it, and Revoke ends any but an ordered one once the operator's
+                      own login works.
                     enum:
                     - Keep
                     - Revoke
                     type: string
                   seal:
-                    description: A seal with which Vault unseals itself. Its type cannot be changed after init.
+                    description: >-
+                      A seal with which Vault unseals itself. Adding or disabling it after init takes
+                      the order migrate-seal.
                     nullable: true
                     properties:
                       config:
@@ -5059,6 +5133,12 @@ spec:
                         maxProperties: 1000
                         nullable: true
                         type: object
+                      disabled:
+                        description: >-
+                          If true, Vault is to use Shamir keys, and needs this seal only to migrate from
+                          it.
+                        nullable: true
+                        type: boolean
                       type:
                         description: Such as transit or awskms.
                         maxLength: 262144
@@ -5068,7 +5148,9 @@ spec:
                     - type
                     type: object
                   shares:
-                    description: The number of unseal or recovery keys. Default 5. It applies only at init.
+                    description: >-
+                      The number of unseal or recovery keys. Default 5. It applies at init, and at
+                      the order rekey.
                     format: int32
                     maximum: 255.0
                     minimum: 1.0
@@ -5076,8 +5158,8 @@ spec:
                     type: integer
                   threshold:
                     description: >-
-                      How many of them it takes. Default 3, or all if there are fewer. It applies
-                      only at init.
+                      How many of them it takes. Default 3, or all if there are fewer. It applies at
+                      init, and at the order rekey.
                     format: int32
                     maximum: 255.0
                     minimum: 1.0
@@ -5100,7 +5182,9 @@ spec:
                     nullable: true
                     type: boolean
                   snapshotBefore:
-                    description: Whether a new image waits for a snapshot. Default true with spec.snapshots.
+                    description: >-
+                      Whether a new image, a rekey and a seal migration wait for a snapshot. Default
+                      true with spec.snapshots.
                     nullable: true
                     type: boolean
                 type: object
@@ -5136,9 +5220,10 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  Ready, Initialized, TLSReady, KeysValid, Degraded, Configured, Imported,
-                  PlainHTTP, BackupFailed, Monitored, Exposed, BundlePublished, Recovering, DataBehind,
-                  ServerRefusing, OrderIgnored, Reconciling and Stalled.
+                  Ready, Initialized, TLSReady, KeysValid, KeysEscrowed, Degraded, Configured,
+                  Imported, PlainHTTP, BackupFailed, BackupProven, LoginOutdated, Monitored, Exposed,
+                  BundlePublished, Recovering, DataBehind, ServerRefusing, OrderIgnored,
+                  Reconciling and Stalled.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -5272,6 +5357,37 @@ spec:
                 description: Running once the pods have been asked for. Health is in the conditions.
                 nullable: true
                 type: string
+              proof:
+                description: The last snapshot that passed its proof, and what has gone wrong since.
+                nullable: true
+                properties:
+                  failure:
+                    description: What has gone wrong since.
+                    nullable: true
+                    type: string
+                  file:
+                    description: The name of the last backup that passed.
+                    nullable: true
+                    type: string
+                  request:
+                    description: The last request for which a Job was made.
+                    nullable: true
+                    type: string
+                  since:
+                    description: When the schedule began.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  summary:
+                    description: What was found in it.
+                    nullable: true
+                    type: string
+                  time:
+                    description: When it passed.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
               raft:
                 description: Raft's membership, while the operator can log in to read it.
                 nullable: true
@@ -5291,8 +5407,8 @@ spec:
                 type: object
               recoveryToken:
                 description: >-
-                  What a recovery or a VaultRestore must name. Each one changes it, so that none
-                  runs twice.
+                  What a VaultRestore and the orders recover-from, rekey, migrate-seal and
+                  root-token must name. Each one changes it, so that none runs twice.
                 nullable: true
                 type: string
               replicas:
@@ -5300,6 +5416,11 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              rootTokenExpires:
+                description: When the root token in the key Secret is revoked.
+                format: date-time
+                nullable: true
+                type: string
               selector:
                 description: The label selector of the pods.
                 nullable: true
