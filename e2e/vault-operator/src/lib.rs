@@ -160,7 +160,7 @@ impl Vault {
 
     /// Runs `vault` with the root token in the active pod, and returns what it printed.
     pub async fn cli(&self, args: &[&str]) -> Result<String> {
-        let token = format!("VAULT_TOKEN={}", self.root_token().await?);
+        let token = format!("VAULT_TOKEN={}", self.token().await?);
         let command = [&["env", &token, "vault"], args].concat();
         self.ns.exec_in(&self.active().await?, "vault", &command).await
     }
