@@ -252,7 +252,8 @@ fn file_storage_is_copied_only_while_no_pod_has_it_and_one_pod_opens_the_copy() 
     model.cluster.vault.spec.import_from.as_mut().unwrap().file = from(json!({ "claimName": "c" }));
     let mut model = model.until("Checked");
     model.cutover(true);
-    run(&mut model, 2);
+    run(&mut model, 1);
+    let mut model = model.until("Finishing");
     let job = json!(model.cluster.seen.import.jobs[0]).to_string();
     assert!(job.contains(r#"{"claimName":"c","readOnly":true}"#), "{job}");
 
