@@ -17,7 +17,7 @@ use crate::cluster::observed::{Access, Observed, State};
 use crate::cluster::plan::Step;
 use crate::cluster::plan::tls::is_supplied;
 use crate::model::Spec;
-use crate::model::etcd::{Identity, Side};
+use crate::model::etcd::{CLIENT_FILES, Identity};
 use crate::model::keys::Progress;
 use crate::model::server::Peer;
 use crate::model::shares::KeyCheck;
@@ -88,19 +88,15 @@ fn make_healthy(cluster: &mut Cluster) {
     } else {
         tls.server = Some(Ok(pair.clone()));
         tls.bundle = Some(Ok(bundle));
-        tls.authorities = authorities.clone();
+        tls.authorities = authorities;
     }
     if let Backend::Managed(managed) = &cluster.seen.backend {
         let status = json!({ "members": { "ready": vec!["member"; managed.members() as usize] } });
         let etcd = &mut cluster.seen.etcd;
         etcd.cluster =
             Some(Arc::new(from(json!({ "metadata": {}, "spec": {}, "status": status }))));
-        etcd.authorities = authorities;
         // The bundle's checksum is part of the revision, so it must hold no random bytes.
-        etcd.identities = Side::ALL.map(|side| {
-            let certificate = pair.certificate.clone();
-            Some(Ok(Identity { certificate, bundle: "bundle".into(), files: side.files() }))
-        });
+        etcd.identity = Some(Ok(Identity { bundle: "bundle".into(), files: CLIENT_FILES }));
     }
     let storage = cluster.seen.backend.kind();
     cluster.record(STORAGE, Some(storage));
@@ -192,7 +188,6 @@ fn secrets(cluster: &Cluster) -> Value {
     let certificates = cluster.plan().steps.into_iter().filter_map(|step| {
         let (secret, wanted) = match step {
             Step::Issue(wanted) => (names.server_secret(), wanted),
-            Step::IssueEtcd(side, wanted) => (side.secret(&names), wanted),
             _ => return None,
         };
         Some(json!({
