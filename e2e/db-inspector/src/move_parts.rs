@@ -199,5 +199,13 @@ async fn undone(ns: &Namespace) -> Result<()> {
     let keys =
         ns.exec("old-etcd-0", &["etcdctl", "get", "--prefix", "--keys-only", "keys/"]).await?;
     ensure!(etcd.acknowledged().iter().all(|key| keys.contains(key)), "a key is lost");
+
+    // When a namespace is deleted, the source goes at the same time as the resource.
+    ns.apply(manifest("etcd-import.yaml")?).await?;
+    etcd.reaches_phase("Following").await?;
+    ns.kubectl(&["delete", "service/old-etcd", "statefulset/old-etcd", "--cascade=foreground"])
+        .await?;
+    ns.kubectl(&["delete", "etcd/store", "--timeout=5m"]).await?;
+    ensure!(etcd.claims().await?.len() == 1, "the last copy of the data is gone");
     Ok(())
 }

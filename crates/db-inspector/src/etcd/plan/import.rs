@@ -10,7 +10,7 @@ use std::time::Duration;
 use operator_core::Failure;
 
 use super::actions::has_caught_up;
-use super::obstacles::{obstacle, unreachable};
+use super::obstacles::{is_running_out_of_space, obstacle, unreachable};
 use crate::members::plan::rules::{Imports, Leaving, Move, Operation, Safety};
 use crate::members::plan::steps::{RECHECK_IDLE, RECHECK_SOON, Report, waiting};
 use crate::model::etcd::source::Source;
@@ -35,6 +35,12 @@ impl Imports for Etcd {
         let source = view.detail.source.as_ref().unwrap_or(&unseen);
         let mut import = with_facts(&stored, source);
         let mut call = None;
+        let mut learners = record.members.iter().map(|member| &member.name).filter(|name| {
+            record.awaits_cutover()
+                && view.membership(name).is_some_and(|membership| !membership.full)
+        });
+        let dismissed =
+            learners.find(|name| is_running_out_of_space(spec, view, source, name)).cloned();
         let report = match (&view.quorum, stored.phase) {
             // With the source's pods gone for certain, this is an ordinary loss of quorum, from which a user can recover.
             (None, _) if source.is_gone() && has_voter(record) => None,
@@ -52,6 +58,7 @@ impl Imports for Etcd {
             (_, ImportPhase::Checking | ImportPhase::Syncing | ImportPhase::Following) => {
                 match obstacle(spec, view, source) {
                     Some(obstacle) => Some(stalled(obstacle)),
+                    None if dismissed.is_some() => None,
                     None => follow(inputs, cutover == Some(true), &mut import.phase),
                 }
             }
@@ -76,7 +83,7 @@ impl Imports for Etcd {
             }
             _ => None,
         };
-        Some(Move { import, call, report })
+        Some(Move { import, call, dismissed, report })
     }
 
     fn is_source_gone(view: &View) -> bool {

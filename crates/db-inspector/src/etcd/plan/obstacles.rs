@@ -9,7 +9,7 @@ use semver::Version;
 use crate::flags::OLDEST_ETCD;
 use crate::model::Record;
 use crate::model::etcd::source::{Bitnami, PLAIN_COMMAND, Source, selects};
-use crate::model::etcd::{Quota, Spec, View, scheme};
+use crate::model::etcd::{Quota, Spec, Status, View, scheme};
 use crate::names::OPERATOR;
 use crate::names::etcd::{ROOT, labels};
 
@@ -139,16 +139,32 @@ fn login(spec: &Spec, view: &View, source: &Source) -> Option<String> {
 
 /// A member that passes its quota raises an alarm that stops the writes of the whole cluster, even if it is a learner.
 fn size(spec: &Spec, source: &Source) -> Option<String> {
-    let largest = source.statuses().map(|status| status.db_size).max()?;
-    let (Quota::OfVolume(quota) | Quota::Given(Some(quota))) = spec.config.quota else {
-        return None;
-    };
-    (largest > quota / 5 * 4).then(|| {
+    let quota = quota(spec)?;
+    source.statuses().any(|status| is_too_large(status, quota)).then(|| {
         format!(
             "The source's database file is larger than four fifths of this cluster's quota of {} MiB. Defragment the source, or raise the size in spec.pod.persistentVolumeClaimSpec",
             quota >> 20
         )
     })
+}
+
+fn quota(spec: &Spec) -> Option<u64> {
+    match spec.config.quota {
+        Quota::OfVolume(bytes) => Some(bytes),
+        Quota::Given(bytes) => bytes,
+    }
+}
+
+fn is_too_large(status: &Status, quota: u64) -> bool {
+    status.db_size > quota / 5 * 4
+}
+
+/// Whether a learner could soon raise that alarm. It keeps the quota that it started with, and its own file does not
+/// shrink when the source is defragmented.
+pub fn is_running_out_of_space(spec: &Spec, view: &View, source: &Source, learner: &str) -> bool {
+    let quota = view.detail.quotas.get(learner).copied().or_else(|| quota(spec));
+    let mut statuses = source.statuses().chain(view.detail.statuses.get(learner));
+    quota.is_some_and(|quota| statuses.any(|status| is_too_large(status, quota)))
 }
 
 /// A learner refuses clients, so no Service of the source may lead to it.

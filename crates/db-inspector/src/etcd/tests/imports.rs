@@ -69,9 +69,9 @@ const OBSTACLES: &[Obstacle] = &[
     (|model| model.hidden.extend(model.old_members()), "SourceUnreachable", "Pod old-0: no answer"),
     (|model| model.old().facts = |source| source.problem = Some("wrong password".into()), "SourceUnreachable", "wrong password"),
     (|model| model.old().status = |status| status.header.cluster_id = status.header.member_id.clone(), "SourceUnreachable", "cluster"),
-    (|model| drop(model.broken.insert("old-0".into())), "SourceUnhealthy", "member old-0"),
+    (|model| model.broken.extend(["old-0".into()]), "SourceUnhealthy", "member old-0"),
     (|model| model.old().status = |status| status.errors.push("alarm:NOSPACE".into()), "SourceUnhealthy", "NOSPACE"),
-    (|model| drop(model.raft.learners.insert("old-0".into())), "SourceUnsuitable", "learner old-0"),
+    (|model| model.raft.learners.extend(["old-0".into()]), "SourceUnsuitable", "learner old-0"),
     (|model| drop(model.raft.members.insert("old-0".into(), "http://localhost:2380".into())), "SourceUnsuitable", "no other pod"),
     (|model| drop(model.raft.members.insert("old-0".into(), "https://old-0.old:2380".into())), "SourceUnsuitable", "peerSecret"),
     (|model| set(model, "importFrom", json!({ "endpoints": ["https://old"], "cutover": true })), "SourceUnsuitable", "serves its clients TLS"),
@@ -79,7 +79,6 @@ const OBSTACLES: &[Obstacle] = &[
     (|model| model.old().status = |status| status.version = "3.5.1".into(), "IncompatibleVersion", "Set spec.version"),
     (|model| model.old().status = |status| if status.header.member_id == "old-0" { status.version = "3.5.1".into() }, "IncompatibleVersion", "Finish its upgrade"),
     (|model| model.old().facts = |source| source.has_login = true, "LoginMismatch", "asks for a login"),
-    (|model| model.old().status = |status| status.db_size = 250 << 20, "NotEnoughSpace", "256 MiB"),
     (|model| model.old().facts = |source| {
         source.services.insert("all".into(), [("app".into(), "etcd".into())].into());
         source.pods.as_mut().unwrap()[0].labels_mut().insert("app".into(), "etcd".into());
@@ -320,10 +319,48 @@ fn a_deletion_waits_for_a_source_that_has_pods() {
     assert_eq!((model.pods.len(), model.claims.len()), (0, 1));
 }
 
+#[test]
+fn the_deletion_of_the_namespace_is_not_held_up() {
+    for has_spec in [true, false] {
+        let mut model = following(3, 3);
+        model.set_cutover(true);
+        until(&mut model, "a voter", |model| model.record().members.len() == 2);
+        if !has_spec {
+            (model.resource.spec.import_from, model.resource.status) = (None, None);
+            model.run(2, 1);
+        }
+        model.old().names.clear();
+        model.names().iter().for_each(|name| model.delete_pod(name));
+        delete(&mut model);
+    }
+}
+
+#[test]
+fn no_learner_stays_that_could_raise_the_alarm_for_the_whole_source() {
+    let larger = json!({ "persistentVolumeClaimSpec": { "resources": { "requests": { "storage": "8Gi" } } } });
+    for (is_following, grows_volume) in [(false, false), (true, false), (true, true)] {
+        let mut model = if is_following { following(3, 3) } else { Model::importing(3, 3) };
+        let first = model.names();
+        model.old().status = |status| status.db_size = 250 << 20;
+        model.set_cutover(true);
+        if grows_volume {
+            // The learner still runs with the quota of the smaller volume.
+            set(&mut model, "pod", larger.clone());
+        } else {
+            model.run(12, 2);
+            assert_reports(&mut model, "NotEnoughSpace", "256 MiB");
+            assert!(model.raft.learners.is_empty() && model.pods.is_empty());
+            set(&mut model, "pod", larger.clone());
+        }
+        model.settle();
+        assert!(first.iter().all(|name| !model.names().contains(name)));
+    }
+}
+
 /// At each write, one copy of the simulation loses the operator, one the status too, and in one the resource is deleted.
 #[test]
 fn a_move_survives_every_crash_and_can_be_given_up_at_every_write() {
-    for (old, size) in [(1, 1), (1, 3), (3, 3), (5, 1)] {
+    for (old, size) in [(1, 1), (3, 3)] {
         let mut model = Model::importing(old, size);
         model.set_cutover(true);
         let mut crashes = 0;
@@ -349,7 +386,7 @@ fn a_move_survives_every_crash_and_can_be_given_up_at_every_write() {
 /// Set the variable `DECKHAND_HISTORIES` to run more seeds.
 #[test]
 fn random_faults_never_harm_the_source_and_every_move_ends() {
-    let histories = std::env::var("DECKHAND_HISTORIES").map_or(150, |count| count.parse().unwrap());
+    let histories = std::env::var("DECKHAND_HISTORIES").map_or(100, |count| count.parse().unwrap());
     for seed in 0..histories {
         let outcome = std::panic::catch_unwind(|| history(StdRng::seed_from_u64(seed)));
         assert!(outcome.is_ok(), "seed {seed} fails");

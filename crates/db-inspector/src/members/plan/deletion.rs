@@ -22,6 +22,10 @@ fn leave_source<E: Rules>(observed: &Observed<E>) -> Result<bool, Box<Plan<E::Ca
             let outcome = waiting(REASON, "The members leave the move's source", RECHECK_SOON * 4);
             Err(Box::new(Plan { steps: vec![Step::Call(call)], ..Plan::only(Ok(outcome)) }))
         }
+        // With no spec the source cannot be looked for, and the deletion of the whole namespace must not hang on that.
+        Leaving::Wait(_) if observed.desired.spec.is_none() && observed.pods.is_empty() => {
+            Ok(false)
+        }
         Leaving::Wait(why) => {
             let message = format!(
                 "The members must first leave the source of the move, and cannot yet: {why}. If that lasts, remove this resource's finalizer. The Pods and volumes then stay, and a new resource of this name takes the move up again"

@@ -43,7 +43,8 @@ impl<E: Rules> Planner<'_, E> {
             self.store_import(Import { phase: ImportPhase::Done, ..stored });
             return None;
         }
-        let Move { import, call, report } = E::import(&self.inputs(), self.all_members_serve())?;
+        let Move { import, call, dismissed, report } =
+            E::import(&self.inputs(), self.all_members_serve())?;
         if stored.phase < ImportPhase::CuttingOver {
             // The time for which a member waits for the cut-over counts towards no timeout.
             for member in &mut self.record.members {
@@ -52,6 +53,9 @@ impl<E: Rules> Planner<'_, E> {
             if import.phase == ImportPhase::CuttingOver {
                 self.record.plan.iter_mut().for_each(|action| action.start_time = None);
             }
+        }
+        if let Some(name) = dismissed {
+            self.record.edit(&name, |member| member.retiring = true);
         }
         self.store_import(import);
         self.steps.extend(call.map(Step::Call));

@@ -113,6 +113,8 @@ pub struct Move<C> {
     /// The new value of `status.import`. It is stored before the call is sent.
     pub import: Import,
     pub call: Option<C>,
+    /// A new member that has to leave, because it endangers the source.
+    pub dismissed: Option<String>,
     /// What to report. Without it, the stored actions speak.
     pub report: Option<Report>,
 }
