@@ -4,7 +4,6 @@
 //! through the API server and never looks up a name that a tenant has given.
 
 use operator_core::dns;
-use reqwest::Url;
 
 use crate::api::etcd::EtcdClusterSpec;
 use crate::model::Record;
@@ -63,8 +62,8 @@ pub fn accept(
 /// Whether an HTTP client takes the text for a name. It would dial `10.1` or `0x7f000001` as addresses, in place of the
 /// pod that it is told to reach.
 fn is_host_name(text: &str) -> bool {
-    dns::is_name(text)
-        && Url::parse(&format!("http://{text}")).is_ok_and(|url| url.domain() == Some(text))
+    let last = text.rsplit('.').next().unwrap_or_default();
+    dns::is_name(text) && !last.starts_with("0x") && !last.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Returns whether the endpoint's scheme is https, if it has a scheme, and where it leads.

@@ -3,7 +3,6 @@
 
 use kube::ResourceExt;
 use operator_core::{Failure, MANAGED_BY};
-use reqwest::Url;
 use semver::Version;
 
 use crate::flags::OLDEST_ETCD;
@@ -100,15 +99,15 @@ fn addresses(spec: &Spec, source: &Source) -> Option<String> {
     let ours = scheme(config.peer_secret.as_ref());
     for (name, member) in &source.members {
         for text in &member.peer_urls {
-            let url = Url::parse(text).ok();
-            let host = url.as_ref().and_then(Url::host_str).unwrap_or("localhost");
+            let (theirs, address) = text.split_once("://").unwrap_or_default();
+            let host = address.rsplit_once(':').map_or("localhost", |(host, _port)| host);
             if ["localhost", "0.0.0.0", "[::]", "[::1]"].contains(&host) || host.starts_with("127.")
             {
                 return Some(format!(
                     "The source's member {name} has the peer URL {text:.200}, at which no other pod reaches it. Have it listen on its pod's address, and run etcdctl member update"
                 ));
             }
-            if url.is_some_and(|url| url.scheme() != ours) {
+            if theirs != ours {
                 return Some(format!(
                     "The source's member {name} has the peer URL {text:.200}, and this cluster's start with {ours}. Create this resource again, with spec.TLS.static.member.peerSecret only if the source's peers use TLS"
                 ));
