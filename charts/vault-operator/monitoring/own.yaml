@@ -14,6 +14,11 @@ alerts:
     for: 15m
     labels: { severity: warning }
     annotations: { summary: "{{ $labels.type }} is false for Vault {{ $labels.namespace }}/{{ $labels.name }}" }
+  - alert: DeckhandBackupNotProven
+    expr: max by (namespace, name) (deckhand_backup_proof_failed{job="$job"}) == 1
+    for: 15m
+    labels: { severity: warning }
+    annotations: { summary: "The latest snapshot of Vault {{ $labels.namespace }}/{{ $labels.name }} has no valid proof" }
 panels:
   - title: Time left of the certificate
     expr: min by (namespace, name) (deckhand_vault_certificate_expiry_timestamp_seconds{job="$job"}) - time()
