@@ -40,7 +40,7 @@ impl ApiServer {
         let (port, token) =
             (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port(), random_token(16));
         fs::write(folder.join("tokens"), format!("{token},load,load,system:masters\n"))?;
-        fs::write(folder.join("key"), PrivateKey::generate(KeyType::EcdsaP256)?.to_pem())?;
+        fs::write(folder.join("key"), PrivateKey::generate(KeyType::Rsa2048)?.to_pem())?;
         let flags = format!(
             "--etcd-servers=http://{etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
              --endpoint-reconciler-type=none --cert-dir=. --token-auth-file=tokens --service-account-key-file=key \
