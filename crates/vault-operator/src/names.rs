@@ -204,6 +204,15 @@ impl Names {
         self.with("snapshot-login")
     }
 
+    /// The Secret with the client certificate that db-inspector generates for the managed etcd.
+    pub fn etcd_client_secret(&self) -> String {
+        self.with("etcd-client-tls")
+    }
+
+    pub fn etcd_ca_secret(&self) -> String {
+        self.with("etcd-ca")
+    }
+
     pub fn etcd(&self) -> String {
         self.with("etcd")
     }

@@ -24,6 +24,7 @@ pub use network::{
 };
 use operator_core::backup::ProvenBackup;
 use operator_core::crds;
+pub use operator_core::pki::GeneratedTls;
 pub use pod::{PodPolicy, ProbeTiming};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -155,22 +156,6 @@ pub struct StaticTls {
     /// Holds the CA as vault-client-ca.crt or ca.crt. Leave it out if serverSecret has ca.crt, as cert-manager's does.
     #[schemars(regex(pattern = r"^[-.a-z0-9]{0,253}$"))]
     pub client_secret: Option<String>,
-}
-
-/// Settings of generated certificates. Durations are written as 90d, 12h or 1h30m.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct GeneratedTls {
-    /// How long a server certificate lasts. Default 90d.
-    pub duration: Option<String>,
-    /// How long before its end it is renewed. Default a third of the duration.
-    pub renew_before: Option<String>,
-    /// How long a new CA lasts. Default 3650d.
-    pub ca_duration: Option<String>,
-    /// Further DNS names and IP addresses.
-    #[serde(rename = "extraSANs")]
-    #[schemars(length(max = 100))]
-    pub extra_sans: Option<Vec<String>>,
 }
 
 /// How Vault is initialised and unsealed.

@@ -1,17 +1,16 @@
 //! Turns a `VaultService` and its annotations into a [`Spec`]: fills in the defaults and checks the values.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use kube::ResourceExt;
 use operator_core::backup::PROVE;
 use operator_core::conditions;
 use operator_core::encryption::Recipients;
 use operator_core::orders::{self, ACCEPT_DATA_LOSS, PAUSED};
-use operator_core::{Failure, dns, parse_duration, text};
+use operator_core::{Failure, text};
 
 use super::{access, pod};
-use crate::api::{Flavor, GeneratedTls, Mode, PodPolicy, TlsPolicy, VaultService, set};
+use crate::api::{Flavor, Mode, PodPolicy, TlsPolicy, VaultService, set};
 use crate::model::configuration::CONFIGURED;
 use crate::model::{
     Backend, Certificates, Exposure, KeyOrder, Orders, Reported, Seal, Spec, Split, TlsSpec,
@@ -37,9 +36,6 @@ const ORDERS: orders::Orders = orders::Orders {
 };
 /// A request for a snapshot is copied into the status, so only this many bytes of it count.
 const REQUEST_LIMIT: usize = 200;
-
-/// A kubelet takes about this long to deliver a Secret, so a certificate with a shorter life could expire first.
-const SHORTEST_LIFE: Duration = Duration::from_secs(60);
 
 pub fn spec(vault: &VaultService) -> Spec {
     let given = &vault.spec;
@@ -182,40 +178,13 @@ fn tls(given: TlsPolicy, names: &Names, exposure: &Exposure) -> TlsSpec {
         client_secret: owned(&supplied.client_secret).unwrap_or(names.client_secret()),
         names_server_secret: set(&supplied.server_secret).is_some(),
         has_generated_settings: given.generated.is_some(),
-        generated: certificates(&given.generated.unwrap_or_default()).map(with_hosts),
+        generated: given
+            .generated
+            .unwrap_or_default()
+            .certificates()
+            .map_err(invalid)
+            .map(with_hosts),
     }
-}
-
-fn certificates(given: &GeneratedTls) -> Result<Certificates, Failure> {
-    let refuse = |field: &str, cause: &str| invalid(format!("spec.TLS.generated.{field}: {cause}"));
-    let duration = |field, text: &Option<String>, default| {
-        set(text).map_or(Ok(default), parse_duration).map_err(|cause| refuse(field, &cause))
-    };
-    let lifetime = duration("duration", &given.duration, Duration::from_hours(90 * 24))?;
-    let renew_before = duration("renewBefore", &given.renew_before, lifetime / 3)?;
-    let ca_lifetime = duration("caDuration", &given.ca_duration, Duration::from_hours(3650 * 24))?;
-    if lifetime < SHORTEST_LIFE {
-        return Err(refuse("duration", "it must be at least 1m"));
-    }
-    if renew_before < lifetime / 10 || renew_before > lifetime * 9 / 10 {
-        return Err(refuse("renewBefore", "it must be between 10% and 90% of the duration"));
-    }
-    if ca_lifetime < lifetime * 2 {
-        return Err(refuse("caDuration", "it must be at least twice the duration"));
-    }
-    let (mut dns_names, mut ip_addresses) = (Vec::new(), Vec::new());
-    for name in given.extra_sans.iter().flatten() {
-        let name = name.trim().trim_end_matches('.').to_ascii_lowercase();
-        if let Ok(address) = name.parse() {
-            ip_addresses.push(address);
-        } else if dns::is_name(name.strip_prefix("*.").unwrap_or(&name)) {
-            dns_names.push(name);
-        } else {
-            let cause = format!("{name:?} is neither a DNS name nor an IP address");
-            return Err(refuse("extraSANs", &cause));
-        }
-    }
-    Ok(Certificates { lifetime, renew_before, ca_lifetime, dns_names, ip_addresses })
 }
 
 #[cfg(test)]

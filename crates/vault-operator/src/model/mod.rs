@@ -21,7 +21,7 @@ pub mod storage;
 pub mod tls;
 
 pub use self::access::Exposure;
-pub use self::etcd::{Etcd, EtcdCluster, EtcdClusterSpec, Files, Identity, Side};
+pub use self::etcd::{CLIENT_FILES, Etcd, EtcdCluster, EtcdClusterSpec, Files, Identity};
 pub use self::keys::{Keys, Progress};
 pub use self::marks::{Flaw, Marks};
 pub use self::record::Record;
@@ -34,4 +34,4 @@ pub use self::spec::{
     RootToken, Seal, ServiceType, Spec, TlsSpec, WhenDeleted, invalid, set,
 };
 pub use self::storage::{Backend, RAFT};
-pub use self::tls::{Authorities, Bundle, Ca, Certificates, Found, Pair, Tls};
+pub use self::tls::{Authorities, Bundle, Certificates, Found, Pair, Tls};

@@ -1,6 +1,5 @@
 //! The kinds of storage that Vault can keep its data in.
 
-use super::etcd::Side;
 use crate::api::{ExternalEtcd, ManagedEtcd};
 use crate::names::Names;
 
@@ -56,7 +55,7 @@ impl Backend {
 fn own_etcd(names: &Names) -> ExternalEtcd {
     ExternalEtcd {
         endpoints: vec![format!("https://{}-client:2379", names.etcd())],
-        tls_secret: Some(Side::Client.secret(names)),
+        tls_secret: Some(names.etcd_client_secret()),
         path: None,
     }
 }

@@ -1,10 +1,10 @@
 //! What the certificate Secrets hold, and what a generated certificate should say. No private key leaves this module.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
-use operator_core::pki::{self, Certificate, Leaf, PrivateKey};
+use operator_core::pki::{self, Certificate, PrivateKey};
+pub use operator_core::pki::{Authorities, Certificates};
 use operator_core::secrets::value;
 
 use crate::names::Names;
@@ -12,52 +12,31 @@ use crate::names::Names;
 // Each pair names the entries of a Secret that hold a certificate and its private key.
 /// The entries in the server Secret.
 pub const SERVER: (&str, &str) = ("server.crt", "server.key");
-/// The entries of the signing CA in the CA Secret, and those of any Secret of type `kubernetes.io/tls`.
+/// The entries of any Secret of type `kubernetes.io/tls`.
 pub const STANDARD: (&str, &str) = ("tls.crt", "tls.key");
 /// The entry in which cert-manager and serving-cert put the issuer's CA.
 pub const STANDARD_CA: &str = "ca.crt";
-/// The entries of the next CA, which clients are given to trust before it starts signing.
-pub const NEXT: (&str, &str) = ("next.crt", "next.key");
-/// The entry of the previous CA, which clients go on trusting until it expires.
-pub const PREVIOUS: &str = "previous.crt";
 pub const SERVER_CA: &str = "server-ca.crt";
 pub const CLIENT_CA: &str = "vault-client-ca.crt";
 
-/// The lifetimes and names of a generated certificate.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Certificates {
-    pub lifetime: Duration,
-    pub renew_before: Duration,
-    pub ca_lifetime: Duration,
-    pub dns_names: Vec<String>,
-    pub ip_addresses: Vec<IpAddr>,
-}
-
-impl Certificates {
-    /// Adds the names of Vault's Services and pods, and loopback, to the user's own names.
-    pub fn for_server(mut self, names: &Names, domain: &str) -> Self {
-        let namespace = &names.namespace;
-        let pods = format!("*.{}", names.pod_domain());
-        let dns = &mut self.dns_names;
-        dns.extend(["localhost".to_owned(), format!("*.{namespace}.pod")]);
-        dns.extend([format!("{pods}.{domain}"), pods]);
-        for service in [names.name.clone(), names.with("active"), names.with("standby")] {
-            let host = format!("{service}.{namespace}.svc");
-            dns.extend([format!("{host}.{domain}"), host, format!("{service}.{namespace}")]);
-            dns.push(service);
-        }
-        dns.sort();
-        dns.dedup();
-        self.ip_addresses.extend([IpAddr::V4(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]);
-        self.ip_addresses.sort();
-        self.ip_addresses.dedup();
-        self
+/// Adds the names of Vault's Services and pods, and loopback, to the user's own names.
+pub fn for_server(mut wanted: Certificates, names: &Names, domain: &str) -> Certificates {
+    let namespace = &names.namespace;
+    let pods = format!("*.{}", names.pod_domain());
+    let dns = &mut wanted.dns_names;
+    dns.extend(["localhost".to_owned(), format!("*.{namespace}.pod")]);
+    dns.extend([format!("{pods}.{domain}"), pods]);
+    for service in [names.name.clone(), names.with("active"), names.with("standby")] {
+        let host = format!("{service}.{namespace}.svc");
+        dns.extend([format!("{host}.{domain}"), host, format!("{service}.{namespace}")]);
+        dns.push(service);
     }
-
-    pub fn leaf(&self) -> Leaf {
-        let Self { dns_names, ip_addresses, .. } = self.clone();
-        Leaf { dns_names, ip_addresses, ..Leaf::default() }
-    }
+    dns.sort();
+    dns.dedup();
+    wanted.ip_addresses.extend([IpAddr::V4(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]);
+    wanted.ip_addresses.sort();
+    wanted.ip_addresses.dedup();
+    wanted
 }
 
 /// A certificate whose matching private key is in the same Secret, and the names of the two entries.
@@ -102,64 +81,19 @@ impl Bundle {
     }
 }
 
-/// The two CAs that the operator generates. They are separate because any certificate from etcd's CA gives
-/// write access to Vault's storage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ca {
-    Vault,
-    Etcd,
-}
-
-impl Ca {
-    pub const ALL: [Self; 2] = [Self::Vault, Self::Etcd];
-
-    pub fn secret(self, names: &Names) -> String {
-        match self {
-            Self::Vault => names.ca_secret(),
-            Self::Etcd => names.with("etcd-ca"),
-        }
+/// Reads the Secret of the generated CA. An error also tells the user what to do about the Secret.
+pub fn authorities(secret: &Secret, is_ours: bool) -> Result<Authorities, String> {
+    if !is_ours {
+        return Err("it was not made for this resource, so it is left as it is. \
+                    Give the resource another name, or bring your own certificate in spec.TLS.static"
+            .into());
     }
-}
-
-/// A generated CA's Secret: the CA that signs and, during a rotation, its successor or its predecessor.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Authorities {
-    pub signer: Certificate,
-    pub next: Option<Certificate>,
-    pub previous: Option<Certificate>,
-}
-
-impl Authorities {
-    /// All the CAs to trust. They are sorted, so that promoting the next CA leaves the bundle unchanged and restarts no pod.
-    pub fn bundle(&self) -> Vec<Certificate> {
-        let all = [Some(&self.signer), self.next.as_ref(), self.previous.as_ref()];
-        let mut bundle: Vec<_> = all.into_iter().flatten().cloned().collect();
-        bundle.sort_by(|left, right| left.der().cmp(right.der()));
-        bundle
-    }
-
-    /// Like [`Self::read`], but an error also tells the user what to do about the Secret.
-    pub fn find(secret: &Secret, is_ours: bool) -> Result<Self, String> {
-        if !is_ours {
-            return Err("it was not made for this resource, so it is left as it is. \
-                        Give the resource another name, or bring your own certificate in spec.TLS.static"
-                .into());
-        }
-        Self::read(secret).map_err(|cause| {
-            format!(
-                "{cause}. Restore it from a backup. If you delete it instead, a new CA is made, \
-                 and every client fails until it has the new bundle"
-            )
-        })
-    }
-
-    pub fn read(secret: &Secret) -> Result<Self, String> {
-        Ok(Self {
-            signer: Pair::read(secret, STANDARD)?.certificate,
-            next: Pair::read(secret, NEXT).ok().map(|pair| pair.certificate),
-            previous: value(secret, PREVIOUS).and_then(|pem| Certificate::from_pem(pem).ok()),
-        })
-    }
+    Authorities::read(secret).map_err(|cause| {
+        format!(
+            "{cause}. Restore it from a backup. If you delete it instead, a new CA is made, \
+             and every client fails until it has the new bundle"
+        )
+    })
 }
 
 /// A Secret's content: `None` if there is no such Secret, and the cause if it cannot be used.

@@ -15,7 +15,7 @@ use super::hcl::POD_VARIABLES;
 use super::inputs::Workload;
 use super::parts::{pod_security, quantities};
 use crate::model::tls::{SERVER, SERVER_CA};
-use crate::model::{ProbeTiming, Side, release};
+use crate::model::{CLIENT_FILES, ProbeTiming, release};
 use crate::names::{
     AUDIT_VOLUME, CHECKED, CLIENT_PORT, CLUSTER_PORT, CONFIG_DIR, CONFIG_KEY, CONFIG_VOLUME,
     CONTAINER, DATA_VOLUME, ETCD_TRUST, FIT_PATH, FLAVOR, METRICS_PORT, OPERATOR, PLUGIN_DIR,
@@ -126,7 +126,7 @@ impl Workload {
             source(&tls.client_secret, &[(tls.ca_key, SERVER_CA)]),
         ];
         if let Some((secret, keys)) = self.etcd.as_ref().and_then(|etcd| etcd.identity.as_ref()) {
-            let files: Vec<_> = keys.iter().copied().zip(Side::Client.files()).collect();
+            let files: Vec<_> = keys.iter().copied().zip(CLIENT_FILES).collect();
             sources.push(source(secret, &files));
         }
         ProjectedVolumeSource { default_mode: Some(0o440), sources: Some(sources) }

@@ -20,8 +20,8 @@ use crate::model::marks::{Flaw, Marks};
 use crate::model::record::Record;
 use crate::model::server::{Leader, Peer};
 use crate::model::spec::Spec;
-use crate::model::tls::Certificates;
 use crate::model::tls::{Authorities, Bundle, CLIENT_CA, Pair, SERVER, Tls};
+use crate::model::tls::{Certificates, for_server};
 use crate::names::{AUDIT_VOLUME, CLUSTER_ID, FLAVOR, IMAGE, LED_BY, MEMBER, ROLE, SEAL, STORAGE};
 use crate::resources::Workload;
 
@@ -43,7 +43,7 @@ pub fn authority(now: Timestamp, lifetime: Duration) -> Authority {
 }
 
 pub fn server_certificate(spec: &Spec) -> Certificates {
-    spec.tls.generated.clone().unwrap().for_server(&spec.names, "cluster.local")
+    for_server(spec.tls.generated.clone().unwrap(), &spec.names, "cluster.local")
 }
 
 pub fn issue(ca: &Authority, wanted: &Certificates, now: Timestamp) -> Pair {

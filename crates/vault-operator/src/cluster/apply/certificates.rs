@@ -1,58 +1,59 @@
 //! Generates private keys and certificates, and writes their Secrets.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
-use operator_core::pki::{self, Authority, Certificate, KeyType, Leaf, PrivateKey, Validity};
-use operator_core::{Doing, Failure, Key, secrets, text};
+use operator_core::pki::{self, CaStep, Certificate, KeyType, Leaf, PrivateKey, Validity};
+use operator_core::{Doing, Failure, Key, MANAGED_BY};
 use serde_json::{Value, json};
 
 use super::writer::Writer;
-use crate::cluster::plan::CaStep;
 use crate::context::outdated;
-use crate::model::tls::{CLIENT_CA, NEXT, PREVIOUS, SERVER, SERVER_CA, STANDARD};
-use crate::model::{Authorities, Ca, Certificates, Side};
+use crate::model::tls::{CLIENT_CA, SERVER, SERVER_CA};
+use crate::model::{Authorities, Certificates};
 use crate::resources;
 
 impl Writer<'_> {
-    pub async fn change_ca(&self, ca: Ca, step: CaStep) -> Result<(), Failure> {
-        let data = match step {
-            CaStep::Create(lifetime) => {
-                let entries = self.new_ca(lifetime, STANDARD)?;
-                let secret = resources::secret(self.names, &ca.secret(self.names), entries);
-                self.context.secrets.wrote(self.owner.lasting().create(secret).await?);
-                return Ok(());
-            }
-            CaStep::AddNext(lifetime) => {
-                let entries = self.new_ca(lifetime, NEXT)?;
-                Value::from_iter(entries.map(|(key, pem)| (key, json!(ByteString(pem.into())))))
-            }
-            CaStep::Promote => {
-                let secret = self.observed_ca(ca).await?;
-                let old = |key: &str| secret.data.as_ref().and_then(|data| data.get(key));
-                json!({
-                    PREVIOUS: old(STANDARD.0),
-                    STANDARD.0: old(NEXT.0),
-                    STANDARD.1: old(NEXT.1),
-                    NEXT.0: null,
-                    NEXT.1: null,
-                })
-            }
-            CaStep::DropPrevious => json!({ PREVIOUS: null }),
-        };
-        self.patch_ca(&*self.observed_ca(ca).await?, json!({ "data": data })).await
+    pub async fn change_ca(&self, step: CaStep) -> Result<(), Failure> {
+        let entries = |old| step.entries(&self.names.name, old, Timestamp::now()).map_err(unusable);
+        if let CaStep::Create(_) = step {
+            let data =
+                entries(None)?.into_iter().filter_map(|(key, value)| Some((key.into(), value?)));
+            let metadata = self.names.metadata(self.names.ca_secret());
+            let secret = Secret { metadata, data: Some(data.collect()), ..Secret::default() };
+            self.context.secrets.wrote(self.owner.lasting().create(secret).await?);
+            return Ok(());
+        }
+        let secret = self.observed_ca().await?;
+        self.patch_observed(&secret, json!({ "data": entries(Some(&secret))? })).await
     }
 
-    pub async fn remove_ca_owner(&self, ca: Ca) -> Result<(), Failure> {
-        let secret = self.context.secrets.get(self.subject.key(), &ca.secret(self.names)).await?;
-        let secret = secret.filter(|secret| self.owner.owns(&**secret)).ok_or_else(outdated)?;
-        let references = secret.owner_references().iter();
-        let kept: Vec<_> = references.filter(|owner| owner.controller != Some(true)).collect();
-        self.patch_ca(&secret, json!({ "metadata": { "ownerReferences": kept } })).await
+    pub async fn remove_ca_owner(&self) -> Result<(), Failure> {
+        let secret = self.own_secret(&self.names.ca_secret()).await?;
+        self.patch_observed(
+            &secret,
+            json!({ "metadata": { "ownerReferences": without_controller(&secret) } }),
+        )
+        .await
+    }
+
+    /// Marks one of a managed etcd's Secrets as db-inspector's. Its content stays, so nothing restarts.
+    pub async fn hand_over(&self, name: &str) -> Result<(), Failure> {
+        let secret = self.own_secret(name).await?;
+        let annotations = json!({
+            "vault-operator.deckhand/owner": null,
+            "vault-operator.deckhand/fields": null,
+            "db-inspector.deckhand/owner": format!("EtcdCluster/{}", self.names.etcd()),
+        });
+        let mut metadata =
+            json!({ "labels": { MANAGED_BY: "db-inspector" }, "annotations": annotations });
+        if name == self.names.etcd_ca_secret() {
+            metadata["ownerReferences"] = json!(without_controller(&secret));
+        }
+        self.patch_observed(&secret, json!({ "metadata": metadata })).await
     }
 
     pub async fn publish(&self, bundle: &[Certificate]) -> Result<(), Failure> {
@@ -60,44 +61,40 @@ impl Writer<'_> {
         self.apply_secret(resources::secret(self.names, &self.names.client_secret(), entries)).await
     }
 
-    /// Issues one of etcd's certificates or, with no `side`, Vault's own server certificate.
-    pub async fn issue(&self, side: Option<Side>, wanted: &Certificates) -> Result<(), Failure> {
+    /// Issues Vault's server certificate.
+    pub async fn issue(&self, wanted: &Certificates) -> Result<(), Failure> {
         let names = self.names;
-        let ca = self.observed_ca(if side.is_some() { Ca::Etcd } else { Ca::Vault }).await?;
-        let pem = |key| secrets::value(&ca, key).unwrap_or_default();
-        let signer = Authority::from_pem(pem(STANDARD.0), pem(STANDARD.1)).map_err(unusable)?;
+        let signer = Authorities::signing(&*self.observed_ca().await?).map_err(|_| outdated())?;
         let key = PrivateKey::generate(KeyType::EcdsaP256).map_err(unusable)?;
-        // etcd's members are clients too: they call each other, and themselves.
-        let client_auth = side.is_some();
-        let leaf = Leaf { common_name: names.name.clone(), client_auth, ..wanted.leaf() };
+        let leaf = Leaf { common_name: names.name.clone(), ..wanted.leaf() };
         let validity = Validity::starting(Timestamp::now(), wanted.lifetime);
         let certificate = signer.issue(&leaf, &key, validity).map_err(unusable)?;
-        let cas = Authorities::read(&ca).map_err(|_| outdated())?;
-        let (name, files, trusted) = match side {
-            Some(side) => (side.secret(names), side.files(), pki::bundle_pem(&cas.bundle())),
-            None => (names.server_secret(), [SERVER.0, SERVER.1, SERVER_CA], cas.signer.to_pem()),
-        };
-        let pems = [certificate.to_pem(), key.to_pem().to_string(), trusted];
-        self.apply_secret(resources::secret(names, &name, files.into_iter().zip(pems))).await?;
-        if side.is_none() {
-            let end = certificate.not_after();
-            let message = format!("Issued a server certificate that lasts until {end}");
-            self.event("CertificateIssued", &message).await;
-        }
+        let entries = [
+            (SERVER.0, certificate.to_pem()),
+            (SERVER.1, key.to_pem().to_string()),
+            (SERVER_CA, signer.certificate().to_pem()),
+        ];
+        self.apply_secret(resources::secret(names, &names.server_secret(), entries)).await?;
+        let message =
+            format!("Issued a server certificate that lasts until {}", certificate.not_after());
+        self.event("CertificateIssued", &message).await;
         Ok(())
     }
 
-    /// The CA's Secret, provided that it still holds the CAs that it held when this write was planned.
-    async fn observed_ca(&self, ca: Ca) -> Result<Arc<Secret>, Failure> {
-        let secret = self.context.secrets.get(self.subject.key(), &ca.secret(self.names)).await?;
-        let planned = match ca {
-            Ca::Vault => &self.seen.tls.authorities,
-            Ca::Etcd => &self.seen.etcd.authorities,
-        };
-        secret.filter(|secret| Some(Authorities::read(secret)) == *planned).ok_or_else(outdated)
+    async fn own_secret(&self, name: &str) -> Result<Arc<Secret>, Failure> {
+        let secret = self.context.secrets.get(self.subject.key(), name).await?;
+        secret.filter(|secret| self.owner.owns(&**secret)).ok_or_else(outdated)
     }
 
-    async fn patch_ca(&self, secret: &Secret, patch: Value) -> Result<(), Failure> {
+    /// The CA's Secret, provided that it still holds the CAs that it held when this write was planned.
+    async fn observed_ca(&self) -> Result<Arc<Secret>, Failure> {
+        let secret = self.context.secrets.get(self.subject.key(), &self.names.ca_secret()).await?;
+        secret
+            .filter(|secret| Some(Authorities::read(secret)) == self.seen.tls.authorities)
+            .ok_or_else(outdated)
+    }
+
+    async fn patch_observed(&self, secret: &Secret, patch: Value) -> Result<(), Failure> {
         let version = secret.resource_version().unwrap_or_default();
         self.context.patch_secret(&Key::of(secret), &version, patch).await
     }
@@ -110,16 +107,10 @@ impl Writer<'_> {
         self.context.secrets.wrote(written.doing(format!("read Secret {name}"))?);
         Ok(())
     }
+}
 
-    /// The Secret entries of a new CA, under these keys for its certificate and its private key.
-    fn new_ca<K>(&self, lifetime: Duration, keys: (K, K)) -> Result<[(K, String); 2], Failure> {
-        // The name is random, because two CAs with one name in a bundle confuse some clients.
-        let name = format!("{}-ca-{}", self.names.name, text::random_token(4));
-        let key = PrivateKey::generate(KeyType::EcdsaP256).map_err(unusable)?;
-        let validity = Validity::starting(Timestamp::now(), lifetime);
-        let ca = Authority::create(&name, key, validity).map_err(unusable)?;
-        Ok([(keys.0, ca.certificate().to_pem()), (keys.1, ca.key().to_pem().to_string())])
-    }
+fn without_controller(secret: &Secret) -> Vec<&OwnerReference> {
+    secret.owner_references().iter().filter(|owner| owner.controller != Some(true)).collect()
 }
 
 fn unusable(error: pki::Error) -> Failure {

@@ -14,7 +14,7 @@ use crate::cluster::observed::{Node, Observed};
 use crate::context::Context;
 use crate::model::import::{Import, Origin, SOURCE_CA, SOURCE_CLIENT, SOURCE_ETCD, Stage};
 use crate::model::tls::{CLIENT_CA, STANDARD};
-use crate::model::{Identity, Keys, Pair, Side, Spec, keys, shares};
+use crate::model::{Identity, Keys, Pair, Spec, keys, shares};
 use crate::names::{IMPORT, IMPORT_FINALIZER, REVISION};
 
 /// Fills in all of [`Observed::import`] but Raft's members.
@@ -125,7 +125,7 @@ impl Reader<'_> {
         }
         if let Some(name) = &given.etcd_secret {
             let etcd = |secret: &Secret| {
-                let files = Identity::read(secret, Side::Client)?.files;
+                let files = Identity::read(secret)?.files;
                 Ok(renamed(secret, &files, &SOURCE_ETCD).unwrap_or_default())
             };
             entries.extend(self.read("etcd.tlsSecret", name, etcd).await?);

@@ -18,10 +18,8 @@ use crate::api::VaultService;
 use crate::context::Context;
 use crate::frontend;
 use crate::model::keys::JobLogin;
-use crate::model::{
-    Authorities, Backend, Bundle, Ca, EtcdCluster, Identity, Keys, Pair, RAFT, Record, Side, Spec,
-    set,
-};
+use crate::model::tls::authorities;
+use crate::model::{Backend, Bundle, EtcdCluster, Identity, Keys, Pair, RAFT, Record, Spec, set};
 use crate::names::{
     AUDIT_VOLUME, CLUSTER, CONFIG_KEY, DATA_VOLUME, KEYS_SUFFIX, MEMBER, Names, SOURCE, STORAGE,
 };
@@ -123,17 +121,11 @@ impl Reader<'_> {
 
     /// Reads the Secrets of both CAs, of the server certificate and of the clients' bundle.
     async fn certificates(&self, seen: &mut Observed) -> Result<(), Failure> {
-        for ca in Ca::ALL {
-            let Some(secret) = self.secret(&ca.secret(self.names)).await? else { continue };
+        if let Some(secret) = self.secret(&self.names.ca_secret()).await? {
             let is_ours = self.owner.owns(&*secret);
-            let mut references = secret.owner_references().iter();
-            if is_ours && references.any(|owner| owner.controller == Some(true)) {
-                seen.dependent_cas.push(ca);
-            }
-            match ca {
-                Ca::Vault => seen.tls.authorities = Some(Authorities::find(&secret, is_ours)),
-                Ca::Etcd => seen.etcd.authorities = Some(Authorities::find(&secret, is_ours)),
-            }
+            seen.has_dependent_ca = is_ours
+                && secret.owner_references().iter().any(|owner| owner.controller == Some(true));
+            seen.tls.authorities = Some(authorities(&secret, is_ours));
         }
         if let Some(server) = self.secret(&self.spec.tls.server_secret).await? {
             seen.tls.server_is_foreign = !self.owner.owns(&*server);
@@ -178,15 +170,17 @@ impl Reader<'_> {
             Err(kube::Error::Api(status)) if status.code == 404 => {}
             Err(error) => return Err(Failure::api(action, &error)),
         }
-        for side in Side::ALL {
-            let name = match &seen.backend {
-                Backend::Managed(_) => Some(side.secret(names)),
-                Backend::External(etcd) if side == Side::Client => etcd.tls_secret.clone(),
-                _ => None,
-            };
-            let Some(name) = set(&name) else { continue };
-            let identity = self.secret(name).await?.map(|secret| Identity::read(&secret, side));
-            seen.etcd.identities[side as usize] = identity;
+        if let Some(etcd) = seen.backend.etcd(names)
+            && let Some(name) = set(&etcd.tls_secret)
+        {
+            seen.etcd.identity = self.secret(name).await?.map(|secret| Identity::read(&secret));
+        }
+        if let Backend::Managed(_) = seen.backend {
+            for suffix in ["ca", "peer-tls", "server-tls", "client-tls"] {
+                let name = format!("{}-{suffix}", names.etcd());
+                let is_ours = self.secret(&name).await?.is_some_and(|secret| owner.owns(&*secret));
+                seen.etcd.own_secrets.extend(is_ours.then_some(name));
+            }
         }
         Ok(())
     }

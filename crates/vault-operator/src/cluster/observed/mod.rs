@@ -24,7 +24,7 @@ use crate::model::import::{ImportRecord, Stage};
 use crate::model::keys::JobLogin;
 use crate::model::rights::Grants;
 use crate::model::{
-    Backend, Ca, Etcd, KeyCheck, Keys, Marks, Peer, Progress, RAFT, Record, Restore, Spec, Tls,
+    Backend, Etcd, KeyCheck, Keys, Marks, Peer, Progress, RAFT, Record, Restore, Spec, Tls,
 };
 use crate::names::{MEMBER, MIGRATING_TO, REVISION};
 
@@ -76,8 +76,8 @@ pub struct Observed {
     pub user_config: Option<String>,
     pub config_copy: ConfigCopy,
     pub tls: Tls,
-    /// The CAs whose Secrets have an owner reference, and so would be deleted with the resource.
-    pub dependent_cas: Vec<Ca>,
+    /// Whether the CA's Secret has an owner reference, and so would be deleted with the resource.
+    pub has_dependent_ca: bool,
 }
 
 /// The rendered `vault.hcl` is stored as `SOURCE-copy`, after the user's ConfigMap, or else as `NAME-copy`.

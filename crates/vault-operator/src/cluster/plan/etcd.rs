@@ -1,7 +1,7 @@
-//! Decides what storage in etcd needs: how Vault connects and, for a managed etcd, the certificates and the EtcdCluster.
+//! Decides what storage in etcd needs: how Vault connects and, for a managed etcd, the EtcdCluster.
 //!
-//! etcd and Vault pick up a new certificate at once, but trust a new CA only after a restart. So the next CA
-//! signs nothing until every etcd member and every Vault pod has started with it in its bundle.
+//! db-inspector generates a managed etcd's certificates. Vault trusts a new CA only after a restart, so the EtcdCluster
+//! approves one only once every Vault pod has started with it in its bundle.
 
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
@@ -9,55 +9,47 @@ use operator_core::conditions::{self, READY, RECONCILING, STALLED};
 use operator_core::{Failure, pki, text};
 
 use super::pods::Pods;
-use super::steps::{CaStep, Decision, Step};
+use super::steps::{Decision, Step};
 use super::{init, tls};
 use crate::cluster::observed::{Node, Observed, State};
-use crate::model::{Backend, Ca, Certificates, ExternalEtcd, Side, Spec, set};
+use crate::model::{Backend, ExternalEtcd, Spec, set};
 use crate::names::{ETCD_TRUST, Names, PREFIX};
 use crate::resources::{self, EtcdLink};
 
+/// A name that no CA has, so that none is approved.
+const NO_CA: &str = "none";
 const DEFAULT_PREFIX: &str = "/vault/";
 /// How long Vault may be without a leader before a pod is replaced. It is several times the life of Vault's
 /// leader lock in etcd, so a lock that a dead pod held has long expired.
 const LOCK_DEADLINE: SignedDuration = SignedDuration::from_mins(2);
 
-pub fn steps(spec: &Spec, seen: &Observed, now: Timestamp) -> Result<Vec<Step>, Failure> {
+pub fn steps(spec: &Spec, seen: &Observed) -> Result<Vec<Step>, Failure> {
     let Backend::Managed(managed) = &seen.backend else { return Ok(Vec::new()) };
-    let wanted = spec.tls.generated.clone()?;
-    let Some(authorities) = tls::usable(&seen.etcd.authorities, &Ca::Etcd.secret(&spec.names))?
-    else {
-        return Ok(vec![Step::Ca(Ca::Etcd, CaStep::Create(wanted.ca_lifetime))]);
-    };
-    let (signer, bundle) = (&authorities.signer, pki::bundle_pem(&authorities.bundle()));
-    let issue = |side: Side| {
-        let dns_names = side.dns_names(&spec.names, &seen.domain);
-        let wanted = Certificates { dns_names, ip_addresses: Vec::new(), ..wanted.clone() };
-        let due = seen.etcd.identity(side).is_none_or(|identity| {
-            identity.bundle != bundle || tls::is_due(&identity.certificate, signer, &wanted, now)
-        });
-        due.then_some(Step::IssueEtcd(side, wanted))
-    };
-    let mut steps: Vec<_> = Side::ALL.into_iter().filter_map(issue).collect();
-    let trust = text::checksum(&bundle);
-    let trusted = steps.is_empty()
-        && seen.etcd.cluster.as_ref().is_some_and(|cluster| cluster.trusts(&bundle))
-        && seen.nodes.iter().all(|node| node.annotation(ETCD_TRUST) == Some(&trust));
-    // Once the signing CA has expired all connections fail anyway, so the rotation waits for no restart.
-    if let Some(step) = tls::rotation(authorities, wanted.ca_lifetime, now) {
-        if signer.not_after() <= now {
-            return Ok(vec![Step::Ca(Ca::Etcd, step)]);
-        }
-        steps.extend(trusted.then_some(Step::Ca(Ca::Etcd, step)));
-    }
-    if has_certificates(seen) {
-        steps.push(Step::Etcd(managed.members(), resources::etcd_cluster(spec, managed).into()));
-    }
-    Ok(steps)
+    let approved = newest_trusted_ca(seen).unwrap_or_else(|| NO_CA.into());
+    let cluster = resources::etcd_cluster(spec, managed, &spec.tls.generated.clone()?, approved);
+    let hand_overs = seen.etcd.own_secrets.iter().cloned().map(Step::HandOver);
+    Ok(hand_overs.chain([Step::Etcd(managed.members(), cluster.into())]).collect())
 }
 
-pub fn has_certificates(seen: &Observed) -> bool {
-    !matches!(seen.backend, Backend::Managed(_))
-        || Side::ALL.into_iter().all(|side| seen.etcd.identity(side).is_some())
+/// The common name of the newest CA in the client's bundle, once every pod has started with that bundle.
+fn newest_trusted_ca(seen: &Observed) -> Option<String> {
+    let bundle = &seen.etcd.identity()?.bundle;
+    let trust = text::checksum(bundle);
+    let is_trusted = seen.nodes.iter().all(|node| node.annotation(ETCD_TRUST) == Some(&trust));
+    let authorities = pki::parse_bundle(bundle.as_bytes()).ok().filter(|_| is_trusted)?;
+    Some(authorities.iter().max_by_key(|ca| ca.not_before())?.common_name().into())
+}
+
+/// What to report while db-inspector has yet to make the client certificate of a managed etcd.
+pub fn await_certificate(spec: &Spec, seen: &Observed) -> Option<Decision> {
+    if !matches!(seen.backend, Backend::Managed(_)) || seen.etcd.identity().is_some() {
+        return None;
+    }
+    let (secret, cluster) = (spec.names.etcd_client_secret(), spec.names.etcd());
+    let message = format!(
+        "Waiting for Secret {secret} of EtcdCluster {cluster}, which db-inspector must serve"
+    );
+    fault(spec, seen).or(Some(Decision::Wait("AwaitingEtcd", message)))
 }
 
 /// How Vault connects to etcd: the settings for `vault.hcl`, and those for the pod template. `None` with Raft.
@@ -80,7 +72,7 @@ pub fn link(names: &Names, seen: &Observed) -> Result<Option<(ExternalEtcd, Etcd
     etcd.path = Some(prefix.clone());
     let mut link = EtcdLink { prefix, identity: None, trust: None };
     if let Some(secret) = set(&etcd.tls_secret) {
-        let found = &seen.etcd.identities[Side::Client as usize];
+        let found = &seen.etcd.identity;
         let identity = tls::present("spec.storage.etcd.external.tlsSecret", secret, found)?;
         link.identity = Some((secret.to_owned(), identity.files));
         link.trust = Some(text::checksum(&identity.bundle));

@@ -42,7 +42,7 @@ use kube::ResourceExt;
 use operator_core::{Failure, Outcome, State};
 use pods::Pods;
 use steps::Decision;
-pub use steps::{CaStep, Change, Granter, Step, UnsealWith};
+pub use steps::{Change, Granter, Step, UnsealWith};
 
 use super::observed::{Node, Observed};
 use crate::model::{Release, Spec, Version, WhenDeleted};
@@ -98,7 +98,7 @@ pub fn plan(spec: &Spec, seen: &Observed, now: Timestamp) -> Plan {
         return Plan::only(steps, outcome.silent(), AT_REST);
     }
     // The CAs' Secrets lose their owner references even while paused, because a paused resource can be deleted too.
-    steps.extend(seen.dependent_cas.iter().copied().map(Step::KeepCa));
+    steps.extend(seen.has_dependent_ca.then_some(Step::KeepCa));
     if spec.orders.is_paused {
         return Plan::only(steps, Outcome::paused("spec.paused or the annotation paused"), AT_REST);
     }
@@ -188,13 +188,16 @@ fn converge(
     if release.is_ok() || seen.stateful_set.is_some() {
         steps.extend(tls::steps(spec, seen, now)?);
         children::check_storage(spec, seen)?;
-        steps.extend(etcd::steps(spec, seen, now)?);
+        steps.extend(etcd::steps(spec, seen)?);
     }
     let release = release?;
     init::check_restore(spec, seen)?;
-    let Some(mount) = tls::mount(spec, seen, now)?.filter(|_| etcd::has_certificates(seen)) else {
+    let Some(mount) = tls::mount(spec, seen, now)? else {
         return Ok((None, Some(tls::await_certificates(spec, seen))));
     };
+    if let Some(wait) = etcd::await_certificate(spec, seen) {
+        return Ok((None, Some(wait)));
+    }
     let mut workload = children::workload(&seal::rendered(spec, seen), seen, release, mount)?;
     if let Some(wait) = seal::admit(spec, seen, &mut workload, steps)? {
         return Ok((None, Some(wait)));

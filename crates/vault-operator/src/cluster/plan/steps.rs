@@ -6,19 +6,18 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use operator_core::Failure;
 use operator_core::backup::{ProofRecipe, Recipe};
-use operator_core::pki::Certificate;
+use operator_core::pki::{CaStep, Certificate};
 
 use super::import_steps::{ImportChange, ImportStep};
 use super::key_steps::{KeyChange, KeyStep};
 use crate::model::rights::Rights;
-use crate::model::{Ca, Certificates, EtcdCluster, Marks, Side, Split};
+use crate::model::{Certificates, EtcdCluster, Marks, Split};
 
 /// Annotations that say what a volume or the record holds.
 pub type Stamps = BTreeMap<&'static str, String>;
@@ -50,16 +49,17 @@ pub enum Step {
     CheckKeys,
     RevokeRoot,
     Keys(KeyStep),
-    Ca(Ca, CaStep),
+    Ca(CaStep),
     /// Removes the owner reference from a CA's Secret, so that the CA lasts as long as the data.
-    KeepCa(Ca),
+    KeepCa,
     /// Writes the CA bundle for clients.
     Publish(Vec<Certificate>),
     /// Applies Service `NAME`, whose annotations ask serving-cert for the server certificate.
     RequestCertificate(Box<Service>),
     /// Issues Vault's server certificate.
     Issue(Certificates),
-    IssueEtcd(Side, Certificates),
+    /// Gives one of a managed etcd's Secrets to db-inspector, which renews it from then on.
+    HandOver(String),
     /// Applies the EtcdCluster, which has this many members.
     Etcd(u32, Box<EtcdCluster>),
     /// Annotates the record, and creates it if it is missing.
@@ -97,15 +97,6 @@ pub enum UnsealWith {
     /// While a snapshot with other keys is being restored, only the data can show whether it has been replaced yet. So if
     /// the pod refuses the current keys, it gets the snapshot's keys, and if those open it they become the current ones.
     CurrentOrPromoteStaged,
-}
-
-/// A change to a CA's Secret. A `Duration` is the lifetime of the new CA.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CaStep {
-    Create(Duration),
-    AddNext(Duration),
-    Promote,
-    DropPrevious,
 }
 
 /// An act that can interrupt service or cannot be undone. A plan has at most one.
@@ -256,18 +247,12 @@ impl fmt::Display for Step {
             Self::EnrolJob => write!(f, "make the snapshot Job's login"),
             Self::CheckKeys => write!(f, "test the unseal keys on a rekey that is then cancelled"),
             Self::Proofs(_) => write!(f, "keep the proofs of snapshots as the spec says"),
-            Self::Ca(ca, step) => {
-                let whose = if *ca == Ca::Etcd { " for etcd" } else { "" };
-                match step {
-                    CaStep::Create(_) => write!(f, "make a CA{whose}"),
-                    CaStep::AddNext(_) => write!(f, "make the next CA{whose}"),
-                    CaStep::Promote => write!(f, "start signing with the next CA{whose}"),
-                    CaStep::DropPrevious => write!(f, "drop the CA{whose} that has ended"),
-                }
-            }
-            Self::KeepCa(Ca::Vault) => write!(f, "let the CA outlive the resource"),
-            Self::KeepCa(Ca::Etcd) => write!(f, "let the CA for etcd outlive the resource"),
-            Self::IssueEtcd(side, _) => write!(f, "issue etcd's {side} certificate"),
+            Self::Ca(CaStep::Create(_)) => write!(f, "make a CA"),
+            Self::Ca(CaStep::AddNext(_)) => write!(f, "make the next CA"),
+            Self::Ca(CaStep::Promote) => write!(f, "start signing with the next CA"),
+            Self::Ca(CaStep::DropPrevious) => write!(f, "drop the CA that has ended"),
+            Self::KeepCa => write!(f, "let the CA outlive the resource"),
+            Self::HandOver(secret) => write!(f, "hand Secret {secret} over to db-inspector"),
             Self::Etcd(members, _) => write!(f, "keep the EtcdCluster at {members} members"),
             Self::Record(_) => write!(f, "bring the record of the storage up to date"),
             Self::Mark(Some(marks)) if marks.mark.is_held() => write!(f, "stop all service"),

@@ -1,17 +1,13 @@
 //! Decides when Vault's CA and server certificate are generated and renewed, and whether the pods can use them.
-//!
-//! A CA is replaced in three steps, so that no client sees a certificate before it trusts the signer: publish
-//! the next CA, sign with it, and drop the old CA once it has expired.
-
-use std::time::Duration;
 
 use jiff::Timestamp;
 use operator_core::Failure;
-use operator_core::pki::Certificate;
+use operator_core::pki::{CaStep, Certificate};
 
-use super::steps::{CaStep, Decision, Step};
+use super::steps::{Decision, Step};
 use crate::cluster::observed::Observed;
-use crate::model::{Authorities, Ca, Certificates, Found, Spec, invalid};
+use crate::model::tls::for_server;
+use crate::model::{Authorities, Found, Spec, invalid};
 use crate::resources::{self, TlsMount};
 
 /// Whether the certificates are the user's own, which the operator never writes.
@@ -39,19 +35,19 @@ pub fn steps(spec: &Spec, seen: &Observed, now: Timestamp) -> Result<Vec<Step>, 
         let request = awaits_serving_cert(spec, seen).then(request);
         return Ok(request.into_iter().chain(publish_issuers(spec, seen)).collect());
     }
-    let wanted = spec.tls.generated.clone()?.for_server(&spec.names, &seen.domain);
+    let wanted = for_server(spec.tls.generated.clone()?, &spec.names, &seen.domain);
     let Some(authorities) = usable(&tls.authorities, &spec.names.ca_secret())? else {
-        return Ok(vec![Step::Ca(Ca::Vault, CaStep::Create(wanted.ca_lifetime))]);
+        return Ok(vec![Step::Ca(CaStep::Create(wanted.ca_lifetime))]);
     };
     let signer = &authorities.signer;
     let is_moving = seen.nodes.iter().any(|node| !node.mounts_certificate(&spec.tls.server_secret));
     if let Some(step) = publish(seen, authorities.bundle(), is_moving) {
         return Ok(vec![step]);
     }
-    if let Some(step) = rotation(authorities, wanted.ca_lifetime, now) {
-        return Ok(vec![Step::Ca(Ca::Vault, step)]);
+    if let Some(step) = authorities.due_step(wanted.ca_lifetime, now) {
+        return Ok(vec![Step::Ca(step)]);
     }
-    let due = tls.certificate().is_none_or(|leaf| is_due(leaf, signer, &wanted, now));
+    let due = tls.certificate().is_none_or(|leaf| wanted.is_due(leaf, signer, now));
     Ok(due.then_some(Step::Issue(wanted)).into_iter().collect())
 }
 
@@ -94,7 +90,7 @@ pub fn await_certificates(spec: &Spec, seen: &Observed) -> Decision {
 }
 
 /// The CAs in a CA's Secret, or `None` if that Secret has yet to be created.
-pub fn usable<'a>(
+fn usable<'a>(
     found: &'a Found<Authorities>,
     secret: &str,
 ) -> Result<Option<&'a Authorities>, Failure> {
@@ -102,35 +98,6 @@ pub fn usable<'a>(
         let message = format!("Secret {secret} cannot be used: {cause}");
         Failure::terminal("InvalidCertificate", message)
     })
-}
-
-/// The step of a CA's rotation that is due. A rotation starts after two thirds of the CA's life, and
-/// `lifetime` is that of the next CA.
-pub fn rotation(authorities: &Authorities, lifetime: Duration, now: Timestamp) -> Option<CaStep> {
-    let Authorities { signer, next, previous } = authorities;
-    let (start, end) = (signer.not_before().as_second(), signer.not_after().as_second());
-    let has_passed = |second| now.as_second() >= second;
-    match next {
-        None if has_passed(start + (end - start) * 2 / 3) => Some(CaStep::AddNext(lifetime)),
-        // Clients get half of the time that was left to pick up the bundle, and pods the other half.
-        Some(next) if has_passed(next.not_before().as_second().midpoint(end).min(end)) => {
-            Some(CaStep::Promote)
-        }
-        // If the next CA is so short-lived that it would expire during that wait, it is promoted early.
-        Some(next) if now >= next.renewal_time("") => Some(CaStep::Promote),
-        _ => previous.as_ref().filter(|ca| ca.not_after() < now).map(|_| CaStep::DropPrevious),
-    }
-}
-
-/// Whether a certificate must be issued again.
-pub fn is_due(
-    leaf: &Certificate,
-    signer: &Certificate,
-    wanted: &Certificates,
-    now: Timestamp,
-) -> bool {
-    let renewal = leaf.not_after().checked_sub(wanted.renew_before).unwrap_or(Timestamp::MIN);
-    leaf.needs_reissue(&wanted.leaf(), wanted.lifetime, signer, renewal, now)
 }
 
 /// A renewal is over only once every pod presents the new certificate.

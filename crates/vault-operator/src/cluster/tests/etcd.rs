@@ -4,55 +4,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use operator_core::{pki, text};
+use operator_core::pki::{Authority, KeyType, PrivateKey, Validity};
 use serde_json::json;
 
 use super::check;
 use crate::cluster::observed::{Access, State};
-use crate::cluster::plan::{CaStep, Step, etcd};
-use crate::model::etcd::{Identity, Side};
+use crate::cluster::plan::{Step, etcd};
+use crate::model::etcd::{CLIENT_FILES, Identity};
 use crate::model::keys::Progress::{Calling, Pending, Stored};
 use crate::model::storage::Backend;
-use crate::model::tls::Certificates;
-use crate::model::tls::{Authorities, Ca};
 use crate::names::{MEMBER, PREFIX, STORAGE};
-use crate::tests::fixtures::{Cluster, authority, from, issue, resource, start};
+use crate::tests::fixtures::{Cluster, authority, from, resource, start};
 
 const DAY: Duration = Duration::from_hours(24);
 
-/// A managed etcd that is ready, and whose next CA is due to sign on day 60.
+/// A managed etcd that is ready.
 fn managed() -> Cluster {
     let mut cluster = Cluster::new();
-    cluster.vault.spec.tls = from(json!({ "generated": { "renewBefore": "10d" } }));
     cluster.seen.backend = Backend::Managed(from(json!({})));
     cluster.record(STORAGE, Some("etcd"));
-    let (ca, next) = (authority(start(), DAY * 100), authority(start(), DAY * 3650));
-    let authorities = Authorities {
-        signer: ca.certificate().clone(),
-        next: Some(next.certificate().clone()),
-        previous: None,
-    };
-    let bundle = pki::bundle_pem(&authorities.bundle());
-    cluster.seen.etcd.identities = Side::ALL.map(|side| {
-        let dns_names = side.dns_names(&cluster.spec().names, "cluster.local");
-        let wanted = cluster.spec().tls.generated.unwrap();
-        let wanted = Certificates { dns_names, ip_addresses: Vec::new(), ..wanted };
-        let certificate = issue(&ca, &wanted, start()).certificate;
-        Some(Ok(Identity { certificate, bundle: bundle.clone(), files: side.files() }))
-    });
-    cluster.seen.etcd.authorities = Some(Ok(authorities));
-    members(&mut cluster, 3, &[&bundle, &bundle, &bundle]);
+    let bundle = authority(start(), DAY * 100).certificate().to_pem();
+    cluster.seen.etcd.identity = Some(Ok(Identity { bundle, files: CLIENT_FILES }));
+    members(&mut cluster, 3);
     cluster.sync();
     cluster.spawn(0, State::Uninitialized);
     cluster
 }
 
-fn members(cluster: &mut Cluster, ready: usize, bundles: &[&str]) {
-    let records: Vec<_> = bundles
-        .iter()
-        .map(|bundle| json!({ "trust": text::checksum(&[bundle, bundle]) }))
-        .collect();
-    let status = json!({ "members": { "ready": vec!["m"; ready] }, "memberRecords": records });
+fn members(cluster: &mut Cluster, ready: usize) {
+    let status = json!({ "members": { "ready": vec!["m"; ready] } });
     cluster.seen.etcd.cluster =
         Some(Arc::new(from(json!({ "metadata": {}, "spec": {}, "status": status }))));
 }
@@ -74,27 +54,35 @@ fn no_pod_starts_before_every_member_is_ready() {
     let mut cluster = managed();
     (cluster.seen.stateful_set, cluster.seen.nodes) = (None, Vec::new());
     assert_eq!(cluster.replicas(), 1);
-    members(&mut cluster, 2, &[]);
+    members(&mut cluster, 2);
     assert_eq!((cluster.replicas(), cluster.next().as_str()), (0, "AwaitingEtcd"));
 }
 
 #[test]
-fn the_next_ca_signs_only_once_every_member_and_pod_trusts_it() {
-    let promotes = |cluster: &Cluster, day| {
-        let steps = etcd::steps(&cluster.spec(), &cluster.seen, start() + DAY * day).unwrap();
-        steps.contains(&Step::Ca(Ca::Etcd, CaStep::Promote))
-    };
-    let cluster = managed();
-    assert!(promotes(&cluster, 60) && !promotes(&cluster, 40));
-    let bundle = cluster.seen.etcd.identity(Side::Peer).unwrap().bundle.clone();
-    for (ready, last) in [(3, "old"), (2, &bundle)] {
-        let mut cluster = cluster.clone();
-        members(&mut cluster, ready, &[&bundle, &bundle, last]);
-        assert!(!promotes(&cluster, 60) && promotes(&cluster, 101));
-    }
-    let mut cluster = cluster.clone();
-    Arc::make_mut(&mut cluster.node(0).pod).metadata.annotations = None;
-    assert!(!promotes(&cluster, 60));
+fn the_next_ca_is_approved_only_once_every_pod_trusts_it() {
+    let approved =
+        |cluster: &Cluster| match etcd::steps(&cluster.spec(), &cluster.seen).unwrap().pop() {
+            Some(Step::Etcd(_, wanted)) => wanted.spec.0["TLS"]["generated"]["approvedCA"].clone(),
+            step => panic!("{step:?}"),
+        };
+    let mut cluster = managed();
+    let key = PrivateKey::generate(KeyType::EcdsaP256).unwrap();
+    let next = Authority::create("next", key, Validity::starting(start() + DAY, DAY)).unwrap();
+    let identity = cluster.seen.etcd.identity.as_mut().unwrap().as_mut().unwrap();
+    identity.bundle.insert_str(0, &next.certificate().to_pem());
+    assert_eq!(approved(&cluster), "none");
+    cluster.sync();
+    cluster.spawn(0, State::Uninitialized);
+    assert_eq!(approved(&cluster), "next");
+}
+
+#[test]
+fn the_secrets_of_an_earlier_release_are_handed_over_and_no_pod_changes() {
+    let mut cluster = managed();
+    let revision = cluster.workload().revision();
+    cluster.seen.etcd.own_secrets = vec!["v-etcd-ca".into()];
+    assert!(cluster.plan().steps.contains(&Step::HandOver("v-etcd-ca".into())));
+    assert_eq!(cluster.workload().revision(), revision);
 }
 
 #[test]

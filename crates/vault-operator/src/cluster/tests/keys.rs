@@ -16,7 +16,7 @@ use crate::model::keys::Keys;
 use crate::model::keys::Progress::{Calling, Pending, Stored, Unknown};
 use crate::model::shares::KeyCheck;
 use crate::model::storage::Backend;
-use crate::model::tls::{Authorities, Ca};
+use crate::model::tls::authorities;
 use crate::names::{MEMBER, SEAL};
 use crate::tests::fixtures::{Cluster, from, start, unreachable};
 
@@ -121,7 +121,7 @@ fn advice_to_delete_comes_last_says_what_is_lost_and_spares_every_secret() {
     cluster = Cluster::uninitialized();
     cluster.keys(Stored, 1).progress = None;
     assert!(!message(&cluster).contains("elete"));
-    cluster.seen.tls.authorities = Some(Authorities::find(&from(json!({ "metadata": {} })), false));
+    cluster.seen.tls.authorities = Some(authorities(&from(json!({ "metadata": {} })), false));
     assert!(message(&cluster).contains("spec.TLS.static") && !message(&cluster).contains("elete"));
 }
 
@@ -247,15 +247,12 @@ fn a_seal_with_no_recovery_keys_is_never_initialised_again() {
 #[test]
 fn a_ca_that_would_go_with_the_resource_is_freed_even_while_paused_or_refused() {
     let mut cluster = Cluster::running(0);
-    cluster.seen.dependent_cas = vec![Ca::Vault];
+    cluster.seen.has_dependent_ca = true;
     cluster.vault.spec.version = Some("0.9".into());
-    assert!(cluster.plan().steps.contains(&Step::KeepCa(Ca::Vault)));
+    assert!(cluster.plan().steps.contains(&Step::KeepCa));
     cluster.vault.annotations_mut().insert("vault-operator.deckhand/paused".into(), "True".into());
     Arc::make_mut(&mut cluster.node(1).pod).labels_mut().clear();
-    assert_eq!(
-        (cluster.plan().steps, cluster.next()),
-        (vec![Step::KeepCa(Ca::Vault)], "Paused".into())
-    );
+    assert_eq!((cluster.plan().steps, cluster.next()), (vec![Step::KeepCa], "Paused".into()));
 }
 
 #[test]

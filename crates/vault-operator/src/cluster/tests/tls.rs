@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use operator_core::pki::Authority;
+use operator_core::pki::{Authority, CaStep};
 use serde_json::json;
 
-use crate::cluster::plan::{CaStep, Step, tls};
+use crate::cluster::plan::{Step, tls};
 use crate::model::tls::{Authorities, Tls};
 use crate::tests::fixtures::{Cluster, authority, bundle, from, issue, server_certificate, start};
 
@@ -26,16 +26,16 @@ fn settle(cluster: &mut Cluster, cas: &mut Vec<Authority>, now: Timestamp) -> us
         };
         let old = tls.authorities.clone().map(Result::unwrap);
         let authorities = match (step, old) {
-            (Step::Ca(_, CaStep::Create(life)), None) => {
+            (Step::Ca(CaStep::Create(life)), None) => {
                 Authorities { signer: new(life), next: None, previous: None }
             }
-            (Step::Ca(_, CaStep::AddNext(life)), Some(old)) => {
+            (Step::Ca(CaStep::AddNext(life)), Some(old)) => {
                 Authorities { next: Some(new(life)), ..old }
             }
-            (Step::Ca(_, CaStep::Promote), Some(old)) => {
+            (Step::Ca(CaStep::Promote), Some(old)) => {
                 Authorities { signer: old.next.unwrap(), next: None, previous: Some(old.signer) }
             }
-            (Step::Ca(_, CaStep::DropPrevious), Some(old)) => Authorities { previous: None, ..old },
+            (Step::Ca(CaStep::DropPrevious), Some(old)) => Authorities { previous: None, ..old },
             (Step::Publish(certificates), Some(old)) => {
                 tls.bundle = Some(Ok(bundle(certificates)));
                 old

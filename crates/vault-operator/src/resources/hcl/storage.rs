@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::replaced::Replaced;
 use super::syntax::{Item, block, quoted};
-use crate::model::{ExternalEtcd, Side, Spec, set};
+use crate::model::{CLIENT_FILES, ExternalEtcd, Spec, set};
 use crate::names::{CLIENT_PORT, STORE, TLS_DIR, VOLUME_DIR};
 
 const MULTIPLIER: &str = "performance_multiplier";
@@ -83,7 +83,7 @@ pub fn etcd(etcd: &ExternalEtcd) -> String {
         ("path", etcd.path.clone().unwrap_or_default()),
     ];
     if set(&etcd.tls_secret).is_some() {
-        let files = Side::Client.files().map(|file| format!("{TLS_DIR}/{file}"));
+        let files = CLIENT_FILES.map(|file| format!("{TLS_DIR}/{file}"));
         settings.extend(["tls_cert_file", "tls_key_file", "tls_ca_file"].into_iter().zip(files));
     }
     let settings = settings.into_iter().map(|(name, value)| (name.to_owned(), quoted(&value)));
