@@ -2,11 +2,14 @@
 //! etcd.
 
 use anyhow::{Result, ensure};
-use e2e_harness::{Namespace, eventually, wait_gone};
+use e2e_harness::{Namespace, Operator, eventually, wait_gone};
 use e2e_vault_operator::faults::hold_before;
 use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, apply_example, install, manifest};
 use k8s_openapi::api::apps::v1::StatefulSet;
-use serde_json::json;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
 
 #[tokio::test]
 async fn managed_and_external_etcd_initialise_fail_over_and_upgrade() -> Result<()> {
@@ -33,6 +36,7 @@ async fn managed_and_external_etcd_initialise_fail_over_and_upgrade() -> Result<
         ensure!(status["storage"] == "etcd" && config.contains("/vault-2-"), "{status}, {config}");
         tokio::try_join!(fails_over_and_upgrades(ns, &managed), fails_over_and_upgrades(ns, &external))?;
         notices_a_rekey(&managed).await?;
+        hands_certificates_over(ns, &operator, &managed).await?;
         operator.assert_quiet(4).await?;
 
         external.patch(json!({ "storage": { "etcd": { "external": { "path": "/third/" } } } })).await?;
@@ -49,6 +53,55 @@ async fn managed_and_external_etcd_initialise_fail_over_and_upgrade() -> Result<
         managed.assert_data().await
     })
     .await
+}
+
+/// Leaves the managed etcd as a release did that made its certificates itself, and checks that db-inspector gets them
+/// with no restart.
+async fn hands_certificates_over(ns: &Namespace, operator: &Operator, vault: &Vault) -> Result<()> {
+    let names = ["ca", "peer-tls", "server-tls", "client-tls"]
+        .map(|suffix| format!("classic-etcd-{suffix}"));
+    let state = async || -> Result<_> {
+        let pods = ns.pods("app in (vault, etcd)").await?;
+        Ok((
+            pods.iter().map(ResourceExt::uid).collect::<Vec<_>>(),
+            vault.secret_text(&names[0], "tls.crt").await?,
+        ))
+    };
+    let before = state().await?;
+    operator.stop().await?;
+    let mut etcd: Value =
+        serde_json::from_str(&ns.kubectl(&["get", "etcd/classic-etcd", "--output=json"]).await?)?;
+    let member = json!({ "peerSecret": names[1], "serverSecret": names[2] });
+    etcd["spec"]["TLS"] = json!({ "static": { "member": member, "operatorSecret": names[3] } });
+    etcd["status"].take();
+    etcd["metadata"]["resourceVersion"].take();
+    let apply = PatchParams::apply("vault-operator").force();
+    ns.dynamic("etcd.database.coreos.com/v1beta2", "EtcdCluster")
+        .await?
+        .patch("classic-etcd", &apply, &Patch::Apply(etcd))
+        .await?;
+    let metadata = json!({
+        "labels": { "app.kubernetes.io/managed-by": "vault-operator" },
+        "annotations": { "vault-operator.deckhand/owner": "VaultService/classic", "db-inspector.deckhand/owner": null },
+        "ownerReferences": null,
+    });
+    for name in &names {
+        ns.api::<Secret>()
+            .patch(name, &PatchParams::default(), &Patch::Merge(json!({ "metadata": metadata })))
+            .await?;
+    }
+
+    operator.start().await?;
+    let is_generated = "--for=jsonpath={.status.acceptedSpec.TLS.generated.duration}";
+    ns.kubectl(&["wait", "etcd/classic-etcd", is_generated, "--timeout=5m"]).await?;
+    // db-inspector makes a lost certificate again only if all four Secrets are its own.
+    ns.kubectl(&["delete", "secret", &names[1]]).await?;
+    eventually("a new peer certificate", async || vault.secret_text(&names[1], "peer.crt").await)
+        .await?;
+    vault.settled().await?;
+    ns.kubectl(&["wait", "etcd/classic-etcd", "--for=condition=UpToDate", "--timeout=5m"]).await?;
+    ensure!(state().await? == before, "a pod or the CA was replaced");
+    Ok(())
 }
 
 /// Checks that the operator notices stale shares. Without Raft, it tests them by starting a rekey of its own.
