@@ -12,6 +12,7 @@
 //!   a member's data, it keeps a copy of the old ones.
 //! - Vault never starts on files that have lost data, whether or not the operator runs. Such files are moved aside only
 //!   while a quorum of the other pods holds the data.
+//! - A Vault that is restored to prove a snapshot can open no connection.
 //! - Unsealing depends on nothing else: it goes on while the spec is refused or a write fails.
 //!
 //! # Folders

@@ -113,6 +113,9 @@ impl Rights {
             HEADER.into(),
             rule(&policy_path(OPERATOR), "read"),
             rule("sys/step-down", "update sudo"),
+            // Vault's policy `default` has these two as well, but a user may have edited that.
+            rule("auth/token/lookup-self", "read"),
+            rule("sys/capabilities-self", "update"),
         ];
         let has = [self.raft, self.restore, self.force, self.configure];
         let wanted = parts().into_iter().zip(has).filter_map(|(part, has)| has.then_some(part));
