@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use e2e_db_inspector::moves::{members_listed_by, origins, start_plain_etcd};
 use e2e_db_inspector::{Certificates, Etcd, given_version, install, manifest};
 use e2e_harness::programs::Part;
-use e2e_harness::{Guide, Namespace, Printed, Reader, eventually, peers};
+use e2e_harness::{Guide, Namespace, Operator, Printed, Reader, eventually, peers};
 use serde_json::json;
 
 use crate::apiserver;
@@ -22,35 +22,31 @@ pub fn soak() -> Vec<Part> {
         }),
         Part::soak(
             "move-printed",
-            "Moves Bitnami's and the CoreOS operator's etcd by the steps that import prints",
+            "Runs import on releases of Bitnami's chart, and moves one by the printed steps",
             printed,
         ),
         Part::soak(
-            "move-charts",
-            "Runs import on several kinds of release of Bitnami's chart",
-            charts,
+            "move-faults",
+            "Deletes the resource during a cut-over, and kills the operator during another",
+            async |ns| {
+                let operator = install(ns, json!({})).await?;
+                undone(ns).await?;
+                kills(ns, &operator).await
+            },
         ),
-        Part::soak(
-            "move-kills",
-            "Moves an etcd with TLS while the operator is killed and the status lost",
-            kills,
-        ),
-        Part::soak("move-undone", "Deletes the resource in the middle of a cut-over", undone),
     ]
 }
 
 async fn printed(ns: &Namespace) -> Result<()> {
     let version = given_version()?;
     let operator = install(ns, json!({})).await?;
-    let reader = Reader::new(ns).await?;
-    origins::from_bitnami(&reader, Guide::Printed, 1, &version).await?;
-    origins::from_bitnami(&reader, Guide::Printed, 3, &version).await?;
-    origins::from_coreos(&reader, Guide::Printed).await?;
+    origins::from_bitnami(&Reader::new(ns).await?, Guide::Printed, 1, &version).await?;
+    charts(ns).await?;
     operator.assert_clean_log(&[origins::PASSWORD]).await
 }
 
+/// Checks what `import` makes of the objects of several kinds of release. None of their pods runs.
 async fn charts(ns: &Namespace) -> Result<()> {
-    install(ns, json!({})).await?;
     let ns = peers::without_pods(ns).await?;
     let reader = Reader::new(&ns).await?;
     let tls = json!({ "secureTransport": true, "enableAuthentication": true, "existingSecret": "certificates" });
@@ -114,8 +110,7 @@ async fn charts(ns: &Namespace) -> Result<()> {
 }
 
 /// The source is an EtcdCluster of our own, with TLS for peers and clients.
-async fn kills(ns: &Namespace) -> Result<()> {
-    let operator = install(ns, json!({})).await?;
+async fn kills(ns: &Namespace, operator: &Operator) -> Result<()> {
     let certificates = Certificates::new()?;
     let mut manifest = manifest("etcd-tls.yaml")?;
     manifest["spec"]["pod"] = json!({});
@@ -175,7 +170,7 @@ async fn kills(ns: &Namespace) -> Result<()> {
 
 /// With one old and one new voter, the source's quorum depends on the Pod of the resource that is being deleted.
 async fn undone(ns: &Namespace) -> Result<()> {
-    tokio::try_join!(install(ns, json!({})), start_plain_etcd(ns, 1, "3.4.23"))?;
+    start_plain_etcd(ns, 1, "3.4.23").await?;
     let etcd = Etcd::apply(ns, &manifest("etcd-import.yaml")?).await?;
     etcd.reaches_phase("Following").await?;
     // The cut-over gets no further than the first promotion, since a second member gets no volume.
@@ -207,5 +202,5 @@ async fn undone(ns: &Namespace) -> Result<()> {
         .await?;
     ns.kubectl(&["delete", "etcd/store", "--timeout=5m"]).await?;
     ensure!(etcd.claims().await?.len() == 1, "the last copy of the data is gone");
-    Ok(())
+    ns.kubectl(&["delete", "quota,pvc", "--all", "--timeout=5m"]).await.map(drop)
 }

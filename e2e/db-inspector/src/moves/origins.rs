@@ -6,6 +6,7 @@
 use anyhow::{Result, ensure};
 use e2e_harness::programs::report;
 use e2e_harness::{Guide, Namespace, Printed, Reader, TOOLBOX, peers, restricted_pod};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -55,7 +56,7 @@ impl Commands {
 
     /// Types the commands, with clients on the new Service from the second step on.
     async fn run(&self, reader: &Reader<'_>, size: usize, password: Option<&str>) -> Result<()> {
-        reader.types(&format!("chart=./chart\n{}", self.prepare)).await?;
+        reader.types(&self.prepare).await?;
         reader.types(&self.follow).await?;
         let etcd = Etcd::named(reader.ns, "store").await?;
         let user = password.map(|password| format!("--user=root:{password}"));
@@ -82,7 +83,7 @@ async fn clear(reader: &Reader<'_>) -> Result<()> {
 }
 
 /// Moves the example's plain StatefulSet, as the page says.
-pub async fn from_any_other(reader: &Reader<'_>) -> Result<()> {
+async fn from_any_other(reader: &Reader<'_>) -> Result<()> {
     Commands::of_page(reader, ["plain-etcd.yaml", "statefulset/old-etcd --replicas=0"])?
         .run(reader, 3, None)
         .await?;
@@ -133,34 +134,30 @@ pub async fn from_bitnami(
     version: &str,
 ) -> Result<()> {
     start_bitnami(reader, size, version).await?;
-    let first = reader.ns.pods("app.kubernetes.io/instance=shop").await?.remove(0).uid();
-    let commands = match guide {
+    let auth =
+        json!({ "rootPasswordSecretRef": { "name": "shop-etcd", "key": "etcd-root-password" } });
+    let mut early = crate::manifest("etcd-import.yaml")?;
+    early["spec"] =
+        json!({ "size": 1, "auth": auth, "importFrom": { "endpoints": ["shop-etcd"] } });
+    let early = Etcd::apply(reader.ns, &early).await?;
+    let message = early.held_by("SourceManaged", "hook shop-etcd-pre-upgrade").await?;
+    ensure!(message.contains("add themselves back") == (size > 1), "{message}");
+    ensure!(early.pods().await?.is_empty() && early.claims().await?.is_empty(), "it has begun");
+    reader.types("kubectl delete etcd/store --timeout=5m").await?;
+
+    let mut commands = match guide {
         Guide::Page => {
             Commands::of_page(reader, ["import shop-etcd", "statefulset/shop-etcd --replicas=0"])?
         }
         Guide::Printed => {
-            let mut commands =
-                Commands::printed(reader, "shop-etcd", &["Copy the login"], "Stop the old pods")
-                    .await?;
-            let chart =
-                Commands::printed(reader, "shop-etcd", &["Keep the chart"], "Stop the old pods")
-                    .await?;
-            // The manifest is applied too early, to see the operator say what is in the way.
-            reader.types(&format!("{}\nkubectl apply -f store.yaml", commands.prepare)).await?;
-            let etcd = Etcd::named(reader.ns, "store").await?;
-            let message = etcd.held_by("SourceManaged", "hook shop-etcd-pre-upgrade").await?;
-            ensure!(message.contains("add themselves back") == (size > 1), "{message}");
-            ensure!(
-                etcd.pods().await?.is_empty() && etcd.claims().await?.is_empty(),
-                "it has begun"
-            );
-            reader.types(&format!("chart=./chart\n{}", chart.prepare)).await?;
-            let now = reader.ns.pods("app.kubernetes.io/instance=shop").await?.remove(0).uid();
-            ensure!(size > 1 || now == first, "the only member was restarted");
-            commands.prepare.clear();
-            commands
+            let before = ["Keep the chart", "Copy the login"];
+            Commands::printed(reader, "shop-etcd", &before, "Stop the old pods").await?
         }
     };
+    let first_pod = async || anyhow::Ok(reader.ns.api::<Pod>().get("shop-etcd-0").await?.uid());
+    let before = first_pod().await?;
+    reader.types(&format!("chart=./chart\n{}", std::mem::take(&mut commands.prepare))).await?;
+    ensure!(size > 1 || first_pod().await? == before, "the only member was restarted");
     commands.run(reader, size, Some(PASSWORD)).await?;
 
     reader.types("helm uninstall shop --wait").await?;
@@ -220,22 +217,9 @@ async fn start_coreos(ns: &Namespace) -> Result<()> {
     old.held_by("ForeignObjects", "Pod old-").await.map(drop)
 }
 
-pub async fn from_coreos(reader: &Reader<'_>, guide: Guide) -> Result<()> {
+async fn from_coreos(reader: &Reader<'_>) -> Result<()> {
     start_coreos(reader.ns).await?;
-    let commands = match guide {
-        Guide::Page => Commands::of_page(reader, ["import old --name store", "delete etcd old"])?,
-        Guide::Printed => {
-            let commands =
-                Commands::printed(reader, "old", &["Pause the old"], "Delete the old resource")
-                    .await?;
-            reader.types("kubectl apply -f store.yaml").await?;
-            Etcd::named(reader.ns, "store")
-                .await?
-                .held_by("SourceManaged", "EtcdCluster old")
-                .await?;
-            commands
-        }
-    };
+    let commands = Commands::of_page(reader, ["import old --name store", "delete etcd old"])?;
     commands.run(reader, 3, None).await?;
     clear(reader).await
 }
@@ -244,5 +228,5 @@ pub async fn from_coreos(reader: &Reader<'_>, guide: Guide) -> Result<()> {
 pub async fn page(reader: &Reader<'_>) -> Result<()> {
     from_any_other(reader).await?;
     from_bitnami(reader, Guide::Page, 3, "3.4.23").await?;
-    from_coreos(reader, Guide::Page).await
+    from_coreos(reader).await
 }

@@ -1,5 +1,5 @@
 //! Tests the `import` command on a plain StatefulSet and on the CoreOS operator's resource. What Bitnami's chart renders
-//! is not part of this repository, so the soak part `move-charts` covers it.
+//! is not part of this repository, so the soak part `move-printed` covers it.
 
 use operator_core::Key;
 use operator_core::import::{Objects, Proposal};
