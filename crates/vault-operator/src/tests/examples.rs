@@ -107,6 +107,11 @@ fn make_healthy(cluster: &mut Cluster) {
         cluster.seen.access = Access::Granted("token".into());
         cluster.seen.key_check = (!has_seal).then_some(KeyCheck::Opens);
     }
+    if let Some((recipients, keys)) = cluster.spec().escrow.zip(cluster.seen.keys.as_mut()) {
+        keys.entries.insert("vault-unseal-0".into(), "share".into());
+        let export = keys.export(&recipients, start());
+        keys.entries.extend(export.plain.into_iter().chain(export.encrypted));
+    }
     cluster.seen.job_login = Some(Default::default());
     cluster.sync();
     let pods = 0..cluster.replicas();
