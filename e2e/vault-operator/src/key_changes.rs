@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use e2e_harness::{Namespace, Operator, Reader, TOOLBOX, Target, eventually, restricted_pod};
 use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, install};
-use serde_json::{Value, json};
+use serde_json::json;
 
 const PAGE: &str = "vault-operator";
 
@@ -38,9 +38,10 @@ pub async fn seal_migration(ns: &Namespace) -> Result<()> {
         ensure!(vault.secret_text(&vault.keys_secret(), shares).await? != before);
     }
     ensure!(vault.told("Rekeying").await?.iter().any(|event| event.contains("root key")));
-    // Nothing needs the old seal any more.
-    ns.kubectl(&["delete", "vault/kms", "--cascade=foreground"]).await?;
-    ns.kubectl(&["delete", "pod", "v-0", "v-1", "v-2"]).await?;
+    // Nothing needs the old seal any more, whose Vault stays sealed.
+    kms.patch(json!({ "paused": true })).await?;
+    kms.status_becomes("/state", json!("Paused")).await?;
+    ns.kubectl(&["delete", "pod", "kms-0", "v-0", "v-1", "v-2"]).await?;
     ns.wait_pods("vault_cluster=v,app=vault", 3).await?;
     vault.settled().await?;
     vault.assert_data().await
@@ -106,8 +107,7 @@ pub async fn escrow(ns: &Namespace) -> Result<()> {
     // The newest keys open the snapshot from before the rekey too.
     let from = json!({ "keysSecret": "old-keys", "snapshot": { "file": older, "claimName": "snapshots" } });
     let recipients = [shell.types("age-keygen -y escrow.key").await?];
-    let unseal =
-        json!({ "keysSecret": "escrowed-unseal-keys", "escrow": { "recipients": recipients } });
+    let unseal = json!({ "escrow": { "recipients": recipients } });
     let spec = json!({ "version": NEXT_VERSION, "unseal": unseal, "restoreFrom": from });
     let vault = Vault::start_with(ns, "escrowed", spec).await?;
     vault.reports("KeysValid", "Tested").await?;
@@ -148,7 +148,7 @@ async fn recovery_keys_are_lent(ns: &Namespace, shell: &Shell<'_>, vault: &Vault
 
     // A Vault that is born with a seal never has readable recovery keys.
     let mut spec = vault.object().await?.data["spec"].take();
-    (spec["restoreFrom"], spec["unseal"]["keysSecret"]) = (Value::Null, Value::Null);
+    spec["restoreFrom"].take();
     spec["unseal"]["seal"]["disabled"] = false.into();
     let born = Vault::start_with(ns, "born", spec).await?;
     let names = born.key_names().await?;
