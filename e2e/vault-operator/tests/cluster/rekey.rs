@@ -65,7 +65,11 @@ async fn the_root_token_expires_and_is_ordered_again(ns: &Namespace, vault: &Vau
     vault
         .patch_keys(json!({ "metadata": { "annotations": { LEASE: lease.to_string() } } }))
         .await?;
-    vault.status_becomes("/rootTokenExpires", Value::Null).await?;
+    eventually("the root token to expire", async || {
+        ensure!(vault.status().await?["rootTokenExpires"].is_null());
+        Ok(())
+    })
+    .await?;
     ensure!(vault.root_token().await.is_err(), "the root token is kept");
     ensure!(format!("{:?}", root.get("auth/token/lookup-self").await).contains("403"));
     vault.session(Target::Pod("saved-0"), child).await?.get("auth/token/lookup-self").await?;
