@@ -56,7 +56,7 @@ async fn a_proof_reaches_no_database_and_fails_on_damage_and_on_wrong_keys() -> 
 
         let damage = format!("printf damage | dd of=/s/{file} bs=1 seek=5000 conv=notrunc && touch /tmp/done; sleep 600");
         let mut pod = restricted_pod(TOOLBOX, &["sh", "-c", &damage]);
-        pod["securityContext"]["runAsUser"] = 100.into();
+        pod["containers"][0]["securityContext"]["runAsUser"] = 100.into();
         pod["volumes"] = json!([{ "name": "s", "persistentVolumeClaim": { "claimName": "proven-snapshots" } }]);
         pod["containers"][0]["volumeMounts"] = json!([{ "name": "s", "mountPath": "/s" }]);
         ns.run_pod("damage", pod).await?;
