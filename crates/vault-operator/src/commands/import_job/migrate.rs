@@ -25,26 +25,35 @@ use crate::resources::hcl;
 const DRAFT: &str = "import-draft";
 /// A file in Vault's storage folder, which says that this program made that folder.
 const IMPORTED: &str = "imported";
-/// A file on the volume that exists while `operator migrate` may hold its lock in the source's storage.
+/// A file in the pod's own folder, with the time at which the source was last found running.
+const LAST_RUNNING: &str = "last-running";
+const HOLDS_LOCK: &str = "A server of the source holds its lock in etcd";
+/// The start of the name of a file on the volume that exists while `operator migrate` may hold its lock in the source's storage.
 const LOCKING: &str = "import-locking";
 
-/// `stopped` keeps, from one try to the next, when the source last answered.
-pub async fn run(task: &Task, source: &Source, stopped: &mut Option<Timestamp>) -> Report {
-    if matches!(task.source.origin, Origin::Etcd { .. }) && source.is_serving().await {
-        *stopped = Some(Timestamp::now());
-        return Err(running("The source answers at its address"));
+pub async fn run(task: &Task, source: &Source) -> Report {
+    let (began, note) = (Timestamp::now(), Path::new(CONFIG_DIR).join(LAST_RUNNING));
+    let obstacle = if matches!(task.source.origin, Origin::Etcd { .. }) && source.is_serving().await
+    {
+        Ok(Some(running("The source answers at its address")))
+    } else {
+        let folders = Folders {
+            volume: VOLUME_DIR.into(),
+            scratch: CONFIG_DIR.into(),
+            old: IMPORT_DIR.into(),
+        };
+        let (task, has_tls) = (task.clone(), source.has(SOURCE_ETCD[0]));
+        let copied = tokio::task::spawn_blocking(move || folders.copy(&task, has_tls)).await;
+        copied.map_err(anyhow::Error::from).flatten()
+    };
+    let failed =
+        |error| Reason::MigrationFailed.because(format!("The data is not copied: {error:#}"));
+    if let Some(obstacle) = obstacle.map_err(failed)? {
+        _ = fs::write(note, began.to_string());
+        return Err(obstacle);
     }
-    let folders =
-        Folders { volume: VOLUME_DIR.into(), scratch: CONFIG_DIR.into(), old: IMPORT_DIR.into() };
-    let (task, has_tls) = (task.clone(), source.has(SOURCE_ETCD[0]));
-    let copied = tokio::task::spawn_blocking(move || folders.copy(&task, has_tls)).await;
-    match copied.map_err(anyhow::Error::from).flatten() {
-        Ok(None) => Ok(Findings { stopped: *stopped, ..Findings::default() }),
-        Ok(Some(obstacle)) => Err(obstacle),
-        Err(error) => {
-            Err(Reason::MigrationFailed.because(format!("The data is not copied: {error:#}")))
-        }
-    }
+    let stopped = fs::read_to_string(note).ok().and_then(|time| time.parse().ok());
+    Ok(Findings { stopped, ..Findings::default() })
 }
 
 fn running(sign: &str) -> Obstacle {
@@ -100,16 +109,34 @@ impl Folders {
                     Some(old),
                 )
             }
-            Origin::Etcd { endpoints, path } => (etcd(endpoints, path, has_tls), None),
+            Origin::Etcd { endpoints, path } => {
+                // The copy alone would miss a server that writes while it begins, and stops before it gets to the locks.
+                let core =
+                    etcd(endpoints, &format!("{}/core/", path.trim_end_matches('/')), has_tls);
+                let nowhere = hcl::block_of("storage_destination \"inmem\"", []);
+                if self.migrate(task, "probe", [core, nowhere])?.has_lock {
+                    return Ok(Some(running(HOLDS_LOCK)));
+                }
+                (etcd(endpoints, path, has_tls), None)
+            }
             Origin::Raft => anyhow::bail!("the source is on Raft"),
         };
         let changes = || {
             old.as_deref().map(last_changes).transpose().context("cannot read the source's files")
         };
         let before = changes()?;
-        let log = self.migrate(task, storage, &draft)?;
+        let raft = [
+            ("path", draft.display().to_string()),
+            ("node_id", task.names.pod(0)),
+            ("performance_multiplier", "1".into()),
+        ];
+        let log = self.migrate(
+            task,
+            "copy",
+            [storage, hcl::block_of("storage_destination \"raft\"", raft)],
+        )?;
         if log.has_lock {
-            return Ok(Some(running("A server of the source holds its lock in etcd")));
+            return Ok(Some(running(HOLDS_LOCK)));
         }
         if changes()? != before {
             return Ok(Some(running("The source's files changed while they were copied")));
@@ -122,17 +149,12 @@ impl Folders {
         Ok(None)
     }
 
-    fn migrate(&self, task: &Task, storage: String, draft: &Path) -> Result<Log> {
+    /// Runs `operator migrate` between the two storage `blocks`. `name` tells the kinds of run apart.
+    fn migrate(&self, task: &Task, name: &str, blocks: [String; 2]) -> Result<Log> {
         let pod = task.names.pod(0);
         let address = format!("https://{pod}.{}:{CLUSTER_PORT}", task.names.pod_domain());
         let config = self.scratch.join("migrate.hcl");
-        let raft = [
-            ("path", draft.display().to_string()),
-            ("node_id", pod.clone()),
-            ("performance_multiplier", "1".into()),
-        ];
-        let raft = hcl::block_of("storage_destination \"raft\"", raft);
-        fs::write(&config, format!("{storage}\n{raft}\ncluster_addr = {address:?}\n"))?;
+        fs::write(&config, format!("{}\ncluster_addr = {address:?}\n", blocks.join("\n")))?;
         let command = |options: &[&str]| {
             let mut command = Command::new(task.flavor.program());
             command.args(["operator", "migrate", "-config"]).arg(&config).args(options);
@@ -142,7 +164,7 @@ impl Folders {
             command.stdout(Stdio::null()).stderr(Stdio::piped());
             command
         };
-        let locking = self.volume.join(LOCKING);
+        let locking = self.volume.join(format!("{LOCKING}-{name}"));
         if locking.exists() {
             // An earlier run was killed, and its lock would stop both this run and the source itself.
             read_log(command(&["-reset"]))?;
@@ -167,7 +189,7 @@ fn read_log(mut command: Command) -> Result<Log> {
         match line.split_once("copied key: path=") {
             Some((_, key)) => {
                 log.has_keyring |= key == "core/keyring";
-                log.has_lock |= key.starts_with("core/lock/");
+                log.has_lock |= key.strip_prefix("core/").unwrap_or(key).starts_with("lock/");
             }
             None if line.starts_with("Error") => log.last_error = line,
             None => {}

@@ -35,11 +35,11 @@ impl ImportJob {
         let source = Source::new(&task)?;
         // The pod's own folder outlasts a restart of the container.
         let reported = format!("{CONFIG_DIR}/reported");
-        let mut stopped = None;
+
         loop {
             let (mut report, pause) = match task.purpose {
                 Purpose::Check => (check::run(&task, &source).await, 10),
-                Purpose::Migrate => (migrate::run(&task, &source, &mut stopped).await, 1),
+                Purpose::Migrate => (migrate::run(&task, &source).await, 1),
                 Purpose::Leave => (leave(&task, &source).await, 5),
             };
             if let Err(obstacle) = &mut report {
