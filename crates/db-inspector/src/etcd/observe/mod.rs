@@ -62,7 +62,7 @@ impl Inspect for Etcd {
         view.detail.has_read_secrets = unreadable.is_none();
         view.access_problem = unreadable.or(view.access_problem.take());
         view.detail.logins = logins::read(spec, record, &view).await.unwrap_or_default();
-        settings::await_logins(&mut view, spec, record);
+        settings::await_logins(&mut view, spec, record, running);
         settings::add_quotas(&mut view, spec, running);
         view
     }

@@ -6,6 +6,7 @@ use kube::ResourceExt;
 
 use crate::model::etcd::{Quota, Secrets, Spec, View};
 use crate::model::{ByName, Record};
+use crate::names::SERVING;
 use crate::names::etcd::{DEFAULT_QUOTA, QUOTA, Side};
 
 /// Adds the Secrets, the checksum that members restart by, and which members cannot start for want of a Secret.
@@ -28,9 +29,14 @@ pub fn add_secrets(view: &mut View, spec: &Spec, record: &Record, secrets: Secre
     view.detail.secrets = secrets;
 }
 
-/// Keeps clients out of a new cluster until its authentication is on.
-pub fn await_logins(view: &mut View, spec: &Spec, record: &Record) {
-    if spec.awaits_logins(record) && view.detail.logins.is_on != Some(true) {
+/// Keeps clients out of a new cluster until its authentication is on, and its users are the spec's and not a backup's.
+pub fn await_logins(view: &mut View, spec: &Spec, record: &Record, running: &ByName<Pod>) {
+    let Some(auth) = &spec.config.auth else { return };
+    let is_applied = view.detail.logins.is_on == Some(true)
+        && record.marks.contains(&view.detail.secrets.applied_mark(auth, record));
+    // After the status was lost, only the Pods' labels show that clients have been let in.
+    let is_serving = running.values().any(|pod| pod.labels().contains_key(SERVING));
+    if spec.awaits_logins(record) && !is_applied && !is_serving {
         view.detail.awaits_logins = true;
         view.withholds_service = true;
         view.not_serving

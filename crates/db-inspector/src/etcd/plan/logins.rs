@@ -87,17 +87,16 @@ pub fn sync(inputs: &Inputs<'_, Etcd>, tasks: &mut RoutineTasks<Call>) {
 
 /// Notes that a new cluster must let no client in before its authentication is on, and later that it may.
 fn note_opening(inputs: &Inputs<'_, Etcd>, tasks: &mut RoutineTasks<Call>) {
-    let Inputs { spec, record, view, .. } = *inputs;
+    let Inputs { record, view, .. } = *inputs;
     match &record.cluster_id {
+        // During a restore in place the cluster is new again, so an earlier opening does not count.
         None if view.detail.awaits_logins => {
+            tasks.marks.retain(|mark| !mark.starts_with(OPENED));
             drop(tasks.founding.insert(LOGINS_FIRST.into(), "true".into()))
         }
         Some(id) if record.founding.contains_key(LOGINS_FIRST) && !view.detail.awaits_logins => {
-            let is_known = view.detail.logins.is_on == Some(true) || !spec.awaits_logins(record);
-            if is_known {
-                tasks.marks.retain(|mark| !mark.starts_with(OPENED));
-                tasks.marks.insert(format!("{OPENED}{id}"));
-            }
+            tasks.marks.retain(|mark| !mark.starts_with(OPENED));
+            tasks.marks.insert(format!("{OPENED}{id}"));
         }
         _ => {}
     }

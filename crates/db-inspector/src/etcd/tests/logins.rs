@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::histories::survives_every_crash;
 use super::model::Model;
+use super::store::Store;
 use crate::model::etcd::logins::{Access, KeyRange};
 use crate::names::TRUST;
 use crate::names::etcd::DECLARED;
@@ -67,6 +68,31 @@ fn a_running_cluster_serves_on_and_gets_logins_once_every_member_has_the_key() {
         assert!(have_key || !model.store.is_on);
     }
     assert!(model.store.is_on);
+}
+
+#[test]
+fn a_restore_in_place_lets_no_client_in_with_the_logins_of_its_backup() {
+    for had_logins in [false, true] {
+        let mut model = with_logins(Model::new(1));
+        model.set("backup", json!({ "claimName": "snapshots" }));
+        model.settle();
+        let mut backup = had_logins.then(|| model.store.clone());
+        model.store.put("shop", "password", "second");
+        model.settle();
+        let order = format!("monday.db/{}", model.record().token.unwrap());
+        model.resource.metadata.annotations =
+            Some([("db-inspector.deckhand/restore".into(), order)].into());
+        for _ in 0..40 {
+            model.run(1, 1);
+            // The simulation starts a restored member with no users at all.
+            if let Some(backup) = backup.take_if(|_| !model.store.is_on) {
+                model.store = Store { secrets: model.store.secrets.clone(), ..backup };
+            }
+            let is_guarded = model.store.is_on && model.store.passwords["shop"] == "second";
+            assert!(is_guarded || model.serving().is_empty() && !admits_clients(&mut model));
+        }
+        assert!(model.record().epoch == Some(1) && model.serving().len() == 1 && backup.is_none());
+    }
 }
 
 #[test]

@@ -81,7 +81,7 @@ impl Store {
             view.detail.logins.is_on = Some(self.is_on);
             view.detail.logins.accounts = (auth.is_enabled && !is_applied).then_some(Ok(accounts));
         }
-        settings::await_logins(view, spec, record);
+        settings::await_logins(view, spec, record, running);
         settings::add_quotas(view, spec, running);
     }
 
