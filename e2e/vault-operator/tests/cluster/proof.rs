@@ -52,8 +52,8 @@ async fn a_proof_reaches_no_database_and_fails_on_damage_and_on_wrong_keys() -> 
         vault.patch_keys(json!({ "stringData": { "vault-unseal-0": "ab".repeat(33) } })).await?;
         vault.prove("ProofFailed", "do not open the snapshot").await?;
         metric("deckhand_backup_proof_failed", |failed| failed == 1.0).await?;
-        vault.patch_keys(json!({ "stringData": { "vault-unseal-0": share } })).await?;
 
+        // The keys stay wrong, or the second try of that Job could pass meanwhile.
         let damage = format!("printf damage | dd of=/s/{file} bs=1 seek=5000 conv=notrunc && touch /tmp/done; sleep 600");
         let mut pod = restricted_pod(TOOLBOX, &["sh", "-c", &damage]);
         pod["containers"][0]["securityContext"]["runAsUser"] = 100.into();
