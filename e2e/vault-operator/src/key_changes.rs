@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use e2e_harness::{Namespace, Operator, Reader, TOOLBOX, Target, eventually, restricted_pod};
-use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, install};
+use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, install, manifest};
 use serde_json::json;
 
 const PAGE: &str = "vault-operator";
@@ -148,15 +148,20 @@ async fn recovery_keys_are_lent(ns: &Namespace, shell: &Shell<'_>, vault: &Vault
 
     // A Vault that is born with a seal never has readable recovery keys.
     let mut spec = vault.object().await?.data["spec"].take();
-    spec["restoreFrom"].take();
+    let from = spec["restoreFrom"].take();
     spec["unseal"]["seal"]["disabled"] = false.into();
-    let born = Vault::start_with(ns, "born", spec).await?;
+    let born = Vault::start_with(ns, "born", spec.clone()).await?;
     let names = born.key_names().await?;
     ensure!(
         names == ["keys.age", "keys.sum", "role-id", "secret-id", "vault-root.age"],
         "{names:?}"
     );
     ensure!(born.told("EncryptingKeys").await?.is_empty());
+
+    spec["restoreFrom"] = from;
+    ns.apply(manifest("mismatched", spec)).await?;
+    let message = Vault::named(ns, "mismatched").reports("Ready", "RestoreFailed").await?;
+    ensure!(message.contains("under the shamir seal"), "{message}");
     Ok(())
 }
 

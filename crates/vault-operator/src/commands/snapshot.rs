@@ -19,8 +19,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep};
 
 use super::member::connect;
+use super::prove::barrier::Sealed;
 use crate::client::{CHANGE_TIMEOUT, Client, Error};
-use crate::names::{CLIENT_PORT, OPERATOR};
+use crate::names::{CLIENT_PORT, OPERATOR, SHAMIR};
 
 const POLL: Duration = Duration::from_millis(500);
 /// Long enough for an election, or for the restart of a lone pod.
@@ -53,6 +54,14 @@ impl Target {
     pub async fn restore(&self, force: bool) -> Result<()> {
         verify(std::fs::File::open(FILE)?).context("nothing was changed")?;
         let active = logged_in(&self.await_active().await?).await?;
+        // Vault would take such a snapshot by force, and then be unable to open it.
+        if force && let Ok(sealed) = Sealed::read(Path::new(FILE)) {
+            let seal = sealed.seal_type();
+            ensure!(
+                (seal != SHAMIR) == active.seal_status().await?.recovery_seal,
+                "nothing was changed: the snapshot was taken under the {seal} seal. Restore it into a Vault that has that seal"
+            );
+        }
         let marker = format!("sys/policies/acl/{OPERATOR}-restore-{}", text::random_token(4));
         active
             .write(&marker, json!({ "policy": "# Goes with the data that a restore replaces." }))

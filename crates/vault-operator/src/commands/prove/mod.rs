@@ -6,7 +6,7 @@
 //! which is why `seal` has a second, empty Vault open the snapshot's root key.
 
 mod archive;
-mod barrier;
+pub mod barrier;
 mod jail;
 mod seal;
 mod server;
