@@ -259,6 +259,7 @@ elsewhere:
   restore: the tests of backups
   restoreFrom: the same
   importFrom: the tests of imports
+  snapshots.proof: the test of proofs, and vault-operator/sealed-proof
   paused: the tests of pausing
   etcd.size: the tests of scaling
   pod.ephemeral: the tests of clusters without volumes
