@@ -61,12 +61,13 @@ pub async fn run(ns: &Namespace) -> Result<()> {
     let writer = ["sh", "-c", WRITER];
     tokio::try_join!(ns.exec("client", &writer), roll)?;
 
+    eventually("the agent to renew its token", async || {
+        let log = ns.kubectl(&["logs", "client"]).await?;
+        ensure!(log.matches("renewed auth token").count() > 1, "{log}");
+        Ok(())
+    })
+    .await?;
     ensure!(read(ns, "token").await? == token, "the agent lost its token");
-    let log = ns.kubectl(&["logs", "client"]).await?;
-    ensure!(
-        log.matches("renewed auth token").count() > 1,
-        "the agent never renewed its token: {log}"
-    );
     let (written, stored) = (read(ns, "written").await?, vault.keys().await?);
     let lost: Vec<_> = written.lines().filter(|key| !stored.iter().any(|own| own == key)).collect();
     ensure!(!written.is_empty() && lost.is_empty(), "these acknowledged writes are lost: {lost:?}");
