@@ -44,6 +44,14 @@ pub async fn from_chart(reader: &Reader<'_>, guide: Guide, storage: Storage) -> 
     }});
     let values = if is_raft { vec![values, on_raft()] } else { vec![values] };
     peers::install(reader, "old", VAULT_HELM, &values).await?;
+    // The official entrypoint runs `vault server` as it is given. That of the test image adds the folder /vault/config,
+    // so Vault would read the chart's listener twice.
+    let direct =
+        "kubectl get statefulset old-vault -o json | jq 'del(.status, .metadata.resourceVersion)' |
+          sed 's|/usr/local/bin/docker-entrypoint.sh|exec|' | kubectl replace -f -
+        kubectl wait statefulset/old-vault --for=jsonpath={.status.observedGeneration}=2
+        kubectl delete pods -l app.kubernetes.io/instance=old --grace-period=1";
+    reader.types(direct).await?;
     let leader = "http://old-vault-0.old-vault-internal:8200";
     let old =
         Old::initialise(reader, "old-vault", None, if is_raft { 3 } else { 1 }, leader).await?;
@@ -138,7 +146,8 @@ fn in_production() -> Case {
         "/importFrom/address": "https://old-vault-internal:8200",
         "/TLS": { "static": { "serverSecret": "main-tls" } },
         "/unseal/seal": { "type": "awskms", "config": { "kms_key_id": "alias/unseal", "secret_key": "env://SEAL_SECRET_KEY" } },
-        "/storage": { "raft": { "size": "20Gi", "storageClassName": "fast" }, "audit": { "size": "10Gi", "mountPath": "/vault/audit" } },
+        "/storage/raft": { "size": "20Gi", "storageClassName": "fast" },
+        "/storage/audit/mountPath": "/vault/audit",
         "/pod/env/1": { "name": "AWS_REGION", "value": "eu-west-1" },
         "/pod/env/3/valueFrom/secretKeyRef": { "name": "aws", "key": "id" },
         "/pod/volumes": null,

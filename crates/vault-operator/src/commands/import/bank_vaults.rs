@@ -59,17 +59,16 @@ pub fn workload(resource: &DynamicObject) -> Result<StatefulSet> {
     let selector = json!({ "app.kubernetes.io/name": "vault", RESOURCE_LABEL: name });
 
     let credentials = &spec["credentialsConfig"];
-    let [variables, volumes, mounts] = match credentials["path"]
-        .as_str()
-        .filter(|path| !path.is_empty())
-    {
-        None => Default::default(),
-        Some(path) => [
-            json!([{ "name": credentials["env"], "value": path }]),
-            json!([{ "name": "credentials", "secret": { "secretName": credentials["secretName"] } }]),
-            json!([{ "name": "credentials", "mountPath": path.rsplit_once('/').map(|(folder, _)| folder) }]),
-        ],
+    let path = credentials["path"].as_str().unwrap_or_default();
+    let with = |field: &str, item: Value| {
+        if is_set(&credentials[field]) { json!([item]) } else { Value::Null }
     };
+    let variables = with("env", json!({ "name": credentials["env"], "value": path }));
+    let secret = json!({ "secretName": credentials["secretName"] });
+    let volumes = with("secretName", json!({ "name": "credentials", "secret": secret }));
+    let file = path.rsplit('/').next();
+    let mounts =
+        with("secretName", json!({ "name": "credentials", "mountPath": path, "subPath": file }));
     let server = json!([{
         "name": "vault",
         "image": spec["image"].as_str().filter(|image| !image.is_empty()).unwrap_or("hashicorp/vault:latest"),

@@ -3,7 +3,6 @@
 use k8s_openapi::api::networking::v1::{NetworkPolicyPeer, NetworkPolicyPort};
 use operator_core::import::matches;
 use operator_core::import::policies::{self, admitted, covers};
-use operator_core::network;
 use serde_json::json;
 
 use super::bank_vaults::is_set;
@@ -88,10 +87,7 @@ fn policy(origin: &Origin, names: &Names, draft: &mut Draft) {
     {
         draft.notes.add(format!("The old pods' NetworkPolicy may keep the import out. Admit the pods with the label vault_cluster={} on ports {} and {CLUSTER_PORT}.", names.name, origin.port()));
     }
-    if let Some(mut clients) = clients {
-        let selector =
-            origin.workload.set.spec.as_ref().and_then(|spec| spec.selector.match_labels.clone());
-        clients.extend(selector.filter(|_| origin.is_raft()).map(network::pods));
+    if let Some(clients) = clients {
         draft.spec["networkPolicy"] = json!({ "enabled": true, "clients": clients });
     }
 }

@@ -264,6 +264,9 @@ impl<'a> Origin<'a> {
     pub fn variable_path(&self, position: usize) -> Vec<Value> {
         let server = self.workload.pod.containers.iter().position(|each| each == self.container());
         let path = match self.bank_vaults {
+            Some(spec) if spec["vaultEnvsConfig"][position].is_null() => {
+                json!(["spec", "credentialsConfig", "path"])
+            }
             Some(_) => json!(["spec", "vaultEnvsConfig", position, "value"]),
             None => {
                 json!(["spec", "template", "spec", "containers", server, "env", position, "value"])

@@ -67,13 +67,23 @@ fn variables(origin: &Origin, draft: &mut Draft) {
         let is_mounted_file =
             |value: &String| value.starts_with('/') && !origin.startup.place(value).0.is_empty();
         let literal = variable.value.as_ref().filter(|value| !is_mounted_file(value));
-        let carried = match is_secret(name, &json!(literal)) {
-            true => {
-                json!({ "name": name, "valueFrom": { "secretKeyRef": draft.copy(name, origin.variable_path(position)) } })
-            }
-            false => json!(variable),
-        };
-        draft.add_to_pod("env", carried);
+        let literal = literal.map(String::as_str).unwrap_or_default();
+        // The kubelet fills in `$(NAME)` only in a value that stands in the pod, and not in one from a Secret.
+        let mut parts = literal.split("$(");
+        let first = parts.next().unwrap_or_default();
+        let rest = parts.map(|part| part.split_once(')').map_or(part, |(_, after)| after));
+        let fixed: String = std::iter::once(first).chain(rest).collect();
+        if !is_secret(name, &fixed.as_str().into()) {
+            draft.add_to_pod("env", json!(variable));
+        } else if fixed == literal {
+            let source = draft.copy(name, origin.variable_path(position));
+            draft.add_to_pod(
+                "env",
+                json!({ "name": name, "valueFrom": { "secretKeyRef": source } }),
+            );
+        } else {
+            draft.notes.add(format!("The variable {name} may hold a credential, and refers to others. Add it to pod.env."));
+        }
     }
 }
 

@@ -244,7 +244,7 @@ impl Writer<'_> {
         let release = release(workload.set).unwrap_or(old);
         step(
             format!(
-                "Once you are satisfied, upgrade the release {release} with server.enabled=false, and delete the old claims. Any agent injector runs on. Do not uninstall before that upgrade, since Helm would then delete the marked objects too."
+                "Once you are satisfied, upgrade the release {release} with server.enabled, server.serviceAccount.create and server.authDelegator.enabled set to false, and delete the old claims. Any agent injector runs on. Do not uninstall before that upgrade, since Helm would then delete the marked objects too."
             ),
             [],
         )

@@ -44,6 +44,15 @@ fn the_keys_and_the_ca_are_taken_over() {
 }
 
 #[test]
+fn a_file_of_credentials_is_mounted_as_before() {
+    let credentials = json!({ "env": "GOOGLE_APPLICATION_CREDENTIALS", "path": "/etc/gcp/key.json", "secretName": "gcp" });
+    converted(json!({ "credentialsConfig": credentials })).assert_spec(json!({
+        "/pod/env": [{ "name": "GOOGLE_APPLICATION_CREDENTIALS", "value": "/etc/gcp/key.json" }],
+        "/pod/volumeMounts": [{ "name": "credentials", "mountPath": "/etc/gcp/key.json", "subPath": "key.json" }],
+    }));
+}
+
+#[test]
 fn credentials_come_from_secrets_and_a_write_is_carried_whole_or_not_at_all() {
     let connection = |name: &str, password: &str| json!({ "name": name, "username": "${ env `USER` }", "password": password });
     let mut rotated = connection("rotated", PASSWORD);

@@ -127,6 +127,18 @@ fn no_credential_of_the_server_is_printed() {
 }
 
 #[test]
+fn a_variable_that_refers_to_others_stays_in_the_pod_or_is_listed() {
+    let variables = json!([
+        { "name": "HOST_IP", "valueFrom": { "fieldRef": { "fieldPath": "status.hostIP" } } },
+        { "name": "HTTP_PROXY", "value": "http://me:$(WORD)@$(HOST_IP)" },
+        { "name": "HTTPS_PROXY", "value": format!("http://me:{PASSWORD}@$(HOST_IP)") },
+    ]);
+    let output = Output::of(&release(&format!("{PLAIN}\n{RAFT}"), "", variables.clone()), &[]);
+    output.assert_spec(json!({ "/pod/env": [variables[0], variables[1]] }));
+    output.assert_says(&["The variable HTTPS_PROXY"]);
+}
+
+#[test]
 fn etcd_is_copied_with_its_certificates() {
     let storage = r#"storage "etcd" { address = "https://a:2379, https://b:2379", tls_ca_file = "/tls/ca.pem", username = "me" }"#;
     let output = with_config(&format!("{PLAIN}\n{storage}"));
