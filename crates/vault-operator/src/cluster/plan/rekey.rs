@@ -13,8 +13,8 @@ use super::key_orders::{pending, spent, usable_keys};
 use super::key_steps::{KeyChange, KeyStep};
 use super::steps::{Change, Decision, Step};
 use crate::cluster::observed::Observed;
-use crate::model::{KeyOrder, Keys, Spec, Split};
-use crate::names::ROOT_KEY_ROTATED;
+use crate::model::{KeyCheck, KeyOrder, Keys, Spec, Split};
+use crate::names::{MIGRATING_TO, ROOT_KEY_ROTATED, SHAMIR};
 
 /// Step 5. It goes on while the spec is refused, and after the order has been removed.
 pub fn settle(seen: &Observed) -> Option<Step> {
@@ -42,6 +42,21 @@ pub fn next(spec: &Spec, seen: &Observed, steps: &mut Vec<Step>) -> Option<Decis
         return Some(act(KeyChange::RotateRootKey { order }));
     }
     Some(act(KeyChange::Rekey { order, split: split(spec, seen) }))
+}
+
+/// Rekeys although the check of the unseal keys has failed. Call it only while every pod is healthy.
+///
+/// Vault keeps a copy of its Shamir key, which a seal migration does not update. If the recovery keys were replaced
+/// before a migration back to Shamir keys, they unseal Vault, but it challenges joining pods with the old copy. The check
+/// uses that challenge, and only a rekey mends the copy. Vault refuses the rekey if the keys are really wrong.
+pub fn despite_failed_check(spec: &Spec, seen: &Observed) -> Option<Decision> {
+    let is_migrating = seen.recorded(MIGRATING_TO) == Some(SHAMIR);
+    let migration = seen.recorded(KeyOrder::MigrateSeal.annotation()).filter(|_| is_migrating);
+    let mut orders = pending(spec, seen, KeyOrder::Rekey).into_iter().chain(migration);
+    let order = orders.find(|order| !is_in_force(seen, order))?.to_owned();
+    let is_due =
+        seen.key_check == Some(KeyCheck::Stale) && usable_keys(spec, seen, KeyOrder::Rekey).is_ok();
+    is_due.then(|| act(KeyChange::Rekey { order, split: split(spec, seen) }))
 }
 
 fn act(change: KeyChange) -> Decision {

@@ -17,6 +17,9 @@ pub fn next(pods: &Pods) -> Option<Decision> {
         .or_else(|| all_uninitialized(pods))
         .or_else(|| recovery::quorum_lost(spec, seen))
         .or_else(|| snapshots::await_snapshot_or_restore(pods))
+        .or_else(|| {
+            rekey::despite_failed_check(spec, seen).filter(|_| pods.first_obstacle(None).is_none())
+        })
         .or_else(|| keys::refusal(spec, seen).map(Decision::Stop))
         .or_else(|| scale::remove_stale_peer(pods))
         .or_else(|| scale::shrink(pods))

@@ -11,6 +11,7 @@
 //!
 //! The shares stay the same throughout: unseal keys become recovery keys, and the other way round. So the migration
 //! needs no write to the key Secret, and pods are unsealed with the shares under either name.
+//! `rekey::despite_failed_check` has the one exception.
 
 use std::collections::BTreeSet;
 
@@ -155,7 +156,9 @@ fn is_migrated(seen: &Observed, target: &str) -> bool {
 pub fn finish(spec: &Spec, seen: &Observed, steps: &mut Vec<Step>) -> Option<Decision> {
     let target = seen.recorded(MIGRATING_TO)?;
     let is_stamped = seen.stamps(SEAL).all(|seal| seal.eq_ignore_ascii_case(target));
-    if !is_migrated(seen, target) || !is_stamped {
+    // The check of the unseal keys shows whether the migration must end with a rekey.
+    let is_checked = seen.key_check.is_some() || !seen.needs_shares(spec);
+    if !is_migrated(seen, target) || !is_stamped || !is_checked {
         return Some(Decision::Wait(
             REASON,
             format!("Waiting for all data to have the {target} seal"),
@@ -172,9 +175,13 @@ pub fn finish(spec: &Spec, seen: &Observed, steps: &mut Vec<Step>) -> Option<Dec
 /// taken under.
 pub fn snapshot(seen: &Observed) -> Option<String> {
     let target = seen.recorded(MIGRATING_TO)?;
-    let (_, token) = target_and_token(seen.recorded(KeyOrder::MigrateSeal.annotation())?)?;
+    let order = seen.recorded(KeyOrder::MigrateSeal.annotation())?;
+    let (_, token) = target_and_token(order)?;
+    let has_rekeyed =
+        seen.keys.as_ref().is_some_and(|keys| keys.rekey_order.as_deref() == Some(order));
     let is_untouched = seen.recorded(POSSIBLE_SEALS).is_none() && seen.active().is_some();
     match is_migrated(seen, target) {
+        true if has_rekeyed => Some(format!("rekeyed-{token}")),
         true => Some(format!("migrated-{token}")),
         false => is_untouched.then(|| format!("migrate-{token}")),
     }

@@ -55,6 +55,8 @@ struct History {
     /// Every key that has been in force.
     keys_in_force: Vec<u32>,
     keys_made: u32,
+    /// The key with which a Vault without a seal challenges joining pods. Only a rekey without a seal changes it.
+    challenge_key: u32,
     /// The key of a rekey that waits for its verification.
     unverified: Option<u32>,
     orders: usize,
@@ -96,6 +98,7 @@ impl History {
             data,
             keys_in_force: vec![0],
             keys_made: 0,
+            challenge_key: 0,
             unverified: None,
             orders: 0,
             has_escrow: seed.is_multiple_of(2),
@@ -238,7 +241,7 @@ impl History {
         }
         let keys = read(&self.secret);
         let result =
-            if opens(&keys.shares, self.data.key) { KeyCheck::Opens } else { KeyCheck::Stale };
+            if opens(&keys.shares, self.challenge_key) { KeyCheck::Opens } else { KeyCheck::Stale };
         let spec = self.cluster.spec();
         let seen = &mut self.cluster.seen;
         seen.keys = Some(keys);
@@ -353,6 +356,9 @@ impl History {
                 self.attempt(|history| {
                     if history.unverified.take() == Some(new) {
                         history.data.key = new;
+                        if !history.data.has_seal {
+                            history.challenge_key = new;
+                        }
                         history.keys_in_force.push(new);
                         history.replicate();
                     }
@@ -376,7 +382,13 @@ impl History {
     /// The user does what the status asks, and now and then wants something new.
     fn user(&mut self, reason: &str) {
         match reason {
+            "KeysStale" if self.has_lost_record => {
+                order(&mut self.cluster, KeyOrder::Rekey, "");
+                self.orders += 1;
+            }
             "SealChangeRefused" => {
+                // A migration to Shamir keys may end with a rekey.
+                self.orders += usize::from(!self.wants_seal);
                 order(
                     &mut self.cluster,
                     KeyOrder::MigrateSeal,

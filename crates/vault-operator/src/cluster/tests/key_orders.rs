@@ -112,7 +112,19 @@ fn a_rekey_needs_an_order_a_healthy_vault_and_a_secret_of_the_operators() {
             ("a pod is down", |cluster| cluster.set(1, unreachable()), "Starting"),
             ("a pod lags", |cluster| cluster.node(1).caught_up = false, "Starting"),
             ("a rollout is due", |cluster| cluster.upgrade("2.0.4"), "replace pod"),
-            ("stale keys", |cluster| cluster.seen.key_check = Some(KeyCheck::Stale), "KeysStale"),
+            (
+                "Vault judges the keys itself",
+                |cluster| cluster.seen.key_check = Some(KeyCheck::Stale),
+                "rekey to 7",
+            ),
+            (
+                "a failed check and no order",
+                |cluster| {
+                    cluster.seen.key_check = Some(KeyCheck::Stale);
+                    cluster.vault.annotations_mut().clear();
+                },
+                "KeysStale",
+            ),
             ("the user's Secret", |cluster| keys(cluster).progress = None, "KeysNotOurs"),
             (
                 "unsealed by hand",
