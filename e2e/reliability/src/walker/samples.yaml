@@ -177,6 +177,7 @@ values:
   persistentVolumeClaimSpec: [*larger]
   repository: [quay.io/coreos/none]
   etcd.version: [3.4.23]
+  etcd.compaction: [{ retention: 1h }]
 
   allowUnsafeUpgrade: [true]
   jwtSecretName: [None]
@@ -262,6 +263,7 @@ elsewhere:
   snapshots.proof: the test of proofs, and vault-operator/sealed-proof
   paused: the tests of pausing
   etcd.size: the tests of scaling
+  etcd.auth: the test of etcd's logins, and db-inspector/etcd-logins
   pod.ephemeral: the tests of clusters without volumes
   TLS.static: the tests of a user's own certificates
   TLS.servingCert: the test of routes and the CA bundle
