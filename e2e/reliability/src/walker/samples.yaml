@@ -283,6 +283,8 @@ elsewhere:
   secretEngines.type: the same
   secretEngines.options: the same
   unlessListed: the same
+  configuration.groups: the test of identity groups
+  configuration.plugins: the same
   unseal.keysSecret: the tests of init and restore
   unseal.mode: the tests of manual unsealing
   unseal.rootToken: vault-operator/scaling

@@ -122,11 +122,13 @@ async fn start(reader: &Reader<'_>) -> Result<String> {
     });
     let volumes = json!([{ "name": "vault-tls", "secret": { "secretName": "vault-tls" } }]);
     let pod = json!({ "containers": [server], "volumes": volumes, "securityContext": { "runAsUser": 100, "fsGroup": 1000 } });
-    let workload = |replicas: u32| json!({ "replicas": replicas, "selector": { "matchLabels": labels }, "template": { "metadata": { "labels": labels }, "spec": pod } });
-    let mut set = workload(3);
+    let workload = |replicas: u32, pod: Value| json!({ "replicas": replicas, "selector": { "matchLabels": labels }, "template": { "metadata": { "labels": labels }, "spec": pod } });
+    let mut set = workload(3, pod);
     set["volumeClaimTemplates"] = spec["volumeClaimTemplates"].clone();
     ns.apply(object("apps/v1", "StatefulSet", "vault", set)).await?;
-    ns.apply(object("apps/v1", "Deployment", "vault-configurer", workload(0))).await?;
+    let configurer =
+        workload(0, json!({ "containers": [{ "name": "bank-vaults", "image": "unused" }] }));
+    ns.apply(object("apps/v1", "Deployment", "vault-configurer", configurer)).await?;
     Ok(ca)
 }
 
