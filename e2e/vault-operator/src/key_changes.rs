@@ -3,14 +3,27 @@
 use anyhow::{Context, Result, ensure};
 use e2e_harness::{Namespace, Operator, Reader, TOOLBOX, Target, eventually, restricted_pod};
 use e2e_vault_operator::{NEXT_VERSION, VERSION, Vault, install, manifest};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const PAGE: &str = "vault-operator";
 
 /// Takes three pods to the transit seal and back, with a rekey on either side. The operator is killed in each step.
 pub async fn seal_migration(ns: &Namespace) -> Result<()> {
+    there_and_back(ns, 3, json!({})).await
+}
+
+/// The same with two pods on etcd.
+pub async fn seal_migration_on_etcd(ns: &Namespace) -> Result<()> {
+    ns.install("db-inspector", json!({})).await?;
+    there_and_back(ns, 2, json!({ "etcd": { "managed": { "size": 1, "version": "3.4.23" } } }))
+        .await
+}
+
+async fn there_and_back(ns: &Namespace, nodes: usize, storage: Value) -> Result<()> {
     let operator = install(ns).await?;
-    let (kms, vault) = tokio::try_join!(Vault::start(ns, "kms", 1), Vault::start(ns, "v", 3))?;
+    let spec = json!({ "nodes": nodes, "version": VERSION, "unseal": {}, "storage": storage });
+    let (kms, vault) =
+        tokio::try_join!(Vault::start(ns, "kms", 1), Vault::start_with(ns, "v", spec))?;
     kms.serve_transit_key().await?;
     vault.seed().await?;
     for (disabled, seal, shares) in
@@ -41,8 +54,8 @@ pub async fn seal_migration(ns: &Namespace) -> Result<()> {
     // Nothing needs the old seal any more, whose Vault stays sealed.
     kms.patch(json!({ "paused": true })).await?;
     kms.status_becomes("/state", json!("Paused")).await?;
-    ns.kubectl(&["delete", "pod", "kms-0", "v-0", "v-1", "v-2"]).await?;
-    ns.wait_pods("vault_cluster=v,app=vault", 3).await?;
+    ns.kubectl(&["delete", "pod", "-l", "app=vault"]).await?;
+    ns.wait_pods("vault_cluster=v,app=vault", nodes).await?;
     vault.settled().await?;
     vault.assert_data().await
 }

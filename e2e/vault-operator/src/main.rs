@@ -72,6 +72,11 @@ fn main() -> ExitCode {
             key_changes::seal_migration,
         ),
         Part::soak(
+            "seal-migration-etcd",
+            "The same with two pods on etcd",
+            key_changes::seal_migration_on_etcd,
+        ),
+        Part::soak(
             "escrow",
             "Decrypts the keys with age, and restores after losing every Secret",
             key_changes::escrow,

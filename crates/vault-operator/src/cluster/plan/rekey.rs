@@ -91,5 +91,6 @@ pub fn snapshot(spec: &Spec, seen: &Observed) -> Option<String> {
 pub fn find_shares(seen: &Observed) -> Option<Step> {
     let keys = seen.keys.as_ref().filter(|keys| keys.restored.is_some())?;
     let may_help = seen.has_bad_shares() && seen.is_raft() && !keys.earlier_sets("").is_empty();
-    (may_help && seen.active().is_some()).then_some(Step::Keys(KeyStep::FindShares))
+    (may_help && seen.active().is_some() && !seen.is_changing_keys())
+        .then_some(Step::Keys(KeyStep::FindShares))
 }

@@ -156,8 +156,8 @@ fn is_migrated(seen: &Observed, target: &str) -> bool {
 pub fn finish(spec: &Spec, seen: &Observed, steps: &mut Vec<Step>) -> Option<Decision> {
     let target = seen.recorded(MIGRATING_TO)?;
     let is_stamped = seen.stamps(SEAL).all(|seal| seal.eq_ignore_ascii_case(target));
-    // The check of the unseal keys shows whether the migration must end with a rekey.
-    let is_checked = seen.key_check.is_some() || !seen.needs_shares(spec);
+    // On Raft, the check of the unseal keys shows whether the migration must end with a rekey.
+    let is_checked = seen.key_check.is_some() || !seen.needs_shares(spec) || !seen.is_raft();
     if !is_migrated(seen, target) || !is_stamped || !is_checked {
         return Some(Decision::Wait(
             REASON,
