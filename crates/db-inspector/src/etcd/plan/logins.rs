@@ -147,7 +147,15 @@ fn removals(auth: &Auth, accounts: &Accounts) -> Vec<AuthChange> {
 }
 
 fn role_changes(auth: &Auth, accounts: &Accounts) -> Vec<AuthChange> {
-    let built_in = [ROOT, DECLARED].into_iter().filter(|name| !accounts.roles.contains_key(*name));
+    // Every change ends all clients' tokens, so these two roles are added only for a user who is about to get them.
+    let is_due = |role: &str| {
+        auth.users.iter().any(|(name, user)| {
+            (user.roles.contains(role) || role == DECLARED && name != ROOT)
+                && !accounts.users.get(name).is_some_and(|held| held.contains(role))
+        })
+    };
+    let built_in = [ROOT, DECLARED].into_iter();
+    let built_in = built_in.filter(|name| !accounts.roles.contains_key(*name) && is_due(name));
     let mut changes: Vec<_> = built_in.map(|name| AuthChange::AddRole(name.into())).collect();
     for (name, declared) in &auth.roles {
         let held = accounts.roles.get(name);

@@ -213,6 +213,26 @@ fn without_a_version_the_members_get_the_sources_and_keep_it() {
     assert!(model.record().members.iter().all(|member| member.image.ends_with(":v3.4.16")));
 }
 
+/// Any change to etcd's users or roles would end the tokens that the source has given its clients.
+#[test]
+fn a_move_with_roots_password_alone_changes_no_user_or_role() {
+    let mut model = Model::importing(1, 1);
+    set(
+        &mut model,
+        "auth",
+        json!({ "rootPasswordSecretRef": { "name": "secret", "key": "password" } }),
+    );
+    model.provide_passwords();
+    model.old().facts = |source| source.has_login = true;
+    model.store.is_on = true;
+    model.store.passwords.insert("root".into(), "secret".into());
+    model.store.accounts.users.insert("root".into(), ["root".into()].into());
+    let accounts = model.store.accounts.clone();
+    model.set_cutover(true);
+    model.settle();
+    assert_eq!(model.store.accounts, accounts);
+}
+
 #[test]
 fn a_cluster_with_data_of_its_own_ignores_the_source() {
     let mut model = Model::formed(3);
