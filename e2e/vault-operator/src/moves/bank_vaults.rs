@@ -217,7 +217,9 @@ pub async fn samples_in_use(ns: &Namespace) -> Result<()> {
     for file in files {
         let mut sample = documents(&file)?.pop().context("the file is empty")?;
         sample["metadata"] = json!({ "name": "vault" });
-        ns.apply(&sample).await?;
+        // A sample from a Helm template has its braces escaped, which Helm would undo.
+        let rendered = sample.to_string().replace(r#"{{ \"{{\" }}"#, "{{");
+        ns.apply(rendered.replace(r#"{{ \"}}\" }}"#, "}}")).await?;
         let printed = printed(&reader).await.with_context(|| file.display().to_string())?;
         // That word stands for each credential in the samples.
         ensure!(!format!("{}{}", printed.manifest, printed.text).contains("REPLACED"));

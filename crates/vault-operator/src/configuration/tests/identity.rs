@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{from, items, plan_for, spec};
 use crate::configuration::observed::{Live, LiveAlias, ObservedItem, accessors};
 use crate::configuration::plan::{Action, Plan};
-use crate::model::configuration::{Inventory, Kind};
+use crate::model::configuration::{Inventory, Kind, record};
 
 fn plan_with(current: Option<(&str, &str)>) -> Plan {
     let group = json!({ "name": "Admins", "alias": { "name": "Ops", "auth": "/oidc/" } });
@@ -42,7 +42,8 @@ fn a_group_that_is_named_twice_or_cannot_have_its_alias_is_refused() {
 }
 
 #[test]
-fn a_change_of_case_prunes_no_group() {
+fn a_change_of_case_prunes_no_group_and_keeps_its_record() {
+    assert_eq!(record::key("identity/group/name/A"), record::key("identity/group/name/a"));
     let entry = |name| json!({ "path": format!("identity/group/name/{name}"), "created": true, "deletable": true });
     let inventory =
         json!({ "owner": spec(true, &[]).key, "entries": [entry("admins"), entry("gone")] });

@@ -13,7 +13,7 @@ use operator_core::text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::items::{RECORD_ENGINE, Write};
+use super::items::{RECORD_ENGINE, Write, canonical};
 use crate::api::configuration::Entry;
 
 /// The key under which the [`Inventory`] is stored.
@@ -117,7 +117,7 @@ impl Shown {
 /// The key under which the record of the write to `path` is stored. It is a checksum, so that it
 /// needs no quoting in [`forget_command`].
 pub fn key(path: &str) -> String {
-    format!("writes/{}", text::checksum(&path))
+    format!("writes/{}", text::checksum(&canonical(path)))
 }
 
 /// The command with which a user deletes the record of the write to `path`, so that the write is
