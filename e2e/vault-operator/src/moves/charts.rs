@@ -47,8 +47,8 @@ pub async fn from_chart(reader: &Reader<'_>, guide: Guide, storage: Storage) -> 
     // The official entrypoint runs `vault server` as it is given. That of the test image adds the folder /vault/config,
     // so Vault would read the chart's listener twice.
     let direct =
-        "kubectl get statefulset old-vault -o json | jq 'del(.status, .metadata.resourceVersion)' |
-          sed 's|/usr/local/bin/docker-entrypoint.sh|exec|' | kubectl replace -f -
+        "template=$(kubectl get statefulset old-vault -o json | jq '{spec: {template: .spec.template}}')
+        kubectl patch statefulset old-vault --type=merge -p \"${template/\\/usr\\/local\\/bin\\/docker-entrypoint.sh/exec}\"
         kubectl wait statefulset/old-vault --for=jsonpath={.status.observedGeneration}=2
         kubectl delete pods -l app.kubernetes.io/instance=old --grace-period=1";
     reader.types(direct).await?;
