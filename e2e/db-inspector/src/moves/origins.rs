@@ -102,7 +102,8 @@ async fn start_bitnami(reader: &Reader<'_>, size: usize, version: &str) -> Resul
         "global": { "security": { "allowInsecureImages": true } },
         "image": { "registry": "quay.io", "repository": "coreos/etcd", "tag": format!("v{version}") },
         "replicaCount": size,
-        "auth": { "rbac": { "rootPassword": PASSWORD } },
+        // The clients keep their first token for the whole move, however slow the machine is.
+        "auth": { "rbac": { "rootPassword": PASSWORD }, "token": { "ttl": "2h" } },
         "persistence": { "size": "1Gi" },
         "resources": { "requests": { "cpu": "100m" } },
         "livenessProbe": { "enabled": false },
