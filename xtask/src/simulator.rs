@@ -50,6 +50,8 @@ pub fn build(operators: &[Operator]) -> Result<Vec<PathBuf>> {
     for binary in cargo::build(&["arangodb-simulator"], Profile::Dev)? {
         layer.bytes("/usr/sbin/arangod", 0o755, images::stripped(&binary)?);
     }
+    layer.symlink("/usr/bin/arangodump", "/usr/sbin/arangod");
+    layer.symlink("/usr/bin/arangorestore", "/usr/sbin/arangod");
     layer.dir("/tmp", 0o1777, (0, 0));
     layer.dir("/var/lib/arangodb3-apps", 0o775, (0, 0));
     for ((repository, tags), archive) in RELEASES.iter().zip(&archives) {

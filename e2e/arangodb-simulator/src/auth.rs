@@ -26,6 +26,10 @@ pub enum Caller {
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
+    pub fn of(secret: &str) -> Self {
+        Self(vec![secret.to_owned()])
+    }
+
     pub fn read(options: &Options) -> Result<Self> {
         let mut files = Vec::from_iter(options.path("server.jwt-secret-keyfile"));
         if let Some(folder) = options.path("server.jwt-secret-folder") {

@@ -17,6 +17,7 @@
 //! | `node`, `member` | One process, and its dealings with the agency |
 //! | `shards`, `revision` | Documents, and their replication |
 //! | `storage` | The files that hold it all, and how they fail |
+//! | `tools` | `arangodump` and `arangorestore` |
 
 mod agency;
 mod auth;
@@ -33,6 +34,7 @@ mod routes;
 mod shards;
 mod storage;
 mod tls;
+mod tools;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -80,6 +82,10 @@ async fn run() -> Result<(), Fatal> {
     let mut terminate = signal(SignalKind::terminate())?;
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let release = Release::of_image()?;
+    let program = std::env::args().next().unwrap_or_default();
+    if let Some(tool @ ("arangodump" | "arangorestore")) = program.rsplit('/').next() {
+        return Ok(tools::run(tool, release).await?);
+    }
     let options = Options::parse(std::env::args().skip(1), release)?;
     let directory = Directory::open(&options, release)?;
     clock::log(format_args!("a simulator of ArangoDB {}, as {}", release.version, directory.id));

@@ -66,15 +66,19 @@ pub fn url(endpoint: &str) -> String {
     format!("{}://{rest}", if tls { "https" } else { "http" })
 }
 
+/// A client that verifies no certificate, as arangod and its tools do not.
+pub fn peer_client() -> Result<reqwest::Client> {
+    Ok(reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .tls_danger_accept_invalid_certs(true)
+        .connect_timeout(PATIENCE / 2)
+        .build()?)
+}
+
 impl Node {
     pub fn new(options: Options, release: Release, directory: Directory) -> Result<Self> {
-        // arangod does not verify its peers' certificates either.
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .tls_danger_accept_invalid_certs(true)
-            .connect_timeout(PATIENCE / 2)
-            .build()?;
+        let client = peer_client()?;
         let catalogue = (options.role == Role::Single).then(|| directory.storage.get(CATALOGUE));
         Ok(Self {
             boot: rand::random(),

@@ -98,6 +98,8 @@ pub struct Call {
 #[derive(Serialize, Deserialize)]
 pub enum Verb {
     Read(Vec<String>),
+    /// Returns the documents whose IDs have this prefix.
+    All(String),
     /// Returns the most recently written of the documents whose IDs have this prefix.
     Newest(String),
     Insert(String, Value),
@@ -118,6 +120,11 @@ pub async fn on_call(node: &Node, call: Call) -> Result<Documents, Refusal> {
             let newest = documents
                 .max_by_key(|(_, document)| document["_rev"].as_str().map(revision::order));
             return Ok(newest.map(|(id, found)| (id.clone(), found.clone())).into_iter().collect());
+        }
+        Verb::All(prefix) => {
+            node.directory.storage.check_blocks()?;
+            let documents = replica.documents.iter().filter(|(id, _)| id.starts_with(&prefix));
+            return Ok(documents.map(|(id, found)| (id.clone(), found.clone())).collect());
         }
         Verb::Read(ids) => {
             node.directory.storage.check_blocks()?;

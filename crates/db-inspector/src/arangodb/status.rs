@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use operator_core::conditions::Conditions;
-use operator_core::{State, text};
+use operator_core::{State, Verdict, text};
 
 use crate::api::arangodb::{ArangoDeploymentStatus, MemberCondition, MemberStatus};
 use crate::members::observed::Observed;
 use crate::members::status::{Publish, Summary};
 use crate::model::arangodb::agency::CLEAN_OUT;
-use crate::model::arangodb::{ArangoDb, RootLogin, Spec, bootstrap, role};
+use crate::model::arangodb::{ArangoDb, RootLogin, Spec, bootstrap, jwt, restore, role};
 use crate::model::{Engine, Member, Phase, Record};
 use crate::names::REVISION;
 use crate::names::actions::RESIGN_LEADERSHIP;
@@ -22,6 +22,7 @@ use crate::names::arangodb::{
 
 const BOOTSTRAP_COMPLETED: &str = "BootstrapCompleted";
 const LICENSE_PROBLEM: &str = "LicenseProblem";
+const RESTORED: &str = "Restored";
 const TAKEN_OVER: &str = "TakenOver";
 const UNSAFE_DEFAULTS: &str = "UnsafeDefaults";
 const SCHEDULING_FAILURE: &str = "PodSchedulingFailure";
@@ -57,6 +58,10 @@ impl Publish for ArangoDb {
         if bootstrap::is_taken_over(record) {
             report_take_over(&mut conditions, record);
         }
+        match restoration(spec, record, verdict) {
+            Some((done, reason, message)) => conditions.set(RESTORED, done, reason, &message),
+            None => conditions.remove(RESTORED),
+        }
         let unscheduled = observed.pods.iter().filter(|(_, pod)| is_unschedulable(pod, now));
         let unscheduled: Vec<_> = unscheduled.map(|(name, _)| name.as_str()).collect();
         let message =
@@ -67,7 +72,7 @@ impl Publish for ArangoDb {
         let Some(keys) = &detail.keys else { return };
         status.secret_hashes = keys.hashes().or(status.secret_hashes.take());
         let reported = (verdict.reason == SECRETS_CHANGED).then(|| verdict.message.clone());
-        let change = keys.mismatch(spec).or(reported);
+        let change = keys.mismatch(spec, jwt::older_version(record)).or(reported);
         conditions.raise(SECRETS_CHANGED, "Changed", change);
         let (done, reason, message) = match (bootstrap::root_secret(spec, record), detail.root) {
             _ if record.cluster_id.is_none() => {
@@ -92,6 +97,37 @@ impl Publish for ArangoDb {
         }
         conditions.raise(UNSAFE_DEFAULTS, "Kept", unsafe_defaults(spec, record, observed));
     }
+}
+
+/// Whether the condition `Restored` is true, its reason and its message. It is absent without `spec.restore`.
+fn restoration(
+    spec: &Spec,
+    record: &Record,
+    verdict: &Verdict,
+) -> Option<(bool, &'static str, String)> {
+    if restore::is_pending(record) {
+        return Some(match verdict.reason {
+            restore::FAILED => (false, restore::FAILED, verdict.message.clone()),
+            _ => (false, "Restoring", "No client is let in until the dump is loaded".into()),
+        });
+    }
+    spec.config.restore.as_ref()?;
+    Some(match restore::file(record) {
+        Some(file) => (
+            true,
+            RESTORED,
+            format!("The deployment started from {file}. spec.restore has no further effect"),
+        ),
+        None if record.cluster_id.is_none() => {
+            (false, "Restoring", "The members are starting".into())
+        }
+        None => (
+            false,
+            "NotNew",
+            "spec.restore is ignored, because the deployment is not new. Restore under a new name"
+                .into(),
+        ),
+    })
 }
 
 /// Sets `TakenOver`, which becomes true once the last member has been restarted and is healthy, and then stays so.

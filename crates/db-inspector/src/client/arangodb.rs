@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::model::arangodb::agency::{CLEAN_OUT, KEYS, RESIGN, Tree};
+use crate::model::arangodb::jwt::Loaded;
 use crate::model::arangodb::{Agency, Endpoint, License, Request, versions};
 use crate::names::arangodb::{AGENCY_PATH, PORT};
 
@@ -154,9 +155,13 @@ impl Client {
     /// The SHA-256 of the key file that the server has loaded.
     pub async fn keyfile_hash(&self) -> Result<String, Error> {
         let reply: Value = self.get("/_admin/server/tls").await?;
-        let file = &reply["result"]["keyfile"];
-        let hash = file["sha256"].as_str().or(file["SHA256"].as_str()).unwrap_or_default();
-        Ok(hash.trim_start_matches("sha256:").to_owned())
+        Ok(hash_of(&reply["result"]["keyfile"]))
+    }
+
+    pub async fn jwt_secrets(&self) -> Result<Loaded, Error> {
+        let reply: Value = self.get("/_admin/server/jwt").await?;
+        let passive = reply["result"]["passive"].as_array().into_iter().flatten().map(hash_of);
+        Ok(Loaded { active: hash_of(&reply["result"]["active"]), passive: passive.collect() })
     }
 
     pub async fn license(&self) -> Result<License, Error> {
@@ -233,6 +238,7 @@ impl Client {
                 (Method::PUT, cluster("maintenance"), Some(json!(if *on { "on" } else { "off" })))
             }
             Request::ReloadCertificate => (Method::POST, "/_admin/server/tls".into(), None),
+            Request::ReloadJwtSecrets => (Method::POST, "/_admin/server/jwt".into(), None),
             Request::SetRootPassword(password) => {
                 (Method::PATCH, "/_api/user/root".into(), Some(json!({ "passwd": password })))
             }
@@ -258,6 +264,12 @@ impl Client {
             None => request,
         }
     }
+}
+
+/// The SHA-256 with which a server describes a file that it has loaded.
+fn hash_of(file: &Value) -> String {
+    let hash = file["sha256"].as_str().or(file["SHA256"].as_str()).unwrap_or_default();
+    hash.trim_start_matches("sha256:").to_owned()
 }
 
 #[derive(Deserialize)]
@@ -307,6 +319,7 @@ pub struct ServerState {
     pub id: Option<String>,
     pub agent: Option<AgentState>,
     pub keyfile_hash: Option<String>,
+    pub jwt_secrets: Option<Loaded>,
     /// RocksDB's latest sequence number, on a member with a volume.
     pub sequence: Option<u64>,
     /// Whether the server has been switched to read-only mode.

@@ -12,6 +12,7 @@ use operator_core::backup::{self, FILE};
 
 use self::etcd::snapshot::{check, clear, install, take};
 use crate::names::LAUNCHER;
+use crate::names::arangodb::DUMP_FOLDER;
 use crate::names::etcd::VOLUME_FOLDER;
 
 /// What the operator's image does inside a database's Pods and Jobs.
@@ -29,6 +30,19 @@ pub enum Command {
     /// Serves an ArangoDB member's metrics
     #[command(hide = true)]
     ArangodbExporter(arangodb::exporter::Exporter),
+    /// Runs arangodump, and packs its output into one file
+    #[command(hide = true)]
+    ArangodbDump(arangodb::dump::Tool),
+    /// Checks a fetched dump, and unpacks it
+    #[command(hide = true)]
+    ArangodbUnpack {
+        /// The deployment has an encryption key
+        #[arg(long)]
+        has_key: bool,
+    },
+    /// Runs arangorestore on the unpacked dump
+    #[command(hide = true)]
+    ArangodbRestore(arangodb::dump::Tool),
     /// Checks a member's volume, and then runs etcd
     #[command(hide = true)]
     EtcdStart(etcd::start::Start),
@@ -66,6 +80,11 @@ impl Command {
             Self::InstallLauncher => install_launcher(),
             Self::ArangodbIdentify(identify) => identify.run().await,
             Self::ArangodbExporter(exporter) => exporter.run().await,
+            Self::ArangodbDump(tool) => tool.dump(),
+            Self::ArangodbUnpack { has_key } => {
+                arangodb::dump::unpack(Path::new(FILE), Path::new(DUMP_FOLDER), has_key)
+            }
+            Self::ArangodbRestore(tool) => tool.restore(),
             Self::EtcdStart(start) => start.run(),
             Self::EtcdAgree(agree) => agree.run().await,
             Self::EtcdSnapshot { url, cluster_id, credentials, login } => {

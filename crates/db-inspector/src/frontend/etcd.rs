@@ -16,8 +16,8 @@ use crate::api::etcd::{EtcdCluster, EtcdClusterSpec, EtcdClusterStatus, PodPolic
 use crate::flags::{Flags, OLDEST_ETCD, etcd_version};
 use crate::model::etcd::{Config, Etcd, Generated, Spec, WITH_VOLUMES, WITHOUT_VOLUMES};
 use crate::model::{Engine, Group, Image, Record};
+use crate::names::RESTORE;
 use crate::names::etcd::{CLUSTER_VARIABLE, GROUP, HAS_DATA_VARIABLE, LEAST_INDEX_VARIABLE, Side};
-use crate::names::{BACKUP, RESTORE};
 
 /// The flags of etcd that users may not set: those that the operator sets, and those that would undo them.
 pub const RESERVED_FLAGS: [&str; 23] = [
@@ -79,11 +79,9 @@ impl FrontEnd for Etcd {
     }
 
     fn ignored_orders(cluster: &EtcdCluster) -> Option<String> {
-        let backup = Self::ORDERS.request(&cluster.metadata, BACKUP);
-        if backup.is_some() && cluster.spec.backup.is_none() {
-            return Some(format!("The annotation {} needs spec.backup", Self::ORDERS.key(BACKUP)));
-        }
-        ignored_restore(cluster).or_else(|| Self::ORDERS.ignored(&cluster.metadata, ("", [])))
+        super::ignored_backup::<Self>(cluster, cluster.spec.backup.is_some())
+            .or_else(|| ignored_restore(cluster))
+            .or_else(|| Self::ORDERS.ignored(&cluster.metadata, ("", [])))
     }
 
     fn accept(key: &Key, json: &Value, record: &Record, flags: &Flags) -> Result<Spec, String> {

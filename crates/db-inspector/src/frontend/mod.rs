@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use crate::flags::Flags;
 use crate::model::{Desired, Engine, Record, Spec, check_layout};
+use crate::names::BACKUP;
 use crate::names::PAUSES;
 
 /// How the custom resource of one kind of database is read and written.
@@ -66,6 +67,12 @@ pub trait FrontEnd: Engine {
 
 pub fn stored_record<E: FrontEnd>(resource: &E::Resource) -> Record {
     resource.status().map(E::record).unwrap_or_default()
+}
+
+/// A message if the resource is annotated to take a backup, and its spec does not say where to store one.
+fn ignored_backup<E: FrontEnd>(resource: &E::Resource, has_backup: bool) -> Option<String> {
+    let order = E::ORDERS.request(resource.meta(), BACKUP).filter(|_| !has_backup);
+    order.map(|_| format!("The annotation {} needs spec.backup", E::ORDERS.key(BACKUP)))
 }
 
 /// The field or annotations that pause the resource, if any do.
@@ -153,7 +160,7 @@ mod tests {
 
         let backup = json!({ BACKUP_KEY: "1" });
         assert!(Etcd::ignored_orders(&annotated(&backup)).unwrap().contains("spec.backup"));
-        assert!(ArangoDb::ignored_orders(&annotated(&backup)).unwrap().contains("is none of"));
+        assert!(ArangoDb::ignored_orders(&annotated(&backup)).unwrap().contains("spec.backup"));
 
         let typo = annotated(&json!({ "deployment.arangodb.com/maintenance": "ture" }));
         assert_eq!(paused_by::<ArangoDb>(&typo), None);

@@ -75,7 +75,7 @@ pub async fn apply<E: FrontEnd + Inspect + Rules + Execute>(
         let budgets = writer.sync(&context.caches.budgets, &shared.budgets).await;
         let monitor = writer.sync_monitor(shared).await;
         let backups = writer.sync_backups(shared).await;
-        failures.extend(writer.sync_in_place_job(shared).await.err());
+        failures.extend(writer.sync_restore_job(shared).await.err());
         failures.extend(services.and(budgets).and(monitor).and(backups).err());
     }
     for (severity, reason, message) in &plan.events {
@@ -229,8 +229,8 @@ impl<E: FrontEnd + Inspect + Rules + Execute> Writer<'_, E> {
         Ok(())
     }
 
-    async fn sync_in_place_job(&self, shared: &Shared) -> Result<(), Failure> {
-        let (live, wanted) = (&self.observed.restore_jobs, shared.in_place_job.as_ref());
+    async fn sync_restore_job(&self, shared: &Shared) -> Result<(), Failure> {
+        let (live, wanted) = (&self.observed.restore_jobs, shared.restore_job.as_ref());
         let name = wanted.map(ResourceExt::name_any);
         self.owner.prune(live, |job| job.metadata.name == name).await?;
         match wanted.filter(|_| live.iter().all(|job| job.metadata.name != name)) {

@@ -15,7 +15,7 @@ use crate::client::Inspect;
 use crate::context::{Caches, Context};
 use crate::frontend::{FrontEnd, stored_record};
 use crate::model::{ByName, Desired, Record, Spec, View, running_pods};
-use crate::names::{IMAGE_PROBE, IN_PLACE, Labels};
+use crate::names::{IMAGE_PROBE, Labels, RESTORE_JOB};
 use crate::resources::Builders;
 use crate::resources::member::image_probe;
 
@@ -122,8 +122,8 @@ async fn read_kubernetes<E: FrontEnd>(
         claims: by_name(caches.claims.select(&key.namespace, |claim| owner.owns(claim))),
         services: by_name(caches.services.select(&key.namespace, |service| owner.owns(service))),
         secrets: ByName::new(),
-        restore_jobs: caches.jobs.jobs(&owner, key, IN_PLACE),
-        restore_pods: caches.jobs.own_pods(&owner, key, IN_PLACE),
+        restore_jobs: caches.jobs.jobs(&owner, key, RESTORE_JOB),
+        restore_pods: caches.jobs.own_pods(&owner, key, RESTORE_JOB),
         cordoned: BTreeSet::new(),
         discovered: None,
         foreign: Vec::new(),

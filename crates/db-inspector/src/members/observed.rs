@@ -24,7 +24,7 @@ pub struct Observed<E: Engine> {
     /// The Secrets that the operator made for this resource and that no other resource names. They are read only
     /// while the resource is being deleted.
     pub secrets: ByName<Secret>,
-    /// The Jobs of a restore in place, and their Pods.
+    /// The Jobs of a restore, and their Pods.
     pub restore_jobs: Vec<Arc<Job>>,
     pub restore_pods: Vec<Arc<Pod>>,
     /// The members whose Pods are on cordoned nodes.

@@ -6,8 +6,10 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Pod, Service};
 use operator_core::Key;
 use operator_core::orders::Orders;
@@ -84,5 +86,8 @@ pub struct Inputs<'a, E: Engine> {
     pub services: &'a ByName<Service>,
     /// The members whose Pods are on nodes that are being drained.
     pub cordoned: &'a BTreeSet<String>,
+    /// The Jobs of a restore, and their Pods.
+    pub restore_jobs: &'a [Arc<Job>],
+    pub restore_pods: &'a [Arc<Pod>],
     pub now: Timestamp,
 }

@@ -25,11 +25,19 @@ pub const TAKE_OVER: &str = "take-over";
 /// A Pod's annotation: the RocksDB sequence number that the volume must have reached for the server to start.
 pub const MARK: &str = "db-inspector.deckhand/mark";
 
+/// An annotation of a restore Job's Pod: the backup that it was told to load.
+pub const BACKUP_FILE: &str = "db-inspector.deckhand/backup-file";
+
 // The operator's containers in a member's Pod.
 pub const SERVER: &str = "server";
 pub const IDENTIFY: &str = "uuid";
 pub const UPGRADE: &str = "upgrade";
 pub const EXPORTER: &str = "exporter";
+
+/// The init container of a restore Job that unpacks the backup, and so shows it to be whole.
+pub const UNPACK: &str = "unpack";
+/// Where a Job keeps the files that arangodump writes and arangorestore reads.
+pub const DUMP_FOLDER: &str = "/backup/dump";
 
 // The operator's volumes in a member's Pod, each with the folder in which it is mounted.
 pub const DATA_VOLUME: &str = "arangod-data";
@@ -59,6 +67,8 @@ pub const BEHIND: &str = "its data is older than its mark, and ends at sequence 
 
 // The keys in the deployment's Secrets.
 pub const TOKEN: &str = "token";
+/// The second JWT secret that members accept. Its name sorts after [`TOKEN`], since arangod signs with the first file.
+pub const PASSIVE_TOKEN: &str = "token-passive";
 pub const ENCRYPTION_KEY: &str = "key";
 pub const HASH_KEY: &str = "hash-key";
 pub const KEYFILE: &str = "tls.keyfile";

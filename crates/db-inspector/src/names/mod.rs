@@ -61,8 +61,10 @@ pub const IMAGE_PROBE: &str = "db-inspector.deckhand/image-probe";
 pub const RESTORED: &str = "restored";
 /// A key of `status.founding`: the epoch that the last restore in place began. Older volumes hold the replaced data.
 pub const RESTORED_AT: &str = "restoredAtEpoch";
-/// The purpose in the labels of the Jobs of a restore in place.
-pub const IN_PLACE: &str = "restore-in-place";
+/// A key of `status.founding`: a Job has loaded the backup that a new database starts from.
+pub const BACKUP_LOADED: &str = "backupLoaded";
+/// The purpose in the labels of the Jobs of a restore.
+pub const RESTORE_JOB: &str = "restore";
 /// An entry of `status.marks`, followed by the name of a ServiceMonitor that the operator may have made.
 pub const MONITOR: &str = "monitor/";
 

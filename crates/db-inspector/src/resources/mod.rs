@@ -51,6 +51,6 @@ pub struct Shared {
     pub policy: Option<NetworkPolicy>,
     pub monitor: Option<ServiceMonitor>,
     pub backups: Option<Recipe>,
-    /// The Job that a restore in place needs now. It is created once, and never updated.
-    pub in_place_job: Option<Job>,
+    /// The Job that a restore needs now. It is created once, and never updated.
+    pub restore_job: Option<Job>,
 }

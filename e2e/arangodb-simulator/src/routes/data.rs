@@ -89,6 +89,28 @@ pub async fn answer(node: &Node, path: &[&str], request: &Request) -> Answer {
     }
 }
 
+/// Gives the simulated `arangodump` all that it stores. With PUT, takes root's password hash from `arangorestore`.
+pub async fn dump(node: &Node, request: &Request) -> Answer {
+    if request.method == "PUT" {
+        submit(node, Order::SetPassword(request.json()?)).await?;
+        return success(200, json!({}));
+    }
+    let (cluster, mut collections) = (node.cluster(), Vec::new());
+    for (name, collection) in &cluster.collections {
+        let mut documents = Vec::new();
+        for (_, shard) in &collection.shards {
+            let verb = Verb::All(format!("{}/", collection.id));
+            documents.extend(ask_leader(node, &cluster, shard.clone(), verb).await?.into_values());
+        }
+        let stored = cluster.properties(name).unwrap_or_default();
+        let properties = json!({
+            "name": name, "numberOfShards": stored["numberOfShards"], "replicationFactor": stored["replicationFactor"],
+        });
+        collections.push(json!({ "name": name, "properties": properties, "documents": documents }));
+    }
+    bare(200, json!({ "collections": collections, "rootPassword": root_password(node) }))
+}
+
 fn log_in(node: &Node, body: &Value) -> Answer {
     let password = body["password"].as_str().ok_or_else(|| Refusal::bad("invalid JSON"))?;
     if body["username"] != "root" || sha256(password) != root_password(node) {

@@ -50,6 +50,11 @@ pub async fn answer(node: &Arc<Node>, request: &Request) -> Answer {
         (["_simulator", "peer", name], _) if caller == Caller::Superuser => {
             peer(node, name, request).await
         }
+        (["_simulator", "dump"], _)
+            if caller == Caller::Superuser && node.options.role.serves_clients() =>
+        {
+            data::dump(node, request).await
+        }
         (["_api", "agency", name], Some(agent)) => agency(node, agent, name, request).await,
         (["_api", "wal" | "engine", ..] | ["_admin", "log", ..], _) => {
             storage::answer(node, &path, request)

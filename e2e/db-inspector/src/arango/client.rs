@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use aws_lc_rs::hmac;
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use e2e_harness::{Target, eventually};
 use operator_core::http::{Dial, Trust};
 use operator_core::text::random_token;
@@ -189,6 +192,31 @@ impl Arango {
             keys.push(key);
         }
         Ok(())
+    }
+
+    /// Has [`Self::assert_unharmed`] look for the documents that `other` has acknowledged so far.
+    pub fn expect_documents_of(&self, other: &Self) {
+        self.acknowledged.replace(other.acknowledged.borrow().clone());
+    }
+
+    /// The status with which a member answers a superuser's token that is signed with this JWT secret.
+    pub async fn status_for_secret(&self, member: &Member, secret: &str) -> Result<u16> {
+        let parts = [
+            json!({ "alg": "HS256", "typ": "JWT" }),
+            json!({ "iss": "arangodb", "server_id": "test" }),
+        ];
+        let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let signature =
+            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), signed.as_bytes());
+        let token = format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature));
+        let Session { client, url, .. } = self.connect_to(member).await?;
+        Ok(client
+            .get(format!("{url}/_api/version"))
+            .bearer_auth(token)
+            .send()
+            .await?
+            .status()
+            .as_u16())
     }
 
     /// Writes `count` documents to each collection, which [`Self::assert_unharmed`] then looks for.

@@ -136,6 +136,19 @@ impl Arango {
         Ok(())
     }
 
+    /// Orders a backup, and returns the name of its file.
+    pub async fn back_up(&self, request: &str) -> Result<String> {
+        let before = self.status().await?["lastBackup"]["file"].take();
+        let annotations = json!({ "db-inspector.deckhand/backup": request });
+        self.patch(json!({ "metadata": { "annotations": annotations } })).await?;
+        eventually("the backup", async || {
+            let last = self.status().await?["lastBackup"].take();
+            let file = last["file"].as_str().filter(|file| before != *file);
+            file.map(String::from).with_context(|| format!("the last backup is {last}"))
+        })
+        .await
+    }
+
     pub async fn secret(&self, name: &str, key: &str) -> Result<String> {
         let mut data = self.ns.api::<Secret>().get(name).await?.data.unwrap_or_default();
         Ok(String::from_utf8(data.remove(key).with_context(|| format!("{name} has no {key}"))?.0)?)

@@ -3,6 +3,7 @@
 mod changes;
 mod faults;
 mod judges;
+mod keys;
 mod nodes;
 mod predecessor;
 mod samples;
@@ -56,6 +57,8 @@ pub fn soak() -> Vec<Part> {
             takeover::from_kube_arangodb,
         )
         .alone(),
+        Part::soak("arango-jwt", "Rotates a cluster's JWT secret twice, under writes", keys::jwt_rotation),
+        Part::soak("arango-dump", "Dumps an encrypted cluster to a bucket, and restores it", keys::encrypted_dump),
         Part::soak("arango-driver", "Uses ArangoDB through its Python driver", judges::driver),
         Part::soak("arango-samples", "Runs public projects' ArangoDeployments", samples::in_use),
         Part::soak(

@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{
     Container, EnvVar, NodeAffinity, PersistentVolumeClaim, PodAffinity, PodAntiAffinity,
     ResourceRequirements, SELinuxOptions, SeccompProfile, Toleration, Volume, VolumeMount,
 };
+use operator_core::backup::{Backup, Restore};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +47,10 @@ pub struct Fields {
     pub metrics: Metrics,
     /// Settings that are made in the running database.
     pub database: Database,
+    /// Dumps of every database, on a schedule or on request. A cluster's dump is not a snapshot of one moment.
+    pub backup: Option<Backup>,
+    /// The dump that a new deployment starts from. It has no effect on one that has held data.
+    pub restore: Option<Restore>,
     /// How long the operator's actions may take.
     pub timeouts: Timeouts,
     /// Labels for Pods, volumes, Services and budgets. A change needs no restart.
@@ -79,7 +84,7 @@ pub struct Fields {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Auth {
-    /// A Secret with the key token, made if it is absent. The default is NAME-jwt, and None turns authentication off.
+    /// A Secret with the key token, made if it is absent. The default is NAME-jwt, and None turns authentication off. A new token is rotated in, on the Enterprise edition and from 3.12.5 on.
     pub jwt_secret_name: Option<String>,
 }
 

@@ -209,7 +209,7 @@ pub fn crd() -> CustomResourceDefinition {
         if let Some(status) = parts.get_mut("status").and_then(|schema| schema.properties.as_mut())
         {
             status.retain(|name, _| {
-                !["acceptedSpec", "currentImage", "knownImages", "lastBackup"].contains(&&**name)
+                !["acceptedSpec", "currentImage", "knownImages"].contains(&&**name)
             });
         }
         parts.get_mut("status").into_iter().for_each(admit_kube_arangodb);

@@ -12,7 +12,9 @@ use operator_core::refusal::Cause;
 use super::faults;
 use crate::client::arangodb::{AgentState, ServerState, ServerStates};
 use crate::model::arangodb::keys::{issued, trust};
-use crate::model::arangodb::{Agency, Keys, License, Role, Spec, View, bootstrap, versions};
+use crate::model::arangodb::{
+    Agency, Keys, License, Role, Spec, View, bootstrap, restore, versions,
+};
 use crate::model::{ByName, Health, Membership, Phase, Quorum, Record, Reply};
 use crate::names::SERVING;
 use crate::names::arangodb::PORT;
@@ -49,6 +51,8 @@ pub fn interpret(
             Ok(answer) => {
                 let hash = answer.keyfile_hash.clone().map(|hash| (name.clone(), hash));
                 view.detail.keyfile_hashes.extend(hash);
+                let secrets = answer.jwt_secrets.clone().map(|loaded| (name.clone(), loaded));
+                view.detail.jwt_secrets.extend(secrets);
                 health_problem(name, answer, leader, store)
                     .map_or(Health::Healthy, Health::Unproven)
             }
@@ -90,7 +94,8 @@ pub fn interpret(
     if !running.iter().any(serves) {
         view.not_serving = Some("No server is ready for clients".into());
     }
-    view.withholds_service = bootstrap::awaits_password(spec, record);
+    view.withholds_service =
+        bootstrap::awaits_password(spec, record) || restore::is_pending(record);
     faults::add_faults(&mut view, record, running, answers);
     let names = record.members.iter().map(|member| &member.name);
     view.missing_secrets = names.filter(|name| !keys.are_complete(spec, name)).cloned().collect();

@@ -52,8 +52,12 @@ impl Inspect for ArangoDb {
             })
             .collect();
         let has_store = Mutex::new(false);
-        let asked: Vec<_> =
-            endpoints.iter().map(|(name, endpoint)| ask(name, endpoint, &has_store)).collect();
+        let asks_for_secrets =
+            token.is_some() && (keys.copy.is_none() || keys.passive_secret().is_some());
+        let asked: Vec<_> = endpoints
+            .iter()
+            .map(|(name, endpoint)| ask(name, endpoint, asks_for_secrets, &has_store))
+            .collect();
         let mut replies = futures::stream::iter(asked).buffered(CONCURRENT_REQUESTS);
         let mut answers = BTreeMap::new();
         let mut agency = None;
@@ -141,6 +145,7 @@ impl Keys {
 async fn ask(
     name: &str,
     endpoint: &Endpoint,
+    asks_for_secrets: bool,
     has_store: &Mutex<bool>,
 ) -> Result<(ServerState, Option<Agency>), Error> {
     let client = endpoint.connect()?;
@@ -162,6 +167,9 @@ async fn ask(
     }
     if endpoint.authorities.is_some() {
         answer.keyfile_hash = client.keyfile_hash().await.ok();
+    }
+    if asks_for_secrets {
+        answer.jwt_secrets = client.jwt_secrets().await.ok();
     }
     let availability = client.availability().await;
     if Role::of(name) != Role::Coordinator {

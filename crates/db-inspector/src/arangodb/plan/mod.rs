@@ -1,9 +1,11 @@
 //! ArangoDB's rules for the planner in `members`: which upgrades and changes are safe, and which actions make them.
 
 pub mod actions;
+mod jwt;
 pub mod membership;
 mod obstacles;
-pub mod routine;
+pub mod restore;
+mod routine;
 pub mod secrets;
 mod take_over;
 

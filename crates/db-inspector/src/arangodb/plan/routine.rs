@@ -18,7 +18,7 @@ use crate::members::plan::rules::{Routine, RoutineTasks};
 use crate::members::plan::steps::Plan;
 use crate::model::arangodb::agency::RESIGN;
 use crate::model::arangodb::{
-    Agency, ArangoDb, Call, Keys, Request, Role, RootLogin, Spec, View, bootstrap,
+    Agency, ArangoDb, Call, Keys, Request, Role, RootLogin, Spec, View, bootstrap, restore,
 };
 use crate::model::{Generate, Inputs, Member, Phase, Record, SecretWrite};
 use crate::names::Labels;
@@ -61,12 +61,15 @@ impl Routine for ArangoDb {
             tasks.marks.insert(ALL_RESTARTED.into());
         }
         let Some(keys) = &view.detail.keys else { return tasks };
+        let mut loaded = view.detail.jwt_secrets.values();
+        let signs_with_another = keys.copy.is_none()
+            && keys.named_secret().is_some_and(|named| loaded.any(|own| !own.signs_with(named)));
         let stage = match record.cluster_id {
-            _ if view.detail.refused => Stage::Refusing,
+            _ if view.detail.refused || signs_with_another => Stage::Refusing,
             None if view.members.is_empty() => Stage::New,
             _ => Stage::Started,
         };
-        sync_keys(spec, keys, stage, &mut tasks);
+        sync_keys(inputs, keys, stage, &mut tasks);
         sync_certificates(inputs, stage, &mut tasks);
 
         let mut planner = TaskPlanner { spec, record, view, now, tasks };
@@ -82,6 +85,7 @@ impl Routine for ArangoDb {
             planner.move_leaders(agency, cordoned);
         }
         let mut tasks = planner.tasks;
+        super::restore::advance(inputs, &mut tasks);
         let names = tasks.secrets.iter().map(|write| &write.name);
         tasks.waiting.extend(names.map(|name| format!("Secret {name} is being written")));
         tasks
@@ -102,14 +106,19 @@ impl TaskPlanner<'_> {
     /// Gives root the password from its Secret. Only an empty password is replaced, so a password that a person has
     /// chosen survives even if the status is lost.
     fn root_password(&mut self, keys: &Keys) {
-        if self.view.detail.root == Some(RootLogin::Another) {
+        // A dump brings its own password for root. No client has used that here, so it is replaced like an empty one.
+        let login = self.view.detail.root.map(|login| match login {
+            RootLogin::Another if restore::is_pending(self.record) => RootLogin::Empty,
+            login => login,
+        });
+        if login == Some(RootLogin::Another) {
             self.tasks.marks.insert(ROOT_PASSWORD_KEPT.into());
         }
         let Some(name) = bootstrap::root_secret(self.spec, self.record) else { return };
         if self.record.marks.contains(ROOT_PASSWORD_SET) {
             return;
         }
-        match (keys.root_password(), self.view.detail.root) {
+        match (keys.root_password(), login) {
             (None, _) if keys.root.is_none() => {
                 let data = [("username", b"root".into())].into();
                 let password = Some(Generate::Token("password"));

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use crate::members::plan::rules::RoutineTasks;
 use crate::model::arangodb::keys::{self, is_ours, sign, value};
-use crate::model::arangodb::{ArangoDb, Call, Keys, Request, Spec, non_empty, role};
+use crate::model::arangodb::{ArangoDb, Call, Keys, Request, Spec, jwt, non_empty, role};
 use crate::model::{Generate, Inputs, Phase, SecretData, SecretWrite};
 use crate::names::arangodb::{
     AUTHORITY, AUTHORITY_KEY, ENCRYPTION_KEY, HASH_KEY, ISSUED, KEYFILE, METRICS_PATH,
@@ -35,17 +35,23 @@ pub enum Stage {
     /// No member has run yet.
     New,
     Started,
-    /// A member refuses the operator's token, so the members run on another JWT secret.
+    /// A member refuses the operator's token, or signs with another JWT secret than the one that would be copied.
     Refusing,
 }
 
-pub fn sync_keys(spec: &Spec, keys: &Keys, stage: Stage, tasks: &mut RoutineTasks<Call>) {
+pub fn sync_keys(
+    inputs: &Inputs<'_, ArangoDb>,
+    keys: &Keys,
+    stage: Stage,
+    tasks: &mut RoutineTasks<Call>,
+) {
+    let Inputs { spec, record, .. } = *inputs;
     let config = &spec.config;
 
     if let (Some(name), None, Stage::New) = (&config.jwt_secret, &keys.jwt, stage) {
         let token = Some(Generate::Token(TOKEN));
         tasks.secrets.push(SecretWrite::new(name, None, SecretData::new(), token));
-    } else if keys.copy.is_none() || stage == Stage::New && keys.mismatch(spec).is_some() {
+    } else if keys.copy.is_none() || stage == Stage::New && keys.difference(spec, false).is_some() {
         match copy_of(spec, keys, stage) {
             Ok(data) => {
                 let name = key_copy_name(&spec.key);
@@ -54,8 +60,10 @@ pub fn sync_keys(spec: &Spec, keys: &Keys, stage: Stage, tasks: &mut RoutineTask
             }
             Err(failure) => tasks.blocked.push(failure),
         }
-    } else if let Some(change) = keys.mismatch(spec) {
-        tasks.blocked.push(Failure::terminal(SECRETS_CHANGED, change));
+    } else {
+        let change = keys.mismatch(spec, jwt::older_version(record));
+        tasks.blocked.extend(change.map(|change| Failure::terminal(SECRETS_CHANGED, change)));
+        super::jwt::rotate(inputs, keys, tasks);
     }
 
     if let (Some(name), Some(secret)) = (&config.exporter_secret, value(keys.copy.as_ref(), TOKEN))
@@ -85,7 +93,7 @@ pub fn sync_keys(spec: &Spec, keys: &Keys, stage: Stage, tasks: &mut RoutineTask
 fn copy_of(spec: &Spec, keys: &Keys, stage: Stage) -> Result<SecretData, Failure> {
     let mut data = SecretData::new();
     if let Some(name) = &spec.config.jwt_secret {
-        let token = value(keys.jwt.as_ref(), TOKEN).filter(|token| token.trim_ascii().len() <= 64);
+        let token = keys.named_secret();
         let message =
             format!("Secret {name} must exist, with at most 64 bytes under the key token");
         data.insert(TOKEN, token.ok_or(Failure::terminal(SECRET_MISSING, message))?.into());

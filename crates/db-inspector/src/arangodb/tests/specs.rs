@@ -202,6 +202,8 @@ fn a_load_balancer_that_gets_no_address_becomes_a_node_port_for_good() {
             uid: "",
             services: &live,
             cordoned: &BTreeSet::new(),
+            restore_jobs: &[],
+            restore_pods: &[],
             now,
         });
         json!(shared.services[2].spec)["type"].take()

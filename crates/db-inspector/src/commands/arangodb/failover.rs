@@ -12,6 +12,7 @@ use jiff::Timestamp;
 
 use crate::client::arangodb::Client;
 use crate::model::arangodb::{Agency, keys};
+use crate::names::arangodb::TOKEN;
 
 /// The longest wait for the failover. A failover takes about ten seconds, but the agency may be down or unable to do it.
 const MAX_WAIT: Duration = Duration::from_mins(1);
@@ -20,7 +21,9 @@ const PAUSE: Duration = Duration::from_millis(500);
 /// Waits until no failover of this server's shards is pending. The agents' addresses come from arangod's `command`.
 pub async fn wait(id: &str, command: &[String]) -> Result<()> {
     let values = |option| command.iter().filter_map(move |argument| argument.strip_prefix(option));
-    let secret = values("--server.jwt-secret-keyfile=").next().map(std::fs::read).transpose()?;
+    let in_folder = values("--server.jwt-secret-folder=").map(|folder| format!("{folder}/{TOKEN}"));
+    let mut files = values("--server.jwt-secret-keyfile=").map(String::from).chain(in_folder);
+    let secret = files.next().map(std::fs::read).transpose()?;
     let token = secret.map(|secret| keys::agency_reader(&secret, Timestamp::now()));
     let agents = values("--cluster.agency-endpoint=");
     let agents = agents.map(|endpoint| Client::of_peer(endpoint, token.clone()));

@@ -84,6 +84,8 @@ pub fn configure(key: &Key, fields: Fields, flags: &Flags) -> Result<Config, Str
         annotations: fields.annotations,
         external_access: fields.external_access,
         metrics: fields.metrics,
+        backup: fields.backup,
+        restore: fields.restore,
         alt_names: fields.tls.alt_names.unwrap_or_default(),
         maintenance: fields.database.maintenance == Some(true),
         allow_unsafe_upgrade: fields.allow_unsafe_upgrade == Some(true),

@@ -20,11 +20,11 @@ use self::config::configure;
 use crate::api::arangodb::fields::Fields;
 use crate::api::arangodb::{ArangoDeployment, ArangoDeploymentStatus, ImageInfo};
 use crate::flags::Flags;
-use crate::frontend::FrontEnd;
+use crate::frontend::{FrontEnd, ignored_backup};
 use crate::model::arangodb::spec::ServerGroup;
 use crate::model::arangodb::versions::ENTERPRISE;
 use crate::model::arangodb::{ArangoDb, Config, Role, Spec, merged, non_empty};
-use crate::model::{Group, Image, Record};
+use crate::model::{Engine, Group, Image, Record};
 use crate::names::actions::CLEAN_OUT_MEMBER;
 
 const IMAGE: &str = "arangodb:3.12";
@@ -43,6 +43,12 @@ impl FrontEnd for ArangoDb {
         unsupported_fields(&Self::spec_json(deployment))
     }
 
+    fn ignored_orders(deployment: &ArangoDeployment) -> Option<String> {
+        let has_backup = deployment.spec.text.get("backup").is_some_and(Value::is_object);
+        ignored_backup::<Self>(deployment, has_backup)
+            .or_else(|| Self::ORDERS.ignored(&deployment.metadata, ("", [])))
+    }
+
     fn has_foreign_status(deployment: &ArangoDeployment) -> bool {
         let status = deployment.status.as_ref();
         status.is_some_and(|status| !status.members.is_empty() && status.record.members.is_empty())
@@ -52,7 +58,7 @@ impl FrontEnd for ArangoDb {
         let fields = parse(json)?;
         if json["restoreFrom"].as_str().is_some_and(|backup| !backup.is_empty()) {
             return Err(
-            "spec.restoreFrom is not supported, and the data would not be the backup's. Remove it"
+            "spec.restoreFrom is not supported, and the data would not be the backup's. Remove it. spec.restore loads a dump"
                 .into(),
         );
         }

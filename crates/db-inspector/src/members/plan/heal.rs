@@ -15,7 +15,7 @@ use super::rules::Rules;
 use super::steps::{SHORT_GRACE, Step};
 use crate::model::{Member, Phase, Stamp};
 use crate::names::actions::RESTART;
-use crate::names::{HAS_DATA, IN_SYNC, SERVING};
+use crate::names::{BACKUP_LOADED, HAS_DATA, IN_SYNC, SERVING};
 use crate::resources::member::{annotate_new_pod, claim, metadata_patch, pod};
 
 /// A Pod with no data is force-deleted once it has outlasted its grace period by this long, as it does on a lost
@@ -226,6 +226,11 @@ impl<E: Rules> Planner<'_, E> {
         let findable = self
             .claim(member)
             .is_none_or(|claim| Stamp::on(&**claim).is_some_and(|stamp| stamp.joined));
+        // The same holds for a backup that was loaded, which would otherwise be loaded again over what clients wrote.
+        let knows_of_backup = |stamp: Stamp| stamp.founding.contains_key(BACKUP_LOADED);
+        let mut stamps = self.observed.claims.values().filter_map(|claim| Stamp::on(&**claim));
+        let findable = findable
+            && (!self.record.founding.contains_key(BACKUP_LOADED) || stamps.any(knows_of_backup));
         let is_serving =
             self.live_pod(member).is_some_and(|pod| pod.labels().contains_key(SERVING));
         let serving = member.phase.is_established()

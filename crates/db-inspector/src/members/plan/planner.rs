@@ -30,9 +30,20 @@ pub struct Planner<'a, E: Rules> {
 impl<'a, E: Rules> Planner<'a, E> {
     pub fn inputs(&self) -> Inputs<'_, E> {
         let Self { spec, view, now, .. } = *self;
-        let Observed { desired, services, cordoned, .. } = self.observed;
+        let Observed { desired, services, cordoned, restore_jobs, restore_pods, .. } =
+            self.observed;
         let uid = desired.metadata.uid.as_deref().unwrap_or_default();
-        Inputs { spec, record: &self.record, view, uid, services, cordoned, now }
+        Inputs {
+            spec,
+            record: &self.record,
+            view,
+            uid,
+            services,
+            cordoned,
+            restore_jobs,
+            restore_pods,
+            now,
+        }
     }
 
     /// The value of an annotation on the resource that tells the operator to do something, such as `recover`.

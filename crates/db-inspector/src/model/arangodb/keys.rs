@@ -18,12 +18,16 @@ use serde_json::{Value, json};
 use super::spec::Spec;
 use crate::names::OPERATOR;
 use crate::names::arangodb::{
-    AGENCY_PATH, AUTHORITY, ENCRYPTION_KEY, HASH_KEY, ISSUED, TOKEN, key_copy_name,
+    AGENCY_PATH, AUTHORITY, ENCRYPTION_KEY, HASH_KEY, ISSUED, PASSIVE_TOKEN, TOKEN, key_copy_name,
 };
 
+/// A checksum of what reaches a member only through a new Pod: the CA, and reading the JWT secrets from a folder.
 pub fn trust(keys: &Keys) -> Option<String> {
-    value(keys.authority.as_ref(), AUTHORITY)
-        .map(|pem| text::checksum(&String::from_utf8_lossy(pem)))
+    let authority = value(keys.authority.as_ref(), AUTHORITY).map(String::from_utf8_lossy);
+    match keys.passive_secret() {
+        Some(_) => Some(text::checksum(&(authority, PASSIVE_TOKEN))),
+        None => authority.map(|pem| text::checksum(&pem)),
+    }
 }
 
 /// The CA certificates, in PEM, that may have signed this member's certificate.
@@ -128,23 +132,54 @@ impl Keys {
         })
     }
 
-    /// A message for the user if a Secret that the spec names differs from the private copy that the members run on.
-    pub fn mismatch(&self, spec: &Spec) -> Option<String> {
+    /// The second JWT secret that members accept. It exists from the first rotation on, and then makes the members read
+    /// their secrets from a folder. Between rotations it is the same as the first.
+    pub fn passive_secret(&self) -> Option<&[u8]> {
+        value(self.copy.as_ref(), PASSIVE_TOKEN)
+    }
+
+    /// The token of the Secret that the spec names, if arangod would take it.
+    pub fn named_secret(&self) -> Option<&[u8]> {
+        let token = value(self.jwt.as_ref(), TOKEN);
+        token.filter(|token| (1..=64).contains(&token.trim_ascii().len()))
+    }
+
+    /// The first Secret that the spec names and that differs from the private copy, with the key that differs. The JWT
+    /// secret is left out if a new one can be rotated in.
+    pub fn difference<'a>(
+        &self,
+        spec: &'a Spec,
+        can_rotate: bool,
+    ) -> Option<(&'a String, &'static str)> {
         let copy = Some(self.copy.as_ref()?);
         let config = &spec.config;
+        let is_rotated = can_rotate && self.named_secret().is_some();
         let pairs = [
-            (&config.jwt_secret, &self.jwt, TOKEN),
-            (&config.encryption_secret, &self.encryption, ENCRYPTION_KEY),
+            (config.jwt_secret.as_ref().filter(|_| !is_rotated), &self.jwt, TOKEN),
+            (config.encryption_secret.as_ref(), &self.encryption, ENCRYPTION_KEY),
         ];
         pairs.into_iter().find_map(|(name, secret, key)| {
-            let name = name.as_ref().filter(|_| value(secret.as_ref(), key) != value(copy, key))?;
-            Some(format!(
-                "Secret {name} does not hold the {key} that the members keep running on. If the spec names another Secret \
-                 than before, name the earlier one again. Otherwise put the old value back: Secret {} has it. Check first \
-                 that nothing else needs the value that this replaces",
-                key_copy_name(&spec.key)
-            ))
+            Some((name.filter(|_| value(secret.as_ref(), key) != value(copy, key))?, key))
         })
+    }
+
+    /// A message for the user if a Secret that the spec names has a change that cannot reach the members.
+    pub fn mismatch(&self, spec: &Spec, older_version: Option<&str>) -> Option<String> {
+        let (name, key) = self.difference(spec, older_version.is_none())?;
+        let why = match (older_version, self.named_secret()) {
+            _ if key != TOKEN || self.jwt.is_none() => String::new(),
+            (_, None) => " A token takes 1 to 64 bytes.".into(),
+            (version, _) => format!(
+                " ArangoDB {} cannot rotate its JWT secret: that takes the Enterprise edition, or 3.12.5 or later.",
+                version.unwrap_or_default()
+            ),
+        };
+        Some(format!(
+            "Secret {name} does not hold the {key} that the members keep running on.{why} If the spec names another Secret \
+             than before, name the earlier one again. Otherwise put the old value back: Secret {} has it. Check first \
+             that nothing else needs the value that this replaces",
+            key_copy_name(&spec.key)
+        ))
     }
 
     /// The HMACs for `status.secret-hashes`. Their key is in the private copy, so nobody can test a guess against

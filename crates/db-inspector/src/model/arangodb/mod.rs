@@ -2,10 +2,12 @@
 
 pub mod agency;
 pub mod bootstrap;
+pub mod jwt;
 pub mod keys;
 mod license;
 pub mod predecessor;
 mod protocol;
+pub mod restore;
 pub mod role;
 pub mod spec;
 pub mod versions;
@@ -16,7 +18,7 @@ use operator_core::orders::{ACCEPT_DATA_LOSS, Orders};
 
 use crate::model::{Engine, Member};
 use crate::names::arangodb::TAKE_OVER;
-use crate::names::{Labels, PAUSES, PREFIX, REPLACE, ROTATE};
+use crate::names::{BACKUP, Labels, PAUSES, PREFIX, REPLACE, ROTATE};
 
 pub use self::agency::Agency;
 pub use self::keys::Keys;
@@ -36,7 +38,7 @@ impl Engine for ArangoDb {
     const ORDERS: Orders = Orders {
         prefixes: &[PREFIX, "deployment.arangodb.com"],
         pauses: PAUSES,
-        on_resource: &[TAKE_OVER, ACCEPT_DATA_LOSS],
+        on_resource: &[TAKE_OVER, ACCEPT_DATA_LOSS, BACKUP],
         on_pods: &[REPLACE, ROTATE],
     };
 

@@ -22,6 +22,7 @@ pub enum Request {
     ServerMaintenance { server: String, on: bool },
     Maintenance { on: bool },
     ReloadCertificate,
+    ReloadJwtSecrets,
     SetRootPassword(String),
     SetLicense(String),
 }
@@ -46,6 +47,7 @@ impl fmt::Display for Call {
             }
             Request::Maintenance { on } => write!(f, "{} the cluster's maintenance", verb(on)),
             Request::ReloadCertificate => f.write_str("reload its certificate"),
+            Request::ReloadJwtSecrets => f.write_str("reload its JWT secrets"),
             Request::SetRootPassword(_) => f.write_str("set root's password"),
             Request::SetLicense(_) => f.write_str("install the licence"),
         }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use operator_core::backup::{Backup, Restore};
 use operator_core::pods::OwnImage;
 use operator_core::text;
 use serde_json::{Value, json};
@@ -29,6 +30,8 @@ pub struct Config {
     pub annotations: Option<Labels>,
     pub external_access: ExternalAccess,
     pub metrics: Metrics,
+    pub backup: Option<Backup>,
+    pub restore: Option<Restore>,
     /// Further names and addresses for the servers' certificates.
     pub alt_names: Vec<String>,
     /// Whether the cluster's own supervision is to be switched off.
@@ -65,6 +68,11 @@ impl Config {
         let given = text::without_nulls(json!(self.external_access));
         let is_set = |value: &Value| ![json!(""), json!(0), json!([])].contains(value);
         given.as_object().is_some_and(|fields| fields.values().any(is_set))
+    }
+
+    /// The role whose servers hold the data. Pods that are no members are placed like those servers.
+    pub fn data_role(&self) -> Role {
+        if self.roles == [Role::Single] { Role::Single } else { Role::DbServer }
     }
 
     pub fn has_metrics(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::agency::Agency;
+use super::jwt::Loaded;
 use super::keys::Keys;
 use super::license::License;
 use super::predecessor::Predecessor;
@@ -21,6 +22,8 @@ pub struct Detail {
     pub agency: Option<Agency>,
     /// By member name, the SHA-256 of the key file that the server has loaded.
     pub keyfile_hashes: BTreeMap<String, String>,
+    /// By member name, the JWT secrets that the server has loaded. They are not asked for before the first rotation.
+    pub jwt_secrets: BTreeMap<String, Loaded>,
     /// Whether a member has refused the operator's token.
     pub refused: bool,
     /// Which password root has. It is checked only until the one from the Secret has been seen to work.

@@ -57,7 +57,7 @@ pub fn probe(spec: &Spec) -> Vec<String> {
     line(vec![listener(spec, "tcp"), ("server.authentication", "false".into())])
 }
 
-pub fn server(spec: &Spec, record: &Record, id: &str) -> Vec<String> {
+pub fn server(spec: &Spec, record: &Record, id: &str, has_jwt_folder: bool) -> Vec<String> {
     let config = &spec.config;
     let role = Role::of(id);
     let scheme = if config.ca_secret.is_some() { "ssl" } else { "tcp" };
@@ -72,7 +72,9 @@ pub fn server(spec: &Spec, record: &Record, id: &str) -> Vec<String> {
         ("foxx.queues", role.serves_clients().to_string()),
         ("server.statistics", (role != Role::Agent).to_string()),
     ];
-    if config.jwt_secret.is_some() {
+    if has_jwt_folder {
+        options.push(("server.jwt-secret-folder", JWT_FOLDER.into()));
+    } else if config.jwt_secret.is_some() {
         options.push(("server.jwt-secret-keyfile", format!("{JWT_FOLDER}/{TOKEN}")));
     }
     if config.ca_secret.is_some() {

@@ -1,5 +1,6 @@
-//! The Pods, Services, disruption budgets and ServiceMonitor of an `ArangoDeployment`.
+//! The Pods, Services, disruption budgets, ServiceMonitor and Jobs of an `ArangoDeployment`.
 
+mod backups;
 mod command;
 mod placement;
 mod pod;

@@ -1,13 +1,14 @@
 //! Builds the scheduling and security settings of an ArangoDB Pod: where it runs, and as which user.
 
 use k8s_openapi::api::core::v1::{
-    Affinity, Capabilities, LocalObjectReference, PodSecurityContext, PodSpec,
+    Affinity, Capabilities, Container, LocalObjectReference, PodSecurityContext, PodSpec,
     ResourceRequirements, SecurityContext, Toleration, WeightedPodAffinityTerm,
 };
 use operator_core::pods;
 
 use crate::model::arangodb::spec::Placement;
 use crate::model::arangodb::{Role, Spec, non_empty, role_labels};
+use crate::names::arangodb::SERVER;
 use crate::resources::parts::same_host;
 
 const USER: i64 = 1000;
@@ -33,6 +34,32 @@ pub fn pod_spec(spec: &Spec, placement: &Placement) -> PodSpec {
         image_pull_secrets,
         security_context: Some(pod_security(placement)),
         ..PodSpec::default()
+    }
+}
+
+/// Where a Pod runs that is no member: on the nodes that the servers with the data may use.
+pub fn of_helper(spec: &Spec) -> Placement {
+    let servers = &spec.config.group(spec.config.data_role()).server.placement;
+    Placement { resources: None, affinity: None, anti_affinity: None, ..servers.clone() }
+}
+
+/// A container that runs a program of ArangoDB's image.
+pub fn container(
+    spec: &Spec,
+    placement: &Placement,
+    image: &str,
+    command: Vec<String>,
+) -> Container {
+    let policy = non_empty(&spec.config.image_pull_policy).unwrap_or("IfNotPresent");
+    Container {
+        name: SERVER.into(),
+        image: Some(image.into()),
+        image_pull_policy: Some(policy.into()),
+        command: Some(command),
+        resources: resources(placement),
+        security_context: Some(container_security(placement)),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        ..Container::default()
     }
 }
 

@@ -14,35 +14,42 @@ use operator_core::pods::{annotation_variable, secret_variable};
 use operator_core::text;
 use serde_json::json;
 
-use super::{command, placement, services};
-use crate::model::arangodb::spec::{Placement, ProbeTiming, Server};
+use super::{backups, command, placement, services};
+use crate::model::arangodb::spec::{ProbeTiming, Server};
 use crate::model::arangodb::{
-    ArangoDb, Role, Spec, View, bootstrap, merged, non_empty, role, role_labels,
+    ArangoDb, Role, Spec, View, bootstrap, jwt, merged, non_empty, role, role_labels,
 };
 use crate::model::{Inputs, Member, Phase, Record};
 use crate::names::arangodb::{
     ACTIVE_LABEL, DATA, DATA_VOLUME, ENCRYPTION_FOLDER, ENCRYPTION_KEY, ENCRYPTION_VOLUME,
     EXPORTER, EXPORTER_FOLDER, EXPORTER_VOLUME, HAS_DATA_VARIABLE, IDENTIFY, JWT_FOLDER,
-    JWT_VOLUME, KEYFILE, MARK, MARK_VARIABLE, MEMBER_LABEL, PORT, SCRATCH, SERVER, TLS_FOLDER,
-    TLS_VOLUME, TOKEN, UPGRADE, headless_service, key_copy_name,
+    JWT_VOLUME, KEYFILE, MARK, MARK_VARIABLE, MEMBER_LABEL, PASSIVE_TOKEN, PORT, SCRATCH, SERVER,
+    TLS_FOLDER, TLS_VOLUME, TOKEN, UPGRADE, headless_service, key_copy_name,
 };
 use crate::names::{HAS_DATA, IN_SYNC};
 use crate::resources::parts::{add_launcher, data_volume, helper};
 use crate::resources::{Builders, Shared};
 
-fn volumes(spec: &Spec, id: &str, server: &Server) -> (Vec<Volume>, Vec<VolumeMount>) {
+fn volumes(
+    spec: &Spec,
+    id: &str,
+    server: &Server,
+    has_jwt_folder: bool,
+) -> (Vec<Volume>, Vec<VolumeMount>) {
     let Spec { key, config, .. } = spec;
     let claim = spec.claim(Role::of(id).group()).map(|_| role::claim_name(key, id));
     let mut volumes = vec![data_volume(DATA_VOLUME, claim)];
     let mut mounts = vec![mount(DATA_VOLUME, DATA)];
     let (copy, keyfile) = (key_copy_name(key), role::keyfile_name(key, id));
-    for (wanted, name, secret, file, folder) in [
-        (&config.jwt_secret, JWT_VOLUME, &copy, TOKEN, JWT_FOLDER),
-        (&config.ca_secret, TLS_VOLUME, &keyfile, KEYFILE, TLS_FOLDER),
-        (&config.encryption_secret, ENCRYPTION_VOLUME, &copy, ENCRYPTION_KEY, ENCRYPTION_FOLDER),
+    let tokens: &[&str] = if has_jwt_folder { &[TOKEN, PASSIVE_TOKEN] } else { &[TOKEN] };
+    for (wanted, name, secret, files, folder) in [
+        (&config.jwt_secret, JWT_VOLUME, &copy, tokens, JWT_FOLDER),
+        (&config.ca_secret, TLS_VOLUME, &keyfile, &[KEYFILE], TLS_FOLDER),
+        (&config.encryption_secret, ENCRYPTION_VOLUME, &copy, &[ENCRYPTION_KEY], ENCRYPTION_FOLDER),
     ] {
         if wanted.is_some() {
-            volumes.push(secret_volume(name, secret, &[(file, file)]));
+            let files: Vec<_> = files.iter().map(|file| (*file, *file)).collect();
+            volumes.push(secret_volume(name, secret, &files));
             mounts.push(mount(name, folder));
         }
     }
@@ -116,20 +123,6 @@ fn add_probes(spec: &Spec, role: Role, server: &Server, container: &mut Containe
         tuned(tcp_probe(PORT, 10, 6), given.liveness_probe_disabled, given.liveness_probe_spec);
 }
 
-fn arangod(spec: &Spec, placement: &Placement, image: &str, command: Vec<String>) -> Container {
-    let policy = non_empty(&spec.config.image_pull_policy).unwrap_or("IfNotPresent");
-    Container {
-        name: SERVER.into(),
-        image: Some(image.into()),
-        image_pull_policy: Some(policy.into()),
-        command: Some(command),
-        resources: placement::resources(placement),
-        security_context: Some(placement::container_security(placement)),
-        termination_message_policy: Some("FallbackToLogsOnError".into()),
-        ..Container::default()
-    }
-}
-
 fn exporter(spec: &Spec) -> Container {
     let mut args = vec!["arangodb-exporter".into(), format!("--port={}", spec.exporter_port())];
     let mut mounts = Vec::new();
@@ -197,7 +190,7 @@ fn init_containers(
 }
 
 impl Builders for ArangoDb {
-    fn pod(spec: &Spec, record: &Record, _: &View, member: &Member) -> Pod {
+    fn pod(spec: &Spec, record: &Record, view: &View, member: &Member) -> Pod {
         let id = &member.name;
         let role = Role::of(id);
         let group = spec.config.group(role);
@@ -206,11 +199,19 @@ impl Builders for ArangoDb {
             server.placement.security_context.get_or_insert_default().run_as_user = Some(0);
         }
         let server = &server;
-        let (volumes, mounts) = volumes(spec, id, server);
+        let has_rotated =
+            view.detail.keys.as_ref().is_some_and(|keys| keys.passive_secret().is_some());
+        let has_jwt_folder = has_rotated && jwt::can_use_folder(member);
+        let (volumes, mounts) = volumes(spec, id, server, has_jwt_folder);
         let mut arangod = Container {
             env: Some(environment(spec, record, server)),
             volume_mounts: Some(mounts),
-            ..arangod(spec, &server.placement, &member.image, command::server(spec, record, id))
+            ..placement::container(
+                spec,
+                &server.placement,
+                &member.image,
+                command::server(spec, record, id, has_jwt_folder),
+            )
         };
         let init_containers = init_containers(spec, member, server, &arangod);
         if role == Role::Coordinator && member.upgrade_to.is_some() {
@@ -283,19 +284,13 @@ impl Builders for ArangoDb {
     }
 
     fn image_probe(spec: &Spec) -> Pod {
-        let holder =
-            if spec.config.roles == [Role::Single] { Role::Single } else { Role::DbServer };
-        let placement = spec.config.probe_placement.clone().unwrap_or_else(|| Placement {
-            resources: None,
-            affinity: None,
-            anti_affinity: None,
-            ..spec.config.group(holder).server.placement.clone()
-        });
+        let placement =
+            spec.config.probe_placement.clone().unwrap_or_else(|| placement::of_helper(spec));
         let folders = [(DATA_VOLUME, DATA), SCRATCH[0], SCRATCH[1]];
         let container = Container {
             volume_mounts: Some(folders.map(|(name, folder)| mount(name, folder)).into()),
             readiness_probe: Some(tcp_probe(PORT, 1, 3)),
-            ..arangod(spec, &placement, &spec.image.image, command::probe(spec))
+            ..placement::container(spec, &placement, &spec.image.image, command::probe(spec))
         };
         let pod = PodSpec {
             containers: vec![container],
@@ -308,6 +303,10 @@ impl Builders for ArangoDb {
     }
 
     fn shared(inputs: &Inputs<'_, Self>) -> Shared {
-        services::shared(inputs)
+        Shared {
+            backups: backups::recipe(inputs),
+            restore_job: backups::restore_job(inputs),
+            ..services::shared(inputs)
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::base::helper_pod_spec;
 use crate::model::etcd::{Etcd, Spec};
 use crate::model::{InPlace, Inputs, Member};
 use crate::names::etcd::DATA_VOLUME;
-use crate::names::{IN_PLACE, OPERATOR};
+use crate::names::{OPERATOR, RESTORE_JOB};
 
 /// The Job that the restore's present stage needs, if any.
 pub fn job(inputs: &Inputs<'_, Etcd>) -> Option<Job> {
@@ -38,7 +38,7 @@ pub fn job(inputs: &Inputs<'_, Etcd>) -> Option<Job> {
         _ => return None,
     };
     // With the labels of a backup, the Job would be taken for a scheduled one, and be deleted when it ends.
-    let labels = backup::job_labels(OPERATOR, &spec.key.name, IN_PLACE);
+    let labels = backup::job_labels(OPERATOR, &spec.key.name, RESTORE_JOB);
     job.spec
         .as_mut()?
         .template

@@ -240,7 +240,7 @@ impl Builders for Etcd {
         let Inputs { spec, record, view, uid, .. } = *inputs;
         Shared {
             backups: backups::recipe(spec, record, uid),
-            in_place_job: in_place::job(inputs),
+            restore_job: in_place::job(inputs),
             policy: services::policy(spec, record, view),
             ..services::shared(spec, record)
         }

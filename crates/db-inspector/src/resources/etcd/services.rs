@@ -12,7 +12,7 @@ use crate::model::{ImportPhase, Record};
 use crate::names::etcd::{
     CLIENT_PORT, CLOSED_BY_DEFAULT, METRICS_PORT, PEER_PORT, client_service, labels,
 };
-use crate::names::{IN_PLACE, OPERATOR, SERVING};
+use crate::names::{OPERATOR, RESTORE_JOB, SERVING};
 use crate::resources::Shared;
 use crate::resources::parts::budget;
 
@@ -72,7 +72,7 @@ pub fn policy(spec: &Spec, record: &Record, view: &View) -> Option<NetworkPolicy
     let operator = network::operator(OPERATOR, &config.own_namespace);
     let mut clients = vec![members.clone(), jobs, operator];
     clients.extend(
-        record.restoring().map(|_| network::pods(job_labels(OPERATOR, &key.name, IN_PLACE))),
+        record.restoring().map(|_| network::pods(job_labels(OPERATOR, &key.name, RESTORE_JOB))),
     );
     // An empty client Service does not keep clients out, since each member also has a DNS name of its own.
     let admits_clients = !view.detail.awaits_logins;

@@ -1,5 +1,6 @@
 //! Tests of `ArangoDeployment`, against the simulator or real servers.
 
+mod backups;
 mod data_safety;
 mod disks;
 mod maintenance;

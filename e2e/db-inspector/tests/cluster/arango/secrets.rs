@@ -12,10 +12,12 @@ pub async fn put_secret(ns: &Namespace, name: &str, data: Value) -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_changed_or_deleted_jwt_secret_is_reported_and_reaches_no_server() -> Result<()> {
+async fn a_jwt_secret_that_cannot_be_rotated_is_reported_and_reaches_no_server() -> Result<()> {
     test("arango-jwt", async |ns| {
         let operator = install(ns, json!({})).await?;
-        let arango = Arango::start(ns, &small_cluster(2)?, &[2]).await?;
+        let mut manifest = small_cluster(2)?;
+        manifest["spec"]["image"] = "arangodb/arangodb:3.12.4".into();
+        let arango = Arango::start(ns, &manifest, &[2]).await?;
         let token = arango.secret("graph-jwt", "token").await?;
         let coordinator = arango.group("coordinators").await?.remove(0);
 
@@ -32,6 +34,7 @@ async fn a_changed_or_deleted_jwt_secret_is_reported_and_reaches_no_server() -> 
                     ns.kubectl(&["delete", "secret", "graph-jwt"]).await?;
                 } else {
                     put_secret(ns, "graph-jwt", json!({ "token": "another" })).await?;
+                    arango.held_by("SecretsChanged", "3.12.4 cannot rotate").await?;
                 }
                 arango.held_by("SecretsChanged", "graph-jwt").await?;
                 wait_condition(&arango.api, "graph", "SecretsChanged", "True").await?;
