@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use e2e_db_inspector::{Certificates, Etcd, install, manifest, uids};
+use e2e_db_inspector::{Certificates, Etcd, install, manifest, texts, uids};
 use e2e_harness::programs::Part;
 use e2e_harness::{Namespace, S3, Target, eventually};
 use jiff::Timestamp;
@@ -135,6 +135,16 @@ async fn authority(ns: &Namespace) -> Result<()> {
         let next = eventually("the next CA", async || {
             let bundle = pki::parse_bundle(etcd.use_generated_certificate().await?.as_bytes())?;
             bundle.into_iter().find(|ca| ca != old.certificate()).context("there is none")
+        })
+        .await?;
+        etcd.while_it_progresses("every member to have started with both CAs", async || {
+            let bundle = etcd.use_generated_certificate().await?;
+            let key = ns.api::<Secret>().get("guarded-token-key").await?;
+            let key = operator_core::secrets::value(&key, "key").context("there is no key")?;
+            let trust =
+                operator_core::text::checksum(&[bundle.as_str(), &bundle, str::from_utf8(key)?]);
+            ensure!(texts(&etcd.status().await?["memberRecords"], "trust") == [trust.as_str(); 3]);
+            Ok(())
         })
         .await?;
         let members = etcd.settled(3).await?;

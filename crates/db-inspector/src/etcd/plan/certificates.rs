@@ -21,7 +21,11 @@ pub fn sync(inputs: &Inputs<'_, Etcd>, tasks: &mut RoutineTasks<Call>) {
     // The view is empty if the Secrets could not be read, which does not show that any is missing.
     if inputs.view.detail.has_read_secrets {
         match writes(inputs, generated) {
-            Ok(writes) => tasks.secrets.extend(writes),
+            Ok(writes) if writes.is_empty() => {}
+            Ok(writes) => {
+                tasks.waiting.push("Certificates are being issued".into());
+                tasks.secrets.extend(writes);
+            }
             Err(failure) => tasks.blocked.push(failure),
         }
     }
