@@ -225,6 +225,11 @@ async fn db_inspector_page(reader: &Reader<'_>) -> Result<()> {
     reader.waits_until("pods --selector=etcd_cluster=store", is_restarted).await?;
     reader.follow(page, "explain").await?;
 
+    reader.follow(page, "patch secret graph-jwt").await?;
+    reader.waits_until("secret/graph-keys", r#".data["token-passive"] == .data.token"#).await?;
+    reader.follow(page, "arango-backup.yaml").await?;
+    reader.follow(page, "name: recovered").await?;
+
     reader.follow(page, "etcd-backup.yaml").await?;
     reader.follow(page, "name: restored").await?;
     reader.types("kubectl wait etcd/restored --for=condition=Restored --timeout=5m").await?;

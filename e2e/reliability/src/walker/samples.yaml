@@ -292,6 +292,7 @@ elsewhere:
   arango.agents: it has the fields of `single`
   arango.dbservers: the same
   arango.coordinators: the same
+  arango.backup: the test of dumps, and db-inspector/arango-dump
   arango.id: the tests of image discovery
   arango.bootstrap: the test of the root password
   arango.database: the tests of maintenance

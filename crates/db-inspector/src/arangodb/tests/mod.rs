@@ -4,6 +4,7 @@ mod decisions;
 mod defaults;
 mod disks;
 mod histories;
+mod jwt;
 mod kubelet;
 pub mod model;
 mod secrets;

@@ -14,7 +14,7 @@ use crate::model::arangodb::keys::{sha256, value};
 use crate::model::arangodb::{Keys, Role, role};
 use crate::tests::simulation::Simulation;
 
-fn put(model: &mut Model, secret: &str, key: &str, value: &[u8]) {
+pub fn put(model: &mut Model, secret: &str, key: &str, value: &[u8]) {
     let secret = Arc::make_mut(model.secrets.entry(secret.into()).or_default());
     secret.data.get_or_insert_default().insert(key.into(), ByteString(value.into()));
 }
@@ -25,7 +25,7 @@ fn a_changed_or_missing_secret_blocks_only_itself() {
     fn kill(case: &mut Case) { case.model.delete_pod(&case.id("d1")); case.model.tick(1) }
     fn forget(case: &mut Case, name: &str) { case.model.secrets.remove(name); }
     check(&Case::new(json!({ "tls": {} })), &[
-        ("a changed token", |case| { put(&mut case.model, "db-jwt", "token", b"new"); kill(case) }, "SecretsChanged*db-keys*[create pod d1]"),
+        ("a changed token", |case| { put(&mut case.model, "db-jwt", "token", b"new"); kill(case) }, "SecretsChanged*3.11.14 cannot rotate*db-keys*[create pod d1]"),
         ("a deleted one", |case| forget(case, "db-jwt"), "SecretsChanged*[]"),
         ("the copy", |case| forget(case, "db-keys"), "[write Secret db-keys]"),
         ("both", |case| { forget(case, "db-jwt"); forget(case, "db-keys"); kill(case) }, "SecretMissing*db-jwt*[]"),
