@@ -18,7 +18,9 @@ use crate::names::arangodb::{PASSIVE_TOKEN, TOKEN, key_copy_name};
 pub fn rotate(inputs: &Inputs<'_, ArangoDb>, keys: &Keys, tasks: &mut RoutineTasks<Call>) {
     let Inputs { spec, record, view, .. } = *inputs;
     let Some(active) = value(keys.copy.as_ref(), TOKEN) else { return };
-    if jwt::older_version(record).is_some() {
+    // A Pod of kube-arangodb may mount the named Secret itself. Told to reload, it would sign with the new secret at once.
+    let is_taking_over = record.members.iter().any(|member| member.inherited_pod.is_some());
+    if is_taking_over || jwt::older_version(record).is_some() {
         return;
     }
     let wanted = keys.named_secret().unwrap_or(active);
