@@ -14,6 +14,8 @@ use super::Witness;
 use crate::Etcd;
 
 const PAGE: &str = "moving";
+/// In milliseconds. etcdctl ends a watch whose member has been without a leader for three of these, as on a busy machine.
+const ELECTION_TIMEOUT: &str = "5000";
 pub const PASSWORD: &str = "the-charts-password";
 
 /// The shell commands of each step of a move to the cluster `store`.
@@ -106,6 +108,7 @@ async fn start_bitnami(reader: &Reader<'_>, size: usize, version: &str) -> Resul
         "auth": { "rbac": { "rootPassword": PASSWORD }, "token": { "ttl": "2h" } },
         "persistence": { "size": "1Gi" },
         "resources": { "requests": { "cpu": "100m" } },
+        "extraEnvVars": [{ "name": "ETCD_ELECTION_TIMEOUT", "value": ELECTION_TIMEOUT }],
         "livenessProbe": { "enabled": false },
         "customReadinessProbe": probe,
         "initContainers": [copy],
@@ -199,7 +202,7 @@ async fn start_coreos(ns: &Namespace) -> Result<()> {
         let command = format!(
             "/usr/local/bin/etcd --data-dir=/var/etcd/data --name={name} --initial-advertise-peer-urls={} \
              --listen-peer-urls=http://0.0.0.0:2380 --listen-client-urls=http://0.0.0.0:2379 --advertise-client-urls={} \
-             --initial-cluster={peers}",
+             --initial-cluster={peers} --election-timeout={ELECTION_TIMEOUT}",
             url(name, 2380),
             url(name, 2379)
         );

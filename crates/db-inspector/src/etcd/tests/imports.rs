@@ -1,5 +1,7 @@
 //! Tests of the live move: tables of what is in its way, and histories of kills, faults and deletions.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
@@ -255,6 +257,16 @@ fn a_move_whose_source_leaves_the_spec_goes_no_further() {
         assert_reports(&mut model, "InvalidSpec", "cannot be removed during the move");
         assert_eq!((model.raft.voters().count(), model.claims.len()), (3, 1));
     }
+}
+
+#[test]
+fn a_move_that_waits_for_a_pod_to_be_ready_is_not_up_to_date() {
+    let mut model = following(1, 1);
+    model.old().facts = |source| source.comparison = None;
+    model.set_cutover(true);
+    model.run(10, 2);
+    model.pods.values_mut().for_each(|pod| Arc::make_mut(pod).status = None);
+    assert_reports(&mut model, "Updating", "The move waits");
 }
 
 #[test]

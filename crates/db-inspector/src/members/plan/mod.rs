@@ -151,7 +151,8 @@ impl<E: Rules> Planner<'_, E> {
         // Users, alarms and the like belong to a move's source for as long as it has a member.
         if self.record.is_importing() {
             tasks.calls.clear();
-            tasks.waiting.clear();
+            let unready = import.is_none().then(|| "The move waits for the new members".into());
+            tasks.waiting = Vec::from_iter(unready);
         }
         let outcome = match import {
             Some(Err(obstacle)) => Err(obstacle),
