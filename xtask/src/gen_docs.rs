@@ -18,7 +18,7 @@ const COMMAND: &str = "cargo xtask gen-docs";
 
 /// Fields whose subfields the reference leaves out, mostly because they are Kubernetes' own types and
 /// documented there.
-const EMBEDDED: [&str; 24] = [
+const EMBEDDED: [&str; 25] = [
     "affinity",
     "clients",
     "conditions",
@@ -39,6 +39,7 @@ const EMBEDDED: [&str; 24] = [
     "volumeMounts",
     "volumes",
     "Redis.spec.initContainers",
+    "VaultService.spec.pod.initContainers",
     "VaultService.spec.networkPolicy.metrics",
     // These have the fields of `dbservers`.
     "ArangoDeployment.spec.agents",
