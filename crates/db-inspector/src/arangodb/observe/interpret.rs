@@ -102,7 +102,10 @@ pub fn interpret(
     let ready = running.iter().filter(|(_, pod)| pods::is_ready(pod));
     view.detail.ready = ready.map(|(name, _)| name.clone()).collect();
     view.secrets = keys.keyfiles.clone();
-    view.detail.restart_blocker = keys.license_fault(spec).filter(|_| !keys.has_license_login());
+    // A database that was just taken over runs without the copy of its keys, but no new Pod would start.
+    let no_copy = keys.copy.is_none().then(|| "the copy of the keys has yet to be made".into());
+    view.detail.restart_blocker =
+        keys.license_fault(spec).filter(|_| !keys.has_license_login()).or(no_copy);
     view.detail.skips_restart_checks = skips_restart_checks(spec, record);
     view.detail.keys = Some(keys);
     view
