@@ -217,8 +217,12 @@ impl Writer<'_> {
         let stop = self.kubectl.with(format!("scale statefulset/{old} --replicas=0"));
         if self.origin.is_raft() {
             let rest = self.repoint(|entrance| entrance.carries_raft);
+            // A pod that has left Raft is not ready, and an OrderedReady StatefulSet then ends none of its pods.
+            let ordinals = 0..self.origin.workload.replicas.clamp(1, 100);
+            let pods: String = ordinals.map(|ordinal| format!(" {old}-{ordinal}")).collect();
+            let delete = self.kubectl.with(format!("delete pod --ignore-not-found{pods}"));
             let text = "Cut over, and stop the old pods once they have left Raft. There is no way back after this.";
-            return step(text, [order, wait].into_iter().chain(rest).chain([stop]));
+            return step(text, [order, wait].into_iter().chain(rest).chain([stop, delete]));
         }
         let stopped = self.kubectl.with(format!("wait pod/{old}-0 --for=delete --timeout=5m"));
         step(

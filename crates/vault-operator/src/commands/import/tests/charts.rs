@@ -62,6 +62,7 @@ fn raft_is_joined_and_its_clients_are_moved_before_the_cut_over() {
         "cutover",
         "=Imported",
         "--replicas=0",
+        "old-0 old-1 old-2",
     ]);
     assert!(!output.text.contains("service old-internal"), "{}", output.text);
 }
