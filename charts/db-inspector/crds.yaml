@@ -429,12 +429,245 @@ spec:
                   jwtSecretName:
                     description: >-
                       A Secret with the key token, made if it is absent. The default is NAME-jwt, and
-                      None turns authentication off.
+                      None turns authentication off. A new token is rotated in, on the Enterprise
+                      edition and from 3.12.5 on.
                     maxLength: 262144
                     nullable: true
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              backup:
+                description: >-
+                  Dumps of every database, on a schedule or on request. A cluster's dump is not a
+                  snapshot of one moment.
+                nullable: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  daily:
+                    description: Also keeps the last backup of each of this many days, in UTC. The default is 0.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  daysAfterDrop:
+                    description: >-
+                      When a backup has less than half the bytes or keys of the one before, both stay
+                      for this many days. The default is 14.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  keep:
+                    description: >-
+                      How many of the newest backups of this resource and its current data are kept.
+                      The default is 7.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: Requests and limits of the Job's containers.
+                    nullable: true
+                    properties:
+                      claims:
+                        description: |-
+                          Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+
+                          This field depends on the DynamicResourceAllocation feature gate.
+
+                          This field is immutable. It can only be set for containers.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: >-
+                                Name must match the name of one entry in pod.spec.resourceClaims of the Pod
+                                where this field is used. It makes that resource available inside a container.
+                              maxLength: 262144
+                              type: string
+                            request:
+                              description: >-
+                                Request is the name chosen for a request in the referenced claim. If empty,
+                                everything from the claim is made available, otherwise only the result of this
+                                request.
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 1000
+                        type: array
+                      limits:
+                        additionalProperties:
+                          description: |-
+                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                            The serialization format is:
+
+                            ``` <quantity>        ::= <signedNumber><suffix>
+
+                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                            The sign will be omitted unless the number is negative.
+
+                            Examples:
+
+                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
+                        type: object
+                      requests:
+                        additionalProperties:
+                          description: |-
+                            Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                            The serialization format is:
+
+                            ``` <quantity>        ::= <signedNumber><suffix>
+
+                            	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                            <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                            	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                            <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                            	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                            <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                            No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                            When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                            Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                            - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                            The sign will be omitted unless the number is negative.
+
+                            Examples:
+
+                            - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                            Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                            Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                            This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        maxProperties: 1000
+                        type: object
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  s3:
+                    description: A bucket of S3, or of a server that speaks its protocol.
+                    nullable: true
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        description: A Secret whose ca.crt is trusted beside the public authorities.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        description: >-
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                          AWS_SESSION_TOKEN.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        description: The server's URL. The default is AWS.
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        description: A folder in the bucket.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        description: The default is us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        description: The Job's service account, for a login by workload identity.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                  schedule:
+                    description: A CronJob's schedule, in UTC. Without it, backups are taken only on request.
+                    maxLength: 128
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  weekly:
+                    description: >-
+                      Also keeps the last backup of each of this many weeks, from Monday to Sunday.
+                      The default is 0.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               bootstrap:
                 description: What is set once, when the database first runs.
                 properties:
@@ -1471,6 +1704,85 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              restore:
+                description: >-
+                  The dump that a new deployment starts from. It has no effect on one that has
+                  held data.
+                nullable: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  file:
+                    description: >-
+                      Its name, at the top of the volume or under the prefix, or "latest" for the
+                      newest if that is beyond doubt.
+                    maxLength: 255
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                    type: string
+                  s3:
+                    description: A bucket of S3, or of a server that speaks its protocol.
+                    nullable: true
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        description: A Secret whose ca.crt is trusted beside the public authorities.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        description: >-
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                          AWS_SESSION_TOKEN.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        description: The server's URL. The default is AWS.
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        description: A folder in the bucket.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        description: The default is us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        description: The Job's service account, for a login by workload identity.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                required:
+                - file
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               rocksdb:
                 description: Settings of the storage engine.
                 properties:
@@ -2103,6 +2415,28 @@ spec:
                     type: string
                 required:
                 - phase
+                type: object
+              lastBackup:
+                description: The result of the last backup.
+                nullable: true
+                properties:
+                  failure:
+                    description: What has gone wrong since.
+                    nullable: true
+                    type: string
+                  file:
+                    description: The name of the last backup that was stored.
+                    nullable: true
+                    type: string
+                  request:
+                    description: The last request for which a Job was made.
+                    nullable: true
+                    type: string
+                  time:
+                    description: When it was stored.
+                    format: date-time
+                    nullable: true
+                    type: string
                 type: object
               layout:
                 description: The settings that the stored data depends on, and that therefore cannot change.
@@ -2896,6 +3230,120 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              backup:
+                nullable: true
+                properties:
+                  claimName:
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  daily:
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  daysAfterDrop:
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  keep:
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  resources:
+                    nullable: true
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              maxLength: 262144
+                              type: string
+                            request:
+                              maxLength: 262144
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 1000
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 1000
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 1000
+                        type: object
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  s3:
+                    nullable: true
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                  schedule:
+                    maxLength: 128
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  weekly:
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               bootstrap:
                 properties:
                   passwordSecretNames:
@@ -3720,6 +4168,68 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              restore:
+                nullable: true
+                properties:
+                  claimName:
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  file:
+                    maxLength: 255
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                    type: string
+                  s3:
+                    nullable: true
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      caSecretName:
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      credentialsSecretName:
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      endpoint:
+                        maxLength: 1024
+                        nullable: true
+                        pattern: ^(https?://[^@\s]+)?$
+                        type: string
+                      prefix:
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                      region:
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_-]*$
+                        type: string
+                      serviceAccountName:
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: set credentialsSecretName or serviceAccountName
+                      rule: has(self.credentialsSecretName) || has(self.serviceAccountName)
+                required:
+                - file
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: set either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               rocksdb:
                 properties:
                   encryption:
@@ -4210,6 +4720,23 @@ spec:
                     type: string
                 required:
                 - phase
+                type: object
+              lastBackup:
+                nullable: true
+                properties:
+                  failure:
+                    nullable: true
+                    type: string
+                  file:
+                    nullable: true
+                    type: string
+                  request:
+                    nullable: true
+                    type: string
+                  time:
+                    format: date-time
+                    nullable: true
+                    type: string
                 type: object
               layout:
                 nullable: true

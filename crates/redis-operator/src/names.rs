@@ -26,7 +26,7 @@ pub const EXPORTER: &str = "exporter";
 pub const SOCKET: &str = "/run/redis/redis.sock";
 /// The annotation that asks for a restore in place, and the value of the purpose label on the Jobs of any restore.
 pub const RESTORE: &str = "restore";
-/// On the pod of a Job: which Job of which restore in place it belongs to.
+/// A label on the pod of a Job: which Job of which restore in place it belongs to.
 pub const IN_PLACE: &str = "redis-operator.deckhand/in-place";
 /// The value of the purpose label on the import proxy.
 pub const IMPORT: &str = "import";

@@ -165,9 +165,10 @@ pub struct Member {
     pub mark: Option<Mark>,
     /// The name of the member's Pod, while that is still the one which the previous operator made.
     pub inherited_pod: Option<String>,
-    /// The checksum of the CA certificates that the member's Pod started with.
+    /// The checksum of the CA certificates and keys that the member's Pod started with.
     pub trust: Option<String>,
-    /// Whether the member runs its old image once more, to get its data ready for the new one.
+    /// Whether the member is being restarted on its old image before an upgrade. etcd 3.5 then takes a Raft snapshot, so
+    /// that 3.6 does not replay old log entries that crash it.
     pub priming: bool,
     /// Whether the member creates the database from a backup, and has yet to be seen running.
     pub seed: bool,

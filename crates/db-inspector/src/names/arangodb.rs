@@ -34,7 +34,9 @@ pub const IDENTIFY: &str = "uuid";
 pub const UPGRADE: &str = "upgrade";
 pub const EXPORTER: &str = "exporter";
 
-/// The init container of a restore Job that unpacks the backup, and so shows it to be whole.
+/// The container of a restore Job that runs arangorestore.
+pub const LOADER: &str = "restore";
+/// The container of a restore Job that unpacks the backup, and so shows it to be whole.
 pub const UNPACK: &str = "unpack";
 /// Where a Job keeps the files that arangodump writes and arangorestore reads.
 pub const DUMP_FOLDER: &str = "/backup/dump";

@@ -111,31 +111,31 @@ pub struct Flags {
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None)]
 pub struct AnnotationNames {
-    /// Opts in for every Secret and ConfigMap that is referred to
+    /// On a workload: reload it when any Secret or ConfigMap that it uses changes
     #[arg(long = "auto-annotation", default_value = "reloader.stakater.com/auto")]
     pub auto: String,
-    /// Opts in for every Secret that is referred to
+    /// On a workload: reload it when any Secret that it uses changes
     #[arg(long = "secret-auto-annotation", default_value = "secret.reloader.stakater.com/auto")]
     pub secret_auto: String,
-    /// Opts in for every ConfigMap that is referred to
+    /// On a workload: reload it when any ConfigMap that it uses changes
     #[arg(
         long = "configmap-auto-annotation",
         default_value = "configmap.reloader.stakater.com/auto"
     )]
     pub config_map_auto: String,
-    /// Lists Secrets
+    /// On a workload: names the Secrets whose changes reload it
     #[arg(long = "secret-annotation", default_value = "secret.reloader.stakater.com/reload")]
     pub secret_list: String,
-    /// Lists ConfigMaps
+    /// On a workload: names the ConfigMaps whose changes reload it
     #[arg(long = "configmap-annotation", default_value = "configmap.reloader.stakater.com/reload")]
     pub config_map_list: String,
-    /// Opts in for the sources that carry the match annotation
+    /// On a workload: reload it for those of its Secrets and ConfigMaps that have the match annotation
     #[arg(long = "auto-search-annotation", default_value = "reloader.stakater.com/search")]
     pub search: String,
-    /// Marks a source for workloads that search
+    /// On a Secret or ConfigMap: its changes reload the workloads that have the search annotation
     #[arg(long = "search-match-annotation", default_value = "reloader.stakater.com/match")]
     pub matches: String,
-    /// Marks a source that rolls nothing
+    /// On a Secret or ConfigMap: its changes reload nothing
     #[arg(long = "ignore-annotation", default_value = "reloader.stakater.com/ignore")]
     pub ignore: String,
     /// Delays a Deployment's rollout

@@ -32,6 +32,12 @@ pub fn add_license(view: &mut View, server: &str, license: Option<License>) {
     view.detail.license = license;
 }
 
+/// The view while the Secrets cannot be read. It is unknown how a Pod must start, and whether clients may come.
+pub fn without_secrets(record: &Record, why: String) -> View {
+    let missing_secrets = record.members.iter().map(|member| member.name.clone()).collect();
+    View { access_problem: Some(why), withholds_service: true, missing_secrets, ..View::default() }
+}
+
 /// Builds the view from the servers' answers. `agency` has the name of the leading agent, and the store that it sent.
 pub fn interpret(
     spec: &Spec,

@@ -37,9 +37,7 @@ impl Inspect for ArangoDb {
     ) -> View {
         let keys = match Keys::read(secrets, spec, record).await {
             Ok(keys) => keys,
-            Err(failure) => {
-                return View { access_problem: Some(failure.to_string()), ..View::default() };
-            }
+            Err(failure) => return interpret::without_secrets(record, failure.to_string()),
         };
         let now = Timestamp::now();
         let token = keys.token(now);

@@ -20,14 +20,19 @@ pub fn rotate(inputs: &Inputs<'_, ArangoDb>, keys: &Keys, tasks: &mut RoutineTas
     let Some(active) = value(keys.copy.as_ref(), TOKEN) else { return };
     // A Pod of kube-arangodb may mount the named Secret itself. Told to reload, it would sign with the new secret at once.
     let is_taking_over = record.members.iter().any(|member| member.inherited_pod.is_some());
-    if is_taking_over || jwt::older_version(record).is_some() {
+    if is_taking_over {
         return;
     }
     let wanted = keys.named_secret().unwrap_or(active);
+    let is_supported = jwt::older_version(record).is_none();
     if let Some(passive) = keys.passive_secret() {
         let loaded = |member: &Member| view.detail.jwt_secrets.get(&member.name);
         let is_rotating = wanted != active || passive != active;
-        let members = record.members.iter().filter(|member| member.phase != Phase::Stopped);
+        // After a downgrade of some members, the others must still follow the copy.
+        let members = record
+            .members
+            .iter()
+            .filter(|member| member.phase != Phase::Stopped && jwt::can_use_folder(member));
         // Between rotations a member that does not answer holds nothing up, since it starts with the copy as it is.
         let lags =
             |member: &&Member| loaded(member).map_or(is_rotating, |own| !own.is(active, passive));
@@ -41,6 +46,7 @@ pub fn rotate(inputs: &Inputs<'_, ArangoDb>, keys: &Keys, tasks: &mut RoutineTas
         }
     }
     let data: SecretData = match keys.passive_secret() {
+        _ if !is_supported => return,
         passive if passive.unwrap_or(active) != wanted => [(PASSIVE_TOKEN, wanted.into())].into(),
         _ if active != wanted => [(TOKEN, wanted.into()), (PASSIVE_TOKEN, active.into())].into(),
         _ => return,

@@ -1,6 +1,6 @@
-//! Follows the Job that loads `spec.restore` into a new deployment, and decides when clients may come.
+//! Follows the Jobs that check and load `spec.restore` into a new deployment, and decides when clients may come.
 //!
-//! `model/arangodb/restore.rs` lists the stages, and `resources/arangodb/backups.rs` says when the Job is made.
+//! `model/arangodb/restore.rs` lists the stages, and `resources/arangodb/backups.rs` says when each Job is made.
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -36,8 +36,9 @@ pub fn advance(inputs: &Inputs<'_, ArangoDb>, tasks: &mut RoutineTasks<Call>) {
     if let Some(file) = restore_pods.iter().find_map(|pod| unpacked_file(pod)) {
         reach(FILE, file);
     }
-    if restore::file(record).is_some()
-        && restore_jobs.iter().any(|job| backup::succeeded(job) == Some(true))
+    if restore_jobs
+        .iter()
+        .any(|job| restore::is_loader(job) && backup::succeeded(job) == Some(true))
     {
         reach(BACKUP_LOADED, "true".into());
         // The dump has replaced the users, so root's password is checked anew.
@@ -63,9 +64,9 @@ pub fn advance(inputs: &Inputs<'_, ArangoDb>, tasks: &mut RoutineTasks<Call>) {
     tasks.blocked.extend(fault.map(|message| Failure::terminal(FAILED, message)));
 }
 
-/// The backup that this Pod has found whole, and so goes on to load.
+/// The backup that this Pod has found whole, if all that it had to do was check one.
 fn unpacked_file(pod: &Pod) -> Option<String> {
-    let mut containers = pod.status.as_ref()?.init_container_statuses.iter().flatten();
+    let mut containers = pod.status.as_ref()?.container_statuses.iter().flatten();
     let state = containers.find(|container| container.name == UNPACK)?.state.as_ref()?;
     state.terminated.as_ref().filter(|ended| ended.exit_code == 0)?;
     Chosen::of(pod)

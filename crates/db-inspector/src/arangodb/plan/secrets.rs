@@ -21,7 +21,7 @@ use crate::model::arangodb::{ArangoDb, Call, Keys, Request, Spec, jwt, non_empty
 use crate::model::{Generate, Inputs, Phase, SecretData, SecretWrite};
 use crate::names::arangodb::{
     AUTHORITY, AUTHORITY_KEY, ENCRYPTION_KEY, HASH_KEY, ISSUED, KEYFILE, METRICS_PATH,
-    SECRET_MISSING, SECRETS_CHANGED, TOKEN, external_service, key_copy_name,
+    PASSIVE_TOKEN, SECRET_MISSING, SECRETS_CHANGED, TOKEN, external_service, key_copy_name,
 };
 
 /// The name of another deployment for which the operator made this Secret, as when a manifest was copied.
@@ -53,7 +53,12 @@ pub fn sync_keys(
         tasks.secrets.push(SecretWrite::new(name, None, SecretData::new(), token));
     } else if keys.copy.is_none() || stage == Stage::New && keys.difference(spec, false).is_some() {
         match copy_of(spec, keys, stage) {
-            Ok(data) => {
+            Ok(mut data) => {
+                // The Pods of a deployment that has rotated its JWT secret mount a second one.
+                let with_folder = Some(keys::trust_with_folder(keys));
+                if record.members.iter().any(|member| member.trust == with_folder) {
+                    data.extend(keys.named_secret().map(|token| (PASSIVE_TOKEN, token.into())));
+                }
                 let name = key_copy_name(&spec.key);
                 let hash_key = Some(Generate::Token(HASH_KEY));
                 tasks.secrets.push(SecretWrite::new(&name, keys.copy.as_ref(), data, hash_key));

@@ -81,3 +81,15 @@ fn a_token_that_arangod_would_refuse_is_not_rotated_in() {
     let plan = model.plan();
     assert!(plan.steps.is_empty() && plan.outcome.unwrap_err().message().contains("1 to 64 bytes"));
 }
+
+#[test]
+fn a_copy_that_is_made_again_has_the_second_secret_that_the_pods_mount() {
+    let mut model = Model::new(json!({ "image": "arangodb:3.12.10" }));
+    model.settle();
+    let token = value(model.secrets.get("db-jwt"), "token").unwrap().to_vec();
+    put(&mut model, "db-keys", "token-passive", &token);
+    model.settle();
+    model.secrets.remove("db-keys");
+    model.run(1, 1);
+    assert_eq!(value(model.secrets.get("db-keys"), "token-passive"), Some(&token[..]));
+}

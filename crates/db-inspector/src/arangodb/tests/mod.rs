@@ -7,6 +7,7 @@ mod histories;
 mod jwt;
 mod kubelet;
 pub mod model;
+mod restore;
 mod secrets;
 mod specs;
 mod supervision;

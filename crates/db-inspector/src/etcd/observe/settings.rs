@@ -1,5 +1,5 @@
-//! Adds to the view what follows from the cluster's Secrets and from the settings that its Pods were started with.
-//! Nothing here does I/O.
+//! Completes the `View`, which is the cluster's state as the planner reads it: which Secrets are missing, whether clients
+//! must wait for authentication, and each member's quota. Nothing here does I/O.
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;

@@ -25,9 +25,14 @@ use crate::names::arangodb::{
 pub fn trust(keys: &Keys) -> Option<String> {
     let authority = value(keys.authority.as_ref(), AUTHORITY).map(String::from_utf8_lossy);
     match keys.passive_secret() {
-        Some(_) => Some(text::checksum(&(authority, PASSIVE_TOKEN))),
+        Some(_) => Some(trust_with_folder(keys)),
         None => authority.map(|pem| text::checksum(&pem)),
     }
+}
+
+/// The [`trust`] of a member that reads its JWT secrets from a folder.
+pub fn trust_with_folder(keys: &Keys) -> String {
+    text::checksum(&(value(keys.authority.as_ref(), AUTHORITY), PASSIVE_TOKEN))
 }
 
 /// The CA certificates, in PEM, that may have signed this member's certificate.

@@ -1,23 +1,33 @@
 //! Builds the Jobs that run `arangodump` and `arangorestore`. Both come from the image that the members run.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::batch::v1::{Job, JobSpec};
-use k8s_openapi::api::core::v1::{Container, PodSpec};
+use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use kube::ResourceExt;
 use operator_core::backup::{self, Candidates, Recipe, Restore, Series};
 use operator_core::build::{self, empty_dir, mount, secret_volume};
 use operator_core::text;
 
 use super::placement;
+use crate::model::arangodb::spec::Placement;
 use crate::model::arangodb::{ArangoDb, Role, Spec, bootstrap, restore};
 use crate::model::{Inputs, Record};
 use crate::names::arangodb::{
     BACKUP_FILE, DUMP_FOLDER, ENCRYPTION_FOLDER, ENCRYPTION_KEY, ENCRYPTION_VOLUME, JWT_FOLDER,
-    JWT_VOLUME, PORT, SCRATCH, TOKEN, UNPACK, key_copy_name,
+    JWT_VOLUME, LOADER, PORT, SCRATCH, TOKEN, UNPACK, key_copy_name,
 };
 use crate::names::{BACKUP_LOADED, Labels, OPERATOR, RESTORE_JOB};
 use crate::resources::parts::{add_launcher, helper};
 
 const EXTENSION: &str = "tgz";
+
+/// The tools need no root, and the container that transfers backups refuses to run as root.
+fn job_placement(spec: &Spec) -> Placement {
+    let mut placement = placement::of_helper(spec);
+    placement.security_context.take_if(|given| given.run_as_user == Some(0));
+    placement
+}
 
 /// A Pod whose one container runs the operator's command `arangodb-NAME`, which runs `arangoNAME` against `host`.
 fn tool_pod(
@@ -28,9 +38,7 @@ fn tool_pod(
     options: &[String],
 ) -> Option<PodSpec> {
     let Spec { key, config, .. } = spec;
-    // The tools need no root, and the container that transfers backups refuses to run as root.
-    let mut placement = placement::of_helper(spec);
-    placement.security_context.take_if(|given| given.run_as_user == Some(0));
+    let placement = job_placement(spec);
     let scheme = if config.ca_secret.is_some() { "ssl" } else { "tcp" };
     let mut command = vec![
         format!("/usr/bin/arango{name}"),
@@ -92,55 +100,66 @@ pub fn recipe(inputs: &Inputs<'_, ArangoDb>) -> Option<Recipe> {
     })
 }
 
-/// The Job that loads `spec.restore`, for as long as that is to be done.
+/// The Job that `spec.restore` needs now: first one that only checks the file, and then one that loads it.
+///
+/// The file's name is stored between the two. So however often the loading is tried, it is of that one file.
 pub fn restore_job(inputs: &Inputs<'_, ArangoDb>) -> Option<Job> {
-    let Inputs { spec, record, view, restore_jobs, .. } = *inputs;
+    let Inputs { spec, record, view, restore_jobs, restore_pods, .. } = *inputs;
     if !restore::is_pending(record) || record.founding.contains_key(BACKUP_LOADED) {
         return None;
     }
     let config = &spec.config;
-    let live = restore_jobs.first().map(|job| (**job).clone());
-    // A Job that runs is never replaced once it may be loading, whatever the spec has come to say.
-    let is_loading =
-        |job: &Job| restore::file(record).is_some() && backup::succeeded(job) != Some(false);
+    let live =
+        restore_jobs.iter().max_by_key(|job| restore::is_loader(job)).map(|job| (**job).clone());
+    let has_succeeded = live.as_ref().and_then(backup::succeeded) == Some(true);
+    let runs = |pod: &Arc<Pod>| {
+        pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Running")
+    };
     let wanted =
         config.restore.as_ref().filter(|wanted| restore::other_file(record, wanted).is_none());
-    let Some(wanted) = wanted.filter(|_| !live.as_ref().is_some_and(is_loading)) else {
-        return live;
-    };
+    // A Job that is loading is never replaced, whatever the spec has come to say.
+    let is_loading = live.as_ref().is_some_and(restore::is_loader)
+        && (has_succeeded || restore_pods.iter().any(runs));
+    let Some(wanted) = wanted.filter(|_| !is_loading) else { return live };
+    let checked = restore::file(record);
+    // Only its Pod can say which file a Job has checked. If that is gone, so is this Job, and the next one checks again.
+    if checked.is_none() && has_succeeded && restore_pods.is_empty() {
+        return None;
+    }
     let resources = config.backup.as_ref().and_then(|backup| backup.resources.clone());
     let resources = resources
         .or_else(|| placement::resources(&config.group(config.data_role()).server.placement));
-    let settings = text::checksum(&(wanted, &resources, &config.encryption_secret));
+    let settings = text::checksum(&(wanted, checked, &resources, &config.encryption_secret));
     let name = format!("{}-r-{}", spec.key.name, &settings[..6]);
     // Every dbserver must be there to take its shards, and nobody may read them with root's empty password.
-    let can_start = record.cluster_id.is_some()
+    let can_load = record.cluster_id.is_some()
         && record.members.iter().all(|member| view.is_healthy(&member.name))
         && !bootstrap::awaits_password(spec, record);
-    if !can_start {
+    if checked.is_some() && !can_load {
         return live.filter(|job| job.name_any() == name);
     }
 
-    // The client Service selects no Pod yet, so the Job calls a server by its own name.
-    let server = record.members.iter().find(|member| Role::of(&member.name).serves_clients())?;
-    let options = [format!("--input-directory={DUMP_FOLDER}"), "--create-database=true".into()];
-    let mut pod = tool_pod(spec, record, "restore", &spec.host(&server.name), &options)?;
     let mut args = vec!["arangodb-unpack".into()];
     args.extend(config.encryption_secret.as_ref().map(|_| "--has-key".into()));
-    pod.init_containers.get_or_insert_default().push(helper(
-        &config.own_image,
-        UNPACK,
-        args,
-        Vec::new(),
-    ));
-    let file = restore::file(record).unwrap_or(&wanted.file).clone();
+    let unpack = helper(&config.own_image, UNPACK, args, Vec::new());
+    let mut pod = if checked.is_some() {
+        // The client Service selects no Pod yet, so the Job calls a server by its own name.
+        let server =
+            record.members.iter().find(|member| Role::of(&member.name).serves_clients())?;
+        let options = [format!("--input-directory={DUMP_FOLDER}"), "--create-database=true".into()];
+        let mut pod = tool_pod(spec, record, LOADER, &spec.host(&server.name), &options)?;
+        pod.init_containers.get_or_insert_default().push(unpack);
+        pod
+    } else {
+        PodSpec { containers: vec![unpack], ..placement::pod_spec(spec, &job_placement(spec)) }
+    };
+    let file = checked.unwrap_or(&wanted.file).clone();
     let from = Restore { file: file.clone(), target: wanted.target.clone() };
     backup::add_fetch(&mut pod, &config.own_image, &from, &Candidates::any(EXTENSION));
     for container in pod.init_containers.iter_mut().flatten().chain(&mut pod.containers) {
         container.resources.clone_from(&resources);
     }
     let labels = backup::job_labels(OPERATOR, &spec.key.name, RESTORE_JOB);
-    // A second Pod could take another file for the latest, so the Job gets only one.
     let mut job = JobSpec { backoff_limit: Some(0), ..backup::job_spec(&labels, pod) };
     let annotations =
         job.template.metadata.get_or_insert_default().annotations.get_or_insert_default();
