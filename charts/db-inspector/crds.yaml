@@ -2597,9 +2597,9 @@ spec:
                       - Stopped
                       type: string
                     priming:
-                      description: >-
-                        Whether the member runs its old image once more, to get its data ready for the
-                        new one.
+                      description: |-
+                        Whether the member is being restarted on its old image before an upgrade. etcd 3.5 then takes a Raft snapshot, so
+                        that 3.6 does not replay old log entries that crash it.
                       type: boolean
                     retiring:
                       description: >-
@@ -2622,7 +2622,7 @@ spec:
                         type: string
                       type: array
                     trust:
-                      description: The checksum of the CA certificates that the member's Pod started with.
+                      description: The checksum of the CA certificates and keys that the member's Pod started with.
                       nullable: true
                       type: string
                     unreadySince:
@@ -8177,9 +8177,9 @@ spec:
                       - Stopped
                       type: string
                     priming:
-                      description: >-
-                        Whether the member runs its old image once more, to get its data ready for the
-                        new one.
+                      description: |-
+                        Whether the member is being restarted on its old image before an upgrade. etcd 3.5 then takes a Raft snapshot, so
+                        that 3.6 does not replay old log entries that crash it.
                       type: boolean
                     retiring:
                       description: >-
@@ -8202,7 +8202,7 @@ spec:
                         type: string
                       type: array
                     trust:
-                      description: The checksum of the CA certificates that the member's Pod started with.
+                      description: The checksum of the CA certificates and keys that the member's Pod started with.
                       nullable: true
                       type: string
                     unreadySince:
