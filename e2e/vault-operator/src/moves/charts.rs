@@ -38,6 +38,8 @@ pub async fn from_chart(reader: &Reader<'_>, guide: Guide, storage: Storage) -> 
     // The cluster has no image of the injector. The default probe starts the `vault` program, which is costly.
     let values = json!({ "injector": { "enabled": false }, "server": {
         "image": { "tag": VERSION },
+        // The default needs a node for each pod, and other tests may have filled one of the three.
+        "affinity": "",
         "dataStorage": { "size": "200Mi" },
         "auditStorage": { "enabled": is_raft, "size": "200Mi" },
         "readinessProbe": { "path": "/v1/sys/health?standbyok=true" },
