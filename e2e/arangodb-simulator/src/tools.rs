@@ -110,10 +110,14 @@ impl Tool {
         let dump: Value = serde_json::from_slice(&dump).context("dump.json cannot be read")?;
         for collection in dump["collections"].as_array().context("it has no collections")? {
             let name = collection["name"].as_str().unwrap_or_default();
-            // A collection that exists is replaced. If it could not be dropped, the next request fails.
+            // A collection that exists is replaced. If it could not be dropped, its documents are refused below.
             let _ =
                 self.call(Method::DELETE, &format!("/_api/collection/{name}"), &Value::Null).await;
-            self.call(Method::POST, "/_api/collection", &collection["properties"]).await?;
+            // On a busy machine the coordinator may send this to the agency twice, and report the second refusal.
+            match self.call(Method::POST, "/_api/collection", &collection["properties"]).await {
+                Err(error) if !error.to_string().contains("duplicate name") => return Err(error),
+                _ => {}
+            }
             let path = format!("/_api/document/{name}");
             let results = self.call(Method::POST, &path, &collection["documents"]).await?;
             let refused =
