@@ -105,7 +105,7 @@ fn open_network(draft: &mut Draft) {
         };
         policies::admitted(&ingress, is_the_port)
     };
-    let clients = admitted("client", CLIENT_PORT);
+    let clients = admitted("client", draft.old_port);
     let has_login =
         draft.spec["auth"].is_object() || draft.spec["TLS"]["static"]["operatorSecret"].is_string();
     if draft.spec["networkPolicy"].is_null() {

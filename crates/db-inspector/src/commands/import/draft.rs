@@ -5,6 +5,7 @@ use operator_core::import::{Kubectl, Labels, Notes, Objects, Step};
 use serde_json::{Value, json};
 
 use crate::flags::etcd_version;
+use crate::names::etcd::CLIENT_PORT;
 
 pub struct Draft<'a> {
     pub objects: &'a Objects,
@@ -14,6 +15,8 @@ pub struct Draft<'a> {
     pub spec: Value,
     /// The labels of the old pods.
     pub old_labels: Labels,
+    /// The port on which they serve clients.
+    pub old_port: u16,
     /// What the user does before applying the manifest, and after the cut-over.
     pub before: Vec<Step>,
     pub after: Vec<Step>,
@@ -28,7 +31,17 @@ impl<'a> Draft<'a> {
     pub fn new(objects: &'a Objects, name: String) -> Self {
         let (old_labels, before, after, notes) = Default::default();
         let kubectl = Kubectl(&objects.namespace);
-        Self { objects, kubectl, name, spec: json!({}), old_labels, before, after, notes }
+        Self {
+            objects,
+            kubectl,
+            name,
+            spec: json!({}),
+            old_labels,
+            old_port: CLIENT_PORT,
+            before,
+            after,
+            notes,
+        }
     }
 
     /// Gives the new members the old ones' version, if that can be moved live.

@@ -258,6 +258,7 @@ fn endpoints(old: &Workload, settings: &Settings, draft: &mut Draft) -> Result<(
     }
     let listens = settings.get("listen-client-urls").and_then(|urls| urls.split(',').next());
     let port = listens.and_then(|url| url.rsplit_once(':')?.1.parse().ok()).unwrap_or(CLIENT_PORT);
+    draft.old_port = port;
     let has_tls = settings.contains_key("cert-file");
     draft.ask_for_certificates(settings.contains_key("peer-cert-file"), has_tls);
     if has_tls && !is_on(settings, "client-cert-auth") {
