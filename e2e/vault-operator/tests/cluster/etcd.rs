@@ -73,8 +73,11 @@ async fn hands_certificates_over(ns: &Namespace, operator: &Operator, vault: &Va
         serde_json::from_str(&ns.kubectl(&["get", "etcd/classic-etcd", "--output=json"]).await?)?;
     let member = json!({ "peerSecret": names[1], "serverSecret": names[2] });
     etcd["spec"]["TLS"] = json!({ "static": { "member": member, "operatorSecret": names[3] } });
+    let old = etcd["metadata"].take();
+    let kept = ["name", "labels", "annotations", "ownerReferences"];
+    etcd["metadata"] = Value::from_iter(kept.map(|field| (field, old[field].clone())));
     etcd["status"].take();
-    etcd["metadata"]["resourceVersion"].take();
+    let etcd = operator_core::text::without_nulls(etcd);
     let apply = PatchParams::apply("vault-operator").force();
     ns.dynamic("etcd.database.coreos.com/v1beta2", "EtcdCluster")
         .await?
@@ -90,6 +93,9 @@ async fn hands_certificates_over(ns: &Namespace, operator: &Operator, vault: &Va
             .patch(name, &PatchParams::default(), &Patch::Merge(json!({ "metadata": metadata })))
             .await?;
     }
+
+    let is_static = "--for=jsonpath={.status.acceptedSpec.TLS.static.operatorSecret}";
+    ns.kubectl(&["wait", "etcd/classic-etcd", is_static, "--timeout=5m"]).await?;
 
     operator.start().await?;
     let is_generated = "--for=jsonpath={.status.acceptedSpec.TLS.generated.duration}";
