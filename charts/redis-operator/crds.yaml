@@ -5131,6 +5131,29 @@ spec:
                     - Finishing
                     - Done
                     type: string
+                  reason:
+                    description: >-
+                      What the import is doing in that phase, or what is in its way. The condition
+                      Imported explains it.
+                    enum:
+                    - Checking
+                    - Syncing
+                    - ReadyToCutOver
+                    - CuttingOver
+                    - Imported
+                    - NotNew
+                    - Abandoned
+                    - ProxyUnavailable
+                    - SourceUnreachable
+                    - SourceUnsuitable
+                    - SourceLostData
+                    - IncompatibleVersion
+                    - NotEnoughMemory
+                    - SyncRefused
+                    - SourceStillWritten
+                    - SourceCannotLogIn
+                    - SentinelsWatching
+                    type: string
                   receivedBytes:
                     description: How much of the first sync has arrived. It is absent once every pod is in sync.
                     format: int64
