@@ -288,6 +288,7 @@ elsewhere:
   unseal.keysSecret: the tests of init and restore
   unseal.mode: the tests of manual unsealing
   unseal.rootToken: vault-operator/scaling
+  TLS.alsoPlainHTTP: the test of an import from Raft
   unseal.escrow: vault-operator/escrow
   arango.agents: it has the fields of `single`
   arango.dbservers: the same

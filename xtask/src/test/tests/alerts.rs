@@ -12,7 +12,7 @@ use crate::workspace::{self, OPERATORS};
 /// Each case is an alert, the series that it reads, values that must fire it, and values that must not. The
 /// values cover two hours, one a minute.
 #[rustfmt::skip]
-const CASES: [[&str; 4]; 21] = [
+const CASES: [[&str; 4]; 23] = [
     ["OperatorDown", "up{}", "0x120", "1x120"],
     ["NoLeader", "leader_election_master_status{}", "0x120", "1x120"],
     ["ReconcilesFailing", "controller_runtime_reconcile_errors_total{}", "0+1x120", "0x110 3x10"],
@@ -28,6 +28,8 @@ const CASES: [[&str; 4]; 21] = [
     ["VaultSealed", "deckhand_vault_sealed_pods{}", "2x120", "0x115 1x5"],
     ["VaultCertificateExpiring", "deckhand_vault_certificate_expiry_timestamp_seconds{}", "500000x120", "700000x120"],
     ["VaultUpkeepFailing", "deckhand_resource_condition{type='Configured',}", "0x120", "1x120"],
+    ["BackupNotProven", "deckhand_backup_proof_failed{}", "1x120", "0x115 1x5"],
+    ["EtcdNearlyFull", "deckhand_resource_condition{type='NearlyFull',}", "1x120", "0x118 1x2"],
     ["DatabaseNotUpToDate", "deckhand_resource_condition{type='UpToDate',}", "0x120", "1x80 0x40"],
     ["ServingCaFailing", "deckhand_serving_cert_ca_failing{}", "1x120", "0x120"],
     ["ServingCaExpiring", "service_ca_expiry_time_seconds{}", "2500000x120", "2700000x120"],
