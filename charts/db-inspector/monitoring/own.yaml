@@ -4,11 +4,6 @@ alerts:
     for: 1h
     labels: { severity: warning }
     annotations: { summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has had a member down or work to do for an hour" }
-  - alert: DeckhandEtcdNearlyFull
-    expr: max by (kind, namespace, name) (deckhand_resource_condition{job="$job", type="NearlyFull"}) == 1
-    for: 5m
-    labels: { severity: warning }
-    annotations: { summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has used 70% of its quota" }
 panels:
   - title: Time of the last inspection
     expr: max by (kind, namespace, name) (inspect_deployment_duration{job="$job"})

@@ -7,7 +7,7 @@ alerts:
     labels: { severity: critical }
     annotations: { summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} does not serve" }
   - alert: DeckhandResourceInTrouble
-    expr: max by (kind, namespace, name, type) (deckhand_resource_condition{job="$job", type=~"Stalled|Degraded|BackupFailed|Alarm|ServerRefusing"}) == 1
+    expr: max by (kind, namespace, name, type) (deckhand_resource_condition{job="$job", type=~"Stalled|Degraded|BackupFailed|Alarm|NearlyFull|ServerRefusing"}) == 1
     for: 15m
     labels: { severity: warning }
     annotations: { summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has the condition {{ $labels.type }}" }

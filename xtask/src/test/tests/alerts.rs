@@ -29,7 +29,7 @@ const CASES: [[&str; 4]; 23] = [
     ["VaultCertificateExpiring", "deckhand_vault_certificate_expiry_timestamp_seconds{}", "500000x120", "700000x120"],
     ["VaultUpkeepFailing", "deckhand_resource_condition{type='Configured',}", "0x120", "1x120"],
     ["BackupNotProven", "deckhand_backup_proof_failed{}", "1x120", "0x115 1x5"],
-    ["EtcdNearlyFull", "deckhand_resource_condition{type='NearlyFull',}", "1x120", "0x118 1x2"],
+    ["ResourceInTrouble", "deckhand_resource_condition{type='NearlyFull',}", "1x120", "0x120"],
     ["DatabaseNotUpToDate", "deckhand_resource_condition{type='UpToDate',}", "0x120", "1x80 0x40"],
     ["ServingCaFailing", "deckhand_serving_cert_ca_failing{}", "1x120", "0x120"],
     ["ServingCaExpiring", "service_ca_expiry_time_seconds{}", "2500000x120", "2700000x120"],
